@@ -1,0 +1,57 @@
+"""The installed models: the shipped ones, and a site's own in their place."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from inference.models.card import CARD_FILE, Card, ModelError, read_card, write_card
+
+SHIPPED = Path(__file__).parent / "bundles"
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    card: Card
+
+    def verify(self) -> None:
+        for name, expected in self.card.sha256.items():
+            if not (self.folder / name).is_file() or _sha256(self.folder / name) != expected:
+                raise ModelError(f"{self.folder / name} is missing, or is not the file that its card describes.")
+
+
+@dataclass(frozen=True)
+class Library:
+    site_folder: Path | None = None
+    """Holds one folder for each model, under the model's name."""
+
+    def find(self, name: str) -> Model | None:
+        folder = self._folders().get(name)
+        return Model(folder, read_card(folder)) if folder else None
+
+    def require(self, name: str) -> Model:
+        if model := self.find(name):
+            return model
+        raise ModelError(f"The model {name} is not installed.")
+
+    def installed(self) -> list[Model]:
+        return [Model(folder, read_card(folder)) for _, folder in sorted(self._folders().items())]
+
+    def _folders(self) -> dict[str, Path]:
+        if self.site_folder and not self.site_folder.is_dir():
+            raise ModelError(f"The models folder {self.site_folder} does not exist.")
+        roots = [SHIPPED, self.site_folder] if self.site_folder else [SHIPPED]
+        return {folder.name: folder for root in roots for folder in root.glob("[!._]*") if folder.is_dir()}
+
+
+def seal(folder: Path, card: Card, files: list[Path]) -> Model:
+    """Writes the card with the checksums of `files`, so that its figures cannot outlive the weights they describe."""
+    checksums = {file.relative_to(folder).as_posix(): _sha256(file) for file in sorted(files) if file.name != CARD_FILE}
+    sealed = card.model_copy(update={"sha256": checksums})
+    write_card(folder, sealed)
+    return Model(folder, sealed)
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

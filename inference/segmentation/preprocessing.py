@@ -1,0 +1,19 @@
+"""How an image must be prepared for a network. It is stored with the weights."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    spacing_mm: tuple[float, float, float]
+    """Between slices, rows and columns, on a grid whose axes are the patient's."""
+    window: tuple[float, float]
+    unit: Literal["hounsfield", "bright_tissue", "liver"]
+    """What 1 means in `window`. MR has no scale, so it is divided by its 99th percentile or by the liver's median."""
+
+    def scale(self, values: torch.Tensor) -> torch.Tensor:
+        low, high = self.window
+        return (values.clamp(low, high) - (low + high) / 2) * (4 / (high - low))

@@ -1,0 +1,15 @@
+"""The anatomical structures that the networks label, under one numbering."""
+
+from enum import IntEnum
+
+
+class Structure(IntEnum):
+    BACKGROUND = 0
+    LIVER = 1
+    LESION = 2
+    SPLEEN = 3
+    AORTA = 4
+    VENA_CAVA = 5
+    PORTAL_VEIN = 6
+    GALLBLADDER = 7
+    KIDNEY = 8

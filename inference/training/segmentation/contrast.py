@@ -1,0 +1,88 @@
+"""Redraws a patch with the contrast of another phase, scanner or modality.
+
+Public masks exist for portal CT and unenhanced MR only. These changes stand in for the rest.
+"""
+
+import numpy as np
+import torch
+
+from inference.structures import Structure
+from inference.training.segmentation.patches import smooth_field, soften, thicken
+from inference.training.segmentation.scans import Scan
+
+SOFT_TISSUE_HU = 45.0
+DENSE_HU = 157.0  # bone and full vessels; some public scans are clipped at 160
+UNENHANCED_HU = 42.0
+
+
+def other_ct_phase(image: torch.Tensor, labels: torch.Tensor, scan: Scan, rng: np.random.Generator) -> torch.Tensor:
+    """Takes enhancement out of a portal patch, and for an arterial one gives some back to the early organs."""
+    arterial = rng.random() < 0.55
+    kept = torch.full((len(Structure),), rng.uniform(0.35, 0.9) if arterial else rng.uniform(0.05, 0.6))
+    added = torch.zeros(len(Structure))
+    kept[[Structure.LIVER, Structure.LESION]] = rng.uniform(0.05, 0.5)
+    added[[Structure.LIVER, Structure.LESION]] = rng.uniform(-8, 18)
+    if arterial:
+        kept[[Structure.AORTA, Structure.KIDNEY]] = 1.0
+        added[Structure.AORTA] = 150
+        kept[Structure.SPLEEN] = rng.uniform(0.5, 1.3)
+        kept[Structure.PORTAL_VEIN] = rng.uniform(0.1, 1.0)
+        kept[Structure.VENA_CAVA] = rng.uniform(0.05, 0.7)
+    smooth = soften(image)
+    bone = soften(((image >= DENSE_HU) & (labels == Structure.BACKGROUND)).float()).mul(2).clamp(max=1)
+    lost = (smooth - SOFT_TISSUE_HU).clamp(min=0) * (1 - soften(kept[labels])) * (1 - bone)
+    shift = added[labels]
+    if arterial and Structure.SPLEEN in scan.labelled:
+        shift += (labels == Structure.SPLEEN) * smooth_field(image.shape, 24, rng) * rng.uniform(0, 25)
+    return image - lost + soften(shift)
+
+
+def vary_ct(image: torch.Tensor, labels: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Scanner, dose and patient: level, noise, sharpness, slice thickness and liver fat."""
+    if rng.random() < 0.2:
+        liver = ((labels == Structure.LIVER) | (labels == Structure.LESION)).float()
+        image = image + soften(liver) * rng.uniform(-45, 25)
+    image = (image - UNENHANCED_HU) * rng.uniform(0.8, 1.25) + UNENHANCED_HU + rng.normal(0, 6)
+    return _degrade(image, 14.0, rng)
+
+
+def ct_as_mr(image: torch.Tensor, labels: torch.Tensor, scan: Scan, rng: np.random.Generator) -> torch.Tensor:
+    """CT anatomy with a random MR contrast, where 1 is a bright tissue."""
+    fat = rng.uniform(0.05, 0.3) if rng.random() < 0.75 else rng.uniform(0.6, 1.1)
+    muscle, liver = rng.uniform(0.15, 0.5), rng.uniform(0.25, 0.95)
+    vessel = liver * (rng.uniform(1.1, 1.9) if rng.random() < 0.6 else rng.uniform(0.3, 0.9))
+    liver_hu = max(scan.liver_value, 70.0)
+    knots_hu = [-124, -108, -70, 0, 45, liver_hu, liver_hu + 70, 262, 275]
+    values = [0.02, fat, fat, rng.uniform(0.1, 0.5), muscle, liver, vessel, vessel, rng.uniform(0.05, 0.4)]
+    table = torch.from_numpy(np.interp(np.arange(-125, 276), knots_hu, values)).float()
+    drawn = table[(soften(image).clamp(-125, 275) + 125).long()]
+    gains = torch.from_numpy(np.exp(rng.normal(0, 0.22, len(Structure)))).float()
+    gains[Structure.LESION] = gains[Structure.LIVER] * float(np.exp(rng.normal(0, 0.5)))
+    gains[Structure.BACKGROUND] = 1
+    return drawn * soften(gains[labels])
+
+
+def other_mr_sequence(image: torch.Tensor, labels: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Changes each organ's signal, and darkens the brightest tissue as fat suppression does."""
+    gains = torch.from_numpy(np.exp(rng.normal(0.1, 0.3, len(Structure)))).float()
+    gains[Structure.LESION] = gains[Structure.LIVER]
+    gains[Structure.BACKGROUND] = 1
+    if rng.random() < 0.5:
+        outside = soften((labels == Structure.BACKGROUND).float())
+        image = (image - outside * (soften(image) - rng.uniform(0.4, 0.65)).clamp(min=0) * rng.uniform(1, 2)).abs()
+    return image * soften(gains[labels])
+
+
+def vary_mr(image: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Coil shading, scaling, noise and sharpness."""
+    shading = torch.exp(smooth_field(image.shape, 3, rng) * rng.uniform(0, 0.2) + rng.normal(0, 0.15))
+    return _degrade(image.clamp(min=0) ** rng.uniform(0.8, 1.25) * shading, 0.04, rng).abs()
+
+
+def _degrade(image: torch.Tensor, most_noise: float, rng: np.random.Generator) -> torch.Tensor:
+    if rng.random() < 0.2:
+        image = thicken(image)
+    if rng.random() < 0.5:
+        noise = torch.from_numpy(rng.standard_normal(image.shape, dtype=np.float32)) * rng.uniform(0, most_noise)
+        image = image + (2 * soften(noise) if rng.random() < 0.5 else noise)
+    return soften(image) if rng.random() < 0.15 else image

@@ -1,0 +1,93 @@
+"""The seeded, resumable training loop that every segmentation network shares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from inference.training.segmentation.loss import between_outputs, partial_label_loss
+
+CHECKPOINT_EVERY_STEPS = 200
+WARM_UP_STEPS = 50
+SETTLING_SHARE = 0.12
+"""The last steps use large patches and fixed normalisation statistics, as inference does."""
+
+
+@dataclass(frozen=True)
+class Patch:
+    image: torch.Tensor
+    labels: torch.Tensor
+    counts_as: list[int]
+
+
+Batches = Callable[[np.random.Generator, bool], list[Patch]]
+
+
+def fit(
+    network: nn.Module,
+    batches: Batches,
+    *,
+    steps: int,
+    learning_rate: float,
+    seed: int,
+    checkpoint: Path,
+    on_step: Callable[[int, float], None],
+) -> None:
+    """Trains in place, going on from `checkpoint` if it exists. A resumed run equals an unbroken one."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    kernels = [weight for weight in network.parameters() if weight.ndim == 5 and min(weight.shape[:2]) >= 16]
+    others = [weight for weight in network.parameters() if not any(weight is kernel for kernel in kernels)]
+    # Muon takes matrices only, so it gets flat views of the kernels.
+    matrices = [_as_matrix(kernel.detach()) for kernel in kernels]
+    optimisers = [
+        torch.optim.Muon(matrices, learning_rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, learning_rate, weight_decay=0.0),
+    ]
+    done = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=device, weights_only=True)
+        network.load_state_dict(saved["network"])
+        for optimiser, state in zip(optimisers, saved["optimisers"], strict=True):
+            optimiser.load_state_dict(state)
+        done = saved["step"]
+
+    for step in range(done + 1, steps + 1):
+        rng = np.random.default_rng([seed, step])
+        settling = step > steps * (1 - SETTLING_SHARE)
+        network.train(not settling)
+        patches = batches(rng, settling)
+        images = torch.stack([patch.image for patch in patches]).to(device, memory_format=torch.channels_last_3d)
+        labels = torch.stack([patch.labels for patch in patches]).to(device)
+        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            logits = network(images)
+        counts_as = torch.tensor([patch.counts_as for patch in patches], device=device)
+        loss = partial_label_loss(*between_outputs(logits.float().contiguous(), labels, rng), counts_as)
+        network.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        for matrix, kernel in zip(matrices, kernels, strict=True):
+            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = learning_rate * _schedule(step, steps)
+            optimiser.step()
+        if step % CHECKPOINT_EVERY_STEPS == 0 or step == steps:
+            partial = checkpoint.with_suffix(".partial")
+            states = [optimiser.state_dict() for optimiser in optimisers]
+            torch.save({"network": network.state_dict(), "optimisers": states, "step": step}, partial)
+            partial.replace(checkpoint)
+        on_step(step, loss.item())
+    network.cpu().eval()
+
+
+def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
+    return kernel.permute(0, 2, 3, 4, 1).view(len(kernel), -1)
+
+
+def _schedule(step: int, steps: int) -> float:
+    """Up, level, then straight down to almost nothing."""
+    return min(step / WARM_UP_STEPS, 1.0, (steps - step + 1) / (0.7 * steps))
