@@ -1,7 +1,29 @@
 """What is known about the patient apart from the images. None always means unknown."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, fields, replace
 from datetime import date
+from typing import Any, NamedTuple
+
+
+class FactError(ValueError):
+    """A clinical fact that cannot be right or cannot be understood."""
+
+
+class Laboratory(NamedTuple):
+    name: str
+    unit: str
+    lowest: float
+    highest: float
+
+
+# The limits hold every value seen in patients, and catch the usual other units: µkat/L for the enzymes (60 times
+# smaller), and platelets per µL (1000 times larger).
+LABORATORY = {
+    "ast_u_per_l": Laboratory("AST", "U/L", 3, 30_000),
+    "alt_u_per_l": Laboratory("ALT", "U/L", 3, 30_000),
+    "platelets_1e9_per_l": Laboratory("platelets", "10^9/L", 1, 2_500),
+}
 
 
 @dataclass(frozen=True)
@@ -17,7 +39,32 @@ class ClinicalFacts:
     hepatitis_b: bool | None = None
     steatosis: bool | None = None
     primary_tumour: bool | None = None
+    """A known malignancy outside the liver."""
     treated: bool | None = None
+    """A liver lesion has been treated."""
     ast_u_per_l: LabValue | None = None
     alt_u_per_l: LabValue | None = None
     platelets_1e9_per_l: LabValue | None = None
+
+    def __post_init__(self) -> None:
+        for key, test in LABORATORY.items():
+            result = getattr(self, key)
+            if result and not (math.isfinite(result.value) and test.lowest <= result.value <= test.highest):
+                raise FactError(
+                    f"{test.name} must be in {test.unit}, from {test.lowest} to {test.highest}; "
+                    f"{result.value:g} looks like another unit"
+                )
+
+    @property
+    def at_risk(self) -> bool | None:
+        """Whether LI-RADS applies. Lacking cirrhosis and hepatitis B settles nothing: an earlier HCC counts too."""
+        if self.hcc_risk is None and (self.cirrhosis or self.hepatitis_b):
+            return True
+        return self.hcc_risk
+
+    def known(self) -> dict[str, Any]:
+        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}
+
+    def overruled_by(self, other: "ClinicalFacts") -> "ClinicalFacts":
+        """These facts, with whatever the other ones know in their place."""
+        return replace(self, **other.known())

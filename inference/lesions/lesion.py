@@ -44,6 +44,34 @@ class Feature(StrEnum):
     TRANSITIONAL_HYPOINTENSITY = "transitional_hypointensity"
     HEPATOBILIARY_HYPOINTENSITY = "hepatobiliary_hypointensity"
     HEPATOBILIARY_ISOINTENSITY = "hepatobiliary_isointensity"
+    PORTAL_HYPOENHANCEMENT = "portal_hypoenhancement"
+    SHARP_AND_UNIFORM = "sharp_and_uniform"
+    FOLLOWS_BLOOD_POOL = "follows_blood_pool"
+    NECROSIS = "necrosis"
+    TARGETOID_RESTRICTION = "targetoid_restriction"
+    TARGETOID_HEPATOBILIARY = "targetoid_hepatobiliary"
+    SUBTHRESHOLD_GROWTH = "subthreshold_growth"
+    SIZE_STABILITY = "size_stability"
+    SIZE_REDUCTION = "size_reduction"
+
+    @property
+    def label(self) -> str:
+        """The name within a sentence."""
+        return _LABELS.get(self, self.replace("_", " "))
+
+
+_LABELS = {
+    Feature.NONRIM_APHE: "nonrim APHE",
+    Feature.RIM_APHE: "rim APHE",
+    Feature.CAPSULE: "enhancing capsule",
+    Feature.LIPIODOL: "lipiodol or calcification",
+    Feature.MILD_T2_HYPERINTENSITY: "mild to moderate T2 hyperintensity",
+    Feature.MARKED_T2_HYPERINTENSITY: "marked T2 hyperintensity",
+    Feature.SHARP_AND_UNIFORM: "sharp margin and uniform content",
+    Feature.FOLLOWS_BLOOD_POOL: "enhancement that follows the blood pool",
+    Feature.TARGETOID_HEPATOBILIARY: "targetoid transitional or hepatobiliary appearance",
+    Feature.SIZE_STABILITY: "size stability for two years",
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +80,14 @@ class Observation:
     presence: Presence
     evidence: str
     """The numbers behind it, or why it is not assessable, in a radiologist's words."""
+
+    @classmethod
+    def of(cls, feature: Feature, present: bool, evidence: str) -> "Observation":
+        return cls(feature, Presence.PRESENT if present else Presence.ABSENT, evidence)
+
+    @classmethod
+    def unknown(cls, feature: Feature, why: str) -> "Observation":
+        return cls(feature, Presence.NOT_ASSESSABLE, why)
 
 
 @dataclass(frozen=True)
@@ -80,6 +116,11 @@ class Size:
     volume_ml: float
     long_axis: Caliper
     short_axis: Caliper
+
+    @property
+    def rounded_mm(self) -> int:
+        """The long axis as it is both printed and graded."""
+        return round(self.long_axis.length_mm)
 
 
 @dataclass(frozen=True)
