@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 
 
@@ -17,3 +18,7 @@ class Preprocessing:
     def scale(self, values: torch.Tensor) -> torch.Tensor:
         low, high = self.window
         return (values.clamp(low, high) - (low + high) / 2) * (4 / (high - low))
+
+
+def bright_value(values: np.ndarray) -> float:
+    return float(np.percentile(values[:, ::2, ::2], 99)) or 1.0

@@ -1,0 +1,87 @@
+"""Finds the liver, spleen and great vessels in any phase or sequence, on a coarse grid."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from inference.aligned import Organs
+from inference.grid import AXIAL_AXES, Grid
+from inference.models.library import Library, Model
+from inference.resampling import resample, resample_labels
+from inference.segmentation.foreign import ForeignSegmenter
+from inference.segmentation.loading import load_segmenter
+from inference.segmentation.network import log_odds, most_likely
+from inference.segmentation.preprocessing import bright_value
+from inference.segmentation.resizing import resize
+from inference.structures import Structure
+from inference.study import Modality, Volume
+
+UPRIGHT_COSINE = 0.9  # about 25 degrees, which the networks have seen in training
+COARSE_SPACING_MM = (4.0, 2.0, 2.0)
+SURE_LOG_ODDS = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class FoundOrgans(Organs):
+    """With the network's log-odds, which cover the same extent as `grid` at any spacing."""
+
+    liver_odds: np.ndarray
+    lesion_odds: np.ndarray | None
+    spleen_odds: np.ndarray
+
+
+def organ_model(modality: Modality, library: Library) -> Model:
+    return library.require(f"{modality.lower()}-organs")
+
+
+def find_organs(volume: Volume, library: Library) -> FoundOrgans:
+    segmenter = load_segmenter(organ_model(volume.modality, library))
+    pixels, extent = _upright(volume)
+    if isinstance(segmenter, ForeignSegmenter):
+        grid = extent.with_spacing(COARSE_SPACING_MM)
+        labels = _tidy(resample_labels(*segmenter.label(pixels, extent), grid))
+        liver, spleen = (
+            np.where(labels == organ, SURE_LOG_ODDS, -SURE_LOG_ODDS) for organ in (Structure.LIVER, Structure.SPLEEN)
+        )
+        return FoundOrgans(grid, labels, resize(pixels, grid.shape), liver, None, spleen)
+
+    grid = segmenter.grid_for(extent)
+    values = resize(pixels, grid.shape)
+    unit = bright_value(values) if segmenter.inputs.unit == "bright_tissue" else 1.0
+    logits = segmenter.logits(segmenter.inputs.scale(torch.from_numpy(values) / unit))
+    liver = log_odds(logits, Structure.LIVER, Structure.LESION)
+    lesion, spleen = log_odds(logits, Structure.LESION), log_odds(logits, Structure.SPLEEN)
+    pooled = logits.clone()
+    pooled[Structure.LIVER] = torch.logaddexp(logits[Structure.LIVER], logits[Structure.LESION])
+    labels = _tidy(most_likely(pooled, grid.shape[1:]))
+    return FoundOrgans(grid, labels, values, liver, lesion if volume.modality is Modality.CT else None, spleen)
+
+
+def largest_part(mask: np.ndarray) -> np.ndarray:
+    parts, count = ndimage.label(mask)
+    return mask if count < 2 else np.asarray(parts == 1 + np.bincount(parts[mask])[1:].argmax())
+
+
+def _tidy(labels: np.ndarray) -> np.ndarray:
+    """A patient has one liver and one spleen."""
+    labels[labels == Structure.LESION] = Structure.LIVER
+    boxes = ndimage.find_objects(labels, len(Structure))
+    for organ in (Structure.LIVER, Structure.SPLEEN):
+        if box := boxes[organ - 1]:
+            mask = labels[box] == organ
+            labels[box][mask & ~largest_part(mask)] = Structure.BACKGROUND
+    return labels
+
+
+def _upright(volume: Volume) -> tuple[np.ndarray, Grid]:
+    """A coronal, sagittal or steeply oblique volume is recut into axial slices."""
+    grid = volume.grid
+    if (np.multiply(grid.axes, AXIAL_AXES).sum(1) > UPRIGHT_COSINE).all():
+        return volume.pixels, grid
+    corners = grid.to_patient(list(product(*((0, size - 1) for size in grid.shape))))
+    shape = (np.ptp(corners, axis=0)[::-1] / COARSE_SPACING_MM).astype(int) + 1
+    axial = Grid(tuple(shape.tolist()), COARSE_SPACING_MM, tuple(corners.min(0).tolist()))
+    return resample(volume.pixels, grid, axial, outside=float(volume.pixels.min())), axial
