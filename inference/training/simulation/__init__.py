@@ -1,0 +1,1 @@
+"""Simulated lesions, studies and phantoms, for training and for tests."""

@@ -1,0 +1,62 @@
+"""Smooth functions of position, which look the same on whatever grid they are drawn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+Axes = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The positions in mm, as float32, along the three axes of an array."""
+WAVES = 20
+
+
+@dataclass(frozen=True)
+class Waves:
+    """A random field of unit spread: a sum of plane waves of about one wavelength."""
+
+    wavelength_mm: float
+    seed: int
+
+    def at(self, axes: Axes) -> np.ndarray:
+        rng = np.random.default_rng(self.seed)
+        numbers = directions(WAVES, rng) * (2 * np.pi / self.wavelength_mm * np.exp(rng.normal(0, 0.35, (WAVES, 1))))
+        z, y, x = (np.outer(axis, number).astype(np.float32) for axis, number in zip(axes, numbers.T, strict=True))
+        rows = z[:, None] + y + rng.uniform(0, 2 * np.pi, WAVES).astype(np.float32)
+        # cos(a + b) splits into a matrix product, which is far quicker than a cosine for each voxel and wave.
+        left = np.concatenate([np.cos(rows), -np.sin(rows)], -1).reshape(-1, 2 * WAVES)
+        right = np.concatenate([np.cos(x), np.sin(x)], -1).T * np.float32(np.sqrt(2 / WAVES))
+        return np.asarray(left @ right).reshape(len(z), len(y), len(x))
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    centre_mm: tuple[float, float, float]
+    radii_mm: tuple[float, float, float]
+    turn: float = 0.0
+    """Radians, within the slice."""
+    lean: tuple[float, float] = (0.0, 0.0)
+    """How far its section moves along the rows and columns, for each mm across slices."""
+
+    def depth_mm(self, axes: Axes) -> np.ndarray:
+        """Roughly the distance to the surface, positive inside."""
+        z, y, x = (axis - float(centre) for axis, centre in zip(axes, self.centre_mm, strict=True))
+        z_mm, y_mm, x_mm = map(float, self.radii_mm)
+        z = z[:, None, None]
+        y, x = y[:, None] - float(self.lean[0]) * z, x - float(self.lean[1]) * z
+        cos, sin = float(np.cos(self.turn)), float(np.sin(self.turn))
+        along, across = x * (cos / x_mm) + y * (sin / x_mm), y * (cos / y_mm) - x * (sin / y_mm)
+        return np.asarray((1 - np.sqrt(along**2 + across**2 + (z / z_mm) ** 2)) * (z_mm * y_mm * x_mm) ** (1 / 3))
+
+
+def directions(count: int, rng: np.random.Generator) -> np.ndarray:
+    vectors = rng.normal(size=(count, 3))
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def step(depth_mm: np.ndarray, width_mm: float) -> np.ndarray:
+    """Rises smoothly from 0 to 1 over `width_mm` around a depth of 0."""
+    ramp = np.clip(depth_mm / float(width_mm) + 0.5, 0, 1)
+    return np.asarray(ramp * ramp * (3 - 2 * ramp))
+
+
+def seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31))

@@ -1,0 +1,106 @@
+"""Inserts one lesion into one phase of a real liver, quickly enough for every patch that a network is shown."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inference.grid import Grid
+from inference.phases.protocol import Agent, Phase
+from inference.structures import Structure
+from inference.study import Modality
+from inference.training.simulation.kinds import Design, draw_design
+from inference.training.simulation.parenchyma import sample_parenchyma
+from inference.training.simulation.placement import box_at, place, push_aside
+from inference.training.simulation.tissues import Exam, Moment, draw_exam
+from inference.training.simulation.truth import Truth, truth_of
+
+NEARBY_MM = 15.0
+PLACES_TRIED = 4
+LEAST_GAIN_HU, MOST_GAIN_HU = 35.0, 95.0
+VISIBLE_CONTRAST_TO_NOISE = 0.7
+VISIBLE_ROSE = 8.0
+"""Contrast times the diameter in pixels, over the noise. Rose's 5 holds for white noise on a flat background."""
+
+
+@dataclass(frozen=True, eq=False)
+class Insertion:
+    image: np.ndarray
+    labels: np.ndarray
+    """Those that were given, moved by the mass effect. The new lesion is not marked in them."""
+    mask: np.ndarray
+    truth: Truth
+    contrast: float
+    """The root mean square of its difference from the liver, without noise and in the image's units."""
+    noise_sd: float
+    liver_value: float
+
+    @property
+    def visible(self) -> bool:
+        width = np.sqrt(self.mask.sum((1, 2)).max())
+        return bool(self.contrast >= self.noise_sd * max(VISIBLE_CONTRAST_TO_NOISE, VISIBLE_ROSE / width))
+
+
+def insert_lesion(
+    image: np.ndarray,
+    labels: np.ndarray,
+    spacing_mm: tuple[float, float, float],
+    modality: Modality,
+    phase: Phase,
+    rng: np.random.Generator,
+    design: Design | None = None,
+) -> Insertion | None:
+    """`labels` is the liver's mask, or `Structure` values. CT is in HU; MR has any scale with air at 0.
+
+    Returns copies, or None where the patch holds too little liver.
+    """
+    design = design or draw_design(rng)
+    grid = Grid(image.shape, spacing_mm)
+    liver = labels == Structure.LIVER
+    if not liver.any():
+        return None
+    centre = _draw_centre(liver, grid, design.outline.diameter_mm / 2, rng)
+    nearby = box_at(grid, centre, design.outline.reach_mm + NEARBY_MM)
+    parenchyma = sample_parenchyma(image[nearby], liver[nearby], rng)
+    if parenchyma is None:
+        return None
+
+    image, labels = image.astype(np.float32), labels.copy()
+    push_aside(design, centre, grid, labels, image)
+    liver = labels == Structure.LIVER
+    placed = place(design, centre, grid, liver)
+    cover = placed.cover
+    inside = (cover > 0.5) & liver[placed.box]
+    if not inside.any():
+        return None
+
+    moment = Moment(phase)
+    exam = _exam_with(parenchyma.level, modality, moment, rng)
+    values = [exam.beside_liver(tissue, moment, parenchyma.level) for tissue in design.tissues]
+    difference = placed.painted(np.subtract(values, parenchyma.level))
+    # These weights keep the noise's strength across the margin, where a plain blend would leave a smooth ring.
+    kept = np.clip(1 - cover, 0, 1)
+    noise = np.sqrt(1 - kept**2) * parenchyma.noise(cover.shape, rng)
+    image[placed.box] += difference + noise + cover * (parenchyma.level - image[placed.box])
+
+    mask = np.zeros(image.shape, bool)
+    mask[placed.box] = inside
+    contrast = float(np.sqrt(np.mean(difference[inside] ** 2)))
+    return Insertion(image, labels, mask, truth_of(design, exam), contrast, parenchyma.noise_sd, parenchyma.level)
+
+
+def _draw_centre(liver: np.ndarray, grid: Grid, radius_mm: float, rng: np.random.Generator) -> np.ndarray:
+    """The roomiest of a few places, so that some lesions lie at the capsule and few are mostly cut away."""
+    places = np.transpose(np.unravel_index(rng.choice(np.flatnonzero(liver), PLACES_TRIED), liver.shape))
+    room = [min(liver[box_at(grid, centre, 0.7 * radius_mm)].mean(), 0.8) for centre in places]
+    return np.asarray(places[np.argmax(room)] + rng.uniform(-0.49, 0.49, 3))
+
+
+def _exam_with(liver_value: float, modality: Modality, moment: Moment, rng: np.random.Generator) -> Exam:
+    """An exam that could have given this liver, so that on CT a cyst comes out as water."""
+    hepatocytes = moment.phase in (Phase.TRANSITIONAL, Phase.HEPATOBILIARY)
+    exam = draw_exam(modality, rng, Agent.GADOXETATE if hepatocytes else None)
+    if modality is Modality.MR:
+        return exam
+    if moment.phase is Phase.PORTAL:
+        exam = replace(exam, gain=float(np.clip(liver_value - exam.liver.hu, LEAST_GAIN_HU, MOST_GAIN_HU)))
+    return exam

@@ -1,0 +1,74 @@
+"""The outline of a lesion and the regions within it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inference.training.simulation.fields import Axes, Ellipsoid, Waves, directions, seed, step
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Merged lobes with a rough surface, around the origin."""
+
+    diameter_mm: float
+    lobes: tuple[Ellipsoid, ...]
+    roughness_mm: float
+    surface: Waves
+    margin_mm: float
+    """The width over which it fades into the liver."""
+
+    @property
+    def reach_mm(self) -> float:
+        return 0.54 * self.diameter_mm + 2.5 * self.roughness_mm + self.margin_mm / 2 + 1
+
+    def depth_mm(self, axes: Axes) -> np.ndarray:
+        depth = self.lobes[0].depth_mm(axes)
+        for lobe in self.lobes[1:]:
+            np.maximum(depth, lobe.depth_mm(axes), out=depth)
+        return np.asarray(depth + float(self.roughness_mm) * self.surface.at(axes))
+
+
+@dataclass(frozen=True)
+class Region:
+    """Where `offset_mm + inwards * depth + wobble_mm * waves` is positive."""
+
+    inwards: int
+    """1 for a core, -1 for a rim, 0 for patches throughout."""
+    offset_mm: float
+    wobble_mm: float
+    waves: Waves
+    softness_mm: float = 0.0
+
+    def share(self, axes: Axes, depth_mm: np.ndarray, blur_mm: float) -> np.ndarray:
+        level = float(self.offset_mm) + self.inwards * depth_mm + float(self.wobble_mm) * self.waves.at(axes)
+        return step(level, np.hypot(self.softness_mm, blur_mm))
+
+
+def draw_outline(diameter_mm: float, irregularity: float, margin_mm: float, rng: np.random.Generator) -> Outline:
+    """`irregularity` runs from 0, a smooth oval, to 1, a cauliflower. The long axis lies within the slice."""
+    radius, turn = diameter_mm / 2, rng.uniform(0, np.pi)
+    body = radius * (1 - 0.25 * irregularity)
+    flat = 0.88 - 0.2 * irregularity
+    lobes = [Ellipsoid((0, 0, 0), (body * rng.uniform(flat, 1.05), body * rng.uniform(flat, 1), body), turn)]
+    if irregularity > 0.15:
+        long_axis = np.array([0, np.sin(turn), np.cos(turn)])
+        for direction in (long_axis, -long_axis, *directions(int(5 * irregularity), rng)):
+            size = radius * rng.uniform(0.6 - 0.3 * irregularity, 0.8 - 0.25 * irregularity)
+            lobes.append(Ellipsoid(tuple(direction * (radius - size)), (size, size, size)))
+    surface = Waves(max(6.0, radius * rng.uniform(0.7, 1.4)), seed(rng))
+    return Outline(diameter_mm, tuple(lobes), radius * (0.012 + 0.05 * irregularity), surface, margin_mm)
+
+
+def rim(thickness_mm: float, unevenness: float, softness_mm: float, rng: np.random.Generator) -> Region:
+    return Region(-1, thickness_mm, unevenness * thickness_mm, Waves(8 + 3 * thickness_mm, seed(rng)), softness_mm)
+
+
+def core(depth_mm: float, wobble_mm: float, softness_mm: float, rng: np.random.Generator) -> Region:
+    return Region(1, -depth_mm, wobble_mm, Waves(6 + 5 * wobble_mm, seed(rng)), softness_mm)
+
+
+def patches(wavelength_mm: float, rarity: float, softness: float, rng: np.random.Generator) -> Region:
+    """They fill half the lesion at a `rarity` of 0 and a sixth at 1, and blend with the rest at a `softness` of 4."""
+    unit_mm = wavelength_mm / 5
+    return Region(0, -rarity * unit_mm, unit_mm, Waves(wavelength_mm, seed(rng)), softness * unit_mm)
