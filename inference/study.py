@@ -1,8 +1,8 @@
 """What goes into an analysis: volumes, how they were acquired, and the clinical facts."""
 
+import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import date, datetime
 from enum import StrEnum
 from functools import cached_property
 
@@ -11,10 +11,16 @@ import numpy as np
 from inference.facts import ClinicalFacts
 from inference.grid import Grid, Point
 
+MAX_AXIAL_TILT_DEGREES = 35.0  # a gantry tilts by 30 at most
+
 
 class Modality(StrEnum):
     CT = "CT"
     MR = "MR"
+
+
+class UnreadablePixelsError(Exception):
+    """A volume's pixels cannot be decoded, or cannot be an image. The message names no patient."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,33 @@ class Acquisition:
     series_instance_uid: str = ""
     series_number: int | None = None
     series_description: str = ""
-    time: datetime | None = None
+    time: dt.datetime | None = None
+    """When the pass began, by the scanner's clock."""
+    protocol_name: str = ""
+    body_part: str = ""
+    manufacturer: str = ""
+    frame_of_reference_uid: str = ""
+    image_type: tuple[str, ...] = ()
+    """In upper case, with whatever else tells the kind of image: the Dixon or complex component, for one."""
+    slice_thickness_mm: float | None = None
+    acquisition_number: int | None = None
+    pass_index: int = 0
+    pass_count: int = 1
+    """How often its series imaged this place in the same way. The index counts from 0, in the order of the headers."""
+    contrast_agent: str = ""
+    injection_time: dt.datetime | None = None
+    kernel: str = ""
+    kev: float | None = None
+    """The energy of a virtual monoenergetic image."""
+    sequence_name: str = ""
+    scanning_sequence: tuple[str, ...] = ()
+    scan_options: tuple[str, ...] = ()
+    is_3d: bool | None = None
+    repetition_ms: float | None = None
+    echo_ms: float | None = None
+    flip_degrees: float | None = None
+    field_tesla: float | None = None
+    b_value: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +79,14 @@ class Volume:
     load: Callable[[], np.ndarray] = field(repr=False)
     acquisition: Acquisition = Acquisition()
     frames: tuple[Frame, ...] = field(default=(), repr=False)
+    """In the order of the slices. There is one for each slice, unless the volume has flaws."""
+    flaws: tuple[str, ...] = ()
+    """Sentences for the report, on missing slices and uneven steps."""
+
+    @property
+    def is_axial(self) -> bool:
+        normal = np.cross(self.grid.axes[1], self.grid.axes[2])
+        return bool(abs(normal[2]) >= np.cos(np.radians(MAX_AXIAL_TILT_DEGREES)))
 
     @cached_property
     def pixels(self) -> np.ndarray:
@@ -67,6 +107,6 @@ class Study:
     volumes: tuple[Volume, ...]
     instance_uid: str = ""
     patient: Patient = Patient()
-    date: date | None = None
+    date: dt.date | None = None
     description: str = ""
     facts: ClinicalFacts = ClinicalFacts()

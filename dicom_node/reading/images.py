@@ -1,0 +1,138 @@
+"""Single images with a place in the patient, from classic and multi-frame instances alike."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+from pydicom import uid
+
+from dicom_node.reading.attributes import Attributes
+from dicom_node.reading.files import Instance, UnusableError
+from inference.study import Modality
+
+MODALITY_OF_CLASS = {
+    uid.CTImageStorage: Modality.CT,
+    uid.EnhancedCTImageStorage: Modality.CT,
+    uid.LegacyConvertedEnhancedCTImageStorage: Modality.CT,
+    uid.MRImageStorage: Modality.MR,
+    uid.EnhancedMRImageStorage: Modality.MR,
+    uid.LegacyConvertedEnhancedMRImageStorage: Modality.MR,
+}
+MAX_SIDE_PIXELS = 2048  # the largest matrix of any CT scanner
+MAX_DISTANCE_MM = 1e5
+PIXEL_RANGE_MM = (0.01, 50.0)
+
+# Private attributes are read by tag and vendor, since de-identification often strips their creators.
+GE_B_VALUE, GE_IMAGE_KIND, SIEMENS_B_VALUE, PHILIPS_B_VALUE = 0x00431039, 0x0043102F, 0x0019100C, 0x20011003
+SIEMENS_XA_IMAGE_TYPE = 0x00211175
+GE_B_VALUE_OFFSET = 1e9  # added where a series has several b-values
+GE_IMAGE_KINDS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    instance: Instance
+    frame_number: int | None
+    attributes: Attributes
+    modality: Modality
+    shape: tuple[int, int]
+    spacing_mm: tuple[float, ...]
+    """Between rows, and between columns."""
+    orientation: tuple[float, ...]
+    position_mm: tuple[float, ...]
+    study_time: datetime
+    """Settles the day of the image's own times."""
+
+    @cached_property
+    def instance_number(self) -> int | None:
+        return Attributes.of(self.instance.header).integer("InstanceNumber")
+
+    @cached_property
+    def time(self) -> datetime | None:
+        stated = self.attributes.date_time("FrameAcquisitionDateTime", "AcquisitionDateTime")
+        return stated or self.attributes.time_near(self.study_time, "AcquisitionTime")
+
+    @cached_property
+    def triggered_time(self) -> datetime | None:
+        """GE and Philips give a dynamic series one time, and each pass its delay after that."""
+        delay_ms = self.attributes.number("TriggerTime")
+        if delay_ms is None or not 0 <= delay_ms < timedelta(days=1) / timedelta(milliseconds=1):
+            return None
+        return (self.time or self.study_time) + timedelta(milliseconds=delay_ms)
+
+    @cached_property
+    def image_type(self) -> tuple[str, ...]:
+        words = [*self.attributes.texts("FrameType", "ImageType"), *self.attributes.texts("ComplexImageComponent")]
+        if self.modality is Modality.MR and self._made_by("SIEMENS"):
+            words += self.attributes.texts(SIEMENS_XA_IMAGE_TYPE)
+        if self.modality is Modality.MR and self._made_by("GE"):
+            words.append(GE_IMAGE_KINDS.get(self.attributes.integer(GE_IMAGE_KIND) or 0, ""))
+        return tuple(dict.fromkeys(word.upper() for word in words if word))
+
+    @property
+    def echo_ms(self) -> float | None:
+        return self.attributes.number("EffectiveEchoTime", "EchoTime")
+
+    @property
+    def b_value(self) -> float | None:
+        if self.modality is not Modality.MR:
+            return None
+        if (stated := self.attributes.number("DiffusionBValue")) is not None:
+            return stated
+        for vendor, tag in (("GE", GE_B_VALUE), ("SIEMENS", SIEMENS_B_VALUE), ("PHILIPS", PHILIPS_B_VALUE)):
+            if self._made_by(vendor) and (private := self.attributes.number(tag)) is not None:
+                return private % GE_B_VALUE_OFFSET
+        return None
+
+    def _made_by(self, vendor: str) -> bool:
+        return self.attributes.text("Manufacturer").upper().startswith(vendor)
+
+
+def images_of(instance: Instance, study_time: datetime) -> list[Image]:
+    whole = Attributes.of(instance.header)
+    modality = MODALITY_OF_CLASS.get(instance.header.SOPClassUID)
+    if modality is None:
+        raise UnusableError(f"not a CT or MR image ({uid.UID(instance.header.SOPClassUID).name})")
+    if whole.integer("SamplesPerPixel") != 1 or whole.text("PhotometricInterpretation") == "PALETTE COLOR":
+        raise UnusableError("not a greyscale image")
+    frames = whole.frames()
+    count = whole.integer("NumberOfFrames") or 1
+    if count != max(len(frames), 1):
+        raise UnusableError(f"NumberOfFrames is {count}, but {len(frames)} frames are described")
+    shape = _shape(instance, whole, count)
+    numbered: list[tuple[int | None, Attributes]] = [*enumerate(frames, start=1)] or [(None, whole)]
+    return [
+        Image(instance, number, frame, modality, shape, *geometry_of(frame), study_time) for number, frame in numbered
+    ]
+
+
+def geometry_of(image: Attributes) -> tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]:
+    """The pixel spacing, the orientation and the position."""
+    spacing_mm = image.numbers("PixelSpacing")
+    orientation = image.numbers("ImageOrientationPatient")
+    position_mm = image.numbers("ImagePositionPatient")
+    if len(position_mm) != 3 or max(map(abs, position_mm)) > MAX_DISTANCE_MM:
+        raise UnusableError("no valid ImagePositionPatient")
+    if len(orientation) != 6 or not _is_orthonormal(np.reshape(orientation, (2, 3))):
+        raise UnusableError("no valid ImageOrientationPatient")
+    if len(spacing_mm) != 2 or not PIXEL_RANGE_MM[0] <= min(spacing_mm) <= max(spacing_mm) <= PIXEL_RANGE_MM[1]:
+        raise UnusableError("no valid PixelSpacing")
+    return spacing_mm, orientation, position_mm
+
+
+def _is_orthonormal(vectors: np.ndarray) -> bool:
+    return bool(np.abs(vectors @ vectors.T - np.eye(2)).max() < 0.02)
+
+
+def _shape(instance: Instance, whole: Attributes, frames: int) -> tuple[int, int]:
+    rows, columns = whole.integer("Rows") or 0, whole.integer("Columns") or 0
+    if not 0 < min(rows, columns) <= max(rows, columns) <= MAX_SIDE_PIXELS:
+        raise UnusableError(f"{rows} x {columns} pixels, where each side must be 1 to {MAX_SIDE_PIXELS}")
+    syntax = instance.header.file_meta.get("TransferSyntaxUID")
+    if not syntax or not syntax.is_transfer_syntax:
+        raise UnusableError("an unknown transfer syntax")
+    plain_bytes = frames * rows * columns * (whole.integer("BitsAllocated") or 0) // 8
+    if not syntax.is_deflated and instance.pixel_bytes < (1 if syntax.is_compressed else plain_bytes):
+        raise UnusableError(f"the file is too short for {frames} x {rows} x {columns} pixels")
+    return rows, columns

@@ -1,0 +1,175 @@
+"""Assembles instances into studies and volumes, and says what it left out."""
+
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from pydicom.dataset import Dataset
+
+from dicom_node.reading import pixels, stacks
+from dicom_node.reading.acquisition import acquisition_of, pass_times
+from dicom_node.reading.attributes import UNKNOWN_DAY, Attributes
+from dicom_node.reading.files import Instance, UnusableError, read_instance
+from dicom_node.reading.images import MODALITY_OF_CLASS, Image, images_of
+from dicom_node.reading.layout import Turn, blocks, lay_out
+from inference.study import Acquisition, Frame, Patient, Study, Volume
+
+YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+
+
+@dataclass(frozen=True)
+class SourceStudy:
+    study: Study
+    headers: Mapping[str, Dataset]
+    """By SOP Instance UID, without pixel data. CT and MR images come first."""
+    problems: tuple[str, ...] = ()
+    """What was left out, and why."""
+
+    def as_stored(self, volume: Volume, mask: np.ndarray) -> np.ndarray:
+        """A mask on the volume's grid, as one plane for each of its frames, in that frame's own rows and columns."""
+        first = volume.frames[0]
+        stated = Attributes.of(self.headers[first.sop_instance_uid])
+        if first.frame_number:
+            stated = stated.frames()[first.frame_number - 1]
+        if len(mask) != len(volume.frames) or volume.flaws:
+            mask = mask[volume.grid.to_index([frame.position_mm for frame in volume.frames])[:, 0].round().astype(int)]
+        return Turn.of(stated.numbers("ImageOrientationPatient")).undo(mask)
+
+
+@dataclass(frozen=True)
+class Reading:
+    studies: tuple[SourceStudy, ...]
+    problems: tuple[str, ...]
+    """Files that belong to no study, because they are damaged or lack an identifier."""
+
+
+def read(paths: Iterable[Path]) -> Reading:
+    """Patients who share a Study Instance UID get a study each, so that their images never meet."""
+    grouped: dict[tuple[str, str], list[Instance]] = defaultdict(list)
+    refused: dict[str, list[Path]] = defaultdict(list)
+    with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote values, which may name the patient
+        for path in paths:
+            try:
+                if instance := read_instance(path):
+                    patient_id = Attributes.of(instance.header).text("PatientID")
+                    grouped[instance.header.StudyInstanceUID, patient_id].append(instance)
+            except UnusableError as reason:
+                refused[str(reason)].append(path)
+        problems = tuple(f"{_counted(len(files), 'file')} left out: {reason}." for reason, files in refused.items())
+        return Reading(tuple(_study(grouped[key], problems) for key in sorted(grouped)), problems)
+
+
+def read_studies(paths: Iterable[Path]) -> list[SourceStudy]:
+    return list(read(paths).studies)
+
+
+class _Omissions:
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, str]] = Counter()
+
+    @contextmanager
+    def noted(self, instance: Instance, count: int) -> Iterator[None]:
+        try:
+            yield
+        except UnusableError as reason:
+            self.add(instance, count, str(reason))
+
+    def add(self, instance: Instance, count: int, reason: str) -> None:
+        self._counts[Attributes.of(instance.header).text("SeriesNumber") or "without a number", reason] += count
+
+    def sentences(self) -> list[str]:
+        return [f"Series {s}: {_counted(n, 'image')} left out: {reason}." for (s, reason), n in self._counts.items()]
+
+
+def _study(instances: list[Instance], problems: tuple[str, ...]) -> SourceStudy:
+    instances.sort(key=lambda i: (i.header.SOPClassUID not in MODALITY_OF_CLASS, i.header.SOPInstanceUID))
+    stated = Attributes.of(instances[0].header)
+    day = stated.day("StudyDate", "SeriesDate", "AcquisitionDate", "ContentDate")
+    study_time = _study_time(stated, day or UNKNOWN_DAY)
+    omissions = _Omissions()
+    headers: dict[str, Dataset] = {}
+    series: dict[str, list[Image]] = defaultdict(list)
+    for instance in instances:
+        header = instance.header
+        with omissions.noted(instance, 1):
+            if first := headers.get(header.SOPInstanceUID):
+                if first.SeriesInstanceUID != header.SeriesInstanceUID:
+                    raise UnusableError("another series has the same SOPInstanceUID")
+                continue
+            headers[header.SOPInstanceUID] = header
+            series[header.SeriesInstanceUID] += images_of(instance, study_time)
+    volumes = sorted((volume for images in series.values() for volume in _volumes(images, omissions)), key=_order)
+    description = stated.text("StudyDescription")
+    study = Study(tuple(volumes), stated.text("StudyInstanceUID"), _patient(stated, day), day, description)
+    return SourceStudy(study, headers, (*problems, *omissions.sentences()))
+
+
+def _study_time(stated: Attributes, day: date) -> datetime:
+    times = (stated.time_on(day, keyword) for keyword in ("StudyTime", "AcquisitionTime"))
+    # Midnight sharp is what de-identification leaves.
+    return next((moment for moment in times if moment and moment.time() != time()), datetime.combine(day, time(12)))
+
+
+def _volumes(series: list[Image], omissions: _Omissions) -> Iterator[Volume]:
+    for plane in stacks.by_plane(series):
+        for images in stacks.by_contrast(plane):
+            with omissions.noted(images[0].instance, len(images)):
+                passes = stacks.by_pass(images)
+                if copies := len(images) - sum(map(len, passes)):
+                    omissions.add(images[0].instance, copies, "another image lies at the same position")
+                for index, (stack, began) in enumerate(zip(passes, pass_times(passes), strict=True)):
+                    parts = blocks(stack)
+                    for block in parts:
+                        with omissions.noted(block[0].instance, len(block)):
+                            yield _volume(block, acquisition_of(stack, began, index, len(passes)), len(parts))
+
+
+def _volume(images: list[Image], acquisition: Acquisition, parts: int) -> Volume:
+    layout = lay_out(images)
+    frames = tuple(
+        Frame(image.instance.header.SOPInstanceUID, image.frame_number, image.instance_number, (x, y, z))
+        for image in images
+        for x, y, z in [image.position_mm]
+    )
+    broken = (f"Gaps or shifts break the series into {parts} parts, and this is one of them.",) if parts > 1 else ()
+    return Volume(
+        images[0].modality, layout.grid, partial(pixels.load, layout), acquisition, frames, layout.flaws + broken
+    )
+
+
+def _order(volume: Volume) -> tuple:
+    stated = volume.acquisition
+    return (
+        stated.series_number or 0,
+        stated.series_instance_uid,
+        stated.pass_index,
+        stated.echo_ms or 0,
+        stated.b_value or 0,
+        stated.image_type,
+    )
+
+
+def _patient(stated: Attributes, day: date | None) -> Patient:
+    born = stated.day("PatientBirthDate")
+    if age := re.fullmatch(r"(\d{1,3})([YMWD])", stated.text("PatientAge")):
+        years = int(age[1]) * YEARS_PER_UNIT[age[2]]
+    else:
+        years = (day - born).days * YEARS_PER_UNIT["D"] if day and born else 0.0
+    sex = stated.text("PatientSex").upper()
+    return Patient(
+        stated.text("PatientID"),
+        stated.text("IssuerOfPatientID"),
+        years if years > 0 else None,
+        sex if sex in ("F", "M") else None,
+    )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
