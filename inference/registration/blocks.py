@@ -1,0 +1,112 @@
+"""Compares two images in small overlapping blocks.
+
+Each block is scored by its squared correlation. That ignores the local brightness, the contrast and its sign, and a
+structure that only one image shows exerts no pull.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from inference.grid import Grid
+
+Mapping = Callable[[np.ndarray], np.ndarray]
+"""Takes points of the fixed image, one to a row, to points of the moving one."""
+
+BLOCK_VOXELS = 5
+UNEXPLAINED_FLOOR = 0.2  # so that a few perfect matches cannot outvote all the rest
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    grid: Grid
+    values: np.ndarray
+    """float32, and NaN where there is no data."""
+
+    def blurred(self, sigma_mm: float) -> "Image":
+        sigmas = sigma_mm / np.array(self.grid.spacing_mm)
+        return Image(self.grid, ndimage.gaussian_filter(self.values, sigmas, mode="nearest", truncate=2.5))
+
+    def at(self, points_mm: np.ndarray, order: int = 1) -> np.ndarray:
+        indices = self.grid.to_index(points_mm).T
+        values = ndimage.map_coordinates(self.values, indices, np.float32, order, mode="nearest")
+        half = np.array(self.grid.shape)[:, None] / 2
+        values[(np.abs(indices + 0.5 - half) > half).any(0)] = np.nan
+        return np.asarray(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Pull:
+    """A quadratic model of the mismatch: each block would settle at the shift `solve(stiffness, force)`, in mm."""
+
+    centres_mm: np.ndarray
+    stiffness: np.ndarray
+    force: np.ndarray
+
+
+class Blocks:
+    """The blocks of the fixed image whose centres lie in a region, ready to be compared with the moving image."""
+
+    def __init__(self, fixed: Image, moving: Image, region: Image, spacing_mm: float, stride: int) -> None:
+        grid = region.grid.with_spacing((spacing_mm, spacing_mm, spacing_mm))
+        voxels = np.arange(np.prod(grid.shape)).reshape(grid.shape)
+        windows = sliding_window_view(voxels, (BLOCK_VOXELS,) * 3)[::stride, ::stride, ::stride]
+        middle = BLOCK_VOXELS // 2
+        centres_mm = _points(grid, windows[..., middle, middle, middle].ravel())
+        inside = region.at(centres_mm, order=0) > 0
+        members = windows[inside.reshape(windows.shape[:3])].reshape(-1, BLOCK_VOXELS**3)
+        used = np.zeros(voxels.size, bool)
+        used[members] = True
+
+        self.centres_mm = centres_mm[inside]
+        self._points_mm = _points(grid, np.flatnonzero(used))
+        self._members = (np.cumsum(used) - 1)[members]
+        self._moving = moving.blurred(spacing_mm / 2)
+        self._block_ml = grid.voxel_ml * stride**3
+
+        values = fixed.blurred(spacing_mm / 2).at(self._points_mm)[self._members]
+        self._fixed, lengths = _normalised(values)
+        self._slopes = _slopes(values, self._fixed, lengths, grid)
+        self._stiffness = self._slopes @ self._slopes.transpose(0, 2, 1)
+
+    def correlations(self, mapping: Mapping) -> np.ndarray:
+        """One for each block, and 0 where either image does not reach."""
+        return np.asarray(np.einsum("bv,bv->b", self._fixed, self._moved(mapping)))
+
+    def pull(self, mapping: Mapping) -> Pull:
+        moved = self._moved(mapping)
+        correlations = np.einsum("bv,bv->b", self._fixed, moved)
+        weights = self._block_ml * correlations / (1 - correlations**2 + UNEXPLAINED_FLOOR)
+        force = -weights[:, None] * np.einsum("bav,bv->ba", self._slopes, moved)
+        return Pull(self.centres_mm, (weights * correlations)[:, None, None] * self._stiffness, force)
+
+    def _moved(self, mapping: Mapping) -> np.ndarray:
+        return _normalised(self._moving.at(mapping(self._points_mm))[self._members])[0]
+
+
+def _points(grid: Grid, voxels: np.ndarray) -> np.ndarray:
+    return grid.to_patient(np.stack(np.unravel_index(voxels, grid.shape), axis=1))
+
+
+def _normalised(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Blocks of mean 0 and length up to 1, and what each was divided by. Those with little but noise stay short."""
+    centred = blocks - blocks.mean(1, keepdims=True)
+    centred[np.isnan(centred[:, 0])] = 0
+    energy = np.einsum("bv,bv->b", centred, centred)
+    if not energy.any():
+        return centred, np.ones_like(energy)
+    noise = max(np.quantile(energy[energy > 0], 0.1), 1e-3 * energy.mean())
+    lengths = np.sqrt(energy + noise)
+    return centred / lengths[:, None], lengths
+
+
+def _slopes(blocks: np.ndarray, normalised: np.ndarray, lengths: np.ndarray, grid: Grid) -> np.ndarray:
+    """How each block changes for 1 mm along each patient axis, less what a change of brightness or contrast explains."""
+    cubes = np.nan_to_num(blocks).reshape(-1, *(BLOCK_VOXELS,) * 3)
+    per_voxel = np.stack(np.gradient(cubes, axis=(1, 2, 3)), axis=1).reshape(-1, 3, BLOCK_VOXELS**3)
+    slopes = np.linalg.inv(grid.steps_mm).astype(np.float32) @ per_voxel / lengths[:, None, None]
+    slopes -= slopes.mean(2, keepdims=True)
+    return np.asarray(slopes - (slopes @ normalised[:, :, None]) * normalised[:, None, :])

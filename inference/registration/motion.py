@@ -1,0 +1,120 @@
+"""A rigid motion and a smooth deformation, each fitted to the pull of the blocks by Gauss-Newton steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import fft, sparse
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.spatial.transform import Rotation
+
+from inference.grid import Grid
+from inference.registration.blocks import Pull
+
+NODE_SPACING_MM = 16.0
+BENDING = 0.03  # stiff enough that a lesion moves with the liver around it, and cannot shrink by itself
+STRETCHING = 0.0005  # lets the deformation level off away from the organs
+DAMPING = 1e-4  # keeps a step finite in directions that no block constrains
+SOLVER_STEPS = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Rigid:
+    shift_mm: np.ndarray
+    rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    def __call__(self, points_mm: np.ndarray) -> np.ndarray:
+        return np.asarray(points_mm @ self.rotation.T + self.shift_mm)
+
+    def improved(self, pulls: Sequence[Pull]) -> Rigid:
+        pull = _joined(pulls)
+        pivot_mm = pull.centres_mm.mean(0)
+        turning = np.cross(np.eye(3), (pull.centres_mm - pivot_mm)[:, None]).transpose(0, 2, 1)
+        basis = np.concatenate([np.broadcast_to(np.eye(3), turning.shape), turning], axis=2)
+        normal = basis.reshape(-1, 6).T @ (pull.stiffness @ basis).reshape(-1, 6)
+        step = np.linalg.solve(normal + DAMPING * np.eye(6), np.einsum("bap,ba->p", basis, pull.force))
+        turn = Rotation.from_rotvec(step[3:]).as_matrix()
+        return Rigid(self(pivot_mm + step[:3] - turn @ pivot_mm), self.rotation @ turn)
+
+
+@dataclass(frozen=True, eq=False)
+class Deformation:
+    """Displaces a point by interpolating linearly between nodes, and then moves it rigidly."""
+
+    rigid: Rigid
+    nodes: Grid
+    displacements_mm: np.ndarray
+    """One row for each node."""
+
+    @classmethod
+    def at_rest(cls, rigid: Rigid, extent: Grid) -> Deformation:
+        nodes = extent.with_spacing((NODE_SPACING_MM,) * 3)
+        return cls(rigid, nodes, np.zeros((np.prod(nodes.shape), 3)))
+
+    def __call__(self, points_mm: np.ndarray) -> np.ndarray:
+        return self.rigid(points_mm + _interpolation(self.nodes, points_mm) @ self.displacements_mm)
+
+    def improved(self, pulls: Sequence[Pull]) -> Deformation:
+        """Solves for the step in the cosine basis, where the bending energy is diagonal and so easy to precondition."""
+        pull = _joined(pulls)
+        spread = _interpolation(self.nodes, pull.centres_mm)
+        penalty = self._penalty
+        typical = np.einsum("baa->", pull.stiffness) / self.displacements_mm.size
+
+        def resistance(spectrum: np.ndarray) -> np.ndarray:
+            shifts_mm = spread @ self._from_spectrum(spectrum)
+            forces = np.einsum("bij,bj->bi", pull.stiffness, shifts_mm)
+            return np.asarray(self._to_spectrum(spread.T @ forces) + (penalty + DAMPING) * spectrum)
+
+        force = self._to_spectrum(spread.T @ pull.force) - penalty * self._to_spectrum(self.displacements_mm)
+        system = LinearOperator((force.size, force.size), resistance, dtype=float)
+        step, _ = cg(system, force, maxiter=SOLVER_STEPS, M=sparse.diags_array(1 / (penalty + typical + DAMPING)))
+        return replace(self, displacements_mm=self.displacements_mm + self._from_spectrum(step))
+
+    def volume_change(self, points_mm: np.ndarray) -> np.ndarray:
+        """The factor by which the tissue at each point grows. At 0 and below it is folded."""
+        differences = [self(points_mm + step) - self(points_mm - step) for step in np.eye(3)]
+        return np.asarray(np.linalg.det(np.stack(differences, axis=1) / 2))
+
+    def transform(self, extent: Grid) -> sitk.Transform:
+        """The whole motion as one field, which carries the nodes on past every edge of `extent`."""
+        corners = self.nodes.to_index(extent.to_patient(list(product(*((-1, side) for side in extent.shape)))))
+        first, last = np.floor(corners.min(0)), np.ceil(corners.max(0))
+        grid = replace(self.nodes, shape=tuple((last - first + 1).astype(int)), origin_mm=self.nodes.point(first))
+        points_mm = grid.to_patient(np.indices(grid.shape).reshape(3, -1).T)
+        return sitk.DisplacementFieldTransform(grid.image((self(points_mm) - points_mm).reshape(*grid.shape, 3)))
+
+    @cached_property
+    def _penalty(self) -> np.ndarray:
+        z, y, x = np.ix_(*(2 - 2 * np.cos(np.pi * np.arange(side) / side) for side in self.nodes.shape))
+        laplacian = z + y + x
+        return np.repeat((BENDING * laplacian**2 + STRETCHING * laplacian).ravel(), 3)
+
+    def _to_spectrum(self, rows: np.ndarray) -> np.ndarray:
+        return np.ravel(fft.dctn(rows.reshape(*self.nodes.shape, 3), axes=(0, 1, 2), norm="ortho"))
+
+    def _from_spectrum(self, spectrum: np.ndarray) -> np.ndarray:
+        return np.reshape(fft.idctn(spectrum.reshape(*self.nodes.shape, 3), axes=(0, 1, 2), norm="ortho"), (-1, 3))
+
+
+def _joined(pulls: Sequence[Pull]) -> Pull:
+    """Adds the pulls that several pairs of images exert on the same blocks."""
+    return Pull(pulls[0].centres_mm, np.sum([p.stiffness for p in pulls], 0), np.sum([p.force for p in pulls], 0))
+
+
+def _interpolation(nodes: Grid, points_mm: np.ndarray) -> sparse.csr_array:
+    """The matrix that takes values at the nodes to values at the points. Beyond the last node they stay as they are."""
+    last = np.array(nodes.shape) - 1
+    indices = np.clip(nodes.to_index(points_mm), 0, last)
+    lower = np.minimum(indices.astype(np.int32), last - 1)
+    z, y, x = (np.stack([1 - fraction, fraction]) for fraction in (indices - lower).T)
+    weights = (z[:, None, None] * y[:, None] * x).reshape(8, -1).T
+    corners = np.ravel_multi_index(np.indices((2, 2, 2)).reshape(3, -1), nodes.shape)
+    columns = np.ravel_multi_index(lower.T, nodes.shape)[:, None] + corners
+    starts = np.arange(0, weights.size + 1, 8)
+    return sparse.csr_array((weights.ravel(), columns.ravel(), starts), shape=(len(points_mm), np.prod(nodes.shape)))

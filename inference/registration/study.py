@@ -1,0 +1,67 @@
+"""Brings every used volume of a study onto the reference volume's grid."""
+
+from collections.abc import Callable
+
+import numpy as np
+import SimpleITK as sitk
+
+from inference.aligned import AlignedStudy, AlignedVolume, Organs
+from inference.grid import Grid
+from inference.phases.protocol import Phase, PhaseCall, Protocol
+from inference.registration.pair import Registration, register
+from inference.registration.warping import warp
+from inference.study import Volume
+
+ECHOES = (Phase.IN_PHASE, Phase.OPPOSED_PHASE)
+DIFFUSION = (Phase.DWI, Phase.ADC)
+SAME_BREATH_HOLD_SECONDS = 10.0
+SAME_PLACE_MM = 1.0
+
+
+def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid) -> AlignedStudy:
+    """`grid` is a crop of the reference volume's grid."""
+    reference = protocol.reference
+    if reference is None:
+        raise ValueError("A study without a reference volume cannot be aligned.")
+    fixed = organs_of(reference.volume)
+    registrations = {reference: Registration(sitk.Transform(), 1.0, True)}
+    volumes = {reference: AlignedVolume(reference, _cropped(reference.volume, grid))}
+    for call in protocol.used:
+        if call is reference:
+            continue
+        leader = _leader(call, protocol)
+        if leader not in registrations:
+            registrations[leader] = register(fixed, organs_of(leader.volume))
+        found = registrations[leader]
+        values = warp(call.volume.pixels, call.volume.grid, grid, found.transform)
+        volumes[call] = AlignedVolume(call, values, found.fit, found.fits)
+    ordered = tuple(volumes[call] for call in protocol.calls if call in volumes)
+    return AlignedStudy(grid, reference.volume.modality, protocol.agent, volumes[reference], ordered)
+
+
+def _cropped(volume: Volume, grid: Grid) -> np.ndarray:
+    first = np.rint(volume.grid.to_index(grid.origin_mm)).astype(int)
+    box = tuple(slice(start, start + size) for start, size in zip(first, grid.shape, strict=True))
+    return volume.pixels[box].astype(np.float32)
+
+
+def _leader(call: PhaseCall, protocol: Protocol) -> PhaseCall:
+    """Of the volumes acquired together with this one, the one whose registration they all share."""
+    together = [other for other in protocol.used if other is call or _acquired_together(call, other)]
+    return min(together, key=lambda other: (other is not protocol.reference, *_obscurity(other)))
+
+
+def _obscurity(call: PhaseCall) -> tuple[bool, float]:
+    """The liver's edge is truest in phase, and the liver fades as the b-value rises."""
+    return call.phase in (Phase.OPPOSED_PHASE, Phase.ADC), call.volume.acquisition.b_value or 0.0
+
+
+def _acquired_together(first: PhaseCall, second: PhaseCall) -> bool:
+    ours, theirs = first.volume.grid, second.volume.grid
+    centres_mm = [grid.to_patient((np.array(grid.shape) - 1) / 2) for grid in (ours, theirs)]
+    if np.linalg.norm(centres_mm[0] - centres_mm[1]) > SAME_PLACE_MM:
+        return False
+    if {first.phase, second.phase} == set(ECHOES):
+        one, other = first.volume.acquisition.time, second.volume.acquisition.time
+        return not (one and other) or abs((one - other).total_seconds()) <= SAME_BREATH_HOLD_SECONDS
+    return first.phase in DIFFUSION and second.phase in DIFFUSION
