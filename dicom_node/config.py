@@ -1,0 +1,310 @@
+"""The configuration file: its schema, how it is read, and how a running node follows changes to it."""
+
+import difflib
+import logging
+import os
+import re
+import threading
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from dicom_node.job import Analysis, ResultKind
+
+log = logging.getLogger(__name__)
+
+
+class ConfigError(Exception):
+    """Names the file, the key and the fix."""
+
+
+def _ae_title(title: str) -> str:
+    if not re.fullmatch(r"[ -\[\]-~]{1,16}", title):
+        raise ValueError("an AE title has 1 to 16 ASCII characters and no backslash")
+    return title
+
+
+def _host(host: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-fA-F.]*(:[0-9a-fA-F.]*){2,7}", host):
+        raise ValueError('give an IP address or a host name alone, such as "10.0.0.5"; the port has its own key')
+    return host
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return info.context["folder"] / path.expanduser() if info.context else path
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist")
+    return path
+
+
+def _postgresql(url: SecretStr) -> SecretStr:
+    if not re.match(r"postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
+        raise ValueError('write "postgresql://user:password@host/database", or leave the key out for SQLite')
+    return url
+
+
+def _no_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("give a number")
+    return value
+
+
+_Number = BeforeValidator(_no_truth_value)
+_Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
+AETitle = Annotated[str, AfterValidator(_ae_title)]
+Host = Annotated[str, AfterValidator(_host)]
+Port = Annotated[int, _Number, Field(ge=1, le=65535)]
+Count = Annotated[int, _Number, Field(ge=1)]
+Span = Annotated[float, _Number, Field(ge=0, le=100_000)]
+LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
+ExistingPath = Annotated[LocalPath, AfterValidator(_existing)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, validate_default=True)
+
+
+class Node(_Table):
+    ae_title: AETitle = "LIVER_AI"
+    host: Host = "127.0.0.1"
+    port: Port = 11112
+    data_dir: LocalPath = Path("data")
+    quiet_seconds: Annotated[Span, Field(gt=0)] = 30
+    incomplete_wait_minutes: Span = 30
+    database_url: Annotated[SecretStr, AfterValidator(_postgresql)] | None = None
+    models_dir: LocalPath | None = None
+    phase_rules: ExistingPath | None = None
+
+
+class Peer(_Table):
+    ae_title: AETitle
+    host: Host
+    port: Port | None = None
+    also_from: tuple[IPvAnyNetwork, ...] = ()
+    results: tuple[Annotated[ResultKind, _Lower], ...] = tuple(ResultKind)
+    tls: bool = False
+
+
+class Route(_Table):
+    called_ae_title: AETitle | None = None
+    """None is the node's own."""
+    senders: tuple[str, ...] | None = None
+    modalities: tuple[Annotated[Literal["CT", "MR"], _Upper], ...] = ("CT", "MR")
+    description_contains: tuple[str, ...] = ()
+    max_age_days: Span | None = None
+    analyses: tuple[Annotated[Analysis, _Lower], ...] = tuple(Analysis)
+    destinations: tuple[str, ...] | None = None
+    """None is back to the sender."""
+    hcc_risk: bool = False
+
+    def admits(self, sender: str) -> bool:
+        return self.senders is None or sender in self.senders
+
+
+class Tls(_Table):
+    certificate: ExistingPath
+    key: ExistingPath
+    key_password: SecretStr | None = None
+    trusted: ExistingPath
+    port: Port = 2762
+
+
+class Limits(_Table):
+    associations: Count = 32
+    idle_seconds: Count = 60
+    instance_mb: Count = 2048
+    instance_voxels: Count = 1_000_000_000
+    study_instances: Count = 20_000
+    free_disk_mb: Count = 1024
+    analysis_seconds: Count = 900
+    analysis_memory_mb: Count = 8192
+    worker_silence_seconds: Annotated[Count, Field(ge=3)] = 30
+
+
+class Retention(_Table):
+    days: Span = 7
+
+
+class Console(_Table):
+    host: Host = "127.0.0.1"
+    port: Port = 8080
+    users: dict[str, SecretStr] = {}
+
+
+class Config(_Table):
+    node: Node = Field(default={})
+    peers: dict[str, Peer] = {}
+    routes: dict[str, Route] = {}
+    tls: Tls | None = None
+    limits: Limits = Limits()
+    retention: Retention = Retention()
+    console: Console | None = None
+
+    def called_title(self, route: Route) -> str:
+        return route.called_ae_title or self.node.ae_title
+
+    @property
+    def called_titles(self) -> set[str]:
+        return {self.node.ae_title, *map(self.called_title, self.routes.values())}
+
+    @model_validator(mode="after")
+    def _routes_name_peers(self) -> Self:
+        for name, route in self.routes.items():
+            for key, peers in (("senders", route.senders), ("destinations", route.destinations)):
+                for peer in peers or ():
+                    if peer not in self.peers:
+                        raise ValueError(f"routes.{name}.{key}: no peer is named {peer!r}; {_hint(peer, self.peers)}")
+            for peer in route.destinations or ():
+                if self.peers[peer].port is None:
+                    raise ValueError(f"routes.{name}.destinations: results cannot reach {peer}; set peers.{peer}.port")
+        return self
+
+    @model_validator(mode="after")
+    def _peers_are_usable(self) -> Self:
+        for name, peer in self.peers.items():
+            if peer.tls and self.tls is None:
+                raise ValueError(f"peers.{name}.tls: add a [tls] table with certificate, key and trusted")
+            routed = any(route.admits(name) and route.destinations is not None for route in self.routes.values())
+            if peer.port is None and not routed:
+                raise ValueError(
+                    f"peers.{name}: results have nowhere to go; give it a port, or add a route with destinations"
+                )
+        if self.tls and self.tls.port == self.node.port:
+            raise ValueError("tls.port: choose another port than node.port")
+        return self
+
+
+def load_config(path: Path) -> Config:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        raise ConfigError(f"{path} does not exist; `liver-node init` writes one") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be read: {error.strerror}") from None
+    return parse_config(text, path)
+
+
+def parse_config(text: str, path: Path) -> Config:
+    """The settings that `text` would give if it were saved at `path`."""
+    try:
+        tables = _with_environment(tomllib.loads(text))
+        return Config.model_validate(tables, context={"folder": path.absolute().parent})
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise ConfigError("\n".join(f"{path}: {_explain(problem)}" for problem in error.errors())) from None
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def _with_environment(value: Any, keys: tuple[str, ...] = ()) -> Any:
+    def variable(match: re.Match[str]) -> str:
+        if not os.environ.get(match[1]):
+            raise ConfigError(f"{'.'.join(keys)}: set the environment variable {match[1]}")
+        return os.environ[match[1]]
+
+    if isinstance(value, dict):
+        return {key: _with_environment(item, (*keys, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_environment(item, keys) for item in value]
+    return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value
+
+
+def _explain(problem: ErrorDetails) -> str:
+    """Never quotes the value, which may be a secret."""
+    keys = [part for part in problem["loc"] if isinstance(part, str)]
+    match problem["type"]:
+        case "extra_forbidden":
+            message = f"unknown key; {_hint(keys[-1], _table_at(keys[:-1]).model_fields)}"
+        case "missing":
+            message = "missing; add this key"
+        case "tuple_type":
+            message = 'give a list in square brackets, such as ["a", "b"]'
+        case "model_type" | "dict_type":
+            message = f"should be a table, headed [{'.'.join(keys)}{'.NAME' * (problem['type'] == 'dict_type')}]"
+        case _:
+            message = problem["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(keys)}: {message}" if keys else message
+
+
+def _table_at(keys: list[str]) -> type[BaseModel]:
+    if not keys:
+        return Config
+    annotation = Config.model_fields[keys[0]].annotation
+    return next(t for t in (*get_args(annotation), annotation) if isinstance(t, type) and issubclass(t, BaseModel))
+
+
+def _hint(word: str, known: dict[str, Any]) -> str:
+    if close := difflib.get_close_matches(word.lower(), known, n=1):
+        return f"did you mean {close[0]}?"
+    return f"choose from {', '.join(known)}" if known else "none is listed"
+
+
+class LiveConfig:
+    """The file's latest valid settings. Those that sockets and the index were opened with wait for a restart."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.problem: str | None = None
+        """Why the file as it stands is not, or not wholly, in force."""
+        self._lock = threading.Lock()
+        self._stamp = self._file_stamp()
+        self._config = load_config(path)
+
+    def current(self) -> Config:
+        with self._lock:
+            if (stamp := self._file_stamp()) != self._stamp:
+                self._stamp = stamp
+                self._reload()
+            return self._config
+
+    def _file_stamp(self) -> tuple[int, ...]:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_ctime_ns, status.st_size
+
+    def _reload(self) -> None:
+        try:
+            new = load_config(self.path)
+        except ConfigError as error:
+            self.problem = str(error)
+            log.error("The old settings stay in force. %s", error)
+            return
+        old, wanted = _fixed_at_start(self._config), _fixed_at_start(new)
+        kept = {key: getattr(self._config.node, key) for key in _FIXED_NODE_KEYS}
+        self._config = new.model_copy(update={"node": new.node.model_copy(update=kept)})
+        changed = [key for key in old if old[key] != wanted[key]]
+        self.problem = f"A restart is needed for {', '.join(changed)}" if changed else None
+        log.log(logging.WARNING if changed else logging.INFO, "Settings reloaded. %s", self.problem or "")
+
+
+_FIXED_NODE_KEYS = ("host", "port", "data_dir", "database_url")
+
+
+def _fixed_at_start(config: Config) -> dict[str, object]:
+    return {f"node.{key}": getattr(config.node, key) for key in _FIXED_NODE_KEYS} | {
+        "tls.port": config.tls and config.tls.port,
+        "console.host and console.port": config.console and (config.console.host, config.console.port),
+    }

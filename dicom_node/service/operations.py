@@ -1,0 +1,257 @@
+"""What an administrator can see and do. Each function works from any process, whether or not the node runs.
+
+`actor` goes into the audit trail. A change is written to the index, where a running node finds it within a second.
+"""
+
+from dataclasses import dataclass, fields
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from dicom_node.config import Config
+from dicom_node.job import ResultKind
+from storage import files, journal, studies
+from storage.index import Index
+from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, ResultRow, State, StudyRow, WorkerRow, now
+
+_LARGEST_NUMBER = 2**31 - 1
+T = TypeVar("T")
+
+
+class OperationError(Exception):
+    """Says why it cannot be done."""
+
+
+class UnknownStudy(OperationError):
+    pass
+
+
+@dataclass(frozen=True)
+class StudySummary:
+    id: int
+    uid: str
+    accession: str
+    patient_id: str
+    issuer: str
+    patient_name: str
+    description: str
+    modality: str
+    study_date: date | None
+    images: int
+    first_received_at: datetime
+    last_received_at: datetime
+    state: State
+    reason: str
+    due_at: datetime | None
+    purged_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Step:
+    at: datetime
+    name: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Delivery:
+    peer: str
+    state: DeliveryState
+    attempts: int
+    reason: str
+    due_at: datetime | None
+    delivered_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Result:
+    id: int
+    kind: ResultKind
+    sop_instance_uid: str
+    series_instance_uid: str
+    path: Path | None
+    """None once purged."""
+    deliveries: tuple[Delivery, ...]
+
+
+@dataclass(frozen=True)
+class AnalysisReport:
+    at: datetime
+    status: str
+    reason: str
+    seconds: float
+    current: bool
+    patient_id: str
+    wrong_patient: bool
+    """The patient was corrected afterwards, so these results should be removed from the PACS."""
+    results: tuple[Result, ...]
+
+
+@dataclass(frozen=True)
+class StudyDetail:
+    study: StudySummary
+    steps: tuple[Step, ...]
+    analyses: tuple[AnalysisReport, ...]
+    """Oldest first."""
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    study_id: int | None
+    detail: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Holds no patient data."""
+
+    studies: dict[State, int]
+    pending_deliveries: dict[str, int]
+    """By peer."""
+    workers: int
+    free_disk_mb: float
+
+
+def open_index(config: Config) -> Index:
+    url = config.node.database_url
+    return Index(config.node.data_dir, url.get_secret_value() if url else None)
+
+
+def list_studies(
+    index: Index, search: str = "", *, state: State | None = None, limit: int = 50, before: int | None = None
+) -> list[StudySummary]:
+    """Newest first. `search` is a whole accession number, patient ID or study UID; `before` a study's number."""
+    with index.read() as session:
+        return [_copy(StudySummary, row) for row in studies.search(session, search.strip(), state, limit, before)]
+
+
+def show(index: Index, study_id: int, *, actor: str) -> StudyDetail:
+    with index.write() as session:
+        study = _study(session, study_id)
+        journal.audit(session, actor, "saw", study.id)
+        return StudyDetail(
+            _copy(StudySummary, study),
+            tuple(_copy(Step, step) for step in study.steps),
+            tuple(_report(index, analysis) for analysis in study.analyses),
+        )
+
+
+def rerun(index: Index, study_id: int, *, actor: str) -> None:
+    """Examines the study now. It gets new results only if its inputs, the models among them, have changed."""
+    with index.write() as session:
+        study = _study(session, study_id)
+        if study.purged_at:
+            raise OperationError(f"The images of study {study_id} were purged; send it again from the PACS")
+        study.due_at, study.may_wait = None, False
+        studies.ask_again(study, f"asked for by {actor}")
+        journal.audit(session, actor, "re-ran", study.id)
+
+
+def resend(index: Index, config: Config, study_id: int, *, actor: str, peer: str | None = None) -> int:
+    """Sends the current results again, to `peer` or to everyone that they were meant for. Returns how many objects."""
+    if peer is not None and (peer not in config.peers or config.peers[peer].port is None):
+        raise OperationError(f"No peer with a port is named {peer!r}")
+    with index.write() as session:
+        study = _study(session, study_id)
+        analysis = _sendable(index, study)
+        names = {peer} if peer else {delivery.peer for delivery in analysis.deliveries} & config.peers.keys()
+        wanted = [(r, name) for r in analysis.results for name in sorted(names) if r.kind in config.peers[name].results]
+        if not wanted:
+            raise OperationError(f"No destination takes the results of study {study_id}; name a peer that does")
+        for result, name in wanted:
+            _send_again(result, name)
+        if study.state in studies.WITH_RESULTS:
+            studies.follow_deliveries(study, analysis)
+        detail = f"to {', '.join(sorted(names))}"
+        journal.note(study, "re-send", f"{detail}, asked for by {actor}")
+        journal.audit(session, actor, "re-sent", study.id, detail)
+        return len(wanted)
+
+
+def delete(index: Index, study_id: int, *, actor: str) -> None:
+    """Removes the study's images, results and history from the node. The PACS and the audit trail keep theirs."""
+    bin_ = index.files.new_working_path()
+    with index.write() as session:
+        study = _study(session, study_id)
+        journal.audit(session, actor, "deleted", study.id, study.uid)
+        session.delete(study)
+        session.flush()
+        index.files.set_aside(index.files.study_folder(study.uid), bin_)
+    files.remove(bin_)
+
+
+def audit(index: Index, actor: str, action: str, study_id: int | None = None, detail: str = "") -> None:
+    with index.write() as session:
+        journal.audit(session, actor, action, study_id, detail)
+
+
+def audit_trail(
+    index: Index, study_id: int | None = None, *, limit: int = 100, before: int | None = None
+) -> list[AuditEntry]:
+    """Newest first."""
+    with index.read() as session:
+        return [_copy(AuditEntry, row) for row in journal.audit_trail(session, study_id, limit, before)]
+
+
+def overview(index: Index, config: Config) -> Overview:
+    pending = select(DeliveryRow.peer, func.count()).where(DeliveryRow.due_at.is_not(None)).group_by(DeliveryRow.peer)
+    heard = WorkerRow.seen_at > now() - timedelta(seconds=config.limits.worker_silence_seconds)
+    with index.read() as session:
+        return Overview(
+            studies.count_by_state(session),
+            dict(session.execute(pending).all()),
+            session.scalars(select(func.count()).where(heard)).one(),
+            index.files.free_mb(),
+        )
+
+
+def _study(session: Session, study_id: int) -> StudyRow:
+    study = studies.lock(session, study_id) if 0 < study_id <= _LARGEST_NUMBER else None
+    if study is None:
+        raise UnknownStudy(f"There is no study {study_id}")
+    return study
+
+
+def _sendable(index: Index, study: StudyRow) -> AnalysisRow:
+    analysis = study.current
+    if analysis is None:
+        raise OperationError(f"Study {study.id} has no results")
+    if analysis.wrong_patient:
+        raise OperationError(f"The results of study {study.id} name another patient than its images now do")
+    if not all((index.files.root / result.path).exists() for result in analysis.results):
+        raise OperationError(f"The results of study {study.id} were purged; delete it here and send it again")
+    return analysis
+
+
+def _send_again(result: ResultRow, peer: str) -> None:
+    delivery = next((delivery for delivery in result.deliveries if delivery.peer == peer), None)
+    if delivery is None:
+        result.deliveries.append(delivery := DeliveryRow(peer=peer))
+    delivery.state, delivery.attempts, delivery.reason, delivery.due_at = DeliveryState.PENDING, 0, "", now()
+
+
+def _report(index: Index, analysis: AnalysisRow) -> AnalysisReport:
+    results = tuple(
+        _copy(
+            Result,
+            result,
+            kind=ResultKind(result.kind),
+            path=path if (path := index.files.root / result.path).exists() else None,
+            deliveries=tuple(_copy(Delivery, delivery) for delivery in result.deliveries),
+        )
+        for result in analysis.results
+    )
+    return _copy(AnalysisReport, analysis, current=analysis is analysis.study.current, results=results)
+
+
+def _copy(kind: type[T], row: object, **given: Any) -> T:
+    """A value with the row's columns of the same names."""
+    names = [field.name for field in fields(kind) if field.name not in given]  # type: ignore[arg-type]
+    return kind(**{name: getattr(row, name) for name in names}, **given)

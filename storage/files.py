@@ -1,0 +1,132 @@
+"""The data folder. Every name in it is a digest or a number: no path is built from what a peer sent.
+
+studies/<study>/images/<series>-<instance>-<identity>.dcm     CT and MR images
+studies/<study>/images/<series>-<instance>-<identity>.other   whatever else came
+studies/<study>/results/<revision>/                           what an analysis wrote
+studies/<study>/records/<revision>/                           what later studies need of it; outlives the purge
+incoming/, working/                                           half-made things, which nothing relies on
+"""
+
+import hashlib
+import os
+import shutil
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_PRIVATE = 0o700
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    path: Path
+    series: str
+    identity: str
+    """Equal for images that name the patient and the order in the same words."""
+
+
+class FileStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+        self.studies, self.incoming, self.working = (self.root / name for name in ("studies", "incoming", "working"))
+        for folder in (self.studies, self.incoming, self.working):
+            _make_folder(folder)
+
+    def free_mb(self) -> float:
+        return shutil.disk_usage(self.root).free / 2**20
+
+    def study_folder(self, study_uid: str) -> Path:
+        return self.studies / digest(study_uid)
+
+    def images_folder(self, study_uid: str) -> Path:
+        return self.study_folder(study_uid) / "images"
+
+    def results_folder(self, study_uid: str) -> Path:
+        return self.study_folder(study_uid) / "results"
+
+    def records_folder(self, study_uid: str) -> Path:
+        return self.study_folder(study_uid) / "records"
+
+    def instance_path(self, study_uid: str, series_uid: str, sop_uid: str, identity: str, *, is_image: bool) -> Path:
+        name = f"{digest(series_uid)}-{digest(sop_uid)}-{digest(identity)}.{'dcm' if is_image else 'other'}"
+        return self.images_folder(study_uid) / name
+
+    def count_instances(self, study_uid: str) -> int:
+        """An instance that came again under a corrected identity counts once."""
+        return len({name.rpartition("-")[0] for name in _names(self.images_folder(study_uid))})
+
+    def images(self, study_uid: str) -> list[StoredImage]:
+        """Each image under the identity that it came with last, in the order of arrival."""
+        folder = self.images_folder(study_uid)
+        paths = [folder / name for name in _names(folder) if name.endswith(".dcm")]
+        latest = {}
+        for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
+            series, instance, identity = path.stem.split("-")
+            latest.pop((series, instance), None)
+            latest[series, instance] = StoredImage(path, series, identity)
+        return list(latest.values())
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def new_working_path(self) -> Path:
+        return self.working / uuid.uuid4().hex
+
+    def set_aside(self, folder: Path, bin_: Path) -> None:
+        """Takes a folder out of its study at once, so that the slow removal needs no lock."""
+        _make_folder(bin_)
+        with suppress(FileNotFoundError):
+            folder.rename(bin_ / folder.name)
+
+
+def keep(source: Path, target: Path) -> None:
+    """Gives a file or folder, whose content is already synced, its lasting name."""
+    try:
+        source.rename(target)
+    except FileNotFoundError:
+        _make_folder(target.parent)
+        source.rename(target)
+    sync(target.parent)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def remove(path: Path) -> None:
+    with suppress(FileNotFoundError):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def sweep(folder: Path, older_than_seconds: float = 0) -> None:
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if not older_than_seconds or path.stat().st_mtime < time.time() - older_than_seconds:
+                remove(path)
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        return [path.name for path in folder.iterdir()]
+    except FileNotFoundError:
+        return []
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(mode=_PRIVATE, exist_ok=True)
+        sync(folder.parent)

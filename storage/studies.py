@@ -1,0 +1,97 @@
+"""Queries on studies, and the changes of state that more than one part of the node makes."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlalchemy import func, or_, select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from storage.journal import note
+from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, State, StudyRow, now
+
+IN_PROGRESS = (State.WAITING, State.QUEUED, State.ANALYSING)
+WITH_RESULTS = (State.DELIVERING, State.DELIVERED, State.KEPT)
+
+
+def lock(session: Session, study_id: int) -> StudyRow | None:
+    """The study, which nobody else can change until the transaction ends. It guards all that the study owns."""
+    return session.get(StudyRow, study_id, with_for_update=True, populate_existing=True)
+
+
+def lock_or_create(session: Session, uid: str) -> StudyRow:
+    query = select(StudyRow).where(StudyRow.uid == uid).with_for_update()
+    if study := session.scalar(query):
+        return study
+    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
+    session.execute(insert(StudyRow).values(uid=uid).on_conflict_do_nothing())
+    return session.scalars(query).one()
+
+
+def search(session: Session, text: str, state: State | None, limit: int, before: int | None) -> list[StudyRow]:
+    """Newest first. `text` is a whole accession number, patient ID or Study Instance UID: each has an index."""
+    query = select(StudyRow).order_by(StudyRow.id.desc()).limit(limit)
+    if text:
+        query = query.where(or_(StudyRow.accession == text, StudyRow.patient_id == text, StudyRow.uid == text))
+    if state:
+        query = query.where(StudyRow.state == state)
+    if before is not None:
+        query = query.where(StudyRow.id < before)
+    return list(session.scalars(query))
+
+
+def count_by_state(session: Session) -> dict[State, int]:
+    counts = session.execute(select(StudyRow.state, func.count()).group_by(StudyRow.state))
+    return dict.fromkeys(State, 0) | dict(counts.all())
+
+
+def of_patient(session: Session, patient_id: str, issuer: str, *, locked: bool = False) -> list[StudyRow]:
+    """An empty ID is nobody's."""
+    if not patient_id:
+        return []
+    query = select(StudyRow).where(StudyRow.patient_id == patient_id, StudyRow.issuer == issuer).order_by(StudyRow.id)
+    return list(session.scalars(query.with_for_update() if locked else query))
+
+
+def prior_records(session: Session, study: StudyRow) -> list[str]:
+    others = [other for other in of_patient(session, study.patient_id, study.issuer) if other.id != study.id]
+    analyses = [other.current for other in others if other.current]
+    return [analysis.record for analysis in analyses if analysis.record and not analysis.wrong_patient]
+
+
+def make_due(study: StudyRow, at: datetime, reason: str = "") -> None:
+    """Has the study examined at that time, and outdates any work on it that is under way."""
+    study.state, study.reason, study.due_at, study.settled_at = State.WAITING, reason, at, None
+    study.revision += 1
+
+
+def ask_again(study: StudyRow, why: str) -> None:
+    """Has the study analysed although its images are the same. One that is still arriving keeps its time."""
+    study.inputs = None
+    make_due(study, study.due_at or now())
+    note(study, "re-run", why)
+
+
+def conclude(study: StudyRow, state: State, reason: str) -> None:
+    """Ends an examination that made no results."""
+    study.state, study.reason, study.due_at = state, reason, None
+    study.revision += 1
+    study.settled_at = now() if state is State.SKIPPED else None
+    note(study, state.value, reason)
+
+
+def follow_deliveries(study: StudyRow, analysis: AnalysisRow) -> None:
+    """Gives a study with results the state that their deliveries amount to."""
+    states = {delivery.state for delivery in analysis.deliveries}
+    if DeliveryState.PENDING in states:
+        problems = {f"{d.peer}: {d.reason}" for d in analysis.deliveries if d.due_at and d.reason}
+        study.state, study.reason, study.settled_at = State.DELIVERING, "; ".join(sorted(problems)), None
+    else:
+        study.state = State.DELIVERED if DeliveryState.DELIVERED in states else State.KEPT
+        study.reason, study.settled_at = analysis.reason, now()
+
+
+def withdraw(deliveries: Iterable[DeliveryRow], reason: str) -> None:
+    for delivery in deliveries:
+        if delivery.state is DeliveryState.PENDING:
+            delivery.state, delivery.reason, delivery.due_at = DeliveryState.WITHDRAWN, reason, None

@@ -1,0 +1,223 @@
+"""The index. It knows studies and what became of them; which instances a study has, its folder says."""
+
+from datetime import UTC, date, datetime
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, DateTime, Dialect, Enum, ForeignKey, Index, MetaData, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    """For the quiet period, or for the rest of its protocol."""
+    QUEUED = "queued"
+    ANALYSING = "analysing"
+    DELIVERING = "delivering"
+    DELIVERED = "delivered"
+    KEPT = "kept"
+    """It has results, and no destination wants them."""
+    SKIPPED = "skipped"
+    HELD = "held"
+    """An administrator must decide."""
+    FAILED = "failed"
+
+
+class DeliveryState(StrEnum):
+    PENDING = "pending"
+    DELIVERED = "delivered"
+    WITHDRAWN = "withdrawn"
+
+
+class _Utc(TypeDecorator[datetime]):
+    """SQLite forgets the zone and PostgreSQL applies the session's, so both get bare UTC."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {
+        str: Text,
+        datetime: _Utc,
+        StrEnum: Enum(StrEnum, native_enum=False, length=16, values_callable=lambda kind: [m.value for m in kind]),
+    }
+
+
+def _owner(table: str, **options: Any) -> Any:
+    return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
+
+
+def _owned(order_by: str, **options: Any) -> Any:
+    return relationship(order_by=order_by, cascade="all, delete-orphan", passive_deletes=True, **options)
+
+
+class StudyRow(Base):
+    __tablename__ = "studies"
+    # A number is never used twice: logs, the audit trail and workflow ids hold it after the study is deleted.
+    __table_args__ = (Index(None, "state", "id"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    uid: Mapped[str] = mapped_column(unique=True)
+    patient_id: Mapped[str] = mapped_column(default="", index=True)
+    issuer: Mapped[str] = mapped_column(default="")
+    patient_name: Mapped[str] = mapped_column(default="")
+    accession: Mapped[str] = mapped_column(default="", index=True)
+    description: Mapped[str] = mapped_column(default="")
+    modality: Mapped[str] = mapped_column(default="")
+    study_date: Mapped[date | None]
+    images: Mapped[int] = mapped_column(default=0)
+    """As counted when the study was last examined."""
+    first_received_at: Mapped[datetime] = mapped_column(default=now)
+    last_received_at: Mapped[datetime] = mapped_column(default=now)
+    state: Mapped[State] = mapped_column(default=State.WAITING)
+    reason: Mapped[str] = mapped_column(default="")
+    revision: Mapped[int] = mapped_column(default=0)
+    """Rises with every change of the inputs. Work that began at another revision is dropped."""
+    due_at: Mapped[datetime | None] = mapped_column(index=True)
+    """When a waiting study joins the queue."""
+    may_wait: Mapped[bool] = mapped_column(default=True)
+    inputs: Mapped[str | None]
+    """A digest of what led to the current analysis, so that a re-send costs no second one."""
+    settled_at: Mapped[datetime | None] = mapped_column(index=True)
+    """Since when nothing is left to do but the purge."""
+    purged_at: Mapped[datetime | None]
+
+    arrivals: Mapped[list["ArrivalRow"]] = _owned("ArrivalRow.at")
+    steps: Mapped[list["StepRow"]] = _owned("StepRow.id")
+    analyses: Mapped[list["AnalysisRow"]] = _owned("AnalysisRow.id", back_populates="study")
+
+    @property
+    def current(self) -> "AnalysisRow | None":
+        return self.analyses[-1] if self.analyses else None
+
+
+class ArrivalRow(Base):
+    """One way by which a study came. Each may lead to another route."""
+
+    __tablename__ = "arrivals"
+
+    study_id: Mapped[int] = _owner("studies", primary_key=True)
+    peer: Mapped[str] = mapped_column(primary_key=True)
+    called_ae_title: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+
+
+class StepRow(Base):
+    __tablename__ = "steps"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = _owner("studies", index=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    name: Mapped[str]
+    detail: Mapped[str]
+
+
+class AnalysisRow(Base):
+    __tablename__ = "analyses"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = _owner("studies", index=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    identity: Mapped[str | None]
+    status: Mapped[str]
+    reason: Mapped[str]
+    seconds: Mapped[float]
+    patient_id: Mapped[str]
+    issuer: Mapped[str]
+    """With `patient_id`, whom the results name. After a correction that is no longer the study's patient."""
+    series: Mapped[dict[str, int]] = mapped_column(JSON)
+    """The number of images in each series, by which a study sent again after the purge is known to be whole."""
+    record: Mapped[str | None]
+    """Relative to the data folder, as every stored path is."""
+
+    study: Mapped[StudyRow] = relationship(back_populates="analyses")
+    results: Mapped[list["ResultRow"]] = _owned("ResultRow.id", back_populates="analysis")
+
+    @property
+    def wrong_patient(self) -> bool:
+        return (self.patient_id, self.issuer) != (self.study.patient_id, self.study.issuer)
+
+    @property
+    def deliveries(self) -> list["DeliveryRow"]:
+        return [delivery for result in self.results for delivery in result.deliveries]
+
+
+class ResultRow(Base):
+    __tablename__ = "results"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    analysis_id: Mapped[int] = _owner("analyses", index=True)
+    kind: Mapped[str]
+    path: Mapped[str]
+    sop_class_uid: Mapped[str]
+    sop_instance_uid: Mapped[str]
+    series_instance_uid: Mapped[str]
+
+    analysis: Mapped[AnalysisRow] = relationship(back_populates="results")
+    deliveries: Mapped[list["DeliveryRow"]] = _owned("DeliveryRow.id", back_populates="result")
+
+
+class DeliveryRow(Base):
+    __tablename__ = "deliveries"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    result_id: Mapped[int] = _owner("results", index=True)
+    peer: Mapped[str]
+    state: Mapped[DeliveryState] = mapped_column(default=DeliveryState.PENDING)
+    attempts: Mapped[int] = mapped_column(default=0)
+    reason: Mapped[str] = mapped_column(default="")
+    due_at: Mapped[datetime | None] = mapped_column(index=True)
+    """Set exactly while it is pending."""
+    delivered_at: Mapped[datetime | None]
+
+    result: Mapped[ResultRow] = relationship(back_populates="deliveries")
+
+
+class FactRow(Base):
+    __tablename__ = "facts"
+
+    patient_id: Mapped[str] = mapped_column(primary_key=True)
+    issuer: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    taken: Mapped[str] = mapped_column(primary_key=True)
+    """The ISO date of a laboratory value; empty for a yes or no, whose value is 1 or 0."""
+    value: Mapped[float]
+
+
+class AuditRow(Base):
+    __tablename__ = "audit"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    actor: Mapped[str]
+    action: Mapped[str]
+    study_id: Mapped[int | None] = mapped_column(index=True)
+    """No foreign key: the trail outlives the study."""
+    detail: Mapped[str]
+
+
+class WorkerRow(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    seen_at: Mapped[datetime]
