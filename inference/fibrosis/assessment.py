@@ -15,17 +15,26 @@ class SerumScore:
     value: float
     band: Band
     basis: str
-    """The laboratory values and their dates."""
+    """The laboratory values, their dates and the cut-offs."""
 
 
 @dataclass(frozen=True)
 class FibrosisStage:
+    """One stage, or a range where the model's three answers disagree or its scale goes further than they do."""
+
     lowest: int
     highest: int
     scale: str
     population: str
     model: str
     probabilities: tuple[tuple[str, float], ...]
+    """The model's score for each question, from 0 to 1. They assume even odds, so they are not a patient's risk."""
+    prefix: str = ""
+    """The letter before a stage's number on this scale."""
+
+    @property
+    def label(self) -> str:
+        return " to ".join(f"{self.prefix}{stage}" for stage in sorted({self.lowest, self.highest}))
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,9 @@ class LiverAssessment:
     segment_volumes_ml: tuple[float, ...] | None = None
     """Segments 1 to 8."""
     left_lobe_ml: float | None = None
+    """Segments II-IV."""
     right_lobe_ml: float | None = None
+    """Segments V-VIII."""
     segmental_volume_ratio: float | None = None
     """Segments I-III over IV-VIII."""
     normalised_enhancement: float | None = None
@@ -48,6 +59,7 @@ class LiverAssessment:
     unenhanced_spleen_hu: float | None = None
     fat_fraction_percent: float | None = None
     steatosis: bool | None = None
+    """Also None where CT can neither show nor exclude it."""
     fib4: SerumScore | None = None
     apri: SerumScore | None = None
     fibrosis: FibrosisStage | None = None
