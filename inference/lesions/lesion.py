@@ -81,6 +81,10 @@ class Observation:
     evidence: str
     """The numbers behind it, or why it is not assessable, in a radiologist's words."""
 
+    @property
+    def present(self) -> bool:
+        return self.presence is Presence.PRESENT
+
     @classmethod
     def of(cls, feature: Feature, present: bool, evidence: str) -> "Observation":
         return cls(feature, Presence.PRESENT if present else Presence.ABSENT, evidence)

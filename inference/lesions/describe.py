@@ -1,0 +1,99 @@
+"""Measures one lesion in every phase, and says what its features, its pattern and its LI-RADS category are."""
+
+from dataclasses import replace
+
+from inference.aligned import AlignedStudy, Anatomy
+from inference.facts import ClinicalFacts
+from inference.lesions.lesion import Feature, Grade, Lesion, Observation, PhaseValue, Presence
+from inference.lesions.pattern import Evidence, Pattern, pattern
+from inference.lesions.samples import Samples
+from inference.lesions.signs import arterial, blood_pool, content, magnetic, venous
+from inference.lesions.signs.growth import growth
+from inference.lesions.site import find_site
+from inference.lirads.category import Category, categorise
+from inference.phases.protocol import Agent, Phase
+
+ADULT_YEARS = 18
+# Unenhanced liver stays below this, unless it is loaded with iron or amiodarone.
+ENHANCED_LIVER_HU = 85
+
+
+def describe(
+    lesion: Lesion, aligned: AlignedStudy, anatomy: Anatomy, facts: ClinicalFacts, age_years: float | None = None
+) -> Lesion:
+    samples = Samples(find_site(lesion, anatomy), aligned, anatomy)
+    size_mm = lesion.size.rounded_mm
+    observations = (*_observe(samples), *growth(size_mm, lesion.change, facts.treated))
+    evidence = Evidence(
+        size_mm,
+        present={each.feature for each in observations if each.present},
+        absent={each.feature for each in observations if each.presence is Presence.ABSENT},
+        phases={each.phase for each in samples.all},
+        enhanced=bool(samples.late)
+        or any(samples.is_ct and each.liver > ENHANCED_LIVER_HU for each in samples.of(Phase.UNDETERMINED)),
+        is_new=lesion.change is not None and lesion.change.prior_long_axis_mm is None,
+    )
+    found = pattern(evidence, facts)
+    return replace(
+        lesion,
+        values=tuple(PhaseValue(each.phase, each.volume.call.seconds, each.lesion, each.liver) for each in samples.all),
+        observations=observations,
+        type=found.type,
+        type_reasons=(found.reason,),
+        grade=_grade(evidence, found, samples, facts, age_years),
+    )
+
+
+def _observe(samples: Samples) -> list[Observation]:
+    nodular = blood_pool.peripheral_nodular_enhancement(samples)
+    enhancement = [*arterial.aphe(samples), *venous.washout(samples), venous.capsule(samples)]
+    found = [
+        *enhancement,
+        venous.delayed_central_enhancement(samples),
+        nodular,
+        blood_pool.follows_blood_pool(samples),
+        venous.portal_hypoenhancement(samples),
+        content.no_enhancement(samples),
+        content.necrosis(samples),
+        content.sharp_and_uniform(samples),
+    ]
+    if nodular.present:
+        found = [_explained_by_nodules(each) for each in found]
+    if samples.is_ct:
+        found += [content.water_attenuation(samples), content.lipiodol(samples)]
+    else:
+        found += [*magnetic.t2_hyperintensity(samples), *magnetic.diffusion(samples), magnetic.fat_in_mass(samples)]
+        if samples.agent is Agent.GADOXETATE or samples.of(Phase.HEPATOBILIARY):
+            found += magnetic.uptake(samples)
+    return [*found, Observation.unknown(Feature.TUMOUR_IN_VEIN, "the veins are not examined")]
+
+
+def _explained_by_nodules(observation: Observation) -> Observation:
+    """Spreading puddles are brighter than liver, come to line the edge, and leave a centre unfilled."""
+    mimics = Feature.NONRIM_APHE, Feature.RIM_APHE, Feature.CAPSULE, Feature.NECROSIS
+    if observation.present and observation.feature in mimics:
+        return Observation.of(observation.feature, False, "explained by peripheral nodular enhancement")
+    return observation
+
+
+def _grade(
+    evidence: Evidence, found: Pattern, samples: Samples, facts: ClinicalFacts, age_years: float | None
+) -> Grade:
+    if Feature.LIPIODOL in evidence.present:
+        return Grade(None, False, ("Lipiodol or calcification: a treated lesion takes no LI-RADS category.",))
+    if facts.treated:
+        return Grade(None, False, ("Treatment is recorded: a treated lesion takes no LI-RADS category.",))
+    if age_years is not None and age_years < ADULT_YEARS:
+        return Grade(None, False, ("LI-RADS does not apply under the age of 18.",))
+    if facts.at_risk is False:
+        return Grade(None, False, ("LI-RADS does not apply: the patient is not at risk of HCC.",))
+
+    lacking = [samples.missing(phase) for phase in (Phase.ARTERIAL, Phase.PORTAL) if not samples.of(phase)]
+    ruling = categorise(evidence.size_mm, evidence.present, benign=found.benign, lacking="; ".join(lacking))
+    reasons = list(ruling.reasons)
+    if ruling.category in (Category.LR_3, Category.LR_4):
+        if not samples.of(Phase.DELAYED, Phase.TRANSITIONAL):
+            reasons.append("Without a delayed phase, washout and capsule may be underestimated.")
+        if Feature.NONRIM_APHE not in evidence.present and arterial.only_early(samples):
+            reasons.append("The arterial phase is early, so APHE may be underestimated.")
+    return Grade(ruling.category.value, facts.at_risk is None, tuple(reasons))

@@ -1,0 +1,211 @@
+"""A lesion's site in each volume: its values against nearby liver, and how large a difference is more than noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
+from inference.lesions.site import Site
+from inference.phases.protocol import Agent, Phase
+from inference.structures import Structure
+from inference.study import Modality
+
+# The smallest difference from liver that a reader sees in a liver window, however quiet the scan.
+VISIBLE_HU = 10.0
+VISIBLE_SHARE_OF_SIGNAL = 0.10
+# Standard deviations of noise. Chance then marks under 1% of a lesion, and a part needs 10%.
+BEYOND_NOISE = 2.5
+LEAST_COVERAGE = 0.7
+LEAST_LIVER_VOXELS = 20
+PROFILE_STEP_MM = 1.5
+
+
+def median(values: np.ndarray) -> float:
+    """Of the values that the volume reaches; NaN if there are none, which fails every comparison."""
+    known = values[np.isfinite(values)]
+    return float(np.median(known)) if known.size else np.nan
+
+
+def spread(values: np.ndarray) -> float:
+    """A standard deviation that vessels do not inflate."""
+    return 1.4826 * median(np.abs(values - median(values)))
+
+
+def share(where: np.ndarray, zone: np.ndarray) -> float:
+    return int(np.count_nonzero(where & zone)) / max(int(np.count_nonzero(zone)), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One volume at one site. Hounsfield units on CT, the scanner's signal on MR."""
+
+    volume: AlignedVolume
+    site: Site
+    is_ct: bool
+    values: np.ndarray
+    smooth: np.ndarray
+    """Averaged over a few millimetres, as the eye does, without what lies outside the liver."""
+    liver: float
+    noise: float
+    """Of one voxel of nearby liver."""
+    smooth_noise: float
+    smoothed_ml: float
+    complete: bool
+    """The volume reaches all of the lesion."""
+
+    @property
+    def phase(self) -> Phase:
+        return self.volume.call.phase
+
+    @property
+    def slice_mm(self) -> float:
+        return max(self.volume.call.volume.grid.spacing_mm)
+
+    @cached_property
+    def excess(self) -> np.ndarray:
+        return self.smooth - self.liver
+
+    @cached_property
+    def lesion(self) -> float:
+        return median(self.values[self.site.interior])
+
+    @cached_property
+    def core(self) -> float:
+        return median(self.values[self.site.core])
+
+    @property
+    def visible(self) -> float:
+        return VISIBLE_HU if self.is_ct else VISIBLE_SHARE_OF_SIGNAL * abs(self.liver)
+
+    @property
+    def limit(self) -> float:
+        """The least difference that counts in `smooth`."""
+        return max(self.visible, BEYOND_NOISE * self.smooth_noise)
+
+    def error(self, voxels: np.ndarray | float) -> np.ndarray:
+        """The noise that is left in the mean of so many neighbouring voxels."""
+        spots = np.maximum(voxels, 1) * self.site.voxel_ml / self.smoothed_ml
+        return np.asarray(np.minimum(self.noise, self.smooth_noise / np.sqrt(spots)))
+
+    def limit_in(self, zone: np.ndarray) -> float:
+        """The least difference that counts in the average of a zone."""
+        return max(self.visible, BEYOND_NOISE * float(self.error(int(zone.sum()))))
+
+    def profiles(self, outer_mm: float, inner_mm: float) -> tuple[np.ndarray, np.ndarray]:
+        """Difference from liver and its limit, for each sector and each layer between two depths. NaN if empty."""
+        site = self.site
+        step_mm = max(PROFILE_STEP_MM, float(site.spacing_mm[1]))
+        layers = int((inner_mm - outer_mm) / step_mm) + 1
+        used = site.tissue & (site.sector >= 0) & (site.depth_mm >= outer_mm) & (site.depth_mm < inner_mm)
+        used &= np.isfinite(self.values)
+        cell = site.sector[used].astype(int) * layers + ((site.depth_mm[used] - outer_mm) / step_mm).astype(int)
+        cells = (int(site.sector.max()) + 1) * layers
+        counts = np.bincount(cell, minlength=cells).reshape(-1, layers)
+        sums = np.bincount(cell, self.values[used] - self.liver, cells).reshape(-1, layers)
+        means = np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
+        return means, np.maximum(self.visible, BEYOND_NOISE * self.error(counts))
+
+    def amount(self, value: float) -> str:
+        return f"{value:.0f} HU" if self.is_ct else f"{value:.0f}"
+
+    def contrast(self, excess: float) -> str:
+        """A difference from liver, in words that also hold on MR, whose signal has no unit."""
+        return f"{excess:+.0f} HU" if self.is_ct else f"{excess / self.liver:+.0%}"
+
+
+def take_sample(volume: AlignedVolume, site: Site, modality: Modality) -> Sample | None:
+    """None where the volume misses too much of the lesion, or has no liver to compare it with."""
+    values = site.cut(volume.values)
+    known = np.isfinite(values)
+    nearby, coverage = site.liver & known, share(known, site.mask)
+    if coverage < LEAST_COVERAGE or nearby.sum() < LEAST_LIVER_VOXELS:
+        return None
+    sigma_mm = float(np.clip(site.long_axis_mm / 12, 1.0, 2.5))
+    used = site.tissue & known
+    total, weight = (
+        ndimage.gaussian_filter(part, sigma_mm / site.spacing_mm, truncate=2.0, output=np.float32)
+        for part in (np.where(used, values, 0), used.astype(np.float32))
+    )
+    smooth = np.divide(total, weight, out=np.full_like(total, np.nan), where=used)
+
+    # Vessels, ducts and lesions that were not outlined stand out from the parenchyma, and are left out.
+    around, raw = smooth[nearby], values[nearby]
+    uneven = spread(around)
+    parenchyma = raw[np.abs(around - median(around)) <= 2 * uneven]
+    # Slow changes across the liver, from perfusion or a coil, hide less from the eye than noise does.
+    apart = max(1, round(4 * sigma_mm / site.spacing_mm[1]))
+    smooth_noise = float(np.fmax(np.fmin(_local_noise(smooth, nearby, apart), uneven), uneven / 2))
+    liver, is_ct = median(parenchyma), modality is Modality.CT
+    if not (is_ct or liver > 0):
+        return None
+    smoothed_ml = float(np.maximum(2 * np.sqrt(np.pi) * sigma_mm, site.spacing_mm).prod()) / 1000
+    return Sample(
+        volume, site, is_ct, values, smooth, liver, spread(parenchyma), smooth_noise, smoothed_ml, coverage > 0.98
+    )
+
+
+def _local_noise(values: np.ndarray, zone: np.ndarray, apart: int) -> float:
+    """From pairs of voxels in one slice that are too far apart to share their noise."""
+    rows = (values[:, apart:] - values[:, :-apart])[zone[:, apart:] & zone[:, :-apart]]
+    columns = (values[..., apart:] - values[..., :-apart])[zone[..., apart:] & zone[..., :-apart]]
+    return spread(np.concatenate([rows, columns])) / np.sqrt(2)
+
+
+class Samples:
+    """Every volume that shows the lesion. Passes are in order of time."""
+
+    def __init__(self, site: Site, aligned: AlignedStudy, anatomy: Anatomy) -> None:
+        self.site, self.agent, self.is_ct = site, aligned.agent, aligned.modality is Modality.CT
+        self._aligned, self._anatomy = aligned, anatomy
+        taken = (take_sample(volume, site, aligned.modality) for volume in aligned.volumes if volume.fits)
+        self.all = [sample for sample in taken if sample]
+
+    def of(self, *phases: Phase) -> list[Sample]:
+        return [sample for sample in self.all if sample.phase in phases]
+
+    def best(self, phase: Phase) -> Sample | None:
+        passes, best = self.of(phase), self._aligned.best(phase)
+        return next((sample for sample in passes if sample.volume is best), passes[-1] if passes else None)
+
+    @property
+    def venous(self) -> list[Sample]:
+        """The passes that can show washout. After the portal phase, gadoxetate darkens anything that is not liver."""
+        return self.of(Phase.PORTAL) if self.agent is Agent.GADOXETATE else self.of(Phase.PORTAL, Phase.DELAYED)
+
+    @property
+    def late(self) -> list[Sample]:
+        return self.of(Phase.PORTAL, Phase.DELAYED, Phase.TRANSITIONAL)
+
+    def missing(self, *phases: Phase) -> str:
+        """Why there is no sample of these phases."""
+        names = " or ".join(_NAMES.get(phase, f"{phase} phase") for phase in phases)
+        volumes = [volume for volume in self._aligned.volumes if volume.call.phase in phases]
+        if not volumes:
+            return f"no {names}"
+        if not any(volume.fits for volume in volumes):
+            return f"the {names} could not be registered"
+        return f"the {names} does not cover the lesion and nearby liver"
+
+    def organ(self, structure: Structure, sample: Sample, percentile: float = 50) -> float | None:
+        values = sample.volume.values[:, ::4, ::4][self._coarse_structures == structure]
+        values = values[np.isfinite(values)]
+        return float(np.percentile(values, percentile)) if values.size >= 10 else None
+
+    def blood(self, sample: Sample) -> float | None:
+        # Registration follows the liver, so part of the aorta's outline may lie beside it in this volume.
+        return self.organ(Structure.AORTA, sample, 70)
+
+    @cached_property
+    def _coarse_structures(self) -> np.ndarray:
+        return np.ascontiguousarray(self._anatomy.structures[:, ::4, ::4])
+
+
+_NAMES = {
+    Phase.T2: "T2 series",
+    Phase.DWI: "diffusion series",
+    Phase.ADC: "ADC map",
+    Phase.IN_PHASE: "in-phase series",
+    Phase.OPPOSED_PHASE: "opposed-phase series",
+}

@@ -1,0 +1,161 @@
+"""What a lesion holds: fluid, dead tissue or lipiodol."""
+
+import numpy as np
+from scipy import ndimage
+
+from inference.lesions.lesion import Feature, Observation
+from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, share
+from inference.lesions.signs.common import PART, least_enhancement
+from inference.phases.protocol import Phase
+
+# Simple fluid, as in the ACR's guidance on incidental liver lesions. Below that there is fat or gas in it.
+WATER_HU = (-10.0, 20.0)
+FEWEST_CORE_VOXELS = 4
+# A cyst has no wall: within the blur of the scanner it goes from fluid to liver. Tumour around necrosis is wider.
+SHARP_EDGE_MM = 2.0
+EDGE_LEVELS = (0.25, 0.75)
+# The most that the content may vary, as a share of its difference from liver.
+UNIFORM_WITHIN = 0.15
+NECROTIC_SHARE = 0.25
+SMALLEST_NECROTIC_MM = 20
+# Unenhanced liver, blood clot and iron stay under 100 HU; lipiodol is several hundred.
+DENSE_HU = 130.0
+# More than the specks of calcium in an untreated tumour.
+DENSE_SHARE = 0.02
+DENSE_ML = 10.0
+# Lipiodol looks unlike any lesion a network has seen, so the outline may run around it.
+DENSE_REACH_MM = 5.0
+
+
+def water_attenuation(samples: Samples) -> Observation:
+    feature, core = Feature.WATER_ATTENUATION, samples.site.core
+    # Slices thicker than half the lesion mix liver into all of it.
+    usable = [each for each in samples.all if each.complete and _resolves(each)]
+    if not usable or core.sum() < FEWEST_CORE_VOXELS:
+        return Observation.unknown(feature, "too small for these slices, or not wholly covered")
+    highest = max(usable, key=lambda each: each.core)
+    lowest = min(each.core for each in usable)
+    present = WATER_HU[0] <= lowest and highest.core + float(highest.error(int(core.sum()))) <= WATER_HU[1]
+    values = ", ".join(f"{each.amount(each.core)} ({each.phase})" for each in usable)
+    return Observation.of(feature, present, f"the core measures {values}")
+
+
+def _resolves(sample: Sample) -> bool:
+    return sample.site.long_axis_mm >= 2 * sample.slice_mm
+
+
+def no_enhancement(samples: Samples) -> Observation:
+    feature, site = Feature.NO_ENHANCEMENT, samples.site
+    before = samples.best(Phase.PRECONTRAST)
+    if before is None:
+        return Observation.unknown(feature, samples.missing(Phase.PRECONTRAST))
+    if not samples.late:
+        return Observation.unknown(feature, samples.missing(Phase.PORTAL, Phase.DELAYED))
+    # Liver that a thick slice mixes in would hide the enhancement.
+    if not _resolves(before):
+        return Observation.unknown(feature, f"too small for the precontrast slices of {before.slice_mm:g} mm")
+    if not any(each.liver - before.liver > 2 * before.visible for each in samples.late):
+        return Observation.unknown(feature, "the liver itself barely enhances")
+
+    after = max(samples.of(Phase.ARTERIAL) + samples.late, key=lambda each: each.core)
+    rise, least = after.core - before.core, least_enhancement(before, after)
+    evidence = (
+        f"the core goes from {before.amount(before.core)} before contrast to {after.amount(after.core)} in the "
+        f"{after.phase} phase"
+    )
+    if not rise < least:
+        return Observation.of(feature, False, evidence)
+    for each in samples.late:
+        noise = BEYOND_NOISE * float(np.hypot(before.smooth_noise, each.smooth_noise))
+        risen = _inner_smooth(each) - _inner_smooth(before) > max(2 * least_enhancement(before, each), noise)
+        if (part := share(risen, site.core)) >= PART:
+            return Observation.of(feature, False, f"{part:.0%} of the core enhances in the {each.phase} phase")
+    if not (before.complete and after.complete):
+        return Observation.unknown(feature, "the phases do not cover all of the lesion")
+    return Observation.of(feature, True, evidence)
+
+
+def _inner_smooth(sample: Sample) -> np.ndarray:
+    """In a small lesion `smooth` holds liver even at the core, where the plain values do not."""
+    if sample.site.rim_mm >= 5:
+        return sample.smooth
+    core = sample.site.core & np.isfinite(sample.values)
+    size = 2 * np.round(2 / sample.site.spacing_mm).astype(int) + 1
+    total, weight = (ndimage.uniform_filter(a, size) for a in (np.where(core, sample.values, 0), core.astype("f4")))
+    return np.divide(total, weight, out=np.full_like(total, np.nan), where=core)
+
+
+def sharp_and_uniform(samples: Samples) -> Observation:
+    feature, site = Feature.SHARP_AND_UNIFORM, samples.site
+    usable = [each for each in samples.all if each.complete and each.phase not in (Phase.DWI, Phase.ADC)]
+    # A wall or a nodule shows once it has enhanced; failing that, on T2.
+    usable = [each for each in usable if each in samples.late] or usable
+    if not usable or site.core.sum() < FEWEST_CORE_VOXELS:
+        return Observation.unknown(feature, "too small for these slices, or not wholly covered")
+    sample = max(usable, key=lambda each: abs(each.core - each.liver) / each.limit)
+    depth = sample.core - sample.liver
+    if abs(depth) < 2 * sample.limit:
+        return Observation.unknown(feature, "too faint to judge its margin")
+
+    unlike = np.abs(_inner_smooth(sample) - sample.core) > max(UNIFORM_WITHIN * abs(depth), sample.limit)
+    uneven = share(unlike, site.core)
+    width_mm = _edge_width_mm(sample)
+    allowed_mm = SHARP_EDGE_MM + float(site.spacing_mm[1]) / 2
+    evidence = (
+        f"the margin is {width_mm:.1f} mm wide (sharp up to {allowed_mm:.1f} mm), and {uneven:.0%} of the core "
+        f"differs from the rest ({sample.phase})"
+    )
+    return Observation.of(feature, width_mm <= allowed_mm and uneven < PART / 2, evidence)
+
+
+def _edge_width_mm(sample: Sample) -> float:
+    """From the areas that two grey levels enclose in the widest slice, so that the mask's own edge plays no part."""
+    site = sample.site
+    index = int((site.depth_mm.clip(0) ** 2).sum((1, 2)).argmax())
+    near = site.tissue[index] & (site.depth_mm[index] > -6)
+    level = (sample.values[index] - sample.core) / (sample.liver - sample.core)
+    # A median keeps edges as they are, and takes out the noise.
+    level = ndimage.median_filter(np.where(near, np.nan_to_num(level, nan=1), 1), size=3)
+    radii_mm = []
+    for threshold in EDGE_LEVELS:
+        labels, _ = ndimage.label(level < threshold)
+        joined = np.isin(labels, labels[site.core[index] & (labels > 0)])
+        radii_mm.append(np.sqrt(joined.sum() * site.spacing_mm[1:].prod() / np.pi))
+    return float(radii_mm[1] - radii_mm[0])
+
+
+def necrosis(samples: Samples) -> Observation:
+    feature, site = Feature.NECROSIS, samples.site
+    before = samples.best(Phase.PRECONTRAST)
+    if before is None or not samples.late:
+        phases = [Phase.PORTAL, Phase.DELAYED] if before else [Phase.PRECONTRAST]
+        return Observation.unknown(feature, samples.missing(*phases))
+    if site.long_axis_mm < max(SMALLEST_NECROTIC_MM, 3 * before.slice_mm):
+        return Observation.unknown(feature, "too small to tell dead tissue from living")
+    last = samples.late[-1]
+    rise = np.fmax.reduce([each.smooth for each in samples.of(Phase.ARTERIAL) + samples.late]) - before.smooth
+    least = least_enhancement(before, last)
+    dead, living = share(rise < least, site.core), share(rise > 2 * least, site.core)
+    evidence = f"{dead:.0%} of the core never enhances, and {living:.0%} clearly does"
+    return Observation.of(feature, dead >= NECROTIC_SHARE and living >= PART, evidence)
+
+
+def lipiodol(samples: Samples) -> Observation:
+    """Calcium looks the same, and a calcified mass is better left to a radiologist than graded."""
+    feature, site = Feature.LIPIODOL, samples.site
+    if not samples.all:
+        return Observation.unknown(feature, "no phase covers the lesion and nearby liver")
+    if before := samples.best(Phase.PRECONTRAST):
+        dense, when = before.values > DENSE_HU, f"over {DENSE_HU:.0f} HU before contrast"
+        # A rib that slips into the outline in one phase does not do so in all.
+        for each in samples.late:
+            dense &= ndimage.maximum_filter(each.values > DENSE_HU, size=3)
+    else:
+        # Nothing that enhances gets denser than the blood that feeds it.
+        last = (samples.late or samples.all)[-1]
+        level = max(samples.blood(last) or 2 * last.liver, last.liver + 50, DENSE_HU) + 40 + 2 * last.noise
+        dense, when = last.values > level, f"over {level:.0f} HU, denser than blood, in the {last.phase} phase"
+    dense &= site.interior | (site.safe & (site.depth_mm > -DENSE_REACH_MM))
+    voxels = int(dense.sum())
+    present = voxels >= max(DENSE_SHARE * site.mask.sum(), 3) or voxels * site.voxel_ml >= DENSE_ML
+    return Observation.of(feature, bool(present), f"{voxels * site.voxel_ml:.1f} mL in and at the lesion is {when}")
