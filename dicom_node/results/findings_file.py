@@ -1,0 +1,143 @@
+"""findings.json: the whole analysis for other programs. Fields may be added; `FORMAT` rises if one ever changes."""
+
+import json
+from dataclasses import asdict
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from dicom_node.job import Status
+from dicom_node.results import wording as words
+from dicom_node.results.edition import VERSION
+from dicom_node.results.identity import PRODUCT
+from dicom_node.results.report import Report
+from dicom_node.results.rounding import fixed
+from dicom_node.results.stack import Stack
+from dicom_node.results.uids import tracking_uid
+from inference.findings import Findings, NotAnalysed
+from inference.grid import Point
+from inference.lesions.lesion import Caliper, Lesion
+from inference.phases.protocol import PhaseCall, Protocol
+
+FILE_NAME = "findings.json"
+FORMAT = 1
+
+Json = dict[str, Any]
+
+
+def describe(findings: Findings, report: Report, stack: Stack, identity: str) -> Json:
+    liver = asdict(findings.liver)
+    spleen = {"volume_ml": liver.pop("spleen_volume_ml"), "volume_is_partial": liver.pop("spleen_volume_is_partial")}
+    if stage := findings.liver.fibrosis:
+        liver["fibrosis"]["probabilities"] = dict(stage.probabilities)
+    alignment = {
+        volume.call: {"fit": fixed(volume.fit, 2), "measured": volume.fits} for volume in findings.aligned.volumes
+    }
+    return {
+        "status": Status.ANALYSED,
+        "modality": findings.aligned.modality,
+        "impression": report.impression,
+        "lesions": [_lesion(lesion, stack, identity) for lesion in findings.lesions],
+        "lesion_search": findings.search and asdict(findings.search),
+        "liver": liver,
+        "spleen": spleen,
+        "comparison": findings.comparison and asdict(findings.comparison),
+        "limitations": report.limitations,
+        "not_assessed": report.not_assessed,
+        "facts": asdict(findings.facts),
+        "protocol": _protocol(findings.protocol, alignment),
+        "models": [
+            {"name": card.name, "version": card.version, "validated_on_patients": card.validated_on_patients}
+            for card in findings.models
+        ],
+    }
+
+
+def describe_refusal(refusal: NotAnalysed, report: Report) -> Json:
+    return {
+        "status": Status.NOT_ANALYSED,
+        "reason": refusal.reason,
+        "impression": report.impression,
+        "lesions": [],
+        "lesion_search": None,
+        "liver": {"volume_ml": None, "fat_fraction_percent": None},
+        "spleen": {"volume_ml": None},
+        "protocol": refusal.protocol and _protocol(refusal.protocol, {}),
+    }
+
+
+def as_text(description: Json, study_uid: str, identity: str) -> str:
+    head = {
+        "format": FORMAT,
+        "software": {"name": PRODUCT, "version": VERSION},
+        "disclaimer": words.DISCLAIMER,
+        "study_instance_uid": study_uid,
+        "identity": identity,
+    }
+    return json.dumps(head | description, indent=2, allow_nan=False, default=_plain) + "\n"
+
+
+def _plain(value: date | np.generic) -> object:
+    return value.isoformat() if isinstance(value, date) else value.item()
+
+
+def _lesion(lesion: Lesion, stack: Stack, identity: str) -> Json:
+    size, frame = lesion.size, stack.frame_at(lesion.size.long_axis.start_mm)
+    return {
+        "number": lesion.number,
+        "tracking_uid": tracking_uid(identity, lesion),
+        "centre_mm": _point(size.centre_mm),
+        "segment": next(iter(lesion.segments), None),
+        "segments": lesion.segments,
+        "long_axis_mm": size.long_axis.length_mm,
+        "short_axis_mm": size.short_axis.length_mm,
+        "volume_ml": size.volume_ml,
+        "type": lesion.type,
+        "type_reasons": lesion.type_reasons,
+        "lirads": words.assigned_category(lesion),
+        "lirads_if_at_risk": words.conditional_category(lesion),
+        "lirads_reasons": lesion.grade.reasons if lesion.grade else (),
+        "confidence": lesion.confidence,
+        "seen_in": lesion.seen_in,
+        "image": {
+            "series_number": stack.volume.acquisition.series_number,
+            "instance_number": frame.instance_number,
+            "frame_number": frame.frame_number,
+            "sop_instance_uid": frame.sop_instance_uid,
+        },
+        "calipers_mm": {"long_axis": _ends(size.long_axis), "short_axis": _ends(size.short_axis)},
+        "values": [asdict(value) for value in lesion.values],
+        "features": {
+            each.feature: {"presence": each.presence, "evidence": each.evidence} for each in lesion.observations
+        },
+        "opinions": [asdict(each) | {"probabilities": dict(each.probabilities)} for each in lesion.opinions],
+        "change": lesion.change and asdict(lesion.change),
+    }
+
+
+def _point(point_mm: Point) -> list[float]:
+    return [fixed(value, 2) for value in point_mm]
+
+
+def _ends(caliper: Caliper) -> list[list[float]]:
+    return [_point(caliper.start_mm), _point(caliper.end_mm)]
+
+
+def _protocol(protocol: Protocol, alignment: dict[PhaseCall, Json]) -> Json:
+    volumes = [
+        {
+            "series_instance_uid": call.volume.acquisition.series_instance_uid,
+            "series_number": call.volume.acquisition.series_number,
+            "phase": call.phase,
+            "arterial_timing": call.arterial_timing,
+            "seconds": None if call.seconds is None else fixed(call.seconds),
+            "confidence": fixed(call.confidence, 2),
+            "reasons": call.reasons,
+            "used": call.used,
+            "reference": call is protocol.reference,
+            "alignment": alignment.get(call),
+        }
+        for call in protocol.calls
+    ]
+    return {"agent": protocol.agent, "volumes": volumes}

@@ -1,0 +1,99 @@
+"""The structures that are outlined and measured, as the SEG, the SR and the key images all name them."""
+
+import colorsys
+from dataclasses import dataclass
+
+import numpy as np
+from pydicom.sr.coding import Code
+
+from dicom_node.results import wording as words
+from dicom_node.results.codes import SCT
+from dicom_node.results.rounding import rounded_caliper
+from dicom_node.results.uids import derived_uid, tracking_uid
+from inference.aligned import Anatomy
+from inference.findings import Findings
+from inference.grid import Grid
+from inference.lesions.lesion import Caliper, Lesion
+from inference.lesions.size import measure
+
+Colour = tuple[int, int, int]
+
+LIVER_COLOUR = (110, 190, 140)
+SPLEEN_COLOUR = (120, 150, 230)
+LESION_HUES_DEGREES = (48, 320, 185, 15, 275, 70, 345, 32)
+"""Apart from the organs' green and blue, and from each neighbour in number."""
+LIVER_LABEL, SPLEEN_LABEL = 1, 2
+
+
+@dataclass(frozen=True)
+class Outline:
+    label: int
+    """Its value in `label_map`."""
+    name: str
+    code: Code
+    colour: Colour
+    tracking_uid: str
+    long_axis: Caliper
+    volume_ml: float | None
+    is_partial: bool = False
+    lesion: Lesion | None = None
+
+
+def lesion_colour(lesion: Lesion) -> Colour:
+    """Follows the number, so that a lesion keeps its colour from one study to the next."""
+    hue = LESION_HUES_DEGREES[(lesion.number - 1) % len(LESION_HUES_DEGREES)]
+    red, green, blue = (round(255 * share) for share in colorsys.hsv_to_rgb(hue / 360, 0.7, 1))
+    return red, green, blue
+
+
+def list_outlines(findings: Findings, identity: str) -> list[Outline]:
+    """Liver, spleen, and the lesions by number."""
+    anatomy, liver = findings.anatomy, findings.liver
+    organs = (
+        (LIVER_LABEL, SCT.Liver, LIVER_COLOUR, anatomy.liver, liver.volume_ml, liver.volume_is_partial),
+        (
+            SPLEEN_LABEL,
+            SCT.Spleen,
+            SPLEEN_COLOUR,
+            anatomy.spleen,
+            liver.spleen_volume_ml,
+            liver.spleen_volume_is_partial,
+        ),
+    )
+    outlines = [
+        Outline(
+            label, code.meaning, code, colour, derived_uid(identity, code.meaning), _span(mask, anatomy.grid), *size
+        )
+        for label, code, colour, mask, *size in organs
+        if mask.any()
+    ]
+    return outlines + [
+        Outline(
+            label=SPLEEN_LABEL + lesion.number,
+            name=words.lesion_name(lesion),
+            code=SCT.Lesion,
+            colour=lesion_colour(lesion),
+            tracking_uid=tracking_uid(identity, lesion),
+            long_axis=lesion.size.long_axis,
+            volume_ml=lesion.size.volume_ml,
+            lesion=lesion,
+        )
+        for lesion in sorted(findings.lesions, key=lambda lesion: lesion.number)
+    ]
+
+
+def label_map(anatomy: Anatomy) -> np.ndarray:
+    """Lesions are cut out of the liver, because overlapping segments confuse viewers."""
+    labels = anatomy.lesions.astype(np.min_scalar_type(SPLEEN_LABEL + int(anatomy.lesions.max())))
+    is_lesion = labels > 0
+    labels[is_lesion] += SPLEEN_LABEL
+    labels[anatomy.liver & ~is_lesion] = LIVER_LABEL
+    labels[anatomy.spleen & ~is_lesion] = SPLEEN_LABEL
+    return labels
+
+
+def _span(mask: np.ndarray, grid: Grid) -> Caliper:
+    """An organ's long axis on its largest slice. OHIF shows no report in which any structure lacks a line."""
+    largest = int(np.argmax([np.count_nonzero(plane) for plane in mask]))
+    box = slice(largest, largest + 1), slice(None), slice(None)
+    return rounded_caliper(measure(mask[box], grid.crop(box)).long_axis)

@@ -1,0 +1,237 @@
+"""The report in words: what it says, and in which order."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from dicom_node.job import ResultFile, ResultKind
+from dicom_node.results import wording as words
+from dicom_node.results.edition import VERSION
+from dicom_node.results.identity import PRODUCT
+from dicom_node.results.stack import Stack
+from dicom_node.results.wording import joined, number, sentence
+from inference.fibrosis.assessment import LiverAssessment
+from inference.findings import Findings, NotAnalysed
+from inference.lesions.lesion import Lesion, LesionType, Presence
+from inference.models.card import Card
+from inference.phases.protocol import Agent, PhaseCall, Protocol
+from inference.study import Modality
+
+IMPRESSION_LESIONS = 3
+"""More would no longer be read at a glance."""
+DETAILED_LESIONS = 10
+"""These get a paragraph and a key image. The SEG, the measurements and findings.json hold every lesion."""
+
+# A lesion ranks by the worse of its category and its type. What is not known ranks above what is benign.
+CATEGORY_CONCERN = {"LR-TIV": 7, "LR-5": 6, "LR-M": 6, "LR-4": 5, "LR-3": 3, "LR-NC": 3, "LR-2": 1, "LR-1": 0}
+TYPE_CONCERN = {
+    LesionType.HCC: 5,
+    LesionType.METASTASIS: 6,
+    LesionType.ABSCESS: 4,
+    LesionType.INDETERMINATE: 3,
+    LesionType.ADENOMA: 2,
+    LesionType.BENIGN: 1,
+    LesionType.HAEMANGIOMA: 1,
+    LesionType.CYST: 0,
+}
+AGENTS = {Agent.IODINE: "iodine", Agent.EXTRACELLULAR: "extracellular gadolinium", Agent.GADOXETATE: "gadoxetate"}
+
+Lines = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    impression: Lines
+    replacement: str | None = None
+    lesions: tuple[Lines, ...] = ()
+    """A paragraph for each lesion."""
+    liver: Lines = ()
+    limitations: Lines = ()
+    not_assessed: Lines = ()
+    technique: Lines = ()
+
+
+def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) -> Report:
+    lesions = worst_first(findings.lesions)
+    paragraphs = [_paragraph(lesion, stack) for lesion in lesions[:DETAILED_LESIONS]]
+    if rest := lesions[DETAILED_LESIONS:]:
+        paragraphs.append((tally(rest), "Each is outlined in the segmentation and listed in the measurements."))
+    unfit = [volume.call for volume in findings.aligned.volumes if not volume.fits]
+    return Report(
+        impression=(
+            *(_headline(lesion, stack) for lesion in lesions[:IMPRESSION_LESIONS]),
+            *([tally(lesions[IMPRESSION_LESIONS:])] if lesions[IMPRESSION_LESIONS:] else []),
+            *general_impression(findings),
+        ),
+        replacement=_replacement(replaces),
+        lesions=tuple(paragraphs),
+        liver=_liver(findings.liver),
+        limitations=findings.limitations,
+        not_assessed=_not_assessed(findings),
+        technique=(*_protocol(findings.protocol, unfit), *_prior(findings), *_software(findings.models)),
+    )
+
+
+def compose_refusal(refusal: NotAnalysed, replaces: tuple[ResultFile, ...]) -> Report:
+    return Report(
+        impression=(f"NOT ANALYSED. {sentence(refusal.reason)}", "This report says nothing about the liver."),
+        replacement=_replacement(replaces),
+        technique=(*(_protocol(refusal.protocol, []) if refusal.protocol else ()), *_software(())),
+    )
+
+
+def concern(lesion: Lesion) -> int:
+    category = lesion.grade.category if lesion.grade else None
+    return max(TYPE_CONCERN[lesion.type], CATEGORY_CONCERN.get(category or "", 0))
+
+
+def worst_first(lesions: tuple[Lesion, ...]) -> list[Lesion]:
+    return sorted(lesions, key=lambda lesion: (-concern(lesion), -lesion.size.long_axis.length_mm, lesion.number))
+
+
+def tally(lesions: list[Lesion]) -> str:
+    kinds = Counter(joined([words.lesion_type(lesion), words.category(lesion)]) for lesion in lesions)
+    new = sum(words.change(lesion) == "new" for lesion in lesions)
+    largest = number(max(lesion.size.long_axis.length_mm for lesion in lesions), "mm")
+    count = joined([words.counted(len(lesions), "further lesion"), f"up to {largest}", f"{new} new" if new else None])
+    return f"{count}: {'; '.join(f'{n} x {kind}' for kind, n in kinds.items())}."
+
+
+def general_impression(findings: Findings) -> Lines:
+    """What the impression says after the lesions."""
+    liver, spleen_ml = findings.liver, findings.liver.spleen_volume_ml
+    organs = [
+        f"liver {words.organ_volume(liver.volume_ml, liver.volume_is_partial)}",
+        None if spleen_ml is None else f"spleen {words.organ_volume(spleen_ml, liver.spleen_volume_is_partial)}",
+    ]
+    signs = [
+        "signs of steatosis" if liver.steatosis else None,
+        liver.fibrosis and f"fibrosis {words.fibrosis_stage(liver.fibrosis)}",
+    ]
+    lines = (
+        None if findings.lesions else _no_lesion(findings),
+        _vanished(findings),
+        sentence(joined([joined(organs), *signs], "; ")),
+        "Part of the liver lies outside the scan and was not examined." if liver.volume_is_partial else None,
+    )
+    return tuple(filter(None, lines))
+
+
+def _no_lesion(findings: Findings) -> str:
+    if findings.search is None:
+        return "Lesions were not looked for."
+    if not findings.search.validated_on_patients:
+        return "Lesions cannot be excluded: none was marked, but the detector is not validated on such patient studies."
+    return f"No lesion detected. {findings.search.sensitivity}"
+
+
+def _vanished(findings: Findings) -> str | None:
+    if not findings.comparison or not findings.comparison.vanished:
+        return None
+    gone = (
+        f"lesion {each.number} (was {number(each.prior_long_axis_mm, 'mm')})" for each in findings.comparison.vanished
+    )
+    return f"No longer detected: {joined(gone)}."
+
+
+def _headline(lesion: Lesion, stack: Stack) -> str:
+    size = number(lesion.size.long_axis.length_mm, "mm")
+    what = joined([size, words.site(lesion), words.lesion_type(lesion), words.category(lesion), words.change(lesion)])
+    return f"{words.lesion_name(lesion)}: {what} ({place(lesion, stack)})."
+
+
+def place(lesion: Lesion, stack: Stack) -> str:
+    return words.image_name(stack.volume, stack.frame_at(lesion.size.long_axis.start_mm))
+
+
+def reasoning(lesion: Lesion) -> Lines:
+    """How the features lead to the type and the category."""
+    grade = lesion.grade
+    steps = [(words.capitalised(words.lesion_type(lesion)), lesion.type_reasons)]
+    if grade:
+        steps.insert(0, (words.category(lesion) or "No LI-RADS category", grade.reasons))
+    return (
+        *(f"{answer}: {' '.join(map(sentence, reasons))}" for answer, reasons in steps if reasons),
+        *map(words.opinion, lesion.opinions),
+    )
+
+
+def _paragraph(lesion: Lesion, stack: Stack) -> Lines:
+    values = (
+        joined([words.PHASES[value.phase], f"{number(value.lesion)}/{number(value.liver)}"], " ")
+        for value in lesion.values
+    )
+    unit = "HU" if stack.volume.modality is Modality.CT else "signal"
+    present = (each for each in lesion.observations if each.presence is Presence.PRESENT)
+    lists = {
+        "Size": f"{words.diameters(lesion)}, {number(lesion.size.volume_ml, 'mL')}",
+        f"Lesion/liver ({unit})": joined(values),
+        "Present": joined((f"{each.feature.label} ({each.evidence.rstrip('.')})" for each in present), "; "),
+        "Absent": joined(feature.label for feature in words.features(lesion, Presence.ABSENT)),
+        "Not assessable": _not_assessable(lesion),
+    }
+    return _headline(lesion, stack), *(f"{name}: {text}." for name, text in lists.items() if text), *reasoning(lesion)
+
+
+def _not_assessable(lesion: Lesion) -> str:
+    by_cause: dict[str, list[str]] = {}
+    for each in lesion.observations:
+        if each.presence is Presence.NOT_ASSESSABLE:
+            by_cause.setdefault(each.evidence.rstrip("."), []).append(each.feature.label)
+    return joined((f"{joined(labels)} ({cause})" for cause, labels in by_cause.items()), "; ")
+
+
+def _liver(liver: LiverAssessment) -> Lines:
+    lines = [f"liver volume, lesions included: {words.organ_volume(liver.volume_ml, liver.volume_is_partial)}"]
+    if liver.spleen_volume_ml is not None:
+        lines.append(f"spleen volume: {words.organ_volume(liver.spleen_volume_ml, liver.spleen_volume_is_partial)}")
+    if liver.segment_volumes_ml:
+        volumes = (f"{words.ROMAN[n]} {number(ml)}" for n, ml in enumerate(liver.segment_volumes_ml, start=1))
+        lines.append(f"segments (mL): {joined(volumes)}")
+    lines += [f"{figure.label}: {number(value, figure.unit)}" for figure, value in words.liver_figures(liver)]
+    if liver.steatosis is not None:
+        lines.append("signs of steatosis" if liver.steatosis else "no sign of steatosis")
+    scores = {"FIB-4": liver.fib4, "APRI": liver.apri}
+    lines += [f"{name}: {number(s.value)}, {s.band} ({s.basis.rstrip('.')})" for name, s in scores.items() if s]
+    if stage := liver.fibrosis:
+        model = f"by the model {stage.model}, for {stage.population.rstrip('.')}"
+        lines.append(f"fibrosis: {words.fibrosis_stage(stage)}, {model} ({words.probabilities(stage.probabilities)})")
+    return tuple(map(sentence, lines))
+
+
+def _not_assessed(findings: Findings) -> Lines:
+    growth = ("Growth: no earlier study was compared.",) if findings.lesions and not findings.comparison else ()
+    return *findings.liver.notes, *growth, "Tumour in vein, the bile ducts and disease outside the liver."
+
+
+def _protocol(protocol: Protocol, unfit: list[PhaseCall]) -> Lines:
+    lines = []
+    for call in protocol.used:
+        description = call.volume.acquisition.series_description
+        parts = [
+            joined([words.series_name(call.volume), description and f'"{description}"'], " "),
+            None if call.seconds is None else f"at about {words.elapsed(call.seconds)}",
+            "carries the outlines" if call is protocol.reference else None,
+            "not measured, because it could not be aligned" if call in unfit else None,
+        ]
+        lines.append(sentence(f"{words.phase_name(call)}: {joined(parts)}"))
+    if protocol.agent in AGENTS:
+        lines.append(f"Contrast agent: {AGENTS[protocol.agent]}.")
+    return tuple(lines)
+
+
+def _prior(findings: Findings) -> Lines:
+    return (f"Compared with the study of {findings.comparison.prior_date}.",) if findings.comparison else ()
+
+
+def _software(models: tuple[Card, ...]) -> Lines:
+    return f"Software: {PRODUCT} {VERSION}.", *(
+        f"Model: {card.name} {card.version}, {'' if card.validated_on_patients else 'not '}validated on patients."
+        for card in models
+    )
+
+
+def _replacement(replaces: tuple[ResultFile, ...]) -> str | None:
+    if not replaces:
+        return None
+    reports = joined(f"report {result.sop_instance_uid}" for result in replaces if result.kind is ResultKind.TEXT)
+    return joined(["Replaces the earlier AI results of this study, which should be disregarded", reports], ": ") + "."

@@ -1,0 +1,99 @@
+"""Rounds every figure once. Each form of the report then prints what it is given, so that all of them agree."""
+
+from dataclasses import replace
+
+from inference.fibrosis.assessment import LiverAssessment, SerumScore
+from inference.findings import Findings
+from inference.lesions.lesion import Caliper, Lesion, PhaseValue
+from inference.study import Modality
+
+Probabilities = tuple[tuple[str, float], ...]
+
+LIVER_DECIMALS = {
+    "volume_ml": 0,
+    "spleen_volume_ml": 0,
+    "left_lobe_ml": 0,
+    "right_lobe_ml": 0,
+    "liver_to_spleen_volume_ratio": 1,
+    "segmental_volume_ratio": 2,
+    "normalised_enhancement": 2,
+    "liver_to_spleen_signal_ratio": 2,
+    "unenhanced_liver_hu": 0,
+    "unenhanced_spleen_hu": 0,
+    "fat_fraction_percent": 1,
+}
+
+
+def rounded(findings: Findings) -> Findings:
+    comparison = findings.comparison
+    if comparison:
+        vanished = (replace(gone, prior_long_axis_mm=fixed(gone.prior_long_axis_mm)) for gone in comparison.vanished)
+        comparison = replace(comparison, vanished=tuple(vanished))
+    lesions = tuple(_lesion(lesion, findings.aligned.modality) for lesion in findings.lesions)
+    return replace(findings, liver=_liver(findings.liver), lesions=lesions, comparison=comparison)
+
+
+def fixed(value: float, decimals: int = 0) -> float:
+    """A plain number, whatever NumPy type came in, and never minus zero."""
+    return round(float(value), decimals) + 0.0 if decimals else round(float(value))
+
+
+def scaled(value: float) -> float:
+    """For quantities that span orders of magnitude: 1543, 87.3, 4.2, 0.068."""
+    if abs(value) < 1:
+        return float(f"{value:.2g}") + 0.0
+    return fixed(value, 1 if abs(value) < 100 else 0)
+
+
+def rounded_caliper(caliper: Caliper) -> Caliper:
+    return replace(caliper, length_mm=fixed(caliper.length_mm))
+
+
+def _lesion(lesion: Lesion, modality: Modality) -> Lesion:
+    size, change = lesion.size, lesion.change
+    if change and change.prior_long_axis_mm is not None:
+        change = replace(change, prior_long_axis_mm=fixed(change.prior_long_axis_mm))
+    return replace(
+        lesion,
+        size=replace(
+            size,
+            volume_ml=scaled(size.volume_ml),
+            long_axis=replace(size.long_axis, length_mm=size.rounded_mm),
+            short_axis=rounded_caliper(size.short_axis),
+        ),
+        confidence=fixed(lesion.confidence, 2),
+        values=tuple(_value(value, modality) for value in lesion.values),
+        opinions=tuple(replace(each, probabilities=_probabilities(each.probabilities)) for each in lesion.opinions),
+        change=change,
+    )
+
+
+def _value(value: PhaseValue, modality: Modality) -> PhaseValue:
+    level = fixed if modality is Modality.CT else scaled
+    seconds = None if value.seconds is None else fixed(value.seconds)
+    return replace(value, seconds=seconds, lesion=level(value.lesion), liver=level(value.liver))
+
+
+def _liver(liver: LiverAssessment) -> LiverAssessment:
+    figures: dict = {
+        name: fixed(value, decimals)
+        for name, decimals in LIVER_DECIMALS.items()
+        if (value := getattr(liver, name)) is not None
+    }
+    stage, segments = liver.fibrosis, liver.segment_volumes_ml
+    return replace(
+        liver,
+        **figures,
+        segment_volumes_ml=segments and tuple(map(fixed, segments)),
+        fib4=_score(liver.fib4),
+        apri=_score(liver.apri),
+        fibrosis=stage and replace(stage, probabilities=_probabilities(stage.probabilities)),
+    )
+
+
+def _score(score: SerumScore | None) -> SerumScore | None:
+    return score and replace(score, value=fixed(score.value, 2))
+
+
+def _probabilities(probabilities: Probabilities) -> Probabilities:
+    return tuple((name, fixed(value, 2)) for name, value in probabilities)

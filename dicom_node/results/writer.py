@@ -1,0 +1,96 @@
+"""Writes every form of an analysis' results into one folder."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pydicom.dataset import Dataset
+
+from dicom_node.job import ResultFile, ResultKind
+from dicom_node.reading import SourceStudy
+from dicom_node.results import findings_file
+from dicom_node.results.edition import Edition
+from dicom_node.results.measurements import build_measurements
+from dicom_node.results.outlines import label_map, list_outlines
+from dicom_node.results.report import compose, compose_refusal
+from dicom_node.results.rounding import rounded
+from dicom_node.results.segmentation import build_segmentation
+from dicom_node.results.stack import Stack
+from dicom_node.results.text_report import build_text_report
+from inference.findings import Findings, NotAnalysed
+
+Objects = Iterator[tuple[ResultKind, Dataset]]
+
+
+def write_results(
+    findings: Findings | NotAnalysed,
+    source: SourceStudy,
+    out: Path,
+    identity: str,
+    replaces: tuple[ResultFile, ...] = (),
+) -> tuple[ResultFile, ...]:
+    """Writes the DICOM objects, in the order in which to send them, and findings.json.
+
+    Results of an earlier run into the same folder are removed, so that two patients' pages never mix.
+    """
+    out.mkdir(parents=True, exist_ok=True)
+    for pattern in (findings_file.FILE_NAME, *(_file_name(kind, "[0-9][0-9]") for kind in ResultKind)):
+        for earlier in out.glob(pattern):
+            earlier.unlink()
+    if isinstance(findings, NotAnalysed):
+        return _write_refusal(findings, source, out, identity, replaces)
+    return _write_findings(rounded(findings), source, out, identity, replaces)
+
+
+def _write_findings(
+    findings: Findings, source: SourceStudy, out: Path, identity: str, replaces: tuple[ResultFile, ...]
+) -> tuple[ResultFile, ...]:
+    stack = Stack(findings.aligned.reference.call.volume, source)
+    header = stack.instances[0]
+    report = compose(findings, stack, replaces)
+    outlines, labels = list_outlines(findings, identity), label_map(findings.anatomy)
+    description = findings_file.describe(findings, report, stack, identity)
+    text = findings_file.as_text(description, header.StudyInstanceUID, identity)
+    edition = _edition(header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
+
+    def objects() -> Objects:
+        seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, edition)
+        yield ResultKind.SEG, seg
+        yield ResultKind.MEASUREMENTS, build_measurements(findings, report, outlines, seg, stack, edition)
+        yield ResultKind.TEXT, build_text_report(report, edition)
+
+    return _save(objects(), text, edition, out)
+
+
+def _write_refusal(
+    refusal: NotAnalysed, source: SourceStudy, out: Path, identity: str, replaces: tuple[ResultFile, ...]
+) -> tuple[ResultFile, ...]:
+    header = next(iter(source.headers.values()))
+    report = compose_refusal(refusal, replaces)
+    text = findings_file.as_text(findings_file.describe_refusal(refusal, report), header.StudyInstanceUID, identity)
+    edition = _edition(header, replaces, text)
+    return _save([(ResultKind.TEXT, build_text_report(report, edition))], text, edition, out)
+
+
+def _edition(header: Dataset, replaces: tuple[ResultFile, ...], *content: str) -> Edition:
+    """The UIDs follow from the content too: an archive keeps only the first object that it gets under a UID."""
+    parts = (*content, *(result.sop_instance_uid for result in replaces))
+    return Edition(hashlib.sha256("\n".join(parts).encode()).hexdigest(), header, replaces)
+
+
+def _save(
+    objects: Iterable[tuple[ResultKind, Dataset]], text: str, edition: Edition, out: Path
+) -> tuple[ResultFile, ...]:
+    files = []
+    for kind, result in objects:
+        edition.name_patient(result)
+        path = out / _file_name(kind, f"{result.InstanceNumber:02}")
+        result.save_as(path, enforce_file_format=True)
+        uids = (str(uid) for uid in (result.SOPClassUID, result.SOPInstanceUID, result.SeriesInstanceUID))
+        files.append(ResultFile(kind, path, *uids))
+    (out / findings_file.FILE_NAME).write_text(text, encoding="utf-8")
+    return tuple(files)
+
+
+def _file_name(kind: ResultKind, number: str) -> str:
+    return f"ai_{kind}_{number}.dcm"
