@@ -10,7 +10,7 @@ from numpy.random import Generator
 from inference.lesions.lesion import Feature, LesionType
 from inference.training.simulation.fields import Waves, seed
 from inference.training.simulation.shapes import Outline, Region, core, draw_outline, patches, rim
-from inference.training.simulation.tissues import BLOOD_POOL, LIVER, LIVER_HU, Tissue
+from inference.training.simulation.tissues import AORTA, LIVER, LIVER_HU, Tissue
 
 SMALLEST_MM, LARGEST_MM = 5.0, 150.0
 USUAL_GAIN_HU = 55.0
@@ -67,8 +67,17 @@ def draw_design(
     return _DESIGNERS[kind](kind, diameter_mm, strength, rng)
 
 
-def _hcc(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
-    contrast = np.array([rng.uniform(0.5, 1.0), rng.uniform(-0.45, -0.15), rng.uniform(-0.45, -0.27)])
+def draw_hcc(rng: Generator, diameter_mm: float, *, aphe: bool, washout: bool, capsule: bool) -> Design:
+    """An HCC with any combination of the three major features."""
+    kind = Kind.HCC if washout else Kind.HCC_WITHOUT_WASHOUT
+    return _hcc(kind, diameter_mm, rng.uniform(0.7, 1.3), rng, aphe=aphe, capsule=capsule)
+
+
+def _hcc(
+    kind: Kind, size_mm: float, strength: float, rng: Generator, *, aphe: bool = True, capsule: bool = False
+) -> Design:
+    arterial = rng.uniform(0.5, 1.0) if aphe else rng.uniform(-0.05, 0.02)
+    contrast = np.array([arterial, rng.uniform(-0.45, -0.17), rng.uniform(-0.45, -0.27)])
     if kind is Kind.HCC_WITHOUT_WASHOUT:
         contrast[1:] = rng.uniform(0, 0.15), rng.uniform(0, 0.06)
     body = replace(
@@ -81,8 +90,8 @@ def _hcc(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
         for dimming in (rng.uniform(0.5, 0.75), rng.uniform(0.75, 0.9)):
             layers.append((_dimmed(body, dimming), patches(max(9, size_mm * rng.uniform(0.3, 0.6)), 0.5, 0.7, rng)))
     if kind is not Kind.HCC_WITHOUT_WASHOUT:
-        layers += _necrosis(size_mm, 55, rng)
-    encapsulated = kind is Kind.HCC_WITH_CAPSULE or (kind is Kind.MOSAIC_HCC and rng.random() < 0.5)
+        layers += _necrosis(size_mm, 65, 0.27, rng)
+    encapsulated = capsule or kind is Kind.HCC_WITH_CAPSULE or (kind is Kind.MOSAIC_HCC and rng.random() < 0.5)
     if encapsulated:
         fibrous = np.array([0, rng.uniform(0.25, 0.5), rng.uniform(0.5, 0.85)]) * strength
         thickness_mm = min(rng.uniform(1.8, 2.8) + size_mm / 80, size_mm / 6)
@@ -114,25 +123,26 @@ def _metastasis(kind: Kind, size_mm: float, strength: float, rng: Generator) -> 
     elif kind is Kind.HYPOVASCULAR_METASTASIS and rng.random() < 0.6:
         layers.append((_solid(47, contrast * 0.5, 1.6, 800, rng), rim(size_mm / 9, 0.5, size_mm / 5, rng)))
     if Feature.DELAYED_CENTRAL_ENHANCEMENT not in structure:
-        layers += _necrosis(size_mm, 40, rng)
+        layers += _necrosis(size_mm, 40, 0.14, rng)
     outline = draw_outline(size_mm, rng.uniform(0.1, 1), _margin_mm(size_mm, rng), rng)
     return Design(kind, LesionType.METASTASIS, outline, body, tuple(layers), frozenset(structure), rng.uniform(0, 0.2))
 
 
 def _haemangioma(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
     """Pools of blood fill from nodules at the edge towards the centre. A small one may fill at once."""
-    pool = replace(BLOOD_POOL, hu=rng.uniform(36, 46), t2=rng.uniform(3.2, 4.6), adc=rng.uniform(1700, 2400))
-    arterial, portal, delayed = np.array(pool.enhancement) * (rng.uniform(0.6, 0.95), rng.uniform(0.88, 1), 1)
+    hu, t2, dwi, adc = rng.uniform((36, 3.2, 1.4, 1700), (46, 4.6, 2.6, 2400))
+    pool = Tissue(hu, t1=AORTA.t1, t2=t2, dwi=dwi, adc=adc)
+    arterial, portal, delayed = np.array(AORTA.enhancement) * (rng.uniform(0.45, 0.8), rng.uniform(0.85, 1), 1)
     outline = draw_outline(size_mm, rng.uniform(0.1, 0.7), 0, rng)
     first = replace(pool, enhancement=(arterial * min(strength, 1), portal, delayed))
     if size_mm < 15 and rng.random() < 0.3:
         return Design(kind, LesionType.HAEMANGIOMA, outline, first)
     radius_mm, speed = size_mm / 2, rng.uniform(0.7, 1.3)
-    nodules = Waves(5 + radius_mm * rng.uniform(0.55, 0.8), seed(rng))
-    wobble_mm = 0.8 + 0.16 * radius_mm
+    nodules = Waves(6 + radius_mm * rng.uniform(0.5, 0.7), seed(rng))
+    wobble_mm = 1 + 0.2 * radius_mm
     stages = (
         (replace(pool, enhancement=(0.03, 0.2, delayed)), 0.6 * speed * min(radius_mm, 30)),
-        (replace(pool, enhancement=(0.1, portal, delayed)), 0.14 * speed * radius_mm),
+        (replace(pool, enhancement=(0.1, portal, delayed)), 0.08 * speed * radius_mm),
         (first, -0.2 * wobble_mm),
     )
     layers = tuple((tissue, Region(-1, reach_mm, wobble_mm, nodules, 1)) for tissue, reach_mm in stages)
@@ -156,7 +166,7 @@ def _adenoma(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Des
         contrast = np.array([rng.uniform(0.55, 1.0), rng.uniform(0.05, 0.3), rng.uniform(0.02, 0.2)]) * strength
         body = _solid(rng.uniform(47, 58), contrast, rng.uniform(1.4, 2.1), rng.uniform(1100, 1450), rng)
     body = replace(body, uptake=rng.uniform(0.05, 0.45))
-    layers = (_mottle(body, size_mm, rng), *_necrosis(size_mm, 90, rng))
+    layers = (_mottle(body, size_mm, rng), *_necrosis(size_mm, 90, 0.27, rng))
     outline = draw_outline(size_mm, rng.uniform(0, 0.35), rng.uniform(0, 2), rng)
     return Design(kind, LesionType.ADENOMA, outline, body, layers, push=rng.uniform(0.1, 0.25))
 
@@ -215,11 +225,12 @@ def _mottle(body: Tissue, size_mm: float, rng: Generator) -> Layer:
     return _dimmed(body, 1 - unevenness), patches(rng.uniform(6, 12) + size_mm / 9, 0.2, 3, rng)
 
 
-def _necrosis(size_mm: float, usual_from_mm: float, rng: Generator) -> list[Layer]:
+def _necrosis(size_mm: float, usual_from_mm: float, least_wall: float, rng: Generator) -> list[Layer]:
+    """A dead centre in a large tumour. `least_wall` is the living depth around it, as a share of the diameter."""
     if size_mm < usual_from_mm * rng.uniform(0.6, 1.8):
         return []
     dead = Tissue(rng.uniform(18, 36), (0.02, 0.12, 0.2), t1=0.55, t2=rng.uniform(2.4, 3.6), dwi=1.2, adc=1900)
-    depth_mm, wobble_mm = size_mm * rng.uniform(0.14, 0.32), size_mm * rng.uniform(0.03, 0.08)
+    depth_mm, wobble_mm = size_mm * rng.uniform(least_wall, 0.38), size_mm * rng.uniform(0.04, 0.09)
     return [(dead, core(depth_mm, wobble_mm, size_mm * rng.uniform(0.04, 0.2), rng))]
 
 

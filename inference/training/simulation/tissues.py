@@ -62,7 +62,7 @@ class Tissue:
 
 
 LIVER = Tissue(LIVER_HU, (0.28, 1.0, 0.68), uptake=1.0, early_share=0.25)
-BLOOD_POOL = Tissue(42, (3.2, 1.9, 1.15), t1=0.6, t2=3.2, dwi=2.0, adc=2000)
+AORTA = Tissue(42, (4.6, 2.1, 1.2), t1=0.6, t2=0.3, dwi=0.1, adc=600, early_share=1.1)
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ class Exam:
             case Phase.IN_PHASE:
                 return tissue.t1
             case Phase.OPPOSED_PHASE:
-                return tissue.t1 * abs(1 - 2 * tissue.fat_fraction)
+                # Negative in fat, so that fat and water cancel where they meet, until the magnitude is taken.
+                return tissue.t1 * (1 - 2 * tissue.fat_fraction)
             case _:
                 return tissue.t1 * (1 - 0.85 * tissue.fat_fraction) + added  # dynamic series suppress fat
 

@@ -48,7 +48,7 @@ def _dynamic(design: Design, exam: Exam) -> dict[Feature, bool]:
     enhances = any(design.body.enhancement)
     return {
         Feature.NONRIM_APHE: arterial > SEEN and design.body.enhancement[0] > exam.liver.enhancement[0],
-        Feature.NONPERIPHERAL_WASHOUT: enhances and arterial > 0 and darkest < -SEEN,
+        Feature.NONPERIPHERAL_WASHOUT: enhances and arterial > -SEEN and darkest < -SEEN,
         Feature.NO_ENHANCEMENT: not any(any(tissue.enhancement) for tissue in design.tissues),
     }
 

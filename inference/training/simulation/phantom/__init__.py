@@ -1,0 +1,1 @@
+"""An upper abdomen that is made up from a seed."""
