@@ -62,7 +62,7 @@ QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 LIRADS = Code("RID49823", "RADLEX", "LI-RADS assessment")
 
 LESION_TYPE = private("lesion_type", "lesion type that the images suggest")
-NEARBY_LIVER = private("nearby_liver", "mean of the nearby liver")
+NEARBY_LIVER = private("nearby_liver", "median of the nearby liver")
 SERIES_ROLE = private("series_role", "phase or sequence")
 SECOND_READER = private("second_reader", "opinion of a learned classifier")
 PROBABLE_CLASS = private("class", "class")

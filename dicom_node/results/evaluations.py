@@ -40,11 +40,10 @@ def liver_items(liver: LiverAssessment, models: tuple[Card, ...]) -> Iterator[Co
         yield _of(codes.COUINAUD[segment], numeric(codes.SEGMENT_VOLUME, volume_ml, codes.MILLILITRE))
     if liver.steatosis is not None:
         yield coded(codes.STEATOSIS, SCT.Present if liver.steatosis else SCT.Absent)
-    for name, score in {"FIB-4": liver.fib4, "APRI": liver.apri}.items():
-        if score:
-            band = coded(codes.BAND, codes.private(score.band, score.band), QUALIFIES)
-            basis = text(DCM.Comment, score.basis, QUALIFIES)
-            yield parent(numeric(codes.private(name, name), score.value, codes.NO_UNITS), [band, basis])
+    for name, score in words.serum_scores(liver):
+        band = coded(codes.BAND, codes.private(score.band, score.band), QUALIFIES)
+        basis = text(DCM.Comment, score.basis, QUALIFIES)
+        yield parent(numeric(codes.private(name, name), score.value, codes.NO_UNITS), [band, basis])
     if stage := liver.fibrosis:
         yield _explained(text(codes.FIBROSIS_STAGE, words.fibrosis_stage(stage)), f"Population: {stage.population}")
         yield from _probabilities(stage.probabilities, stage.model, models)
@@ -63,7 +62,7 @@ def _phase_value(value: PhaseValue, modality: Modality) -> ContentItem:
     quantity, unit = codes.LEVELS[modality]
     details = [
         coded(codes.SERIES_ROLE, codes.phase(value.phase), MODIFIES),
-        coded(DCM.Derivation, SCT.Mean, MODIFIES),
+        coded(DCM.Derivation, SCT.Median, MODIFIES),
         numeric(codes.NEARBY_LIVER, value.liver, unit, QUALIFIES),
     ]
     if value.seconds is not None:

@@ -190,8 +190,8 @@ def _liver(liver: LiverAssessment) -> Lines:
     lines += [f"{figure.label}: {number(value, figure.unit)}" for figure, value in words.liver_figures(liver)]
     if liver.steatosis is not None:
         lines.append("signs of steatosis" if liver.steatosis else "no sign of steatosis")
-    scores = {"FIB-4": liver.fib4, "APRI": liver.apri}
-    lines += [f"{name}: {number(s.value)}, {s.band} ({s.basis.rstrip('.')})" for name, s in scores.items() if s]
+    for name, score in words.serum_scores(liver):
+        lines.append(f"{name}: {number(score.value)}, {score.band} ({score.basis.rstrip('.')})")
     if stage := liver.fibrosis:
         model = f"by the model {stage.model}, for {stage.population.rstrip('.')}"
         lines.append(f"fibrosis: {words.fibrosis_stage(stage)}, {model} ({words.probabilities(stage.probabilities)})")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dicom_node.results.rounding import Probabilities
-from inference.fibrosis.assessment import FibrosisStage, LiverAssessment
+from inference.fibrosis.assessment import FibrosisStage, LiverAssessment, SerumScore
 from inference.lesions.lesion import Feature, Lesion, LesionType, Opinion, Presence, Verdict
 from inference.phases.protocol import Phase, PhaseCall
 from inference.study import Frame, Volume
@@ -59,6 +59,10 @@ LIVER_FIGURES = (
 
 def liver_figures(liver: LiverAssessment) -> list[tuple[Figure, float]]:
     return [(figure, value) for figure in LIVER_FIGURES if (value := getattr(liver, figure.field)) is not None]
+
+
+def serum_scores(liver: LiverAssessment) -> list[tuple[str, SerumScore]]:
+    return [(name, score) for name, score in (("FIB-4", liver.fib4), ("APRI", liver.apri)) if score]
 
 
 def number(value: float, unit: str = "") -> str:

@@ -10,6 +10,7 @@ from dicom_node.job import ResultFile, ResultKind
 from dicom_node.reading import SourceStudy
 from dicom_node.results import findings_file
 from dicom_node.results.edition import Edition
+from dicom_node.results.key_images.series import build_key_images, build_refusal_image
 from dicom_node.results.measurements import build_measurements
 from dicom_node.results.outlines import label_map, list_outlines
 from dicom_node.results.report import compose, compose_refusal
@@ -58,6 +59,8 @@ def _write_findings(
         yield ResultKind.SEG, seg
         yield ResultKind.MEASUREMENTS, build_measurements(findings, report, outlines, seg, stack, edition)
         yield ResultKind.TEXT, build_text_report(report, edition)
+        for image in build_key_images(findings, report, stack, edition):
+            yield ResultKind.KEY_IMAGES, image
 
     return _save(objects(), text, edition, out)
 
@@ -69,7 +72,11 @@ def _write_refusal(
     report = compose_refusal(refusal, replaces)
     text = findings_file.as_text(findings_file.describe_refusal(refusal, report), header.StudyInstanceUID, identity)
     edition = _edition(header, replaces, text)
-    return _save([(ResultKind.TEXT, build_text_report(report, edition))], text, edition, out)
+    objects = {
+        ResultKind.TEXT: build_text_report(report, edition),
+        ResultKind.KEY_IMAGES: build_refusal_image(report, edition),
+    }
+    return _save(objects.items(), text, edition, out)
 
 
 def _edition(header: Dataset, replaces: tuple[ResultFile, ...], *content: str) -> Edition:

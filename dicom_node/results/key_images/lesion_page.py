@@ -1,0 +1,156 @@
+"""One lesion: its outline and calipers, its phases side by side, its curve, and the way to its category."""
+
+import numpy as np
+
+from dicom_node.results import wording as words
+from dicom_node.results.key_images import canvas as look
+from dicom_node.results.key_images.canvas import BOTTOM, GAP, MARGIN, TOP, WIDTH, Area, Canvas, Column, Style
+from dicom_node.results.key_images.curve import DYNAMIC_PHASES, draw_curve
+from dicom_node.results.key_images.overview import Overview
+from dicom_node.results.key_images.view import LIVER_WINDOW_HU, View, Window, signal_window
+from dicom_node.results.outlines import Colour, lesion_colour
+from dicom_node.results.report import concern, place, reasoning
+from dicom_node.results.stack import Stack
+from dicom_node.results.wording import joined, number
+from inference.aligned import AlignedStudy, AlignedVolume
+from inference.findings import Findings
+from inference.lesions.lesion import Feature, Lesion, PhaseValue, Presence
+from inference.phases.protocol import Phase
+from inference.study import Modality
+
+SIDE = 364
+"""Of the left column, and of the largest tile."""
+RIGHT = Area(MARGIN + SIDE + GAP, TOP, WIDTH - 2 * MARGIN - SIDE - GAP, BOTTOM - TOP)
+MOST_TILES = 10
+NEARBY_LIVER_MM = 22
+"""How much is shown on each side of a lesion."""
+MAJOR_FEATURES = (Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE)
+"""Their evidence matters even where they are absent."""
+CAPTION = Style(18, look.BRIGHT, bold=True)
+CAPTION_HEIGHT = 50
+
+
+def verdict_colour(lesion: Lesion) -> Colour:
+    return look.RED if concern(lesion) >= 5 else look.AMBER if concern(lesion) >= 2 else look.GREEN
+
+
+def draw_lesion_page(lesion: Lesion, findings: Findings, stack: Stack, overview: Overview) -> Canvas:
+    title = joined([f"{words.lesion_name(lesion)}: {words.diameters(lesion)}", words.site(lesion)])
+    details = [number(lesion.size.volume_ml, "mL"), words.change(lesion), place(lesion, stack)]
+    page = look.new_page(title, joined(details, "  ·  "), lesion_colour(lesion))
+    answers = [*filter(None, [words.category(lesion)]), words.capitalised(words.lesion_type(lesion))]
+    for answer, top, size in zip(answers, (16, 60), (32, 22), strict=False):
+        page.text((WIDTH - MARGIN, top), answer, Style(size, verdict_colour(lesion), bold=True), "ra")
+
+    aligned = findings.aligned
+    shown = _shown_volumes(aligned)
+    windows = _windows(shown, _view(lesion, aligned, SIDE), aligned)
+    page.place(_measured_tile(lesion, findings, windows[aligned.reference]), MARGIN, TOP)
+    top = TOP + SIDE + CAPTION_HEIGHT + GAP
+    height = (BOTTOM - top - GAP) // 2
+    page.place(overview.slice_through(lesion.size.long_axis.start_mm, (SIDE, height), [lesion]), MARGIN, top)
+    unit = "HU" if aligned.modality is Modality.CT else "signal"
+    page.place(draw_curve(lesion, unit, (SIDE, height)), MARGIN, top + height + GAP)
+
+    columns = max(len(shown), 3) if len(shown) <= 5 else 5
+    side = (RIGHT.width - (columns - 1) * GAP) // columns
+    view = _view(lesion, aligned, side)
+    for index, volume in enumerate(shown):
+        row, column = divmod(index, columns)
+        top = TOP + row * (side + CAPTION_HEIGHT + GAP)
+        page.place(_phase_tile(lesion, volume, view, windows[volume], aligned), RIGHT.left + column * (side + GAP), top)
+    top += side + CAPTION_HEIGHT + GAP
+    _explain(Column(page, Area(RIGHT.left + 12, top + 6, RIGHT.width - 12, BOTTOM - top - 6)), lesion)
+    return page
+
+
+def _shown_volumes(aligned: AlignedStudy) -> list[AlignedVolume]:
+    """Every volume if there is room, else the best of each phase. What could not be aligned shows another place."""
+    volumes = aligned.passes(*Phase)
+    if len(volumes) > MOST_TILES:
+        volumes = [volume for volume in volumes if volume is aligned.best(volume.call.phase)]
+    volumes.sort(key=lambda volume: list(Phase).index(volume.call.phase))
+    return volumes[:MOST_TILES]
+
+
+def _view(lesion: Lesion, aligned: AlignedStudy, side: int) -> View:
+    long_axis, short_axis = lesion.size.long_axis, lesion.size.short_axis
+    ends = np.array([long_axis.start_mm, long_axis.end_mm, short_axis.start_mm, short_axis.end_mm])
+    indices = aligned.grid.to_index(ends)
+    centre_mm = aligned.grid.point((indices.min(0) + indices.max(0)) / 2)
+    return View(centre_mm, (side, side), (long_axis.length_mm + 2 * NEARBY_LIVER_MM) / side)
+
+
+def _windows(shown: list[AlignedVolume], view: View, aligned: AlignedStudy) -> dict[AlignedVolume, Window]:
+    """The dynamic phases share a window, so that brighter on the page means more enhancement."""
+    volumes = [*shown, aligned.reference]
+    if aligned.modality is Modality.CT:
+        return dict.fromkeys(volumes, LIVER_WINDOW_HU)
+    parts = {volume: view.shown(volume.values, aligned.grid) for volume in volumes}
+    windows = {volume: signal_window(part) for volume, part in parts.items()}
+    for phases in (DYNAMIC_PHASES, (Phase.IN_PHASE, Phase.OPPOSED_PHASE)):
+        if alike := [volume for volume in volumes if volume.call.phase in phases]:
+            windows |= dict.fromkeys(alike, max((windows[volume] for volume in alike), key=lambda window: window[1]))
+    return windows
+
+
+def _measured_tile(lesion: Lesion, findings: Findings, window: Window) -> Canvas:
+    reference, grid = findings.aligned.reference, findings.anatomy.grid
+    view, volume = _view(lesion, findings.aligned, SIDE), reference.call.volume
+    picture = view.picture(volume.pixels, volume.grid, window)
+    view.outline(picture, view.plane(findings.anatomy.lesions, grid) == lesion.number, grid, lesion_colour(lesion))
+    for caliper in (lesion.size.long_axis, lesion.size.short_axis):
+        view.caliper(picture, caliper, grid, look.BRIGHT)
+    view.mark_sides(picture, grid)
+    return _captioned(picture, words.diameters(lesion), f"outlined on {words.phase_name(reference.call)}")
+
+
+def _phase_tile(lesion: Lesion, volume: AlignedVolume, view: View, window: Window, aligned: AlignedStudy) -> Canvas:
+    """An outline would hide a capsule or a rim, so four ticks point at the lesion from outside."""
+    picture = view.picture(volume.values, aligned.grid, window)
+    middle, reach = view.size[0] / 2, (lesion.size.long_axis.length_mm / 2 + 5) / view.pixel_mm
+    for x, y in np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)]) / np.sqrt(2):
+        picture.line([(middle + x * r, middle + y * r) for r in (reach, reach + 14)], lesion_colour(lesion))
+    view.mark_sides(picture, aligned.grid)
+    b_value = volume.call.volume.acquisition.b_value if volume.call.phase is Phase.DWI else None
+    name = joined([words.phase_name(volume.call), None if b_value is None else f"b {number(b_value)}"], " ")
+    picture.text((6, view.size[1] - 6), words.series_name(volume.call.volume), Style(16), "ld", halo=True)
+    value = _value_in(volume, lesion, aligned)
+    unit = "HU" if aligned.modality is Modality.CT else ""
+    levels = f"{number(value.lesion, unit)}, liver {number(value.liver)}" if value else ""
+    return _captioned(picture, words.capitalised(name), levels)
+
+
+def _value_in(volume: AlignedVolume, lesion: Lesion, aligned: AlignedStudy) -> PhaseValue | None:
+    """None where a pass missed the lesion, since the values then cannot be told apart."""
+    passes = aligned.passes(volume.call.phase)
+    values = [value for value in lesion.values if value.phase is volume.call.phase]
+    return values[passes.index(volume)] if len(values) == len(passes) else None
+
+
+def _captioned(picture: Canvas, title: str, note: str) -> Canvas:
+    width, height = picture.image.size
+    tile = Canvas(width, height + CAPTION_HEIGHT, look.PANEL)
+    tile.place(picture, 0, 0)
+    tile.text((8, height + 3), title, CAPTION)
+    tile.text((8, height + 26), note, Style(17))
+    return tile
+
+
+def _explain(column: Column, lesion: Lesion) -> None:
+    if steps := reasoning(lesion):
+        column.heading("Reasoning")
+    for step in steps:
+        column.paragraph(step)
+    if lesion.observations:
+        column.heading("Features")
+    major = [each for each in lesion.observations if each.feature in MAJOR_FEATURES]
+    detailed = major + [each for each in lesion.observations if each.present and each not in major]
+    for each in detailed:
+        style = Style(19, look.BRIGHT, bold=True) if each.present else Style(19, look.FAINT)
+        label = words.capitalised(each.feature.label)
+        column.row([(0, label, style), (330, each.presence, style), (490, each.evidence, Style(18))])
+    for presence in (Presence.ABSENT, Presence.NOT_ASSESSABLE):
+        rest = [each for each in lesion.observations if each.presence is presence and each not in detailed]
+        if rest:
+            column.paragraph(words.sentence(f"{presence}: {joined(each.feature.label for each in rest)}"), look.NOTE)

@@ -1,0 +1,86 @@
+"""The whole liver: one slice with every outline on it, and a map from the front."""
+
+import numpy as np
+from scipy import ndimage
+
+from dicom_node.results.key_images.canvas import Canvas, Spot, Style
+from dicom_node.results.key_images.view import ABDOMEN_WINDOW_HU, View, signal_window
+from dicom_node.results.outlines import LIVER_COLOUR, SPLEEN_COLOUR, lesion_colour
+from inference.findings import Findings
+from inference.grid import Grid, Point
+from inference.lesions.lesion import Lesion
+from inference.study import Modality
+
+SLICE_MARGIN_MM = 35
+MAP_MARGIN_MM = 14
+MAP_BRIGHTNESS = 0.6
+
+
+class Overview:
+    def __init__(self, findings: Findings) -> None:
+        self._findings, self._anatomy = findings, findings.anatomy
+        self._volume = findings.aligned.reference.call.volume
+        self._organs = ((self._anatomy.liver, LIVER_COLOUR), (self._anatomy.spleen, SPLEEN_COLOUR))
+        corners = np.argwhere(self._anatomy.liver.any(0) | self._anatomy.spleen.any(0))
+        on_volume = self._volume.grid.to_index(self._anatomy.grid.origin_mm).round().astype(int)[1:]
+        self._footprint = np.zeros((1, *self._volume.grid.shape[1:]), bool)
+        self._footprint[0, *(corners + on_volume).T] = True
+
+    def slice_through(self, point_mm: Point, size: tuple[int, int], lesions: list[Lesion]) -> Canvas:
+        """Outlines the organs and these lesions."""
+        whole, grid = self._volume.grid, self._anatomy.grid
+        view = View.around(self._footprint, whole, size, SLICE_MARGIN_MM).through(point_mm, whole)
+        is_ct = self._volume.modality is Modality.CT
+        window = ABDOMEN_WINDOW_HU if is_ct else signal_window(view.shown(self._volume.pixels, whole))
+        canvas = view.picture(self._volume.pixels, whole, window)
+        for mask, colour in self._organs:
+            view.outline(canvas, view.plane(mask, grid), grid, colour)
+        numbers = view.plane(self._anatomy.lesions, grid)
+        visible = [(lesion, mask) for lesion in lesions if (mask := numbers == lesion.number).any()]
+        for lesion, mask in visible:
+            view.outline(canvas, mask, grid, lesion_colour(lesion))
+        for lesion, mask in visible:
+            row, column = np.argwhere(mask)[0]
+            x, y = view.spot(grid.point((grid.to_index(point_mm)[0], row, column)), grid)
+            _number(canvas, (x, y - 13), lesion)
+        view.mark_sides(canvas, whole)
+        return canvas
+
+    def liver_map(self, size: tuple[int, int], numbered: list[Lesion]) -> Canvas:
+        """Thicker parts are brighter, and every lesion shines through."""
+        anatomy = self._anatomy
+        grid = _from_the_front(anatomy.grid)
+        depths = [(_upright(mask.sum(1, dtype=np.uint16)), colour) for mask, colour in self._organs]
+        view = View.around(sum(depth for depth, _ in depths) > 0, grid, size, 0)
+        view = View(view.centre_mm, size, view.pixel_mm + 2 * MAP_MARGIN_MM / min(size))
+        canvas = Canvas(*size)
+        for depth, colour in depths[::-1]:
+            shade = view.picture(np.sqrt(depth), grid, (0, max(np.sqrt(depth.max()), 1) / MAP_BRIGHTNESS))
+            canvas.image.paste(colour, mask=shade.image.getchannel(0))
+        boxes = ndimage.find_objects(anatomy.lesions)
+        for lesion in sorted(self._findings.lesions, key=lambda lesion: -lesion.size.volume_ml):
+            box = boxes[lesion.number - 1]
+            shadow = np.zeros(grid.shape[1:], bool)
+            shadow[box[0], box[2]] = (anatomy.lesions[box] == lesion.number).any(1)
+            view.outline(canvas, _upright(shadow)[0], grid, lesion_colour(lesion), fill=0.35)
+        for lesion in numbered[::-1]:
+            x, y = view.spot(lesion.size.centre_mm, grid)
+            radius = lesion.size.long_axis.length_mm / 2 / view.pixel_mm
+            _number(canvas, (x, y if radius > 18 else y - radius - 13), lesion)
+        view.mark_sides(canvas, grid)
+        return canvas
+
+
+def _from_the_front(grid: Grid) -> Grid:
+    """A grid of one coronal slice, whose rows run from the head down."""
+    (slices, _, columns), (slice_mm, row_mm, column_mm), (up, back, left) = grid.shape, grid.spacing_mm, grid.axes
+    down = (-up[0], -up[1], -up[2])
+    return Grid((1, slices, columns), (row_mm, slice_mm, column_mm), grid.point((slices - 1, 0, 0)), (back, down, left))
+
+
+def _upright(projection: np.ndarray) -> np.ndarray:
+    return projection[None, ::-1]
+
+
+def _number(canvas: Canvas, spot: Spot, lesion: Lesion) -> None:
+    canvas.text(spot, str(lesion.number), Style(20, lesion_colour(lesion), bold=True), "mm", halo=True)

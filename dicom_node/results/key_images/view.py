@@ -1,0 +1,114 @@
+"""A rectangle of one slice as a picture, with outlines, calipers and side markers in their true places."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from dicom_node.results.key_images.canvas import BRIGHT, OVERSAMPLING, Canvas, Spot, Style
+from dicom_node.results.outlines import Colour
+from inference.grid import Grid, Point
+from inference.lesions.lesion import Caliper
+
+Window = tuple[float, float]
+"""The values that are shown as black and as white."""
+
+ABDOMEN_WINDOW_HU: Window = (-150, 250)
+LIVER_WINDOW_HU: Window = (-40, 210)
+"""Narrow enough for washout, and wide enough to serve every phase, so that they can be compared."""
+MARKER = Style(18, BRIGHT, bold=True)
+DIRECTIONS = ("RL", "AP", "FH")
+"""The letters for the negative and the positive end of each patient axis."""
+
+
+def signal_window(*pictures: np.ndarray) -> Window:
+    """MR has no scale. Only the brightest hundredth, which is fluid or a vessel, is cut off."""
+    values = np.concatenate([picture[np.isfinite(picture)] for picture in pictures])
+    low, high = np.percentile(values, (1, 99)).tolist() if values.size else (0.0, 0.0)
+    low = min(low, 0.0)
+    return low, 1.1 * high if high > max(low, 0.0) else low + 1
+
+
+@dataclass(frozen=True)
+class View:
+    """Arrays may be on any crop of one grid. Of three-dimensional ones, the slice through the centre is shown."""
+
+    centre_mm: Point
+    size: tuple[int, int]
+    """Width and height of the picture."""
+    pixel_mm: float
+
+    @classmethod
+    def around(cls, mask: np.ndarray, grid: Grid, size: tuple[int, int], margin_mm: float) -> "View":
+        box = grid.box_around(mask, margin_mm)
+        height_mm, width_mm = np.multiply(grid.crop(box).shape, grid.spacing_mm)[1:]
+        centre_mm = grid.point([(side.start + side.stop - 1) / 2 for side in box])
+        return cls(centre_mm, size, max(width_mm / size[0], height_mm / size[1]))
+
+    def through(self, point_mm: Point, grid: Grid) -> "View":
+        """The same rectangle on the slice of another point."""
+        index = grid.to_index(self.centre_mm)
+        return View(grid.point((grid.to_index(point_mm)[0], *index[1:])), self.size, self.pixel_mm)
+
+    def plane(self, values: np.ndarray, grid: Grid) -> np.ndarray:
+        return np.asarray(values[round(grid.to_index(self.centre_mm)[0])])
+
+    def shown(self, values: np.ndarray, grid: Grid) -> np.ndarray:
+        left, top, right, bottom = (max(round(edge), 0) for edge in self._edges(grid))
+        return self.plane(values, grid)[top:bottom, left:right]
+
+    def picture(self, values: np.ndarray, grid: Grid, window: Window) -> Canvas:
+        grey = np.nan_to_num(np.interp(self.plane(values, grid), window, (0, 255)))
+        canvas = Canvas(*self.size)
+        canvas.image.paste(self._resampled(grey, grid, self.size))
+        return canvas
+
+    def spot(self, point_mm: Point, grid: Grid) -> Spot:
+        _, down, across = (grid.to_index(point_mm) - grid.to_index(self.centre_mm)) * grid.spacing_mm / self.pixel_mm
+        return self.size[0] / 2 + across, self.size[1] / 2 + down
+
+    def outline(self, canvas: Canvas, plane: np.ndarray, grid: Grid, colour: Colour, fill: float = 0.0) -> None:
+        """`plane` is a mask of the slice that is shown."""
+        smooth = self._resampled(plane * 255, grid, (OVERSAMPLING * self.size[0], OVERSAMPLING * self.size[1]))
+        if (box := smooth.getbbox()) is None:
+            return
+        left, top, right, bottom = (edge // OVERSAMPLING + pad for edge, pad in zip(box, (-2, -2, 3, 3), strict=True))
+        inside = np.asarray(smooth.crop(tuple(OVERSAMPLING * edge for edge in (left, top, right, bottom)))) > 127
+        edge = ndimage.maximum_filter(inside, 5) & ~ndimage.minimum_filter(inside, 3)
+        ink = np.where(edge, np.uint8(255), inside * np.uint8(255 * fill))
+        canvas.image.paste(colour, (left, top), Image.fromarray(ink).reduce(OVERSAMPLING))
+
+    def caliper(self, canvas: Canvas, caliper: Caliper, grid: Grid, colour: Colour) -> None:
+        start, end = (np.array(self.spot(point, grid)) for point in (caliper.start_mm, caliper.end_mm))
+        across = (end - start)[::-1] * (5, -5) / np.linalg.norm(end - start)
+        for ends in ((start, end), (start - across, start + across), (end - across, end + across)):
+            canvas.line([(x, y) for x, y in ends], colour, 1.7)
+
+    def mark_sides(self, canvas: Canvas, grid: Grid) -> None:
+        width, height = self.size
+        (upper, _), (left, right) = (_letters(axis) for axis in grid.axes[1:])
+        canvas.text((6, height / 2), left, MARKER, "lm", halo=True)
+        canvas.text((width - 6, height / 2), right, MARKER, "rm", halo=True)
+        canvas.text((width / 2, 4), upper, MARKER, "ma", halo=True)
+
+    def _edges(self, grid: Grid) -> tuple[float, float, float, float]:
+        """In Pillow's coordinates, which count from the outer corner of the first voxel."""
+        centre = grid.to_index(self.centre_mm)[:0:-1] + 0.5
+        half = np.multiply(self.size, self.pixel_mm / 2) / grid.spacing_mm[:0:-1]
+        left, top, right, bottom = np.concatenate([centre - half, centre + half]).tolist()
+        return left, top, right, bottom
+
+    def _resampled(self, grey: np.ndarray, grid: Grid, size: tuple[int, int]) -> Image.Image:
+        """Beyond the array's edge is black."""
+        edges = np.array(self._edges(grid))
+        left, top = np.floor(edges[:2]).astype(int).tolist()
+        right, bottom = np.ceil(edges[2:]).astype(int).tolist()
+        part = Image.fromarray(grey.astype(np.uint8)).crop((left, top, right, bottom))
+        return part.resize(size, Image.Resampling.BICUBIC, tuple(edges - (left, top, left, top)))
+
+
+def _letters(axis: Point) -> str:
+    """At the beginning and the end of an array axis."""
+    main = int(np.abs(axis).argmax())
+    return DIRECTIONS[main][:: 1 if axis[main] > 0 else -1]
