@@ -15,10 +15,14 @@ class Waves:
 
     wavelength_mm: float
     seed: int
+    spread: float = 0.35
+    """Of the logarithms of the wavelengths."""
 
     def at(self, axes: Axes) -> np.ndarray:
         rng = np.random.default_rng(self.seed)
-        numbers = directions(WAVES, rng) * (2 * np.pi / self.wavelength_mm * np.exp(rng.normal(0, 0.35, (WAVES, 1))))
+        numbers = (
+            directions(WAVES, rng) * 2 * np.pi / rng.lognormal(np.log(self.wavelength_mm), self.spread, (WAVES, 1))
+        )
         z, y, x = (np.outer(axis, number).astype(np.float32) for axis, number in zip(axes, numbers.T, strict=True))
         rows = z[:, None] + y + rng.uniform(0, 2 * np.pi, WAVES).astype(np.float32)
         # cos(a + b) splits into a matrix product, which is far quicker than a cosine for each voxel and wave.

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from inference.lesions.lesion import Feature, LesionType
 from inference.training.simulation.fields import Waves, seed
-from inference.training.simulation.shapes import Outline, Region, core, draw_outline, patches, rim
+from inference.training.simulation.shapes import Outline, Region, core, draw_outline, patches, rim, sheets
 from inference.training.simulation.tissues import AORTA, LIVER, LIVER_HU, Tissue
 
 SMALLEST_MM, LARGEST_MM = 5.0, 150.0
@@ -76,7 +76,7 @@ def draw_hcc(rng: Generator, diameter_mm: float, *, aphe: bool, washout: bool, c
 def _hcc(
     kind: Kind, size_mm: float, strength: float, rng: Generator, *, aphe: bool = True, capsule: bool = False
 ) -> Design:
-    arterial = rng.uniform(0.5, 1.0) if aphe else rng.uniform(-0.05, 0.02)
+    arterial = rng.uniform(0.5, 1.2) if aphe else rng.uniform(-0.05, 0.02)
     contrast = np.array([arterial, rng.uniform(-0.45, -0.17), rng.uniform(-0.45, -0.27)])
     if kind is Kind.HCC_WITHOUT_WASHOUT:
         contrast[1:] = rng.uniform(0, 0.15), rng.uniform(0, 0.06)
@@ -86,6 +86,9 @@ def _hcc(
         uptake=rng.uniform(0.9, 1.2) if rng.random() < 0.08 else rng.uniform(0, 0.3),
     )
     layers = [_mottle(body, size_mm, rng)]
+    if aphe and size_mm > rng.uniform(40, 90):
+        arteries = replace(body, enhancement=tuple(np.add(body.enhancement, (rng.uniform(0.8, 2), 0.35, 0.1))))
+        layers.insert(0, (arteries, sheets(rng.uniform(25, 45), rng.uniform(0.3, 1.5), rng)))
     if kind is Kind.MOSAIC_HCC:
         for dimming in (rng.uniform(0.5, 0.75), rng.uniform(0.75, 0.9)):
             layers.append((_dimmed(body, dimming), patches(max(9, size_mm * rng.uniform(0.3, 0.6)), 0.5, 0.7, rng)))
@@ -106,8 +109,8 @@ def _metastasis(kind: Kind, size_mm: float, strength: float, rng: Generator) -> 
     if kind is Kind.HYPERVASCULAR_METASTASIS:
         contrast = np.array([rng.uniform(0.5, 1.2), rng.uniform(-0.5, 0.1), rng.uniform(-0.35, -0.05)]) * strength
     else:
-        contrast = np.array([rng.uniform(-0.3, -0.15), rng.uniform(-0.95, -0.55), rng.uniform(-0.45, -0.2)]) * strength
-    body = _solid(rng.uniform(33, 47), contrast, rng.uniform(1.6, 2.6), rng.uniform(700, 1050), rng)
+        contrast = np.array([rng.uniform(-0.3, -0.15), rng.uniform(-1.3, -0.65), rng.uniform(-0.45, -0.2)]) * strength
+    body = _solid(rng.uniform(30, 47), contrast, rng.uniform(1.6, 2.6), rng.uniform(700, 1050), rng)
     body = replace(body, t1=body.t1 - rng.uniform(0, 0.12))
     layers, structure = [_mottle(body, size_mm, rng)], set()
     if kind is Kind.RIM_METASTASIS:
@@ -120,8 +123,9 @@ def _metastasis(kind: Kind, size_mm: float, strength: float, rng: Generator) -> 
             layers = [_mottle(body, size_mm, rng)]
             structure |= {Feature.PERIPHERAL_WASHOUT, Feature.DELAYED_CENTRAL_ENHANCEMENT}
         layers.append((_solid(46, edge, 1.6, 750, rng), rim(thickness_mm, 0.25, thickness_mm * 0.7, rng)))
-    elif kind is Kind.HYPOVASCULAR_METASTASIS and rng.random() < 0.6:
-        layers.append((_solid(47, contrast * 0.5, 1.6, 800, rng), rim(size_mm / 9, 0.5, size_mm / 5, rng)))
+    elif kind is Kind.HYPOVASCULAR_METASTASIS and rng.random() < 0.5:
+        living = _solid(47, contrast * rng.uniform(0.4, 0.7), 1.6, 800, rng)
+        layers.append((living, rim(size_mm / 12, 0.9, size_mm / 8, rng)))
     if Feature.DELAYED_CENTRAL_ENHANCEMENT not in structure:
         layers += _necrosis(size_mm, 40, 0.14, rng)
     outline = draw_outline(size_mm, rng.uniform(0.1, 1), _margin_mm(size_mm, rng), rng)
@@ -138,14 +142,14 @@ def _haemangioma(kind: Kind, size_mm: float, strength: float, rng: Generator) ->
     if size_mm < 15 and rng.random() < 0.3:
         return Design(kind, LesionType.HAEMANGIOMA, outline, first)
     radius_mm, speed = size_mm / 2, rng.uniform(0.7, 1.3)
-    nodules = Waves(6 + radius_mm * rng.uniform(0.5, 0.7), seed(rng))
-    wobble_mm = 1 + 0.2 * radius_mm
+    nodules = Waves(8 + radius_mm * rng.uniform(0.3, 0.5), seed(rng), 0.12)
+    wobble_mm = 1.5 + 0.2 * radius_mm
     stages = (
         (replace(pool, enhancement=(0.03, 0.2, delayed)), 0.6 * speed * min(radius_mm, 30)),
         (replace(pool, enhancement=(0.1, portal, delayed)), 0.08 * speed * radius_mm),
-        (first, -0.2 * wobble_mm),
+        (first, -0.1 * wobble_mm),
     )
-    layers = tuple((tissue, Region(-1, reach_mm, wobble_mm, nodules, 1)) for tissue, reach_mm in stages)
+    layers = tuple((tissue, Region(-1, reach_mm, wobble_mm, nodules, 2)) for tissue, reach_mm in stages)
     body = replace(pool, enhancement=(0.02, 0.08, 0.3))
     structure = frozenset({Feature.PERIPHERAL_NODULAR_ENHANCEMENT})
     return Design(kind, LesionType.HAEMANGIOMA, outline, body, layers, structure, rng.uniform(0, 0.1))
@@ -177,7 +181,7 @@ def _fnh(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
     body = replace(body, uptake=rng.uniform(1.0, 1.3))
     scar = Tissue(38, (0.2, 0.8, 1.3), t1=0.65, t2=2.3, dwi=1.2, adc=1600)
     scarred = size_mm > 20 and rng.random() < 0.7
-    layers = ((scar, core(0.32 * size_mm, 0.05 * size_mm, 2, rng)),) if scarred else ()
+    layers = ((scar, core(0.3 * size_mm, 0.04 * size_mm, 3.5, rng)),) if scarred else ()
     outline = draw_outline(size_mm, rng.uniform(0.2, 0.6), rng.uniform(0, 1.5), rng)
     return Design(kind, LesionType.BENIGN, outline, body, layers, push=rng.uniform(0.05, 0.2))
 
@@ -193,7 +197,7 @@ def _abscess(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Des
     wall_mm = min(rng.uniform(2, 4), size_mm / 8)
     layers = [(wall, rim(band_mm + wall_mm, 0.1, 1, rng)), (oedema, rim(band_mm, 0.2, 1, rng))]
     if size_mm > 30 and rng.random() < 0.5:
-        layers.insert(0, (wall, patches(size_mm / 3, 1.0, 1, rng)))
+        layers.insert(0, (wall, sheets(size_mm / 1.3, 2.5, rng)))
     outline = draw_outline(size_mm, rng.uniform(0.2, 0.9), min(rng.uniform(2, 6), size_mm / 6), rng)
     return Design(kind, LesionType.ABSCESS, outline, pus, tuple(layers), frozenset({Feature.RIM_APHE}), 0.1)
 
@@ -219,24 +223,31 @@ def _dimmed(tissue: Tissue, share: float) -> Tissue:
 
 
 def _mottle(body: Tissue, size_mm: float, rng: Generator) -> Layer:
-    unevenness = rng.uniform(0.3, 1) * min(0.12 + size_mm / 200, 0.45)
-    if body.enhancement[1] - LIVER.enhancement[1] + (body.hu - LIVER_HU) / USUAL_GAIN_HU >= 0:
-        unevenness /= 3  # or its dim parts would wash out
-    return _dimmed(body, 1 - unevenness), patches(rng.uniform(6, 12) + size_mm / 9, 0.2, 3, rng)
+    unevenness = rng.uniform(0.3, 1) * min(0.12 + size_mm / 180, 0.45)
+    portal = body.enhancement[1] - LIVER.enhancement[1] + (body.hu - LIVER_HU) / USUAL_GAIN_HU
+    region = patches(rng.uniform(6, 12) + size_mm / 14, 0.2, 2.5, rng)
+    if portal < -0.5:  # a dark tumour's patches are its better supplied parts
+        return replace(
+            body, enhancement=tuple(body.enhancement - unevenness * portal * np.array([0.2, 1, 0.4]))
+        ), region
+    # One that does not wash out is more even, or its dim parts would.
+    return _dimmed(body, 1 - unevenness / (3 if portal >= 0 else 1)), region
 
 
 def _necrosis(size_mm: float, usual_from_mm: float, least_wall: float, rng: Generator) -> list[Layer]:
-    """A dead centre in a large tumour. `least_wall` is the living depth around it, as a share of the diameter."""
+    """Dead foci or a dead centre. `least_wall` is the living depth around a centre, as a share of the diameter."""
     if size_mm < usual_from_mm * rng.uniform(0.6, 1.8):
         return []
     dead = Tissue(rng.uniform(18, 36), (0.02, 0.12, 0.2), t1=0.55, t2=rng.uniform(2.4, 3.6), dwi=1.2, adc=1900)
     depth_mm, wobble_mm = size_mm * rng.uniform(least_wall, 0.38), size_mm * rng.uniform(0.04, 0.09)
-    return [(dead, core(depth_mm, wobble_mm, size_mm * rng.uniform(0.04, 0.2), rng))]
+    centre = dead, core(depth_mm, wobble_mm, size_mm * rng.uniform(0.03, 0.15), rng)
+    scattered = dead, patches(rng.uniform(9, 20), rng.uniform(1.2, 2), rng.uniform(2, 4), rng)
+    return [[centre], [scattered], [scattered, centre]][rng.integers(3)]
 
 
 def _margin_mm(size_mm: float, rng: Generator) -> float:
     """Mostly fairly sharp, and now and then ill-defined."""
-    return min(rng.exponential(2.0) + size_mm / 60, size_mm / 4)
+    return min(rng.exponential(1.8) + size_mm / 100, size_mm / 4)
 
 
 _DESIGNERS: dict[Kind, Callable[[Kind, float, float, Generator], Design]] = {

@@ -16,7 +16,7 @@ from inference.training.simulation.truth import Truth, truth_of
 
 NEARBY_MM = 15.0
 PLACES_TRIED = 4
-LEAST_GAIN_HU, MOST_GAIN_HU = 35.0, 95.0
+LEAST_GAIN_HU, MOST_GAIN_HU = 45.0, 95.0
 VISIBLE_CONTRAST_TO_NOISE = 0.7
 VISIBLE_ROSE = 8.0
 """Contrast times the diameter in pixels, over the noise. Rose's 5 holds for white noise on a flat background."""

@@ -39,9 +39,12 @@ class Region:
     wobble_mm: float
     waves: Waves
     softness_mm: float = 0.0
+    folded: bool = False
+    """Takes the size of the waves and not their sign, which gives thin sheets where they cross zero."""
 
     def share(self, axes: Axes, depth_mm: np.ndarray, blur_mm: float) -> np.ndarray:
-        level = float(self.offset_mm) + self.inwards * depth_mm + float(self.wobble_mm) * self.waves.at(axes)
+        waves = -np.abs(self.waves.at(axes)) if self.folded else self.waves.at(axes)
+        level = float(self.offset_mm) + self.inwards * depth_mm + float(self.wobble_mm) * waves
         return step(level, np.hypot(self.softness_mm, blur_mm))
 
 
@@ -56,7 +59,7 @@ def draw_outline(diameter_mm: float, irregularity: float, margin_mm: float, rng:
         for direction in (long_axis, -long_axis, *directions(int(5 * irregularity), rng)):
             size = radius * rng.uniform(0.6 - 0.3 * irregularity, 0.8 - 0.25 * irregularity)
             lobes.append(Ellipsoid(tuple(direction * (radius - size)), (size, size, size)))
-    surface = Waves(max(6.0, radius * rng.uniform(0.7, 1.4)), seed(rng))
+    surface = Waves(max(6.0, radius * rng.uniform(0.6, 1.3)), seed(rng), 0.25 + 0.4 * irregularity)
     return Outline(diameter_mm, tuple(lobes), radius * (0.012 + 0.05 * irregularity), surface, margin_mm)
 
 
@@ -65,10 +68,15 @@ def rim(thickness_mm: float, unevenness: float, softness_mm: float, rng: np.rand
 
 
 def core(depth_mm: float, wobble_mm: float, softness_mm: float, rng: np.random.Generator) -> Region:
-    return Region(1, -depth_mm, wobble_mm, Waves(6 + 5 * wobble_mm, seed(rng)), softness_mm)
+    return Region(1, -depth_mm, wobble_mm, Waves(6 + 4 * wobble_mm, seed(rng), 0.6), softness_mm)
 
 
 def patches(wavelength_mm: float, rarity: float, softness: float, rng: np.random.Generator) -> Region:
     """They fill half the lesion at a `rarity` of 0 and a sixth at 1, and blend with the rest at a `softness` of 4."""
     unit_mm = wavelength_mm / 5
-    return Region(0, -rarity * unit_mm, unit_mm, Waves(wavelength_mm, seed(rng)), softness * unit_mm)
+    return Region(0, -rarity * unit_mm, unit_mm, Waves(wavelength_mm, seed(rng), 0.55), softness * unit_mm)
+
+
+def sheets(wavelength_mm: float, thickness_mm: float, rng: np.random.Generator) -> Region:
+    """Winding lines in every section, as septa and a tumour's own arteries make."""
+    return Region(0, thickness_mm / 2, wavelength_mm / 4, Waves(wavelength_mm, seed(rng)), folded=True)
