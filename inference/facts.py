@@ -1,6 +1,5 @@
 """What is known about the patient apart from the images. None always means unknown."""
 
-import math
 from dataclasses import dataclass, fields, replace
 from datetime import date
 from typing import Any, NamedTuple
@@ -49,7 +48,7 @@ class ClinicalFacts:
     def __post_init__(self) -> None:
         for key, test in LABORATORY.items():
             result = getattr(self, key)
-            if result and not (math.isfinite(result.value) and test.lowest <= result.value <= test.highest):
+            if result and not test.lowest <= result.value <= test.highest:
                 raise FactError(
                     f"{test.name} must be in {test.unit}, from {test.lowest} to {test.highest}; "
                     f"{result.value:g} looks like another unit"

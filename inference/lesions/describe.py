@@ -14,8 +14,8 @@ from inference.lirads.category import Category, categorise
 from inference.phases.protocol import Agent, Phase
 
 ADULT_YEARS = 18
-# Unenhanced liver stays below this, unless it is loaded with iron or amiodarone.
-ENHANCED_LIVER_HU = 85
+# Unenhanced liver stays below this. So does a very fatty one after contrast, and its tumours can measure like water.
+ENHANCED_LIVER_HU = 80
 
 
 def describe(
@@ -29,8 +29,7 @@ def describe(
         present={each.feature for each in observations if each.present},
         absent={each.feature for each in observations if each.presence is Presence.ABSENT},
         phases={each.phase for each in samples.all},
-        enhanced=bool(samples.late)
-        or any(samples.is_ct and each.liver > ENHANCED_LIVER_HU for each in samples.of(Phase.UNDETERMINED)),
+        enhanced=_is_enhanced(samples),
         is_new=lesion.change is not None and lesion.change.prior_long_axis_mm is None,
     )
     found = pattern(evidence, facts)
@@ -42,6 +41,12 @@ def describe(
         type_reasons=(found.reason,),
         grade=_grade(evidence, found, samples, facts, age_years),
     )
+
+
+def _is_enhanced(samples: Samples) -> bool:
+    if not samples.is_ct:
+        return bool(samples.late)
+    return any(each.liver > ENHANCED_LIVER_HU for each in samples.late + samples.of(Phase.UNDETERMINED))
 
 
 def _observe(samples: Samples) -> list[Observation]:

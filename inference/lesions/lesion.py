@@ -161,6 +161,8 @@ class Change:
     prior_long_axis_mm: float | None
     """None for a new lesion."""
     days: int
+    before: tuple[tuple[int, float], ...] = ()
+    """Its long axis in the studies before that one: days ago and mm, the latest first."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,109 @@
+"""`liver-node facts`: what the node is told about patients."""
+
+import getpass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dicom_node.cli.fact_options import with_fact_options
+from dicom_node.cli.messages import explained, fail
+from inference.facts import LABORATORY, ClinicalFacts, LabValue
+
+if TYPE_CHECKING:
+    from storage.index import Index
+
+app = typer.Typer()
+facts_app = typer.Typer(help="Record clinical facts, such as cirrhosis or laboratory values.", no_args_is_help=True)
+app.add_typer(facts_app, name="facts")
+
+ConfigFile = Annotated[Path, typer.Option(help="The node's configuration.")]
+PatientId = Annotated[str, typer.Argument(help="Exactly as in the DICOM headers.")]
+Issuer = Annotated[str, typer.Option(help="The Issuer of Patient ID, where the headers have one.")]
+Rerun = Annotated[bool, typer.Option(help="Analyse the patient's studies again if their facts change.")]
+NAMES = {name: name.replace("_", "-") for name in ClinicalFacts.__dataclass_fields__} | {
+    name: test.name.lower() for name, test in LABORATORY.items()
+}
+
+
+@facts_app.command("set")
+@with_fact_options
+def set_(
+    patient_id: PatientId,
+    facts: ClinicalFacts,
+    issuer: Issuer = "",
+    forget: Annotated[list[str] | None, typer.Option(help="Make a fact unknown again, by name, or all.")] = None,
+    rerun: Rerun = True,
+    config: ConfigFile = Path("config.toml"),
+) -> None:
+    """Record facts about one patient. Those not named stay as they are."""
+    from dicom_node.service.patient_facts import set_facts
+
+    words = {word.lower().replace("_", "-") for word in forget or ()}
+    if unknown := words - {"all", *NAMES.values()}:
+        fail(f"There is no fact {min(unknown)!r} to forget. They are: {', '.join(NAMES.values())}, all.")
+    if not words and not facts.known():
+        fail("Give at least one fact, such as --cirrhosis yes, or --forget one.")
+    if not patient_id.strip():
+        fail("Clinical facts need a patient ID.")
+    forgotten = tuple(name for name, word in NAMES.items() if words & {word, "all"})
+    with _index(config) as index:
+        again = set_facts(index, patient_id, issuer, facts, actor=getpass.getuser(), forget=forgotten, rerun=rerun)
+        _print_facts(index, patient_id, issuer)
+    typer.echo(f"Studies to be analysed again: {len(again)}")
+
+
+@facts_app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="A CSV file with a column patient_id and a column for each fact.")],
+    issuer: Annotated[str, typer.Option(help="The Issuer of Patient ID for rows that name none.")] = "",
+    rerun: Rerun = True,
+    config: ConfigFile = Path("config.toml"),
+) -> None:
+    """Record facts about many patients. An empty cell changes nothing, and a file with a fault records nothing."""
+    from dicom_node.facts.table import read_facts
+    from dicom_node.service.patient_facts import set_facts
+    from inference.tables import TableError
+
+    with explained(TableError):
+        table = read_facts(file, issuer)
+    with _index(config) as index:
+        again = sum(
+            len(set_facts(index, *patient, *facts, actor=getpass.getuser(), rerun=rerun))
+            for patient, facts in table.patients.items()
+        )
+    if table.ignored_columns:
+        typer.echo(f"Columns that are not facts, and were ignored: {', '.join(map(repr, table.ignored_columns))}")
+    typer.echo(f"Patients: {len(table.patients)}. Studies to be analysed again: {again}")
+
+
+@facts_app.command()
+def show(patient_id: PatientId, issuer: Issuer = "", config: ConfigFile = Path("config.toml")) -> None:
+    """Print what is recorded about one patient, with the latest laboratory values."""
+    with _index(config) as index:
+        _print_facts(index, patient_id, issuer)
+
+
+def _print_facts(index: "Index", patient_id: str, issuer: str) -> None:
+    from dicom_node.service.patient_facts import get_facts
+
+    known = get_facts(index, patient_id, issuer).known()
+    for name, value in known.items():
+        if isinstance(value, LabValue):
+            typer.echo(f"{NAMES[name]}: {value.value:g} {LABORATORY[name].unit} on {value.taken}")
+        else:
+            typer.echo(f"{NAMES[name]}: {'yes' if value else 'no'}")
+    if not known:
+        typer.echo("Nothing is recorded under this patient ID and issuer.")
+
+
+@contextmanager
+def _index(config: Path) -> Iterator["Index"]:
+    from dicom_node.config import ConfigError, load_config
+    from dicom_node.service.operations import open_index
+    from storage.index import StorageError
+
+    with explained(ConfigError, StorageError), closing(open_index(load_config(config))) as index:
+        yield index

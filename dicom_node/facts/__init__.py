@@ -1,0 +1,1 @@
+"""Where clinical facts come from: coded diagnoses in the headers, and tables."""

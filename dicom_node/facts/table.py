@@ -1,0 +1,103 @@
+"""Clinical facts from a CSV file: one row for each patient, or several for laboratory values of several days."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from inference.facts import LABORATORY, ClinicalFacts, FactError, LabValue
+from inference.tables import Row, TableError, read_table
+
+FLAGS = {
+    "hcc_risk": "hcc_risk",
+    "cirrhosis": "cirrhosis",
+    "hepatitis_b": "hepatitis_b",
+    "steatosis": "steatosis",
+    "primary_tumour": "primary_tumour",
+    "primary_tumor": "primary_tumour",
+    "treated": "treated",
+}
+TESTS = {"ast": "ast_u_per_l", "alt": "alt_u_per_l", "platelets": "platelets_1e9_per_l"}
+# What to multiply by, for a unit in a column's name, as in "AST (µkat/L)".
+_ENZYME_UNITS = dict.fromkeys(["", "u/l", "iu/l"], 1.0) | {"ukat/l": 60.0}
+_COUNT_UNITS = dict.fromkeys(["", "10^9/l", "1e9/l", "g/l", "/nl", "10^3/ul", "k/ul"], 1.0)
+UNITS = {"ast": _ENZYME_UNITS, "alt": _ENZYME_UNITS, "platelets": _COUNT_UNITS | {"/ul": 0.001, "/mm3": 0.001}}
+ISSUERS = ("issuer", "issuer_of_patient_id")
+DATES = ("lab_date", "date")
+
+
+@dataclass(frozen=True)
+class FactsTable:
+    patients: dict[tuple[str, str], list[ClinicalFacts]]
+    """By patient ID and issuer."""
+    ignored_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Test:
+    column: str
+    name: str
+    factor: float
+
+
+def read_facts(path: Path, issuer: str = "") -> FactsTable:
+    """All of the file, or an error. `issuer` is for rows that name none."""
+    rows = read_table(path, ["patient_id"])
+    if not rows:
+        raise TableError(f"{path} has no rows below its header.")
+    columns = list(dict.fromkeys(column for row in rows for column in row.cells))
+    tests = [test for column in columns if (test := _test(path, column))]
+    if not tests and not FLAGS.keys() & set(columns):
+        raise TableError(
+            f"{path} has no column of facts. They are: {', '.join([*dict.fromkeys(FLAGS.values()), *TESTS])}."
+        )
+
+    patients: dict[tuple[str, str], list[ClinicalFacts]] = defaultdict(list)
+    said: dict[tuple[Any, ...], tuple[Any, int]] = {}
+    for row in rows:
+        patient = _patient_id(row), next(filter(None, map(row.text, ISSUERS)), issuer)
+        values = [(name, row.flag(column)) for column, name in FLAGS.items()]
+        values += [(TESTS[test.name], _lab_value(row, test)) for test in tests]
+        known: dict[str, Any] = {name: value for name, value in values if value is not None}
+        for name, value in values:
+            if value is not None:
+                earlier, line = said.setdefault((patient, name, getattr(value, "taken", None)), (value, row.line))
+                if earlier != value:
+                    raise row.error(f"{name} contradicts line {line} for the same patient.")
+        try:
+            patients[patient].append(ClinicalFacts(**known))
+        except FactError as error:
+            raise row.error(f'{error}. Convert it, or name the unit in the header, like "platelets (/µL)".') from error
+
+    used = {"patient_id", *ISSUERS, *DATES, *FLAGS, *(f"{name}_date" for name in TESTS), *(t.column for t in tests)}
+    return FactsTable(dict(patients), tuple(column for column in columns if column not in used))
+
+
+def _patient_id(row: Row) -> str:
+    patient_id = row.required("patient_id")
+    if re.fullmatch(r"\d([.,]\d+)?E\+\d+", patient_id, re.IGNORECASE):
+        raise row.error(f"a spreadsheet has turned patient_id into {patient_id}. Format that column as text.")
+    return patient_id
+
+
+def _test(path: Path, column: str) -> _Test | None:
+    match = re.fullmatch(rf"({'|'.join(TESTS)})(?![a-z])(.*)", column)
+    if not match or match[2] == "_date":
+        return None
+    unit = re.sub(r"^[x×*]", "", match[2].replace("_per_", "/").strip("_()[]").replace("_", ""))
+    unit = unit.translate(str.maketrans({"µ": "u", "μ": "u", "⁹": "^9", "*": "^"})).replace("10³", "10^3")
+    if (factor := UNITS[match[1]].get(unit.replace("³", "3"))) is None:
+        name, usual = match[1], LABORATORY[TESTS[match[1]]].unit
+        raise TableError(f'{path}: the column {column!r} has no known unit. Write it like "{name} ({usual})".')
+    return _Test(column, match[1], factor)
+
+
+def _lab_value(row: Row, test: _Test) -> LabValue | None:
+    value = row.number(test.column)
+    if value is None:
+        return None
+    taken = next(filter(None, map(row.day, (f"{test.name}_date", *DATES))), None)
+    if taken is None:
+        raise row.error(f"{test.column} has no date. Give it in a column lab_date or {test.name}_date.")
+    return LabValue(round(value * test.factor, 3), taken)
