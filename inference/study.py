@@ -110,3 +110,7 @@ class Study:
     date: dt.date | None = None
     description: str = ""
     facts: ClinicalFacts = ClinicalFacts()
+    body_part: str = ""
+    """Every body part that its instances name, scouts among them."""
+    latest_time: dt.datetime | None = None
+    """When the latest of its series was acquired, by the scanner's clock."""

@@ -106,8 +106,16 @@ def _study(instances: list[Instance], problems: tuple[str, ...]) -> SourceStudy:
             headers[header.SOPInstanceUID] = header
             series[header.SeriesInstanceUID] += images_of(instance, study_time)
     volumes = sorted((volume for images in series.values() for volume in _volumes(images, omissions)), key=_order)
-    description = stated.text("StudyDescription")
-    study = Study(tuple(volumes), stated.text("StudyInstanceUID"), _patient(stated, day), day, description)
+    one_of_each = [Attributes.of(header) for header in {h.SeriesInstanceUID: h for h in headers.values()}.values()]
+    study = Study(
+        tuple(volumes),
+        stated.text("StudyInstanceUID"),
+        _patient(stated, day),
+        day,
+        stated.text("StudyDescription"),
+        body_part=" ".join(sorted({header.text("BodyPartExamined") for header in one_of_each} - {""})),
+        latest_time=_latest_time(series.values(), volumes) if day else None,
+    )
     return SourceStudy(study, headers, (*problems, *omissions.sentences()))
 
 
@@ -115,6 +123,15 @@ def _study_time(stated: Attributes, day: date) -> datetime:
     times = (stated.time_on(day, keyword) for keyword in ("StudyTime", "AcquisitionTime"))
     # Midnight sharp is what de-identification leaves.
     return next((moment for moment in times if moment and moment.time() != time()), datetime.combine(day, time(12)))
+
+
+def _latest_time(series: Iterable[list[Image]], volumes: list[Volume]) -> datetime | None:
+    times = [volume.acquisition.time for volume in volumes]
+    for image in (images[0] for images in series if images):
+        times.append(
+            image.time or image.attributes.time_near(image.study_time, "SeriesTime", "ContentTime", "StudyTime")
+        )
+    return max(filter(None, times), default=None)
 
 
 def _volumes(series: list[Image], omissions: _Omissions) -> Iterator[Volume]:

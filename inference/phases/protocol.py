@@ -55,6 +55,7 @@ class Protocol:
     agent: Agent
     reference: PhaseCall | None
     """The axial volume that carries the masks."""
+    agent_reason: str = ""
 
     @property
     def used(self) -> tuple[PhaseCall, ...]:

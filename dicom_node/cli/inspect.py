@@ -1,0 +1,39 @@
+"""`liver-node inspect`: the volumes in a folder, their phases and the reasons."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dicom_node.cli.messages import explained
+
+app = typer.Typer()
+
+
+@app.command()
+def inspect(
+    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="DICOM files, in any subfolders.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    headers_only: Annotated[
+        bool, typer.Option("--headers-only", help="Read no pixels: quick, but a misleading name goes unnoticed.")
+    ] = False,
+    phase_rules: Annotated[Path | None, typer.Option(help="A site's own words for its series, as a TOML file.")] = None,
+    models_dir: Annotated[Path | None, typer.Option(help="A folder of the site's own models.")] = None,
+) -> None:
+    """List the volumes in a folder, with the phase of each and the reasons."""
+    from dicom_node.reading import inspection
+    from inference.phases.rules import RulesError
+
+    with explained(RulesError):
+        if headers_only:
+            report = inspection.inspect(folder, None, phase_rules)
+        else:
+            from inference.models.card import ModelError
+            from inference.models.library import Library
+            from inference.segmentation.organs import find_organs
+
+            library = Library(models_dir)
+            with explained(ModelError):
+                report = inspection.inspect(folder, lambda volume: find_organs(volume, library), phase_rules)
+    typer.echo(json.dumps(inspection.as_json(report), indent=2) if as_json else inspection.as_text(report))

@@ -1,0 +1,179 @@
+"""Works out a study's protocol: what each volume is, which are used, and which carries the masks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from inference.aligned import Organs
+from inference.phases import enhancement
+from inference.phases.contrast import Contrast, time_passes
+from inference.phases.kinds import Kind, is_reformat, kind_of
+from inference.phases.names import Name, name_of
+from inference.phases.passes import SAME_PASS_SECONDS, Pass, group, height_mm, preference
+from inference.phases.protocol import Phase, PhaseCall, Protocol
+from inference.phases.rules import Rules, load_rules
+from inference.phases.scope import LONGEST_PART_MM
+from inference.phases.selection import COVERING_SHARE, Measure, choose_reference, choose_sequences, unused
+from inference.study import Modality, Study, Volume
+
+HEADER_CONFIDENCE = 0.9
+LEAST_HEIGHT_SHARE = 0.5  # of the tallest pass; and a slab is also thinner than:
+SLAB_MM = 40.0
+SAME_LEVEL_SHARE = 0.04  # of the aorta's value: reconstructions of one pass differ by less
+TIME_ORDER = (
+    Phase.PRECONTRAST,
+    Phase.ARTERIAL,
+    Phase.PORTAL,
+    Phase.UNDETERMINED,
+    Phase.DELAYED,
+    Phase.TRANSITIONAL,
+    Phase.HEPATOBILIARY,
+)
+
+
+def identify(study: Study, organs_of: Callable[[Volume], Organs] | None, site_rules: Path | None = None) -> Protocol:
+    """Without `organs_of`, no pixel is read. With it, only those of volumes that could be used."""
+    rules = load_rules(site_rules)
+    measure = cache(lambda volume: enhancement.measure(organs_of(volume))) if organs_of else None
+    names = {volume: name_of(volume, rules) for volume in study.volumes}
+    kinds = {volume: kind_of(volume, names[volume], study.volumes, rules) for volume in study.volumes}
+    modality = _main_modality(kinds)
+    kinds |= _second_best(kinds, names, modality, rules)
+
+    passes = group([(volume, names[volume]) for volume, kind in kinds.items() if kind.phase is None])
+    unusable = {p: reason for p in passes if (reason := _why_unusable(p, passes))}
+    if measure:
+        for this in passes:
+            this.measured = None if this in unusable else measure(this.volume)
+        unusable |= _without_liver(passes)
+    contrast = time_passes(study, passes, modality, rules)
+
+    stated = [PhaseCall(v, kind.phase, HEADER_CONFIDENCE, (kind.reason,)) for v, kind in kinds.items() if kind.phase]
+    calls = [
+        *_pass_calls(passes, contrast, unusable),
+        *choose_sequences([call for call in stated if call.phase is not Phase.OTHER], names),
+        *(replace(call, used=False) for call in stated if call.phase is Phase.OTHER),
+    ]
+    return _protocol(calls, contrast, measure)
+
+
+def _protocol(calls: Sequence[PhaseCall], contrast: Contrast, measure: Measure | None) -> Protocol:
+    reference = choose_reference(calls, measure)
+    kept = (
+        unused(call, "nothing can be concluded from an unknown phase")
+        if call.used and call.phase is Phase.UNDETERMINED and call is not reference
+        else call
+        for call in calls
+    )
+    return Protocol(tuple(kept), contrast.agent, reference, contrast.agent_reason)
+
+
+def _main_modality(kinds: Mapping[Volume, Kind]) -> Modality:
+    useful = [volume.modality for volume, kind in kinds.items() if kind.phase is not Phase.OTHER]
+    return max(Modality, key=useful.count)
+
+
+def _second_best(
+    kinds: Mapping[Volume, Kind], names: Mapping[Volume, Name], modality: Modality, rules: Rules
+) -> dict[Volume, Kind]:
+    """Axial reformats, and series named for another body part, serve only where the study has nothing better."""
+    other = {v: Kind(Phase.OTHER, f"The study is {modality}.") for v in kinds if v.modality is not modality}
+    passes = [volume for volume, kind in kinds.items() if kind.phase is None and volume not in other]
+    originals = [volume for volume in passes if not is_reformat(volume, names[volume])]
+    elsewhere = {}
+    for volume in passes:
+        name = names[volume]
+        if volume not in originals and any(
+            not name.phases or names[original].phases in (name.phases, frozenset()) for original in originals
+        ):
+            other[volume] = Kind(Phase.OTHER, "It is a reformat, and the study has the original images.")
+        elif not name.phases and (regions := rules.find("regions", name.text)).keys() == {"elsewhere"}:
+            elsewhere[volume] = Kind(Phase.OTHER, f'The name says "{regions["elsewhere"]}".')
+    rest = [volume for volume in passes if volume not in other and volume not in elsewhere]
+    # A scan of chest and abdomen is often named for the chest alone.
+    return other | {v: kind for v, kind in elsewhere.items() if rest and height_mm(v) < LONGEST_PART_MM}
+
+
+def _why_unusable(this: Pass, passes: Sequence[Pass]) -> str | None:
+    if not this.volume.is_axial:
+        return "not axial"
+    tallest_mm = max(height_mm(p.volume) for p in passes if p.volume.is_axial)
+    return "only a few slices" if height_mm(this.volume) < min(SLAB_MM, LEAST_HEIGHT_SHARE * tallest_mm) else None
+
+
+def _without_liver(passes: Sequence[Pass]) -> dict[Pass, str]:
+    """Nothing, if no pass shows a liver: the analysis then says so."""
+    without = [p for p in passes if p.measured and not p.measured.shows_liver]
+    if len(without) == sum(p.measured is not None for p in passes):
+        return {}
+    for this in without:
+        this.measured = None
+    return dict.fromkeys(without, "it does not show the liver")
+
+
+def _pass_calls(passes: Sequence[Pass], contrast: Contrast, unusable: Mapping[Pass, str]) -> Iterator[PhaseCall]:
+    timed = all(p.clock is not None for p in passes)
+
+    def order(p: Pass) -> tuple[float, ...]:
+        verdict = contrast.verdicts[p]
+        stage = (
+            TIME_ORDER.index(verdict.phase),
+            verdict.arterial_timing == "late",
+            contrast.seconds.get(p, p.clock or 0),
+        )
+        return (p.clock or 0,) if timed else stage
+
+    usable = [p for p in passes if p not in unusable]
+    for this in sorted(passes, key=order):
+        verdict = contrast.verdicts[this]
+        call = PhaseCall(
+            this.volume,
+            verdict.phase,
+            verdict.confidence,
+            verdict.reasons,
+            verdict.arterial_timing,
+            contrast.seconds.get(this),
+        )
+        reason = unusable.get(this) or _why_surplus(this, usable, contrast)
+        yield unused(call, reason) if reason else call
+        yield from (
+            unused(replace(call, volume=volume), "this pass has a better reconstruction") for volume in this.others
+        )
+
+
+def _why_surplus(this: Pass, usable: Sequence[Pass], contrast: Contrast) -> str | None:
+    phase = contrast.verdicts[this].phase
+    rivals = [p for p in usable if contrast.verdicts[p].phase is phase]
+    enhanced = [p.sequence for p in usable if contrast.verdicts[p].phase in (Phase.ARTERIAL, Phase.PORTAL)]
+    if phase is not Phase.PRECONTRAST:
+        rivals = [p for p in rivals if p is this or _are_one_pass(this, p)]
+    most_ml = max(p.measured.liver_ml if p.measured else 0 for p in rivals)
+
+    def order(p: Pass) -> tuple[object, ...]:
+        is_short = p.measured is not None and p.measured.liver_ml < COVERING_SHARE * most_ml
+        return p.sequence not in enhanced, is_short, preference(p.volume)[:-1], -(p.clock or 0)
+
+    if min(rivals, key=order) is this:
+        return None
+    return (
+        "another unenhanced pass serves better"
+        if phase is Phase.PRECONTRAST
+        else "this pass has a better reconstruction"
+    )
+
+
+def _are_one_pass(a: Pass, b: Pass) -> bool:
+    """For passes of one phase that their headers did not show to be the same."""
+    first, second = a.volume.acquisition, b.volume.acquisition
+    if first.series_instance_uid == second.series_instance_uid and first.series_instance_uid:
+        return first.pass_index == second.pass_index and first.time == second.time
+    if a.clock is not None and b.clock is not None:
+        return abs(a.clock - b.clock) <= SAME_PASS_SECONDS[a.volume.modality]
+    if a.name.seconds != b.name.seconds or a.volume.modality is Modality.MR:
+        return False
+    if not (a.measured and b.measured):
+        return first.pass_index == second.pass_index and bool(a.name.phases) and a.name.found == b.name.found
+    change = a.measured.levels.above(b.measured.levels)
+    limit = SAME_LEVEL_SHARE * (a.measured.levels.aorta or 0)
+    return all(abs(value) <= limit for value in (change.aorta, change.liver, change.spleen) if value is not None)

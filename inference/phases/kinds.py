@@ -1,0 +1,166 @@
+"""Tells the passes of a contrast study from other sequences and from what is of no use, by the headers alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inference.phases.names import Name
+from inference.phases.protocol import Phase
+from inference.phases.rules import Rules
+from inference.study import Acquisition, Modality, Volume
+
+FAT_WATER_HZ_PER_TESLA = 144.8  # 3.4 ppm
+CLEAR_COSINE = 0.6  # within 53 degrees of in or opposed phase
+T2_ECHO_MS = (45.0, 300.0)  # with a longer echo only fluid is left, as in MRCP
+T1_MAX_REPETITION_MS = 800.0
+T1_MAX_ECHO_MS = 25.0
+MULTI_SLICE_REPETITION_MS = 50.0  # a dynamic 3D sequence repeats every few ms
+BALANCED_MAX_REPETITION_MS, BALANCED_MIN_FLIP_DEGREES = 6.0, 45.0
+
+USELESS_TYPES = {
+    "LOCALIZER", "SCOUT", "SUB", "SUBTRACTION", "SUBTRACTED", "MIP", "MINIP", "MAX_IP", "MIN_IP", "MIP_COR", "MIP_SAG",
+    "MIP_TRA", "CSA MIP", "CSA MIP THIN", "PROJECTION IMAGE", "PJN", "VRT", "VOLREN", "SCREEN SAVE", "CT_SOM5 MON",
+}  # fmt: skip
+USELESS_CT_TYPES = {
+    "MAT_SPECIFIC", "MAT_REMOVED", "MAT_FRACTIONAL", "MAT_VALUE_BASED", "MAT_MODIFIED", "EFF_ATOMIC_NUM",
+    "ELECTRON_DENSITY", "IODINE", "IOD", "VNC", "GSI MD", "RCBF", "RCBV", "MTT", "TTP",
+}  # fmt: skip
+USELESS_MR_TYPES = {
+    "F", "FAT", "P", "PHASE", "PHASE MAP", "R", "REAL", "I", "IMAGINARY", "FIELD_MAP", "B0", "FF", "FAT_FRACTION",
+    "FAT_FRAC", "WATER_FRACTION", "T1 MAP", "T1_MAP", "T2 MAP", "T2_MAP", "T2_STAR", "T2_STAR MAP", "T2_STAR_MAP",
+    "R2_STAR", "R2_STAR MAP", "R2_STAR_MAP", "EADC", "EXP", "FA",
+}  # fmt: skip
+REFORMAT_TYPES = {"REFORMATTED", "MPR", "CSA MPR", "CSA MPR THICK", "CT_SOM5 MPR", "CT_SOM5 SPO"}
+PHASE_OF_TYPE = {
+    **dict.fromkeys(("ADC", "ADC_MAP", "ADC_UNSPECIFIED"), Phase.ADC),
+    **dict.fromkeys(("IN_PHASE", "IP"), Phase.IN_PHASE),
+    **dict.fromkeys(("OPP_PHASE", "OUT_PHASE", "OUT_OF_PHASE", "OP"), Phase.OPPOSED_PHASE),
+}
+WATER_TYPES = {"W", "WATER"}
+FAT_SUPPRESSION_OPTIONS = {"FS", "SFS", "WE", "FSA_GEMS", "FSL_GEMS", "FSI_GEMS"}
+
+
+@dataclass(frozen=True)
+class Kind:
+    phase: Phase | None
+    """None for a pass, whose phase is a matter of contrast timing."""
+    reason: str = ""
+
+
+PASS = Kind(None)
+
+
+def kind_of(volume: Volume, name: Name, study: Sequence[Volume], rules: Rules) -> Kind:
+    is_ct = volume.modality is Modality.CT
+    useless = USELESS_TYPES | (USELESS_CT_TYPES if is_ct else USELESS_MR_TYPES)
+    if types := [word for word in volume.acquisition.image_type if word in useless]:
+        return Kind(Phase.OTHER, f"The image type is {types[0]}.")
+    for key in ("other", "other_on_ct" if is_ct else "other_on_mr"):
+        if key in name.found:
+            return Kind(Phase.OTHER, f'The name says "{name.found[key]}".')
+    return _ct_kind(volume, name, rules) if is_ct else _mr_kind(volume, name, study)
+
+
+def is_reformat(volume: Volume, name: Name) -> bool:
+    types = volume.acquisition.image_type
+    return "reformat" in name.found or ("ORIGINAL" not in types and not REFORMAT_TYPES.isdisjoint(types))
+
+
+def is_fat_suppressed(stated: Acquisition, name: Name) -> bool:
+    flags = {*stated.scan_options, *stated.image_type}
+    return "fat_suppressed" in name.found or bool(flags & (FAT_SUPPRESSION_OPTIONS | WATER_TYPES))
+
+
+def _ct_kind(volume: Volume, name: Name, rules: Rules) -> Kind:
+    if not volume.is_axial:
+        return Kind(Phase.OTHER, "It is a reformat in another plane than the axial.")
+    if sharp := rules.find("kernels", volume.acquisition.kernel or name.text).get("sharp"):
+        return Kind(Phase.OTHER, f'The kernel "{sharp}" is for lung or bone.')
+    return PASS
+
+
+def _mr_kind(volume: Volume, name: Name, study: Sequence[Volume]) -> Kind:
+    stated = volume.acquisition
+    for word in stated.image_type:
+        if word in PHASE_OF_TYPE:
+            return Kind(PHASE_OF_TYPE[word], f"The image type is {word}.")
+    if "adc" in name.found:
+        return Kind(Phase.ADC, f'The name says "{name.found["adc"]}".')
+    series = [
+        other.acquisition for other in study if other.acquisition.series_instance_uid == stated.series_instance_uid
+    ]
+    if stated.b_value or (stated.b_value == 0 and any(other.b_value for other in series)):
+        return Kind(Phase.DWI, f"The b-value is {stated.b_value:g}.")
+    if "dwi" in name.found or "DIFFUSION" in stated.image_type:
+        return Kind(Phase.DWI, f'The headers say "{name.found.get("dwi", "diffusion")}".')
+    return _by_weighting(stated, name) or _by_echo(volume, name, study) or _t1_or_unknown(stated, name)
+
+
+def _by_weighting(stated: Acquisition, name: Name) -> Kind | None:
+    """None where it may be T1-weighted."""
+    echo_ms, repetition_ms = stated.echo_ms, stated.repetition_ms
+    if not echo_ms:
+        key = next((key for key in ("t2", "spin_echo") if key in name.found), None)
+        is_t2 = key == "t2" or (key and "t1" not in name.found)
+        return Kind(Phase.T2, f'The name says "{name.found[key]}".') if key and is_t2 else None
+    times = f"TE is {echo_ms:.3g} ms" + (f" and TR {repetition_ms:.4g} ms" if repetition_ms else "")
+    if echo_ms > T2_ECHO_MS[1]:
+        return Kind(Phase.OTHER, f"{times}: it shows only fluid.")
+    if "EP" in stated.scanning_sequence and "t2" not in name.found and echo_ms > T1_MAX_ECHO_MS:
+        is_diffusion = "SE" in stated.scanning_sequence
+        return Kind(Phase.DWI if is_diffusion else Phase.OTHER, f"It is echo-planar, and {times}.")
+    if echo_ms >= T2_ECHO_MS[0] or (echo_ms > T1_MAX_ECHO_MS and "t2" in name.found):
+        return Kind(Phase.T2, f"{times}: T2-weighted.")
+    is_long = (repetition_ms or 0) > T1_MAX_REPETITION_MS and "GR" not in stated.scanning_sequence
+    is_balanced = (
+        0 < (repetition_ms or 0) < BALANCED_MAX_REPETITION_MS
+        and (stated.flip_degrees or 0) >= BALANCED_MIN_FLIP_DEGREES
+    )
+    if echo_ms > T1_MAX_ECHO_MS or ("t1" not in name.found and (is_long or is_balanced or "t2" in name.found)):
+        return Kind(Phase.OTHER, f"{times}: neither T1- nor T2-weighted.")
+    return None
+
+
+def _by_echo(volume: Volume, name: Name, study: Sequence[Volume]) -> Kind | None:
+    """In or opposed phase."""
+    stated = volume.acquisition
+    if not WATER_TYPES.isdisjoint(stated.image_type):
+        return None
+    named = [phase for phase in (Phase.IN_PHASE, Phase.OPPOSED_PHASE) if phase in name.found]
+    echoes = {other.acquisition.echo_ms for other in study if _is_other_echo(volume, other)}
+    suppressed = is_fat_suppressed(stated, name)
+    is_lone_multi_slice = (stated.repetition_ms or 0) > MULTI_SLICE_REPETITION_MS and not (
+        name.phases or name.seconds or "enhanced" in name.found or stated.contrast_agent or stated.pass_count > 1
+    )
+    if len(named) == 1 and (suppressed or not echoes):
+        return Kind(named[0], f'The name says "{name.found[named[0]]}".')
+    if not stated.echo_ms or "SE" in stated.scanning_sequence or suppressed:
+        return None
+    if not (echoes or named or "dual_echo" in name.found or is_lone_multi_slice):
+        return None
+    # Without the field strength, the first echo of a pair is the opposed one, as every vendor's default has it.
+    first_ms = min(filter(None, echoes), default=math.inf)
+    if not stated.field_tesla and len(echoes) != 1:
+        return None
+    if stated.field_tesla:
+        cosine = math.cos(2 * math.pi * FAT_WATER_HZ_PER_TESLA * stated.field_tesla * stated.echo_ms / 1000)
+    else:
+        cosine = math.cos(math.pi * stated.echo_ms / min(first_ms, stated.echo_ms))
+    if abs(cosine) < CLEAR_COSINE:
+        return (
+            Kind(Phase.OTHER, f"At TE {stated.echo_ms:.3g} ms it is neither in nor opposed phase.") if echoes else None
+        )
+    phase, state = (Phase.IN_PHASE, "in phase") if cosine > 0 else (Phase.OPPOSED_PHASE, "opposed")
+    return Kind(phase, f"At TE {stated.echo_ms:.3g} ms fat and water are {state}.")
+
+
+def _is_other_echo(volume: Volume, other: Volume) -> bool:
+    a, b = volume.acquisition, other.acquisition
+    alike = volume.grid == other.grid and (a.repetition_ms, a.flip_degrees) == (b.repetition_ms, b.flip_degrees)
+    return alike and bool(a.echo_ms and b.echo_ms and abs(a.echo_ms - b.echo_ms) > 0.5)
+
+
+def _t1_or_unknown(stated: Acquisition, name: Name) -> Kind:
+    if "dual_echo" in name.found and not name.phases and not is_fat_suppressed(stated, name):
+        return Kind(Phase.UNDETERMINED, "It is in or opposed phase, and no echo time says which.")
+    return PASS

@@ -1,0 +1,65 @@
+"""Whether a study is one for this node, and whether it is complete."""
+
+from datetime import datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+
+from inference.phases.evidence import ENHANCED_PHASES, LATE_PHASES
+from inference.phases.passes import height_mm
+from inference.phases.protocol import Agent, Phase, Protocol
+from inference.phases.rules import load_rules
+from inference.study import Modality, Study
+
+LONGEST_PART_MM = 400.0  # a chest, the longest single part, is scanned in less
+
+CLOCK_ERROR = timedelta(minutes=10)  # how far a scanner's clock may run ahead of this machine's
+# How long after the latest image the next part of a protocol may still come.
+NEXT_SERIES = timedelta(minutes=15)
+DELAYED_PHASE = timedelta(minutes=8)
+HEPATOBILIARY_PHASE = timedelta(minutes=35)
+
+
+class Region(StrEnum):
+    ABDOMEN = "abdomen"
+    """If no liver is found, a report says so."""
+    ELSEWHERE = "elsewhere"
+    """The study is skipped unseen."""
+    UNSTATED = "unstated"
+    """If no liver is found, the study is skipped."""
+
+
+def stated_region(study: Study, site_rules: Path | None = None) -> Region:
+    """The body part by the headers. Any mention of the abdomen counts, since long scans are named for one part."""
+    rules = load_rules(site_rules)
+    stated = [volume.acquisition for volume in study.volumes]
+    texts = {study.description, study.body_part}
+    texts.update(text for a in stated for text in (a.body_part, a.protocol_name, a.series_description))
+    found = {key for text in texts for key in rules.find("regions", text)}
+    if Region.ABDOMEN in found:
+        return Region.ABDOMEN
+    is_long = any(volume.is_axial and height_mm(volume) > LONGEST_PART_MM for volume in study.volumes)
+    return Region.ELSEWHERE if found and not is_long else Region.UNSTATED
+
+
+def still_on_scanner(study: Study, protocol: Protocol, now: datetime) -> str | None:
+    """What a study that was acquired minutes ago evidently still lacks. `now` is local time, as scanners keep it."""
+    if study.latest_time is None or not (awaited := _awaited(study, protocol)):
+        return None
+    what, patience = awaited
+    is_recent = -CLOCK_ERROR <= now - study.latest_time <= patience
+    return f"The study was acquired minutes ago, and has no {what} yet." if is_recent else None
+
+
+def _awaited(study: Study, protocol: Protocol) -> tuple[str, timedelta] | None:
+    phases = {call.phase for call in protocol.calls}
+    if protocol.agent is Agent.GADOXETATE and Phase.HEPATOBILIARY not in phases:
+        return "hepatobiliary phase", HEPATOBILIARY_PHASE
+    if protocol.reference is None:
+        return "axial volume", NEXT_SERIES
+    if not phases & ENHANCED_PHASES:
+        is_plain = "precontrast" in load_rules().find("series", study.description)
+        is_enhanced_ct = protocol.reference.volume.modality is Modality.CT and protocol.agent is Agent.IODINE
+        return None if is_plain or is_enhanced_ct else ("phase with contrast", NEXT_SERIES)
+    if Phase.ARTERIAL in phases and not phases & LATE_PHASES:
+        return ("delayed phase", DELAYED_PHASE) if Phase.PORTAL in phases else ("portal phase", NEXT_SERIES)
+    return None
