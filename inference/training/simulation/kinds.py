@@ -109,7 +109,7 @@ def _metastasis(kind: Kind, size_mm: float, strength: float, rng: Generator) -> 
     if kind is Kind.HYPERVASCULAR_METASTASIS:
         contrast = np.array([rng.uniform(0.5, 1.2), rng.uniform(-0.5, 0.1), rng.uniform(-0.35, -0.05)]) * strength
     else:
-        contrast = np.array([rng.uniform(-0.3, -0.15), rng.uniform(-1.3, -0.65), rng.uniform(-0.45, -0.2)]) * strength
+        contrast = np.array([rng.uniform(-0.3, -0.15), rng.uniform(-1.8, -0.4), rng.uniform(-0.45, -0.2)]) * strength
     body = _solid(rng.uniform(30, 47), contrast, rng.uniform(1.6, 2.6), rng.uniform(700, 1050), rng)
     body = replace(body, t1=body.t1 - rng.uniform(0, 0.12))
     layers, structure = [_mottle(body, size_mm, rng)], set()

@@ -24,7 +24,7 @@ class Truth:
     diameter_mm: float
     """As designed. The mask is smaller where the liver's capsule cuts it."""
     features: frozenset[Feature]
-    """Those that a complete protocol of this modality and agent would show."""
+    """The enhancement and signal features that a complete protocol of this modality and agent would show."""
 
 
 def truth_of(design: Design, exam: Exam) -> Truth:
