@@ -1,17 +1,19 @@
 """Queries on studies, and the changes of state that more than one part of the node makes."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import func, or_, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from storage.journal import note
-from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, State, StudyRow, now
+from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, ResultRow, State, StudyRow, now
 
 IN_PROGRESS = (State.WAITING, State.QUEUED, State.ANALYSING)
 WITH_RESULTS = (State.DELIVERING, State.DELIVERED, State.KEPT)
+RECEPTION_COVER = timedelta(seconds=0.25)
+"""For so long after `last_received_at`, instances may arrive without the index being told."""
 
 
 def lock(session: Session, study_id: int) -> StudyRow | None:
@@ -55,7 +57,7 @@ def of_patient(session: Session, patient_id: str, issuer: str, *, locked: bool =
 
 def prior_records(session: Session, study: StudyRow) -> list[str]:
     others = [other for other in of_patient(session, study.patient_id, study.issuer) if other.id != study.id]
-    analyses = [other.current for other in others if other.current]
+    analyses = [other.current for other in others if other.current and other.state is not State.HELD]
     return [analysis.record for analysis in analyses if analysis.record and not analysis.wrong_patient]
 
 
@@ -68,7 +70,7 @@ def make_due(study: StudyRow, at: datetime, reason: str = "") -> None:
 def ask_again(study: StudyRow, why: str) -> None:
     """Has the study analysed although its images are the same. One that is still arriving keeps its time."""
     study.inputs = None
-    make_due(study, study.due_at or now())
+    make_due(study, max(study.due_at or now(), study.last_received_at + RECEPTION_COVER))
     note(study, "re-run", why)
 
 
@@ -89,6 +91,13 @@ def follow_deliveries(study: StudyRow, analysis: AnalysisRow) -> None:
     else:
         study.state = State.DELIVERED if DeliveryState.DELIVERED in states else State.KEPT
         study.reason, study.settled_at = analysis.reason, now()
+
+
+def send(result: ResultRow, peer: str) -> None:
+    delivery = next((delivery for delivery in result.deliveries if delivery.peer == peer), None)
+    if delivery is None:
+        result.deliveries.append(delivery := DeliveryRow(peer=peer))
+    delivery.state, delivery.attempts, delivery.reason, delivery.due_at = DeliveryState.PENDING, 0, "", now()
 
 
 def withdraw(deliveries: Iterable[DeliveryRow], reason: str) -> None:

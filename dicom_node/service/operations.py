@@ -15,7 +15,7 @@ from dicom_node.config import Config
 from dicom_node.job import ResultKind
 from storage import files, journal, studies
 from storage.index import Index
-from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, ResultRow, State, StudyRow, WorkerRow, now
+from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, State, StudyRow, WorkerRow, now
 
 _LARGEST_NUMBER = 2**31 - 1
 T = TypeVar("T")
@@ -166,7 +166,7 @@ def resend(index: Index, config: Config, study_id: int, *, actor: str, peer: str
         if not wanted:
             raise OperationError(f"No destination takes the results of study {study_id}; name a peer that does")
         for result, name in wanted:
-            _send_again(result, name)
+            studies.send(result, name)
         if study.state in studies.WITH_RESULTS:
             studies.follow_deliveries(study, analysis)
         detail = f"to {', '.join(sorted(names))}"
@@ -230,13 +230,6 @@ def _sendable(index: Index, study: StudyRow) -> AnalysisRow:
     return analysis
 
 
-def _send_again(result: ResultRow, peer: str) -> None:
-    delivery = next((delivery for delivery in result.deliveries if delivery.peer == peer), None)
-    if delivery is None:
-        result.deliveries.append(delivery := DeliveryRow(peer=peer))
-    delivery.state, delivery.attempts, delivery.reason, delivery.due_at = DeliveryState.PENDING, 0, "", now()
-
-
 def _report(index: Index, analysis: AnalysisRow) -> AnalysisReport:
     results = tuple(
         _copy(
@@ -251,7 +244,7 @@ def _report(index: Index, analysis: AnalysisRow) -> AnalysisReport:
     return _copy(AnalysisReport, analysis, current=analysis is analysis.study.current, results=results)
 
 
-def _copy(kind: type[T], row: object, **given: Any) -> T:
+def _copy(kind: type[T], row: object, /, **given: Any) -> T:
     """A value with the row's columns of the same names."""
     names = [field.name for field in fields(kind) if field.name not in given]  # type: ignore[arg-type]
     return kind(**{name: getattr(row, name) for name in names}, **given)

@@ -1,0 +1,40 @@
+"""`liver-node serve`, and its two halves for a cluster."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dicom_node.cli.messages import explained
+
+app = typer.Typer()
+
+ConfigFile = Annotated[Path, typer.Option("--config", help="The configuration file.")]
+DEFAULT_CONFIG = Path("config.toml")
+
+
+@app.command()
+def serve(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Run the node: receive studies, analyse them and send the results."""
+    _run(config, listen=True, work=True)
+
+
+@app.command()
+def listen(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Only receive studies (and serve the console), for `work` to analyse."""
+    _run(config, listen=True, work=False)
+
+
+@app.command()
+def work(config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Only analyse and deliver. On PostgreSQL, any number may run."""
+    _run(config, listen=False, work=True)
+
+
+def _run(config: Path, *, listen: bool, work: bool) -> None:
+    from dicom_node.config import ConfigError
+    from dicom_node.service import node
+    from storage.index import StorageError
+
+    with explained(ConfigError, StorageError, OSError):
+        node.run(config, listen=listen, work=work)

@@ -1,0 +1,58 @@
+"""Who may connect: a listed peer, by AE title and address, that calls one of our AE titles."""
+
+import socket
+from dataclasses import dataclass
+from enum import Enum
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from dicom_node.config import Config, Peer
+
+
+class Rejection(Enum):
+    """Result, source and reason of the A-ASSOCIATE-RJ."""
+
+    CALLING_TITLE = (1, 1, 3)
+    CALLED_TITLE = (1, 1, 7)
+    TOO_MANY = (2, 3, 2)
+
+
+class Rejected(Exception):
+    def __init__(self, rejection: Rejection, reason: str) -> None:
+        super().__init__(reason)
+        self.rejection = rejection
+
+
+@dataclass(frozen=True)
+class Origin:
+    peer: str
+    called_ae_title: str
+
+
+def admit(config: Config, calling: str, called: str, address: str, *, over_tls: bool) -> Origin:
+    titled = {name: peer for name, peer in config.peers.items() if peer.ae_title == calling}
+    if not titled:
+        raise Rejected(Rejection.CALLING_TITLE, "no peer has this AE title")
+    placed = [name for name, peer in titled.items() if _is_at(peer, _address(address))]
+    if not placed:
+        raise Rejected(Rejection.CALLING_TITLE, f"this is not the address of {', '.join(titled)}")
+    name = next((name for name in placed if over_tls or not titled[name].tls), None)
+    if name is None:
+        raise Rejected(Rejection.CALLING_TITLE, f"{placed[0]} must use TLS")
+    if called not in config.called_titles:
+        raise Rejected(Rejection.CALLED_TITLE, f"our AE titles are {', '.join(sorted(config.called_titles))}")
+    return Origin(name, called)
+
+
+def _is_at(peer: Peer, address: IPv4Address | IPv6Address) -> bool:
+    if any(address in network for network in peer.also_from):
+        return True
+    try:
+        found = socket.getaddrinfo(peer.host, None, type=socket.SOCK_STREAM)
+    except socket.gaierror:
+        return False
+    return any(_address(str(entry[4][0])) == address for entry in found)
+
+
+def _address(text: str) -> IPv4Address | IPv6Address:
+    address = ip_address(text)
+    return getattr(address, "ipv4_mapped", None) or address

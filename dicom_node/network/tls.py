@@ -1,0 +1,32 @@
+"""DICOM TLS: version 1.2 or later, and both sides show a certificate from a trusted authority."""
+
+import ssl
+
+from dicom_node.config import ConfigError, Tls
+
+
+def server_context(tls: Tls) -> ssl.SSLContext:
+    return _context(ssl.PROTOCOL_TLS_SERVER, tls)
+
+
+def client_context(tls: Tls) -> ssl.SSLContext:
+    return _context(ssl.PROTOCOL_TLS_CLIENT, tls)
+
+
+def _context(protocol: ssl._SSLMethod, tls: Tls) -> ssl.SSLContext:
+    context = ssl.SSLContext(protocol)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.verify_mode = ssl.CERT_REQUIRED
+    # Without a password, even an empty one, OpenSSL would ask for it at the terminal.
+    password = tls.key_password.get_secret_value() if tls.key_password else ""
+    try:
+        context.load_cert_chain(tls.certificate, tls.key, password)
+    except OSError as error:
+        raise ConfigError(
+            f"tls.certificate and tls.key must be a matching pair of PEM files, and tls.key_password right: {error}"
+        ) from None
+    try:
+        context.load_verify_locations(tls.trusted)
+    except OSError as error:
+        raise ConfigError(f"tls.trusted must be a PEM file of certificates: {error}") from None
+    return context

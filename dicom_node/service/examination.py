@@ -1,0 +1,284 @@
+"""One look at a study that is due: decide whether to analyse it, have that done, and record what came of it."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from dicom_node.config import Config
+from dicom_node.job import Job, Outcome, ResultFile, ResultKind, Status
+from dicom_node.service import delivery, routing
+from dicom_node.service.analyst import AnalysisError, Analyst, Stopped
+from dicom_node.service.header import Header, stored_header
+from dicom_node.service.intake import REFUSED_STEP
+from dicom_node.service.patient_facts import get_facts
+from storage import files, journal, studies
+from storage.files import StoredImage
+from storage.index import Index
+from storage.tables import AnalysisRow, DeliveryState, ResultRow, State, StudyRow, now
+
+log = logging.getLogger(__name__)
+
+_FAILED_ATTEMPT = "attempt failed"
+
+
+class _Outdated(Exception):
+    """The study changed or went. Whatever changed it has made it due again."""
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    job: Job
+    plan: routing.Plan
+    series: dict[str, int]
+    digest: str
+
+
+@dataclass(frozen=True)
+class Examination:
+    """Safe to run twice, even at once: each ending raises the revision, so only the first takes effect."""
+
+    config: Config
+    index: Index
+    study_id: int
+    revision: int
+
+    def run(self, analyst: Analyst) -> None:
+        """Raises `AnalysisError` if another attempt is in order."""
+        out = self.index.files.new_working_path()
+        try:
+            with suppress(_Outdated):
+                if inputs := self._prepare(out):
+                    self._analyse(analyst, inputs)
+        finally:
+            files.remove(out)
+
+    def give_up(self, attempts: int, cause: str) -> None:
+        with suppress(_Outdated), self._study() as (_, study):
+            last = study.steps[-1]
+            reason = last.detail if last.name == _FAILED_ATTEMPT else cause
+            studies.conclude(study, State.FAILED, f"{reason}; given up after {attempts} attempts")
+
+    @contextmanager
+    def _study(self) -> Iterator[tuple[Session, StudyRow]]:
+        with self.index.write() as session:
+            study = studies.lock(session, self.study_id)
+            if study is None or study.revision != self.revision:
+                raise _Outdated
+            yield session, study
+        if study.revision != self.revision:
+            log.info("Study %d: %s", study.id, study.state)
+
+    def _prepare(self, out: Path) -> _Inputs | None:
+        with self._study() as (_, study):
+            study.state, study.due_at = State.ANALYSING, None
+        images = self.index.files.images(study.uid)
+        latest_of_each = {image.identity: image for image in images}.values()
+        headers = [stored_header(image.path) for image in sorted(latest_of_each, key=images.index)]
+        instances = self.index.files.count_instances(study.uid)
+        with self._study() as (session, study):
+            plan = self._triage(session, study, images, headers, instances)
+            if plan is None:
+                return None
+            inputs = self._inputs(session, study, images, plan, out)
+            if study.current and inputs.digest == study.inputs:
+                self._keep_results(study, plan, "the same images came again")
+                return None
+            journal.note(study, "analysing", f"{len(images)} images in {len(inputs.series)} series")
+            return inputs
+
+    def _triage(
+        self, session: Session, study: StudyRow, images: list[StoredImage], headers: list[Header], instances: int
+    ) -> routing.Plan | None:
+        """The plan, or None where the study has been dealt with without an analysis."""
+        refusals = [step.detail for step in study.steps if step.name == REFUSED_STEP]
+        limit = self.config.limits.study_instances
+        if not images:
+            if refusals and not study.current:
+                studies.conclude(study, State.FAILED, f"no image was accepted; refused {refusals[-1]}")
+            else:
+                _skip(study, "no CT or MR images came")
+        elif _several_patients(headers):
+            reason = "its images name more than one patient; correct them in the PACS, or delete it here and send again"
+            studies.conclude(study, State.HELD, reason)
+        elif instances > limit or (instances == limit and refusals):
+            studies.conclude(study, State.HELD, f"it has more than {limit} instances (limits.study_instances)")
+        else:
+            _take_identity(session, study, headers[-1])
+            if study.current and Counter(study.current.series) - Counter(image.series for image in images):
+                _skip(study, "images came after the purge; send the whole study again for a new analysis")
+                return None
+            study.images = len(images)
+            return self._plan(study)
+        return None
+
+    def _plan(self, study: StudyRow) -> routing.Plan | None:
+        try:
+            plan = routing.plan(self.config, study)
+        except routing.NotRouted as error:
+            _skip(study, str(error))
+            return None
+        for name in plan.destinations:
+            if name not in self.config.peers or self.config.peers[name].port is None:
+                reason = f"results cannot go back to {name}; give it a port or a route, then re-run"
+                studies.conclude(study, State.HELD, reason)
+                return None
+        return plan
+
+    def _inputs(
+        self, session: Session, study: StudyRow, images: list[StoredImage], plan: routing.Plan, out: Path
+    ) -> _Inputs:
+        root = self.index.files.root
+        facts = get_facts(self.index, study.patient_id, study.issuer, study.study_date)
+        if plan.hcc_risk and facts.hcc_risk is None:
+            facts = replace(facts, hcc_risk=True)
+        job = Job(
+            files=tuple(sorted(image.path for image in images)),
+            out=out,
+            facts=facts,
+            analyses=plan.analyses,
+            models_dir=self.config.node.models_dir,
+            phase_rules=self.config.node.phase_rules,
+            current_identity=study.current.identity if study.current else None,
+            replaces=tuple(_result_file(root, result) for old in _replaced(study) for result in old.results),
+            priors=tuple(root / record for record in studies.prior_records(session, study)),
+            may_wait=study.may_wait and now() < study.last_received_at + self._longest_wait,
+        )
+        digest = files.digest(*(path.name for path in job.files), repr(facts), *sorted(plan.analyses))
+        return _Inputs(job, plan, dict(Counter(image.series for image in images)), digest)
+
+    @property
+    def _longest_wait(self) -> timedelta:
+        return timedelta(minutes=self.config.node.incomplete_wait_minutes)
+
+    def _analyse(self, analyst: Analyst, inputs: _Inputs) -> None:
+        inputs.job.out.mkdir(mode=0o700)
+        started = time.monotonic()
+        try:
+            outcome = analyst.run(inputs.job, self.config.limits)
+        except Stopped:
+            with self._study() as (_, study):
+                studies.make_due(study, now(), "the node was stopped")
+            return
+        except AnalysisError as error:
+            with self._study() as (_, study):
+                journal.note(study, _FAILED_ATTEMPT, error.detail)
+            raise
+        for path in (*inputs.job.out.rglob("*"), inputs.job.out):
+            files.sync(path)
+        with self._study() as (_, study):
+            match outcome.status:
+                case Status.INCOMPLETE:
+                    studies.make_due(study, study.last_received_at + self._longest_wait, outcome.reason)
+                    journal.note(study, "waiting", outcome.reason)
+                case Status.SKIPPED:
+                    _skip(study, outcome.reason)
+                case Status.UNCHANGED:
+                    study.inputs = inputs.digest
+                    self._keep_results(study, inputs.plan, "the inputs of the analysis are the same")
+                case Status.ANALYSED | Status.NOT_ANALYSED:
+                    self._record(study, inputs, outcome, time.monotonic() - started)
+
+    def _keep_results(self, study: StudyRow, plan: routing.Plan, why: str) -> None:
+        analysis = study.analyses[-1]
+        analysis.patient_id, analysis.issuer = study.patient_id, study.issuer
+        journal.note(study, "unchanged", why)
+        self._release(study, analysis, plan)
+
+    def _record(self, study: StudyRow, inputs: _Inputs, outcome: Outcome, seconds: float) -> None:
+        """The files get their lasting names before the commit, and nothing is sent before it."""
+        store, out = self.index.files, inputs.job.out
+        folder, record = store.results_folder(study.uid) / str(self.revision), None
+        if outcome.record:
+            record = store.records_folder(study.uid) / str(self.revision) / outcome.record.name
+            files.keep(outcome.record, record)
+        files.remove(folder)  # left by an attempt that was killed just here
+        files.keep(out, folder)
+        for earlier in study.analyses:
+            studies.withdraw(earlier.deliveries, "replaced by a later analysis")
+        analysis = AnalysisRow(
+            identity=outcome.identity,
+            status=outcome.status.value,
+            reason=outcome.reason,
+            seconds=seconds,
+            patient_id=study.patient_id,
+            issuer=study.issuer,
+            series=inputs.series,
+            record=store.relative(record) if record else None,
+            results=[_result_row(r, store.relative(folder / r.path.relative_to(out))) for r in outcome.results],
+        )
+        study.analyses.append(analysis)
+        study.inputs = inputs.digest
+        journal.note(
+            study, outcome.status.value, outcome.reason or f"{len(outcome.results)} objects in {seconds:.1f} s"
+        )
+        self._release(study, analysis, inputs.plan)
+
+    def _release(self, study: StudyRow, analysis: AnalysisRow, plan: routing.Plan) -> None:
+        delivery.address(self.config, self.index.files.root, analysis, plan.destinations)
+        study.revision += 1
+        studies.follow_deliveries(study, analysis)
+
+
+def _several_patients(headers: list[Header]) -> bool:
+    """A name may be spelt in two ways, and an issuer left out; an ID may not."""
+    ids = {header.patient_id or header.patient_name for header in headers}
+    return len(ids) > 1 or len({header.issuer for header in headers} - {""}) > 1
+
+
+def _take_identity(session: Session, study: StudyRow, header: Header) -> None:
+    former = study.patient_id, study.issuer
+    header.describe(study)
+    if not study.analyses or former == (study.patient_id, study.issuer):
+        return
+    journal.note(study, "patient corrected", "earlier results name another patient; remove them from the PACS")
+    journal.audit(session, "node", "changed patient", study.id, f"from {former[0]} to {study.patient_id}")
+    for analysis in study.analyses:
+        studies.withdraw(analysis.deliveries, "it names another patient")
+    for other in studies.of_patient(session, *former, locked=True):
+        why = f"study {study.id}, which may have served as its prior, is another patient's"
+        if other.state in studies.IN_PROGRESS or (other.current and other.current.at > study.analyses[0].at):
+            if other.purged_at:
+                journal.note(other, "prior unlinked", why)
+            else:
+                studies.ask_again(other, why)
+
+
+def _skip(study: StudyRow, reason: str) -> None:
+    """Results that the study already has stay in force, unless they name the wrong patient."""
+    analysis = study.current
+    studies.conclude(study, State.HELD if analysis and analysis.wrong_patient else State.SKIPPED, reason)
+    if analysis and not analysis.wrong_patient:
+        studies.follow_deliveries(study, analysis)
+
+
+def _replaced(study: StudyRow) -> list[AnalysisRow]:
+    """Back to the last analysis that was delivered whole: a PACS may hold any of them as its latest."""
+    replaced: list[AnalysisRow] = []
+    for analysis in reversed(study.analyses):
+        replaced.insert(0, analysis)
+        if all(each.state is DeliveryState.DELIVERED for each in analysis.deliveries):
+            break
+    return replaced
+
+
+def _result_file(root: Path, row: ResultRow) -> ResultFile:
+    return ResultFile(
+        ResultKind(row.kind), root / row.path, row.sop_class_uid, row.sop_instance_uid, row.series_instance_uid
+    )
+
+
+def _result_row(result: ResultFile, path: str) -> ResultRow:
+    return ResultRow(
+        kind=result.kind.value,
+        path=path,
+        sop_class_uid=str(result.sop_class_uid),
+        sop_instance_uid=str(result.sop_instance_uid),
+        series_instance_uid=str(result.series_instance_uid),
+    )

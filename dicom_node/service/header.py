@@ -1,0 +1,122 @@
+"""The few attributes by which the service files an instance. No pixels are read."""
+
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import BinaryIO
+
+from pydicom import dcmread
+from pydicom.dataset import Dataset
+from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import read_dataset
+from pydicom.uid import UID
+
+from dicom_node.results.identity import is_ours
+from storage.tables import StudyRow
+
+_LAST_TAG = 0x00280100  # Bits Allocated
+_LONGEST_TEXT = 200
+_MALFORMED = (
+    AttributeError,
+    BytesLengthException,
+    EOFError,
+    InvalidDicomError,
+    LookupError,
+    NotImplementedError,
+    OSError,
+    OverflowError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
+
+
+class UnreadableHeader(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Header:
+    study_uid: str
+    series_uid: str
+    sop_uid: str
+    modality: str
+    voxels: int
+    bits: int
+    is_ours: bool
+    patient_id: str
+    issuer: str
+    patient_name: str
+    accession: str
+    birth_date_and_sex: str
+    description: str
+    study_date: date | None
+
+    @property
+    def is_image(self) -> bool:
+        return self.modality in ("CT", "MR") and self.voxels > 0
+
+    @property
+    def identity(self) -> str:
+        """What a correction in the PACS may change, and results must then repeat."""
+        return "\\".join((self.patient_id, self.issuer, self.patient_name, self.birth_date_and_sex, self.accession))
+
+    def describe(self, study: StudyRow) -> None:
+        study.patient_id, study.issuer, study.patient_name = self.patient_id, self.issuer, self.patient_name
+        study.accession, study.description = self.accession, self.description
+        study.modality, study.study_date = self.modality, self.study_date
+
+
+def read_header(file: BinaryIO, syntax: UID) -> Header:
+    """From a data set that begins at the file's position."""
+    try:
+        return _header(
+            read_dataset(
+                file,
+                syntax.is_implicit_VR,
+                syntax.is_little_endian,
+                stop_when=lambda tag, _vr, _length: int(tag) > _LAST_TAG,
+                defer_size=2**16,
+            )
+        )
+    except _MALFORMED as error:
+        raise UnreadableHeader(f"the header cannot be read ({type(error).__name__})") from None
+
+
+def stored_header(path: Path) -> Header:
+    return _header(dcmread(path, stop_before_pixels=True))
+
+
+def _header(dataset: Dataset) -> Header:
+    def text(keyword: str) -> str:
+        # PostgreSQL stores no NUL, and a terminal would obey other control characters.
+        return "".join(filter(str.isprintable, str(dataset.get(keyword) or "")[:_LONGEST_TEXT])).strip()
+
+    def number(keyword: str) -> int:
+        return int(dataset.get(keyword) or 0)
+
+    return Header(
+        study_uid=text("StudyInstanceUID"),
+        series_uid=text("SeriesInstanceUID"),
+        sop_uid=text("SOPInstanceUID"),
+        modality=text("Modality").upper(),
+        voxels=number("Rows") * number("Columns") * max(1, number("NumberOfFrames")),
+        bits=number("BitsAllocated"),
+        is_ours=is_ours(dataset),
+        patient_id=text("PatientID"),
+        issuer=text("IssuerOfPatientID"),
+        patient_name=text("PatientName"),
+        accession=text("AccessionNumber"),
+        birth_date_and_sex=text("PatientBirthDate") + text("PatientSex"),
+        description=text("StudyDescription"),
+        study_date=_date(text("StudyDate")),
+    )
+
+
+def _date(text: str) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(text.replace(".", ""))
+    return None

@@ -1,0 +1,65 @@
+"""What the routes say about a study: whether to analyse it, how, and who gets the results."""
+
+from dataclasses import dataclass
+
+from dicom_node.config import Config, Route
+from dicom_node.job import Analysis
+from storage.tables import ArrivalRow, StudyRow
+
+
+class NotRouted(Exception):
+    """No route takes the study. Says why."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    analyses: frozenset[Analysis]
+    destinations: frozenset[str]
+    hcc_risk: bool
+
+
+def plan(config: Config, study: StudyRow) -> Plan:
+    """A study that came by several ways gets what each of them asks for."""
+    taken, reasons = [], []
+    for arrival in study.arrivals:
+        try:
+            taken.append((_route(config, study, arrival), arrival.peer))
+        except NotRouted as error:
+            reasons.append(str(error))
+    if not taken:
+        raise NotRouted("; ".join(reasons) or "its sender is not known; send it again")
+    return Plan(
+        frozenset(analysis for route, _ in taken for analysis in route.analyses),
+        frozenset(to for route, by in taken for to in ((by,) if route.destinations is None else route.destinations)),
+        any(route.hcc_risk for route, _ in taken),
+    )
+
+
+def _route(config: Config, study: StudyRow, arrival: ArrivalRow) -> Route:
+    """The first route of this called title and sender whose conditions hold."""
+    candidates = {
+        name: route
+        for name, route in config.routes.items()
+        if config.called_title(route) == arrival.called_ae_title and route.admits(arrival.peer)
+    }
+    if not candidates and arrival.called_ae_title == config.node.ae_title:
+        return Route()
+    objections = {name: _objection(route, study, arrival) for name, route in candidates.items()}
+    for name, objection in objections.items():
+        if not objection:
+            return candidates[name]
+    reasons = "; ".join(f"route {name} {objection}" for name, objection in objections.items())
+    raise NotRouted(reasons or f"no route takes studies from {arrival.peer} to {arrival.called_ae_title}")
+
+
+def _objection(route: Route, study: StudyRow, arrival: ArrivalRow) -> str:
+    if study.modality not in route.modalities:
+        return f"does not take {study.modality}"
+    words = route.description_contains
+    if words and not any(word.casefold() in study.description.casefold() for word in words):
+        return f"wants {' or '.join(map(repr, words))} in the description"
+    # The age on arrival counts, so that a backlog or a re-run never makes a study too old.
+    age_days = (arrival.at.astimezone().date() - study.study_date).days if study.study_date else 0
+    if route.max_age_days is not None and age_days > route.max_age_days:
+        return f"takes no study older than {route.max_age_days:g} days"
+    return ""
