@@ -88,6 +88,10 @@ class Volume:
         normal = np.cross(self.grid.axes[1], self.grid.axes[2])
         return bool(abs(normal[2]) >= np.cos(np.radians(MAX_AXIAL_TILT_DEGREES)))
 
+    @property
+    def height_mm(self) -> float:
+        return self.grid.shape[0] * self.grid.spacing_mm[0]
+
     @cached_property
     def pixels(self) -> np.ndarray:
         """Decoded on first use: Hounsfield units on CT, as int16 or float32."""

@@ -1,5 +1,6 @@
 """Single images with a place in the patient, from classic and multi-frame instances alike."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -80,10 +81,13 @@ class Image:
             return None
         if (stated := self.attributes.number("DiffusionBValue")) is not None:
             return stated
+        if "GR" in self.attributes.texts("ScanningSequence"):  # GE keeps other things in the same attribute
+            return None
         for vendor, tag in (("GE", GE_B_VALUE), ("SIEMENS", SIEMENS_B_VALUE), ("PHILIPS", PHILIPS_B_VALUE)):
             if self._made_by(vendor) and (private := self.attributes.number(tag)) is not None:
                 return private % GE_B_VALUE_OFFSET
-        return None
+        named = re.match(r"\*?ep_b(\d+)", self.attributes.text("SequenceName"))  # Siemens' habit
+        return float(named[1]) if named else None
 
     def _made_by(self, vendor: str) -> bool:
         return self.attributes.text("Manufacturer").upper().startswith(vendor)

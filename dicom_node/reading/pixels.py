@@ -1,24 +1,22 @@
 """Decodes a stack's pixels into one array in real units."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 
 import numpy as np
 import pydicom
-from pydicom import uid
 from pydicom.pixels import iter_pixels
 
+from dicom_node.reading import codecs
 from dicom_node.reading.files import DAMAGE
 from dicom_node.reading.images import Image
 from dicom_node.reading.layout import Layout
 from inference.study import Modality, UnreadablePixelsError
 
-PLUGINS = {
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "pylibjpeg"),
-    uid.RLELossless: "pydicom",
-}
-"""pydicom would try GDCM first, which is slower and may abort the process on damaged bytes."""
+THREADS = min(os.cpu_count() or 1, 4)  # beyond this, parsing the headers under the GIL is the limit
+FRAMES_PER_TASK = 64  # each task parses its instance's header again
 AIR_HU = -1024
 INT16 = np.iinfo(np.int16)
 
@@ -26,11 +24,10 @@ INT16 = np.iinfo(np.int16)
 def load(layout: Layout) -> np.ndarray:
     """int16 where that is exact, else float32."""
     slices = np.empty((len(layout.images), *layout.grid.shape[1:]), np.int16)
-    in_file = defaultdict(list)
-    for index, image in enumerate(layout.images):
-        in_file[image.instance].append(index)
-    for indices in in_file.values():
-        for index, plane in zip(indices, _decode([layout.images[index] for index in indices]), strict=True):
+    tasks = _tasks(layout.images)
+    with ThreadPoolExecutor(THREADS) as pool:
+        planes = (plane for decoded in pool.map(_decode, tasks) for plane in decoded)
+        for index, plane in enumerate(planes):
             if plane.dtype != np.int16:
                 slices = slices.astype(np.float32, copy=False)
             slices[index] = layout.turn.apply(plane)
@@ -38,16 +35,22 @@ def load(layout: Layout) -> np.ndarray:
     return _onto_grid(slices, layout.indices) if layout.flaws else slices
 
 
-def _decode(images: list[Image]) -> Iterator[np.ndarray]:
+def _tasks(images: Sequence[Image]) -> Iterator[list[Image]]:
+    for _, group in groupby(images, key=lambda image: image.instance):
+        frames = list(group)
+        yield from (frames[start : start + FRAMES_PER_TASK] for start in range(0, len(frames), FRAMES_PER_TASK))
+
+
+def _decode(images: list[Image]) -> list[np.ndarray]:
     """The images are frames of one instance."""
     instance = images[0].instance
     syntax = instance.header.file_meta.TransferSyntaxUID
     indices = [(image.frame_number or 1) - 1 for image in images]
+    plugin = codecs.PLUGIN if codecs.is_available(syntax) else ""
     try:
         source = pydicom.dcmread(instance.path) if syntax.is_deflated else instance.path
-        planes = iter_pixels(source, indices=indices, decoding_plugin=PLUGINS.get(syntax, ""))
-        for image, stored in zip(images, planes, strict=True):
-            yield _in_real_units(stored.reshape(image.shape), image)
+        planes = iter_pixels(source, indices=indices, decoding_plugin=plugin)
+        return [_in_real_units(plane.reshape(image.shape), image) for image, plane in zip(images, planes, strict=True)]
     except DAMAGE as error:
         raise UnreadablePixelsError(f"{_name(images[0])} cannot be decoded ({syntax.name}).") from error
 
@@ -58,6 +61,8 @@ def _in_real_units(stored: np.ndarray, image: Image) -> np.ndarray:
     values = stored.astype(np.float32)
     values *= slope
     values += intercept
+    if not np.isfinite(values).all():
+        raise ValueError("The rescale gives no finite values.")
     if image.modality is Modality.CT:
         np.maximum(values, AIR_HU, out=values)  # scanners pad the corners with values far below air
     whole = slope.is_integer() and intercept.is_integer() and stored.dtype.kind in "iu"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from inference.phases.evidence import ENHANCED_PHASES
 from inference.phases.passes import Pass
-from inference.phases.patterns import Patterns
+from inference.phases.patterns.shared import Patterns
 from inference.phases.protocol import Agent, Phase
 from inference.phases.rules import Rules
 from inference.phases.timing import GADOBENATE_UPTAKE_FROM_SECONDS
@@ -42,8 +42,6 @@ def mr_agent(
         return Agent.EXTRACELLULAR, "The liver's enhancement falls in the late passes."
     if any(WAITED_FOR_UPTAKE_SECONDS <= late < GADOBENATE_UPTAKE_FROM_SECONDS for late in seconds.values()):
         return Agent.GADOXETATE, "A pass was made a quarter of an hour or more after the injection."
-    if Phase.HEPATOBILIARY in phases.values():
-        return Agent.GADOXETATE, "A late pass has vessels darker than the liver."
     given = any(states_contrast(a.contrast_agent, rules) for a in stated) or ENHANCED_PHASES & {*phases.values()}
     if given or Phase.UNDETERMINED in phases.values():
         return Agent.UNKNOWN, "Neither the headers nor the images tell the agent."

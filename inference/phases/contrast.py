@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from inference.phases import patterns as seen
 from inference.phases.agents import mr_agent, states_contrast
 from inference.phases.evidence import ENHANCED_PHASES, HINT, LEANING, STATED, Evidence, Verdict, weigh
 from inference.phases.names import Name, by_name
 from inference.phases.passes import LONGEST_STUDY_SECONDS, Pass
+from inference.phases.patterns.ct import patterns_on_ct
+from inference.phases.patterns.mr import patterns_on_mr
 from inference.phases.protocol import Agent, Phase
 from inference.phases.rules import Rules
 from inference.phases.timing import USUAL_SECONDS, by_seconds
@@ -37,7 +38,7 @@ class _Injection:
 
 
 def time_passes(study: Study, passes: Sequence[Pass], modality: Modality, rules: Rules) -> Contrast:
-    patterns = seen.on_ct(passes) if modality is Modality.CT else seen.on_mr(passes)
+    patterns = patterns_on_ct(passes) if modality is Modality.CT else patterns_on_mr(passes)
     names = {p: p.name if _name_is_its_own(p, passes) else Name("", {}, None) for p in passes}
     hints = _by_order(passes, names, rules)
 

@@ -10,7 +10,7 @@ from inference.phases import enhancement
 from inference.phases.contrast import Contrast, time_passes
 from inference.phases.kinds import Kind, is_reformat, kind_of
 from inference.phases.names import Name, name_of
-from inference.phases.passes import SAME_PASS_SECONDS, Pass, group, height_mm, preference
+from inference.phases.passes import SAME_PASS_SECONDS, Pass, group, preference
 from inference.phases.protocol import Phase, PhaseCall, Protocol
 from inference.phases.rules import Rules, load_rules
 from inference.phases.scope import LONGEST_PART_MM
@@ -92,14 +92,14 @@ def _second_best(
             elsewhere[volume] = Kind(Phase.OTHER, f'The name says "{regions["elsewhere"]}".')
     rest = [volume for volume in passes if volume not in other and volume not in elsewhere]
     # A scan of chest and abdomen is often named for the chest alone.
-    return other | {v: kind for v, kind in elsewhere.items() if rest and height_mm(v) < LONGEST_PART_MM}
+    return other | {v: kind for v, kind in elsewhere.items() if rest and v.height_mm < LONGEST_PART_MM}
 
 
 def _why_unusable(this: Pass, passes: Sequence[Pass]) -> str | None:
     if not this.volume.is_axial:
         return "not axial"
-    tallest_mm = max(height_mm(p.volume) for p in passes if p.volume.is_axial)
-    return "only a few slices" if height_mm(this.volume) < min(SLAB_MM, LEAST_HEIGHT_SHARE * tallest_mm) else None
+    tallest_mm = max(p.volume.height_mm for p in passes if p.volume.is_axial)
+    return "only a few slices" if this.volume.height_mm < min(SLAB_MM, LEAST_HEIGHT_SHARE * tallest_mm) else None
 
 
 def _without_liver(passes: Sequence[Pass]) -> dict[Pass, str]:

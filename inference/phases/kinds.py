@@ -15,6 +15,7 @@ T2_ECHO_MS = (45.0, 300.0)  # with a longer echo only fluid is left, as in MRCP
 T1_MAX_REPETITION_MS = 800.0
 T1_MAX_ECHO_MS = 25.0
 MULTI_SLICE_REPETITION_MS = 50.0  # a dynamic 3D sequence repeats every few ms
+MONITORING_MAX_MM = 165.0  # the widest CT detector
 BALANCED_MAX_REPETITION_MS, BALANCED_MIN_FLIP_DEGREES = 6.0, 45.0
 
 USELESS_TYPES = {
@@ -28,7 +29,7 @@ USELESS_CT_TYPES = {
 USELESS_MR_TYPES = {
     "F", "FAT", "P", "PHASE", "PHASE MAP", "R", "REAL", "I", "IMAGINARY", "FIELD_MAP", "B0", "FF", "FAT_FRACTION",
     "FAT_FRAC", "WATER_FRACTION", "T1 MAP", "T1_MAP", "T2 MAP", "T2_MAP", "T2_STAR", "T2_STAR MAP", "T2_STAR_MAP",
-    "R2_STAR", "R2_STAR MAP", "R2_STAR_MAP", "EADC", "EXP", "FA",
+    "R2_STAR", "R2_STAR MAP", "R2_STAR_MAP", "EADC", "EXP", "FA", "COMBINED",
 }  # fmt: skip
 REFORMAT_TYPES = {"REFORMATTED", "MPR", "CSA MPR", "CSA MPR THICK", "CT_SOM5 MPR", "CT_SOM5 SPO"}
 PHASE_OF_TYPE = {
@@ -58,6 +59,8 @@ def kind_of(volume: Volume, name: Name, study: Sequence[Volume], rules: Rules) -
     for key in ("other", "other_on_ct" if is_ct else "other_on_mr"):
         if key in name.found:
             return Kind(Phase.OTHER, f'The name says "{name.found[key]}".')
+    if "monitoring" in name.found and not name.phases and volume.height_mm < MONITORING_MAX_MM:
+        return Kind(Phase.OTHER, f'The name says "{name.found["monitoring"]}".')
     return _ct_kind(volume, name, rules) if is_ct else _mr_kind(volume, name, study)
 
 
@@ -67,8 +70,11 @@ def is_reformat(volume: Volume, name: Name) -> bool:
 
 
 def is_fat_suppressed(stated: Acquisition, name: Name) -> bool:
-    flags = {*stated.scan_options, *stated.image_type}
-    return "fat_suppressed" in name.found or bool(flags & (FAT_SUPPRESSION_OPTIONS | WATER_TYPES))
+    return "fat_suppressed" in name.found or states_fat_suppression(stated)
+
+
+def states_fat_suppression(stated: Acquisition) -> bool:
+    return bool({*stated.scan_options, *stated.image_type} & (FAT_SUPPRESSION_OPTIONS | WATER_TYPES))
 
 
 def _ct_kind(volume: Volume, name: Name, rules: Rules) -> Kind:
@@ -76,6 +82,10 @@ def _ct_kind(volume: Volume, name: Name, rules: Rules) -> Kind:
         return Kind(Phase.OTHER, "It is a reformat in another plane than the axial.")
     if sharp := rules.find("kernels", volume.acquisition.kernel or name.text).get("sharp"):
         return Kind(Phase.OTHER, f'The kernel "{sharp}" is for lung or bone.')
+    if "lung_or_bone" in name.found and not (
+        volume.acquisition.kernel and "abdomen" in rules.find("regions", name.text)
+    ):
+        return Kind(Phase.OTHER, f'The name says "{name.found["lung_or_bone"]}".')
     return PASS
 
 
@@ -84,6 +94,8 @@ def _mr_kind(volume: Volume, name: Name, study: Sequence[Volume]) -> Kind:
     for word in stated.image_type:
         if word in PHASE_OF_TYPE:
             return Kind(PHASE_OF_TYPE[word], f"The image type is {word}.")
+    if "fat" in name.found and not states_fat_suppression(stated):
+        return Kind(Phase.OTHER, f'The name says "{name.found["fat"]}": the fat image.')
     if "adc" in name.found:
         return Kind(Phase.ADC, f'The name says "{name.found["adc"]}".')
     series = [
@@ -91,7 +103,8 @@ def _mr_kind(volume: Volume, name: Name, study: Sequence[Volume]) -> Kind:
     ]
     if stated.b_value or (stated.b_value == 0 and any(other.b_value for other in series)):
         return Kind(Phase.DWI, f"The b-value is {stated.b_value:g}.")
-    if "dwi" in name.found or "DIFFUSION" in stated.image_type:
+    is_gradient_echo = "GR" in stated.scanning_sequence or "t1" in name.found
+    if ("dwi" in name.found and not is_gradient_echo) or "DIFFUSION" in stated.image_type:
         return Kind(Phase.DWI, f'The headers say "{name.found.get("dwi", "diffusion")}".')
     return _by_weighting(stated, name) or _by_echo(volume, name, study) or _t1_or_unknown(stated, name)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from inference.phases.enhancement import Measurement
-from inference.phases.kinds import is_fat_suppressed
+from inference.phases.kinds import states_fat_suppression
 from inference.phases.names import Name
 from inference.study import Modality, Volume
 
@@ -32,7 +32,7 @@ class Pass:
         """MR signals can be compared only between passes that agree in this."""
         stated = self.volume.acquisition
         timing = (round(value, 1) if value else None for value in (stated.repetition_ms, stated.flip_degrees))
-        return self.volume.is_axial, is_fat_suppressed(stated, self.name), *timing
+        return self.volume.is_axial, states_fat_suppression(stated), *timing
 
     def precedes(self, other: "Pass") -> bool:
         """False where the headers do not tell."""
@@ -42,23 +42,19 @@ class Pass:
         return a.series_instance_uid == b.series_instance_uid and a.pass_index < b.pass_index
 
 
-def height_mm(volume: Volume) -> float:
-    return volume.grid.shape[0] * volume.grid.spacing_mm[0]
-
-
 def preference(volume: Volume) -> tuple[float, ...]:
     """Sorts reconstructions, the best first."""
     stated = volume.acquisition
     thickness_mm = max(stated.slice_thickness_mm or 0, volume.grid.spacing_mm[0])
     return (
         not volume.is_axial,
-        -min(height_mm(volume), LIVER_HEIGHT_MM) // 20,
+        -min(volume.height_mm, LIVER_HEIGHT_MM) // 20,
         bool(volume.flaws),
         abs((stated.kev or BEST_KEV) - BEST_KEV) // 10,
         round(abs(math.log(thickness_mm / BEST_THICKNESS_MM)), 1),
         "ND" in stated.image_type,  # not corrected for distortion
         "ORIGINAL" not in stated.image_type,
-        -height_mm(volume),
+        -volume.height_mm,
         stated.series_number or 0,
     )
 
@@ -66,7 +62,7 @@ def preference(volume: Volume) -> tuple[float, ...]:
 def group(named: Sequence[tuple[Volume, Name]]) -> list[Pass]:
     """Joins the reconstructions that the headers show to be one pass. The result is in the order of the series."""
     volumes = [volume for volume, _ in named]
-    start = _start(volumes)
+    start = _start(named)
     passes: list[Pass] = []
     for volume, name in sorted(named, key=lambda pair: preference(pair[0])):
         time = volume.acquisition.time
@@ -78,7 +74,7 @@ def group(named: Sequence[tuple[Volume, Name]]) -> list[Pass]:
     return sorted(passes, key=lambda known: volumes.index(known.volume))
 
 
-def holds(outer: Volume, inner: Volume) -> bool:
+def _holds(outer: Volume, inner: Volume) -> bool:
     """Whether one volume reaches as far up and down as another, within two thick slices."""
     (low, high), (inner_low, inner_high) = _reach_mm(outer), _reach_mm(inner)
     return low - 10 <= inner_low and inner_high <= high + 10
@@ -90,14 +86,15 @@ def _reach_mm(volume: Volume) -> tuple[float, float]:
     return low, high
 
 
-def _start(volumes: Sequence[Volume]) -> datetime | None:
+def _start(named: Sequence[tuple[Volume, Name]]) -> datetime | None:
     """None where the times cannot be the scanner's: de-identification often leaves one time on everything."""
-    times = {volume.acquisition.time for volume in volumes if volume.acquisition.time}
+    stated = [(volume.acquisition, name) for volume, name in named]
+    times = {a.time for a, _ in stated if a.time}
     if not times or (max(times) - min(times)).total_seconds() > LONGEST_STUDY_SECONDS:
         return None
-    scans = {(volume.acquisition.acquisition_number, volume.acquisition.pass_index) for volume in volumes}
-    looks = {_look(volume) for volume in volumes}
-    return None if len(times) == 1 and (len(scans) > 1 or len(looks) < len(volumes)) else min(times)
+    scans = {(a.acquisition_number, a.pass_index, a.contrast_agent, name.phases) for a, name in stated}
+    is_one_scan = len(scans) == 1 and len({_look(volume) for volume, _ in named}) == len(named)
+    return min(times) if len(times) > 1 or is_one_scan else None
 
 
 def _look(volume: Volume) -> tuple[object, ...]:
@@ -109,7 +106,7 @@ def _is_same_pass(a: Pass, b: Pass) -> bool:
     first, second = a.volume.acquisition, b.volume.acquisition
     if a.clock is None or b.clock is None or abs(a.clock - b.clock) > SAME_PASS_SECONDS[a.volume.modality]:
         return False
-    if a.sequence != b.sequence or not holds(a.volume, b.volume):
+    if a.sequence != b.sequence or not _holds(a.volume, b.volume):
         return False
     if first.series_instance_uid == second.series_instance_uid and first.pass_index != second.pass_index:
         return False

@@ -5,7 +5,6 @@ from enum import StrEnum
 from pathlib import Path
 
 from inference.phases.evidence import ENHANCED_PHASES, LATE_PHASES
-from inference.phases.passes import height_mm
 from inference.phases.protocol import Agent, Phase, Protocol
 from inference.phases.rules import load_rules
 from inference.study import Modality, Study
@@ -37,7 +36,7 @@ def stated_region(study: Study, site_rules: Path | None = None) -> Region:
     found = {key for text in texts for key in rules.find("regions", text)}
     if Region.ABDOMEN in found:
         return Region.ABDOMEN
-    is_long = any(volume.is_axial and height_mm(volume) > LONGEST_PART_MM for volume in study.volumes)
+    is_long = any(volume.is_axial and volume.height_mm > LONGEST_PART_MM for volume in study.volumes)
     return Region.ELSEWHERE if found and not is_long else Region.UNSTATED
 
 

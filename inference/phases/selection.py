@@ -7,7 +7,7 @@ from datetime import datetime
 from inference.phases.enhancement import Measurement
 from inference.phases.kinds import is_fat_suppressed
 from inference.phases.names import Name
-from inference.phases.passes import LIVER_HEIGHT_MM, height_mm, preference
+from inference.phases.passes import LIVER_HEIGHT_MM, preference
 from inference.phases.protocol import ArterialTiming, Phase, PhaseCall
 from inference.study import Volume
 
@@ -65,8 +65,8 @@ def choose_reference(calls: Iterable[PhaseCall], measure: Measure | None) -> Pha
     if not ranked:
         return None
     if measure is None:
-        enough_mm = COVERING_SHARE * min(LIVER_HEIGHT_MM, max(height_mm(call.volume) for call in ranked))
-        return next(call for call in ranked if height_mm(call.volume) >= enough_mm)
+        enough_mm = COVERING_SHARE * min(LIVER_HEIGHT_MM, max(call.volume.height_mm for call in ranked))
+        return next(call for call in ranked if call.volume.height_mm >= enough_mm)
     # The passes are measured already. Other sequences are worth the time only if no pass has the whole liver.
     passes = [call for call in ranked if call.phase not in (Phase.IN_PHASE, Phase.T2)]
     if any(_is_whole(measure(call.volume)) for call in passes):

@@ -1,0 +1,74 @@
+"""Reads a DICOM Segmentation, ours or another tool's, as labels on a volume's grid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from pydicom.pixels import iter_pixels
+
+from dicom_node.reading.attributes import Attributes
+from dicom_node.reading.files import DAMAGE, UnusableError
+from dicom_node.reading.images import MAX_SIDE_PIXELS, geometry_of
+from inference.grid import Grid
+
+MAX_ASKEW_SLICES = 0.5  # how far a frame's corners may lie from one another across the grid's slices
+
+
+class SegmentationError(Exception):
+    """A file is no segmentation, or none of this volume."""
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    labels: np.ndarray
+    """Segment numbers. Where segments overlap the smaller one wins, so that a lesion shows inside its organ."""
+    names: Mapping[int, str]
+
+
+def read_segmentation(path: Path, grid: Grid) -> Segmentation:
+    """Frames may be cropped, turned or of another pixel size, but must lie in the grid's slices."""
+    try:
+        return _read(pydicom.dcmread(path), grid)
+    except UnusableError as reason:
+        raise SegmentationError(f"{path} cannot be used: {reason}.") from reason
+    except DAMAGE as error:
+        raise SegmentationError(f"{path} is missing, not DICOM, or damaged.") from error
+
+
+def _read(dataset: pydicom.Dataset, grid: Grid) -> Segmentation:
+    stated = Attributes.of(dataset)
+    names = {s.integer("SegmentNumber") or 0: s.text("SegmentLabel") for s in stated.items("SegmentSequence")}
+    if not names:
+        raise UnusableError("it is no DICOM Segmentation")
+    if max(dataset.Rows, dataset.Columns) > MAX_SIDE_PIXELS:
+        raise UnusableError(f"a side has more than {MAX_SIDE_PIXELS} pixels")
+    kind = stated.text("SegmentationType")
+    half = (stated.number("MaximumFractionalValue") or 0) / 2 if kind == "FRACTIONAL" else 0
+    voxels: dict[int, list[np.ndarray]] = {}
+    for frame, plane in zip(stated.frames(), iter_pixels(dataset), strict=True):
+        if not (plane > half).any():
+            continue
+        index, values = _on_slice(plane, frame, grid)
+        numbered = values if kind == "LABELMAP" else (values > half) * (frame.integer("ReferencedSegmentNumber") or 0)
+        for number in np.unique(numbered[numbered > 0]).tolist():
+            voxels.setdefault(number, []).append(index * values.size + np.flatnonzero(numbered == number))
+    labels = np.zeros(grid.shape, np.uint16)
+    for number in sorted(voxels, key=lambda number: -sum(map(len, voxels[number]))):
+        labels.flat[np.concatenate(voxels[number])] = number
+    return Segmentation(labels, {number: name for number, name in names.items() if number})
+
+
+def _on_slice(plane: np.ndarray, frame: Attributes, grid: Grid) -> tuple[int, np.ndarray]:
+    spacing_mm, orientation, position_mm = geometry_of(frame)
+    steps_mm = np.reshape(orientation, (2, 3))[::-1] * np.array(spacing_mm)[:, None]
+    corners = grid.to_index(position_mm + np.array([(0, 0), (1, 0), (0, 1)]) * plane.shape @ steps_mm)
+    index = round(corners[:, 0].mean())
+    if np.ptp(corners[:, 0]) > MAX_ASKEW_SLICES or not 0 <= index < grid.shape[0]:
+        raise UnusableError("its frames do not lie in the slices of the images")
+    to_frame = np.linalg.pinv(steps_mm)
+    start, steps = (grid.to_patient((index, 0, 0)) - position_mm) @ to_frame, grid.steps_mm[1:] @ to_frame
+    down, across = np.ogrid[: grid.shape[1], : grid.shape[2]]
+    rows, columns = (np.rint(start[i] + down * steps[0, i] + across * steps[1, i]).astype(int) for i in (0, 1))
+    return index, np.pad(plane, 1)[rows.clip(-1, plane.shape[0]) + 1, columns.clip(-1, plane.shape[1]) + 1]

@@ -1,0 +1,1 @@
+"""The phase that a pass's measured enhancement shows."""

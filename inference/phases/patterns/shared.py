@@ -1,0 +1,58 @@
+"""What the patterns of CT and MR have in common."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from inference.phases.enhancement import Levels
+from inference.phases.evidence import LEANING, Evidence
+from inference.phases.passes import Pass
+from inference.phases.protocol import ArterialTiming, Phase
+
+# The aorta's enhancement over the portal vein's and the liver's, which are about 1 and 2 in the portal phase.
+# Under the first of each pair a pass is not arterial, and from the second it clearly is.
+ARTERIAL_OVER_VEIN = (1.15, 1.4)
+ARTERIAL_OVER_LIVER = (2.6, 3.4)
+SURELY_ARTERIAL_OVER_LIVER = 6.0  # where no portal vein was found
+MIXED_CAVA_SHARE = 0.8  # of the aorta's enhancement: the bolus has been round the body
+# Of the blood's enhancement in the portal phase. By three minutes a half to two thirds is left.
+SURELY_DELAYED_SHARE, LIKELY_DELAYED_SHARE = 0.72, 0.85
+
+
+@dataclass(frozen=True)
+class Patterns:
+    evidence: Mapping[Pass, Evidence]
+    rises: Mapping[Pass, Levels]
+    """Enhancement over the unenhanced pass."""
+    taken_up: tuple[Pass, ...] = ()
+    """Passes in which the liver has enhanced more than blood, as only a hepatobiliary agent makes it."""
+
+
+def seen(what: str, best: Phase | None, also: Collection[Phase] = (), *, binding: bool = True) -> Evidence:
+    return Evidence(what, best, frozenset(also) - {best}, LEANING, binding)
+
+
+def with_figures(evidence: Evidence, levels: Levels, unit: str) -> Evidence:
+    return replace(evidence, reason=f"The images show {evidence.reason} ({levels.describe(unit)}).")
+
+
+def at_least(value: float | None, least: float) -> bool:
+    return value is not None and value >= least
+
+
+def arterial(rise: Levels, vein_is_filled: bool) -> Evidence | None:
+    """Both ratios must agree, since a thrombosed vein or a fatty liver mimics the arterial phase in one of them."""
+    aorta = rise.aorta or 0.0
+    if aorta <= 0 or at_least(rise.vena_cava, MIXED_CAVA_SHARE * aorta):
+        return None
+    over_vein, over_liver = (None if x is None else aorta / max(x, aorta / 100) for x in (rise.portal_vein, rise.liver))
+    ratios = [(r, limits) for r, limits in ((over_vein, ARTERIAL_OVER_VEIN), (over_liver, ARTERIAL_OVER_LIVER)) if r]
+    if not ratios or any(ratio < low for ratio, (low, _) in ratios):
+        return None
+    clear = [ratio >= high for ratio, (_, high) in ratios]
+    if sum(clear) < 2 and not (all(clear) and at_least(over_liver, SURELY_ARTERIAL_OVER_LIVER)):
+        best = Phase.ARTERIAL if any(clear) else Phase.PORTAL
+        between = seen("the change from arterial to portal", best, {Phase.ARTERIAL, Phase.PORTAL})
+        return replace(between, arterial_timing=ArterialTiming.LATE)
+    if vein_is_filled:
+        return replace(seen("a late arterial phase", Phase.ARTERIAL), arterial_timing=ArterialTiming.LATE)
+    return replace(seen("an early arterial phase", Phase.ARTERIAL), arterial_timing=ArterialTiming.EARLY)
