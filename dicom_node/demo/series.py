@@ -22,7 +22,8 @@ def write_study(study: Study, folder: Path, **attributes: object) -> list[Path]:
         image = _study_header(study)
         _add_series(image, volume)
         (_add_ct if volume.modality is Modality.CT else _add_mr)(image, volume)
-        image.update(attributes)
+        for keyword, value in attributes.items():
+            setattr(image, keyword, value)
         for index in range(volume.grid.shape[0]):
             _set_slice(image, volume, index)
             paths.append(series / f"{index + 1:04d}.dcm")

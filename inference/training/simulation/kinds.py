@@ -146,8 +146,8 @@ def _haemangioma(kind: Kind, size_mm: float, strength: float, rng: Generator) ->
     wobble_mm = 1.5 + 0.2 * radius_mm
     stages = (
         (replace(pool, enhancement=(0.03, 0.2, delayed)), 0.6 * speed * min(radius_mm, 30)),
-        (replace(pool, enhancement=(0.1, portal, delayed)), 0.08 * speed * radius_mm),
-        (first, -0.1 * wobble_mm),
+        (replace(pool, enhancement=(0.1, portal, delayed)), 0.14 * speed * radius_mm),
+        (first, -0.3 * wobble_mm),
     )
     layers = tuple((tissue, Region(-1, reach_mm, wobble_mm, nodules, 2)) for tissue, reach_mm in stages)
     body = replace(pool, enhancement=(0.02, 0.08, 0.3))

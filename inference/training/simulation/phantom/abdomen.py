@@ -12,7 +12,7 @@ from inference.training.simulation.body import AIR, FAT, FLUID, VISCERA
 from inference.training.simulation.phantom.canvas import Canvas
 from inference.training.simulation.tissues import AORTA, LIVER, Tissue
 
-Course = Sequence[tuple[float, float, float, float]]
+Course = Sequence[tuple[float, ...]]
 """The z, y, x and radius of each bend, in mm."""
 
 SLOW_SPLEEN = replace(body.SPLEEN, enhancement=(0.95, 1.35, 0.75))  # the mottle of the arterial phase

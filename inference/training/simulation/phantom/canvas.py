@@ -45,7 +45,7 @@ class Canvas:
         self, centre: ArrayLike, radii: ArrayLike, turn: float = 0.0, lean: tuple[float, float] = (0.0, 0.0)
     ) -> Ellipsoid:
         """This patient's version of a shape."""
-        moved, scaled = centre + self.rng.uniform(-4, 4, 3), radii * self.rng.uniform(0.92, 1.08, 3)
+        moved, scaled = np.add(centre, self.rng.uniform(-4, 4, 3)), np.multiply(radii, self.rng.uniform(0.92, 1.08, 3))
         return Ellipsoid(tuple(moved), tuple(scaled), turn + self.rng.uniform(-0.12, 0.12), lean)
 
     def blob(self, shape: Ellipsoid, roughness_mm: float = 1.0) -> tuple[Box, np.ndarray]:

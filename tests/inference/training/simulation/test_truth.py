@@ -8,7 +8,7 @@ from inference.phases.protocol import Agent, Phase
 from inference.study import Modality
 from inference.training.simulation.body import PORTAL_VEIN
 from inference.training.simulation.kinds import Kind, draw_design, draw_hcc
-from inference.training.simulation.protocols import passes_at
+from inference.training.simulation.protocols import GADOXETATE_FIVE_PHASE, passes_at
 from inference.training.simulation.tissues import AORTA, LIVER, Exam, Moment
 from inference.training.simulation.truth import truth_of
 
@@ -53,7 +53,7 @@ def test_the_major_features_can_be_chosen_independently(wanted):
 
 def test_gadoxetate_leaves_the_veins_and_gathers_in_the_liver():
     moments = passes_at([0, 25, 70, 180, 1200], Agent.GADOXETATE)
-    assert [moment.phase for moment in moments] == list(Phase)[:3] + [Phase.TRANSITIONAL, Phase.HEPATOBILIARY]
+    assert [moment.phase for moment in moments] == [moment.phase for moment in GADOXETATE_FIVE_PHASE]
     liver, vein, aorta = (
         np.array([GADOXETATE.value(tissue, moment) for moment in moments]) for tissue in (LIVER, PORTAL_VEIN, AORTA)
     )
