@@ -5,7 +5,7 @@ structure that only one image shows exerts no pull.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,11 +24,17 @@ UNEXPLAINED_FLOOR = 0.2  # so that a few perfect matches cannot outvote all the 
 class Image:
     grid: Grid
     values: np.ndarray
-    """float32, and NaN where there is no data."""
+    """NaN where there is no data."""
 
     def blurred(self, sigma_mm: float) -> "Image":
-        sigmas = sigma_mm / np.array(self.grid.spacing_mm)
-        return Image(self.grid, ndimage.gaussian_filter(self.values, sigmas, mode="nearest", truncate=2.5))
+        """Also thinned out, as far as the blur allows."""
+        values, sigmas = self.values, sigma_mm / np.array(self.grid.spacing_mm)
+        steps = np.maximum(np.round(1.1 * sigmas), 1).astype(int)
+        for axis in (2, 1, 0):
+            values = ndimage.gaussian_filter1d(values, sigmas[axis], axis, mode="nearest", truncate=2.0)
+            values = values[(slice(None),) * axis + (slice(None, None, steps[axis]),)]
+        spacing_mm = tuple(steps * self.grid.spacing_mm)
+        return Image(replace(self.grid, shape=values.shape, spacing_mm=spacing_mm), values)
 
     def at(self, points_mm: np.ndarray, order: int = 1) -> np.ndarray:
         indices = self.grid.to_index(points_mm).T
@@ -46,13 +52,17 @@ class Pull:
     stiffness: np.ndarray
     force: np.ndarray
 
+    def __add__(self, other: "Pull") -> "Pull":
+        """The pull of two pairs of images on the same blocks."""
+        return Pull(self.centres_mm, self.stiffness + other.stiffness, self.force + other.force)
+
 
 class Blocks:
     """The blocks of the fixed image whose centres lie in a region, ready to be compared with the moving image."""
 
     def __init__(self, fixed: Image, moving: Image, region: Image, spacing_mm: float, stride: int) -> None:
         grid = region.grid.with_spacing((spacing_mm, spacing_mm, spacing_mm))
-        voxels = np.arange(np.prod(grid.shape)).reshape(grid.shape)
+        voxels = np.arange(np.prod(grid.shape), dtype=np.int32).reshape(grid.shape)
         windows = sliding_window_view(voxels, (BLOCK_VOXELS,) * 3)[::stride, ::stride, ::stride]
         middle = BLOCK_VOXELS // 2
         centres_mm = _points(grid, windows[..., middle, middle, middle].ravel())
@@ -63,7 +73,7 @@ class Blocks:
 
         self.centres_mm = centres_mm[inside]
         self._points_mm = _points(grid, np.flatnonzero(used))
-        self._members = (np.cumsum(used) - 1)[members]
+        self._members = (np.cumsum(used, dtype=np.int32) - 1)[members]
         self._moving = moving.blurred(spacing_mm / 2)
         self._block_ml = grid.voxel_ml * stride**3
 
@@ -72,19 +82,20 @@ class Blocks:
         self._slopes = _slopes(values, self._fixed, lengths, grid)
         self._stiffness = self._slopes @ self._slopes.transpose(0, 2, 1)
 
-    def correlations(self, mapping: Mapping) -> np.ndarray:
-        """One for each block, and 0 where either image does not reach."""
-        return np.asarray(np.einsum("bv,bv->b", self._fixed, self._moved(mapping)))
+    def likeness(self, mapping: Mapping, offsets_mm: np.ndarray) -> np.ndarray:
+        """Squared correlations, with a row for each offset from the mapping. 0 where either image does not reach."""
+        points_mm = mapping(self._points_mm)
+        return np.square([np.einsum("bv,bv->b", self._fixed, self._moved(points_mm + mm)) for mm in offsets_mm])
 
     def pull(self, mapping: Mapping) -> Pull:
-        moved = self._moved(mapping)
+        moved = self._moved(mapping(self._points_mm))
         correlations = np.einsum("bv,bv->b", self._fixed, moved)
         weights = self._block_ml * correlations / (1 - correlations**2 + UNEXPLAINED_FLOOR)
         force = -weights[:, None] * np.einsum("bav,bv->ba", self._slopes, moved)
         return Pull(self.centres_mm, (weights * correlations)[:, None, None] * self._stiffness, force)
 
-    def _moved(self, mapping: Mapping) -> np.ndarray:
-        return _normalised(self._moving.at(mapping(self._points_mm))[self._members])[0]
+    def _moved(self, points_mm: np.ndarray) -> np.ndarray:
+        return _normalised(self._moving.at(points_mm)[self._members])[0]
 
 
 def _points(grid: Grid, voxels: np.ndarray) -> np.ndarray:
@@ -104,7 +115,7 @@ def _normalised(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _slopes(blocks: np.ndarray, normalised: np.ndarray, lengths: np.ndarray, grid: Grid) -> np.ndarray:
-    """How each block changes for 1 mm along each patient axis, less what a change of brightness or contrast explains."""
+    """How each block changes for 1 mm along each patient axis, less what brightness and contrast can explain."""
     cubes = np.nan_to_num(blocks).reshape(-1, *(BLOCK_VOXELS,) * 3)
     per_voxel = np.stack(np.gradient(cubes, axis=(1, 2, 3)), axis=1).reshape(-1, 3, BLOCK_VOXELS**3)
     slopes = np.linalg.inv(grid.steps_mm).astype(np.float32) @ per_voxel / lengths[:, None, None]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -17,10 +16,12 @@ from inference.grid import Grid
 from inference.registration.blocks import Pull
 
 NODE_SPACING_MM = 16.0
-BENDING = 0.03  # stiff enough that a lesion moves with the liver around it, and cannot shrink by itself
-STRETCHING = 0.0005  # lets the deformation level off away from the organs
+# What each kind of strain costs, against the pull of the blocks.
+BENDING = 0.015  # a lesion moves with the liver around it
+SWELLING = 10.0  # breathing does not compress tissue, so a lesion that fills with contrast must not shrink
+STRETCHING = 0.0005  # the deformation levels off away from the organs
 DAMPING = 1e-4  # keeps a step finite in directions that no block constrains
-SOLVER_STEPS = 15
+SOLVER_STEPS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +32,7 @@ class Rigid:
     def __call__(self, points_mm: np.ndarray) -> np.ndarray:
         return np.asarray(points_mm @ self.rotation.T + self.shift_mm)
 
-    def improved(self, pulls: Sequence[Pull]) -> Rigid:
-        pull = _joined(pulls)
+    def improved(self, pull: Pull) -> Rigid:
         pivot_mm = pull.centres_mm.mean(0)
         turning = np.cross(np.eye(3), (pull.centres_mm - pivot_mm)[:, None]).transpose(0, 2, 1)
         basis = np.concatenate([np.broadcast_to(np.eye(3), turning.shape), turning], axis=2)
@@ -59,19 +59,23 @@ class Deformation:
     def __call__(self, points_mm: np.ndarray) -> np.ndarray:
         return self.rigid(points_mm + _interpolation(self.nodes, points_mm) @ self.displacements_mm)
 
-    def improved(self, pulls: Sequence[Pull]) -> Deformation:
+    def improved(self, pull: Pull) -> Deformation:
         """Solves for the step in the cosine basis, where the bending energy is diagonal and so easy to precondition."""
-        pull = _joined(pulls)
         spread = _interpolation(self.nodes, pull.centres_mm)
         penalty = self._penalty
         typical = np.einsum("baa->", pull.stiffness) / self.displacements_mm.size
+        swelling = _swelling(self.nodes, spread.sum(0) > 0)
+
+        def pressure(displacements_mm: np.ndarray) -> np.ndarray:
+            return np.reshape(SWELLING * (swelling.T @ (swelling @ displacements_mm.ravel())), (-1, 3))
 
         def resistance(spectrum: np.ndarray) -> np.ndarray:
-            shifts_mm = spread @ self._from_spectrum(spectrum)
-            forces = np.einsum("bij,bj->bi", pull.stiffness, shifts_mm)
-            return np.asarray(self._to_spectrum(spread.T @ forces) + (penalty + DAMPING) * spectrum)
+            step_mm = self._from_spectrum(spectrum)
+            forces = spread.T @ np.einsum("bij,bj->bi", pull.stiffness, spread @ step_mm) + pressure(step_mm)
+            return np.asarray(self._to_spectrum(forces) + (penalty + DAMPING) * spectrum)
 
-        force = self._to_spectrum(spread.T @ pull.force) - penalty * self._to_spectrum(self.displacements_mm)
+        force = self._to_spectrum(spread.T @ pull.force - pressure(self.displacements_mm))
+        force -= penalty * self._to_spectrum(self.displacements_mm)
         system = LinearOperator((force.size, force.size), resistance, dtype=float)
         step, _ = cg(system, force, maxiter=SOLVER_STEPS, M=sparse.diags_array(1 / (penalty + typical + DAMPING)))
         return replace(self, displacements_mm=self.displacements_mm + self._from_spectrum(step))
@@ -102,11 +106,6 @@ class Deformation:
         return np.reshape(fft.idctn(spectrum.reshape(*self.nodes.shape, 3), axes=(0, 1, 2), norm="ortho"), (-1, 3))
 
 
-def _joined(pulls: Sequence[Pull]) -> Pull:
-    """Adds the pulls that several pairs of images exert on the same blocks."""
-    return Pull(pulls[0].centres_mm, np.sum([p.stiffness for p in pulls], 0), np.sum([p.force for p in pulls], 0))
-
-
 def _interpolation(nodes: Grid, points_mm: np.ndarray) -> sparse.csr_array:
     """The matrix that takes values at the nodes to values at the points. Beyond the last node they stay as they are."""
     last = np.array(nodes.shape) - 1
@@ -118,3 +117,15 @@ def _interpolation(nodes: Grid, points_mm: np.ndarray) -> sparse.csr_array:
     columns = np.ravel_multi_index(lower.T, nodes.shape)[:, None] + corners
     starts = np.arange(0, weights.size + 1, 8)
     return sparse.csr_array((weights.ravel(), columns.ravel(), starts), shape=(len(points_mm), np.prod(nodes.shape)))
+
+
+def _swelling(nodes: Grid, within: np.ndarray) -> sparse.csr_array:
+    """The matrix that takes displacements to their divergence, in each cell whose eight nodes are all `within`."""
+    corners = np.indices((2, 2, 2)).reshape(3, -1)
+    firsts = np.ravel_multi_index(np.indices(np.array(nodes.shape) - 1).reshape(3, -1), nodes.shape)
+    cells = firsts[:, None] + np.ravel_multi_index(corners, nodes.shape)
+    cells = cells[within[cells].all(1)]
+    weights = (corners.T - 0.5) / 2 @ np.linalg.inv(nodes.steps_mm).T
+    columns = (3 * cells[..., None] + np.arange(3)).ravel()
+    starts = np.arange(0, columns.size + 1, weights.size)
+    return sparse.csr_array((np.tile(weights.ravel(), len(cells)), columns, starts), (len(cells), 3 * within.size))

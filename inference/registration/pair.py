@@ -1,6 +1,9 @@
 """Registers one volume to another: rigidly, then deformably from coarse to fine."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,25 +13,28 @@ from inference.aligned import Organs
 from inference.grid import Grid
 from inference.registration.blocks import Blocks, Image, Mapping
 from inference.registration.motion import Deformation, Rigid
-from inference.resampling import resample
 from inference.structures import Structure
 
 # These are measured in every phase. The ribs, spine and gut move otherwise, and must have no say.
 FOLLOWED = (Structure.LIVER, Structure.SPLEEN, Structure.AORTA, Structure.VENA_CAVA, Structure.PORTAL_VEIN)
 MARGIN_MM = 40.0
 SMALLEST_LIVER_ML = 100.0
-LIVER_SAMPLES = 20_000
+BREATHS_MM = (0.0, -12.0, 12.0, -24.0, 24.0, -36.0, 36.0)
+
+PROBE_MM = 8.0
+CHANCE_LIKENESS = 0.02  # keeps the fit of pure noise near 0
+FEWEST_BLOCKS = 30  # about 50 mL of liver
+LOWEST_FIT = 0.2  # between what pairs of two patients reach and what the poorest true pairs do
+VOLUME_CHANGE_LIMITS = (0.5, 2.0)
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(NamedTuple):
     spacing_mm: float
     stride: int
     steps: int
 
 
-COARSE = Level(6.0, 2, 6)
-FINER = (Level(4.0, 3, 5), Level(2.5, 4, 4))
+COARSE, MEDIUM, FINE = Level(6.0, 2, 5), Level(4.0, 3, 4), Level(2.5, 4, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,54 +42,58 @@ class Registration:
     transform: sitk.Transform
     """Takes points of the fixed volume to points of the moving one."""
     fit: float
-    """From 0 to 1."""
+    """The share of the livers' likeness that a shift of 8 mm would destroy. It is near 0 for a wrong match."""
     fits: bool
 
 
 def register(fixed: Organs, moving: Organs) -> Registration:
-    """The fixed volume must show a liver. The two need not share a frame of reference if the moving one does too."""
+    """The fixed volume must show a liver. If the moving one does too, they need not share a frame of reference."""
+    if np.count_nonzero(moving.labels == Structure.LIVER) * moving.grid.voxel_ml < SMALLEST_LIVER_ML:
+        return _attempt(fixed, moving, None)
+    outlined = _attempt(fixed, moving, _joining_livers(fixed, moving))
+    if outlined.fits:
+        return outlined
+    # The outline itself may have been wrong, as on a sequence that the network does not know.
+    return max(outlined, _attempt(fixed, moving, None), key=lambda found: (found.fits, found.fit))
+
+
+def _attempt(fixed: Organs, moving: Organs, start: Rigid | None) -> Registration:
+    """Without a start, the moving volume's outlines are not used."""
     region = _region(fixed)
-    fixed_image, fixed_liver = _images(fixed, region.grid)
-    has_liver = np.count_nonzero(moving.labels == Structure.LIVER) * moving.grid.voxel_ml >= SMALLEST_LIVER_ML
-    rigid = _start(fixed, moving) if has_liver else Rigid(np.zeros(3))
-    reach = replace(region.grid, origin_mm=tuple(rigid(np.array(region.grid.origin_mm))))
-    moving_image, moving_liver = _images(moving, reach)
+    reach = replace(region.grid, origin_mm=tuple(region.grid.origin_mm + (start.shift_mm if start else np.zeros(3))))
+    (fixed_image, fixed_liver), (moving_image, moving_liver) = _images(fixed, region.grid), _images(moving, reach)
 
-    # The outlines draw the livers together from afar. Their errors must not reach the result, so they then let go.
-    pairs = [(fixed_image, moving_image), (fixed_liver, moving_liver)] if has_liver else [(fixed_image, moving_image)]
-    coarse = [Blocks(*pair, region, COARSE.spacing_mm, COARSE.stride) for pair in pairs]
+    coarse = [Blocks(fixed_image, moving_image, region, COARSE.spacing_mm, COARSE.stride)]
+    if start:  # The outlines draw the livers together from afar. Their errors must not stay, so they then let go.
+        coarse.append(Blocks(fixed_liver, moving_liver, region, COARSE.spacing_mm, COARSE.stride))
+    rigid = start or _likeliest_breath(coarse[0])
     for _ in range(COARSE.steps):
-        rigid = rigid.improved([blocks.pull(rigid) for blocks in coarse])
+        rigid = rigid.improved(reduce(add, (blocks.pull(rigid) for blocks in coarse)))
+
+    medium, fine = (Blocks(fixed_image, moving_image, region, at.spacing_mm, at.stride) for at in (MEDIUM, FINE))
     motion = Deformation.at_rest(rigid, region.grid)
-    for _ in range(COARSE.steps):
-        motion = motion.improved([blocks.pull(motion) for blocks in coarse])
-    for level in FINER:
-        blocks = Blocks(fixed_image, moving_image, region, level.spacing_mm, level.stride)
+    for level, compared in ((COARSE, coarse), (MEDIUM, [medium]), (FINE, [fine])):
         for _ in range(level.steps):
-            motion = motion.improved([blocks.pull(motion)])
-    transform = motion.transform(fixed.grid)
-    fit = liver_overlap(fixed, moving, transform)
-    return Registration(transform, fit, fit >= 0.8)
+            motion = motion.improved(reduce(add, (blocks.pull(motion) for blocks in compared)))
+
+    in_liver = fixed_liver.at(medium.centres_mm, order=0) > 0
+    fit, growth = _fit(medium, in_liver, motion), motion.volume_change(medium.centres_mm[in_liver])
+    plausible = bool(((growth > VOLUME_CHANGE_LIMITS[0]) & (growth < VOLUME_CHANGE_LIMITS[1])).all())
+    return Registration(motion.transform(fixed.grid), fit, plausible and fit >= LOWEST_FIT)
 
 
-def liver_overlap(fixed: Organs, moving: Organs, transform: sitk.Transform) -> float:
-    """The Dice coefficient of the two livers, where both volumes reach."""
-    box = fixed.grid.box_around(fixed.labels == Structure.LIVER, MARGIN_MM)
-    grid = fixed.grid.crop(box).with_spacing((4.0, 4.0, 4.0))
-    first = resample(_liver(fixed), fixed.grid, grid)
-    second = resample(_liver(moving), moving.grid, grid, transform=transform)
-    shared = np.isfinite(first + second)
-    ours, theirs = first[shared] > 0.5, second[shared] > 0.5
-    return 2 * np.count_nonzero(ours & theirs) / max(np.count_nonzero(ours) + np.count_nonzero(theirs), 1)
-
-
-def _liver(organs: Organs) -> np.ndarray:
-    return (organs.labels == Structure.LIVER).astype(np.float32)
+def _fit(blocks: Blocks, in_liver: np.ndarray, mapping: Mapping) -> float:
+    """Any two livers can be made to overlap. Only a true match of edges and vessels gets much worse when shifted."""
+    likeness = blocks.likeness(mapping, PROBE_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]))
+    likeness = likeness[:, in_liver & likeness.all(0)] + CHANCE_LIKENESS
+    if likeness.shape[1] < FEWEST_BLOCKS:
+        return 0.0
+    return max(1 - float(likeness[1:].mean() / likeness[0].mean()), 0.0)
 
 
 def _region(fixed: Organs) -> Image:
-    """The followed organs and their edges, as far along the body as the liver and spleen go."""
-    box = fixed.grid.box_around(np.isin(fixed.labels, (Structure.LIVER, Structure.SPLEEN)), MARGIN_MM)
+    """The followed organs and their edges, in a box around the liver and spleen."""
+    box = fixed.grid.box_around((fixed.labels == Structure.LIVER) | (fixed.labels == Structure.SPLEEN), MARGIN_MM)
     followed = np.isin(fixed.labels[box], FOLLOWED)
     return Image(fixed.grid.crop(box), ndimage.maximum_filter(followed, 3).astype(np.float32))
 
@@ -94,18 +104,27 @@ def _images(organs: Organs, around: Grid) -> tuple[Image, Image]:
     limits = np.array(organs.grid.shape)
     first, last = np.clip(ends.min(0), 0, limits - 1), np.clip(ends.max(0) + 1, 1, limits)
     z, y, x = (slice(int(start), int(stop)) for start, stop in zip(first, last, strict=True))
-    grid = organs.grid.crop((z, y, x))
-    liver = organs.labels[z, y, x] == Structure.LIVER
+    grid, liver = organs.grid.crop((z, y, x)), organs.labels[z, y, x] == Structure.LIVER
     return Image(grid, organs.values[z, y, x].astype(np.float32)), Image(grid, liver.astype(np.float32))
 
 
-def _start(fixed: Organs, moving: Organs) -> Rigid:
+def _likeliest_breath(blocks: Blocks) -> Rigid:
+    shifts_mm = np.outer(BREATHS_MM, (0, 0, 1))
+    return Rigid(shifts_mm[blocks.likeness(Rigid(np.zeros(3)), shifts_mm).sum(1).argmax()])
+
+
+def _joining_livers(fixed: Organs, moving: Organs) -> Rigid:
     """The best of no shift, and those that join the livers' centres, domes or tips: either liver may be cut off."""
     ours, theirs = (
-        organs.grid.to_patient(np.argwhere(organs.labels[:, ::2, ::2] == Structure.LIVER) * (1, 2, 2))
+        organs.grid.to_patient(np.argwhere(organs.labels[:, ::3, ::3] == Structure.LIVER) * (1, 3, 3))
         for organs in (fixed, moving)
     )
+
+    def overlap(shift_mm: np.ndarray) -> float:
+        forth = Image(moving.grid, moving.labels).at(ours + shift_mm, order=0)
+        landed = np.append(forth, Image(fixed.grid, fixed.labels).at(theirs - shift_mm, order=0))
+        return float(np.sum(landed == Structure.LIVER) / max(np.isfinite(landed).sum(), 1))
+
     centres_mm = theirs.mean(0) - ours.mean(0)
     ends_mm = np.quantile(theirs[:, 2], (0.005, 0.995)) - np.quantile(ours[:, 2], (0.005, 0.995))
-    shifts_mm = [np.zeros(3), centres_mm, *(np.append(centres_mm[:2], end_mm) for end_mm in ends_mm)]
-    return Rigid(max(shifts_mm, key=lambda mm: liver_overlap(fixed, moving, sitk.TranslationTransform(3, mm.tolist()))))
+    return Rigid(max([np.zeros(3), centres_mm, *(np.append(centres_mm[:2], mm) for mm in ends_mm)], key=overlap))

@@ -1,6 +1,7 @@
 """Brings every used volume of a study onto the reference volume's grid."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -18,6 +19,12 @@ SAME_BREATH_HOLD_SECONDS = 10.0
 SAME_PLACE_MM = 1.0
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RegisteredVolume(AlignedVolume):
+    transform: sitk.Transform
+    """Takes points of the reference volume to points of this volume as it was acquired."""
+
+
 def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid) -> AlignedStudy:
     """`grid` is a crop of the reference volume's grid."""
     reference = protocol.reference
@@ -25,7 +32,7 @@ def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid)
         raise ValueError("A study without a reference volume cannot be aligned.")
     fixed = organs_of(reference.volume)
     registrations = {reference: Registration(sitk.Transform(), 1.0, True)}
-    volumes = {reference: AlignedVolume(reference, _cropped(reference.volume, grid))}
+    volumes: dict[PhaseCall, AlignedVolume] = {reference: AlignedVolume(reference, _cropped(reference.volume, grid))}
     for call in protocol.used:
         if call is reference:
             continue
@@ -34,7 +41,7 @@ def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid)
             registrations[leader] = register(fixed, organs_of(leader.volume))
         found = registrations[leader]
         values = warp(call.volume.pixels, call.volume.grid, grid, found.transform)
-        volumes[call] = AlignedVolume(call, values, found.fit, found.fits)
+        volumes[call] = RegisteredVolume(call, values, found.fit, found.fits, transform=found.transform)
     ordered = tuple(volumes[call] for call in protocol.calls if call in volumes)
     return AlignedStudy(grid, reference.volume.modality, protocol.agent, volumes[reference], ordered)
 
