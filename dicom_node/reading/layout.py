@@ -13,7 +13,8 @@ from inference.grid import Grid
 
 MAX_VOXELS = 2**29  # 2048 slices of 512 x 512, which take 1 GiB
 SAME_PLACE_MM = 0.05
-ON_SLICE = 0.1  # of a step: scanners round positions, some to 0.1 mm
+ON_SLICE = 0.1  # of a step
+ROUNDING_MM = 0.1  # some scanners round positions to this
 MAX_BRIDGED_MM = 10.0  # a longer gap could hide a whole lesion of reportable size, so it ends the volume
 MAX_SHEAR_DEGREES = 45.0
 
@@ -124,7 +125,7 @@ def _indices(heights: np.ndarray) -> np.ndarray:
     alike = steps[np.abs(steps / fine_mm - 1) < 0.25]
     whole = np.append(0, np.cumsum(np.maximum(np.round(steps / alike.mean()), 1)))
     along = (heights - heights[0]) / np.ptp(heights)
-    if np.abs(along * whole[-1] - whole).max() <= ON_SLICE:
+    if np.abs(along * whole[-1] - whole).max() <= np.clip(ROUNDING_MM / fine_mm, ON_SLICE, 0.25):
         return whole
     return np.asarray(along * math.ceil(np.ptp(heights) / fine_mm - ON_SLICE))
 

@@ -92,7 +92,7 @@ def _study(instances: list[Instance], problems: tuple[str, ...]) -> SourceStudy:
     instances.sort(key=lambda i: (i.header.SOPClassUID not in MODALITY_OF_CLASS, i.header.SOPInstanceUID))
     stated = Attributes.of(instances[0].header)
     day = stated.day("StudyDate", "SeriesDate", "AcquisitionDate", "ContentDate")
-    study_time = _study_time(stated, day or UNKNOWN_DAY)
+    study_time = _study_time(instances, day or UNKNOWN_DAY)
     omissions = _Omissions()
     headers: dict[str, Dataset] = {}
     series: dict[str, list[Image]] = defaultdict(list)
@@ -119,10 +119,20 @@ def _study(instances: list[Instance], problems: tuple[str, ...]) -> SourceStudy:
     return SourceStudy(study, headers, (*problems, *omissions.sentences()))
 
 
-def _study_time(stated: Attributes, day: date) -> datetime:
-    times = (stated.time_on(day, keyword) for keyword in ("StudyTime", "AcquisitionTime"))
-    # Midnight sharp is what de-identification leaves.
-    return next((moment for moment in times if moment and moment.time() != time()), datetime.combine(day, time(12)))
+def _study_time(instances: list[Instance], day: date) -> datetime:
+    """A moment during the scan. An image's own is best, since de-identification often replaces the study's."""
+    headers = [Attributes.of(instance.header) for instance in instances]
+    began = headers[0].time_on(day, "StudyTime") or datetime.combine(day, time(12))
+    for stated in headers:
+        if stated.text("AcquisitionTime"):
+            own_day = stated.day("AcquisitionDate")
+            if (
+                moment := stated.time_on(own_day, "AcquisitionTime")
+                if own_day
+                else stated.time_near(began, "AcquisitionTime")
+            ):
+                return moment
+    return began
 
 
 def _latest_time(series: Iterable[list[Image]], volumes: list[Volume]) -> datetime | None:

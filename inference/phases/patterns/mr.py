@@ -77,10 +77,15 @@ def _gains(levels: Levels, baseline: Levels) -> dict[str, float]:
 
 def _has_enhanced(levels: Levels, baseline: Levels) -> bool:
     gains = _gains(levels, baseline)
-    is_raised = (
-        gains["aorta"] >= ENHANCED_AORTA_GAIN or max(gains["liver"], gains.get("spleen", 0)) >= ENHANCED_ORGAN_GAIN
-    )
-    return is_raised and 1 + max(gains.values()) > UNEVEN_GAIN * (1 + min(gains.values()))
+    aorta = gains.pop("aorta")
+    is_raised = aorta >= ENHANCED_AORTA_GAIN or max(gains.values()) >= ENHANCED_ORGAN_GAIN
+    return is_raised and 1 + max(aorta, *gains.values()) > UNEVEN_GAIN * (1 + min(aorta, *gains.values()))
+
+
+def _uptake(gains: Mapping[str, float]) -> float:
+    """The liver's gain over that of blood, for which the spleen is the surest witness: vessels are small."""
+    blood = sorted(gain for name, gain in gains.items() if name != "liver")
+    return gains["liver"] / max(blood[len(blood) // 2], gains.get("spleen", 0), NO_GAIN)
 
 
 def _against_baseline(
@@ -89,16 +94,12 @@ def _against_baseline(
     found = {}
     for p, levels in alike.items():
         gains = _gains(levels, baseline)
-        liver = gains.pop("liver")
         if p not in rises:
-            if max(liver, *gains.values()) < ENHANCED_ORGAN_GAIN and not any(
-                other.precedes(p) and p.clock for other in rises
-            ):
+            follows_contrast = p.clock is not None and any(other.precedes(p) for other in rises)
+            if max(gains.values()) < NO_GAIN and not follows_contrast:
                 found[p] = seen("no contrast", Phase.PRECONTRAST)
-        elif (
-            uptake := liver / max(sorted(gains.values())[len(gains) // 2], 0.01)
-        ) >= UPTAKE_OVER_BLOOD and liver > NO_GAIN:
-            best = Phase.HEPATOBILIARY if uptake >= HEPATOBILIARY_OVER_BLOOD else Phase.TRANSITIONAL
+        elif _uptake(gains) >= UPTAKE_OVER_BLOOD:
+            best = Phase.HEPATOBILIARY if _uptake(gains) >= HEPATOBILIARY_OVER_BLOOD else Phase.TRANSITIONAL
             found[p] = seen("uptake by the liver", best, {Phase.TRANSITIONAL, Phase.HEPATOBILIARY})
         elif evidence := arterial(rises[p], at_least(rises[p].portal_vein, FILLED_VEIN_SHARE * (rises[p].aorta or 0))):
             found[p] = evidence

@@ -1,0 +1,56 @@
+from datetime import timedelta
+
+import pytest
+
+from inference.phases.identify import identify
+from inference.phases.scope import stated_region, still_on_scanner
+from inference.study import Study
+from tests.support.protocols import NOON, volume
+
+
+@pytest.mark.parametrize(
+    ("description", "stated", "region"),
+    [
+        ("CT HEAD W/O", {}, "elsewhere"),
+        ("CT Schädel nativ", {}, "elsewhere"),
+        ("", {"body_part": "KNEE"}, "elsewhere"),
+        ("CT THORAX", {"span_mm": (0, 320)}, "elsewhere"),
+        ("CT THORAX", {"span_mm": (0, 650)}, "unstated"),
+        ("CT CH/ABD/PEL", {"body_part": "CHEST"}, "abdomen"),
+        ("Head of pancreas", {}, "abdomen"),
+        ("TK jamy brzusznej", {}, "abdomen"),
+        ("IRM hépatique", {}, "abdomen"),
+        ("", {"body_part": "LIVER"}, "abdomen"),
+        ("Outside study", {}, "unstated"),
+    ],
+)
+def test_the_body_part(description, stated, region):
+    assert stated_region(Study((volume(**stated),), description=description)) == region
+
+
+@pytest.mark.parametrize(
+    ("modality", "names", "description", "minutes", "awaited"),
+    [
+        ("MR", ["pre", "art", "portal", "3 min"], "Liver Primovist", 18, "hepatobiliary"),
+        ("MR", ["pre", "art", "portal", "3 min"], "Liver Primovist", 60, None),
+        ("MR", ["pre", "art", "portal", "20 min"], "Liver Primovist", 1, None),
+        ("MR", ["T2"], "MRI liver w/wo", 2, "with contrast"),
+        ("MR", ["T2"], "MRI liver without contrast", 2, None),
+        ("CT", [], "", 1, "axial volume"),
+        ("CT", ["pre", "art"], "", 1, "portal"),
+        ("CT", ["pre", "art"], "", -120, None),
+        ("CT", ["art", "portal"], "", 2, "delayed"),
+        ("CT", ["art", "portal"], "", 10, None),
+        ("CT", ["art", "portal", "delayed"], "", 1, None),
+        ("CT", ["portal"], "", 1, None),
+    ],
+)
+def test_a_study_still_on_the_scanner(modality, names, description, minutes, awaited):
+    study = Study(tuple(volume(name, modality=modality) for name in names), description=description, latest_time=NOON)
+    reason = still_on_scanner(study, identify(study, None), NOON + timedelta(minutes=minutes))
+    assert awaited in reason if awaited else reason is None
+
+
+def test_a_study_without_a_time_is_not_waited_for():
+    study = Study((volume("pre"),))
+    assert still_on_scanner(study, identify(study, None), NOON) is None
