@@ -21,7 +21,7 @@ from dbos import (
     SetWorkflowID,
     WorkflowStatus,
 )
-from dbos.error import DBOSMaxStepRetriesExceeded
+from dbos import error as dbos_error
 from sqlalchemy import delete, select, update
 
 from dicom_node.config import LiveConfig
@@ -83,7 +83,7 @@ class Worker(DBOSConfiguredInstance):
     def _analyse(self, study_id: int, revision: int) -> None:
         try:
             self._examine(study_id, revision)
-        except DBOSMaxStepRetriesExceeded as error:
+        except dbos_error.DBOSMaxStepRetriesExceeded as error:
             log.error("Study %d: the last attempt failed", study_id, exc_info=error.errors[-1])
             self._give_up(study_id, revision, f"the node raised {type(error.errors[-1]).__name__}")
 

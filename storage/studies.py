@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import Text, cast, func, or_, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -36,7 +36,8 @@ def search(session: Session, text: str, state: State | None, limit: int, before:
     if text:
         query = query.where(or_(StudyRow.accession == text, StudyRow.patient_id == text, StudyRow.uid == text))
     if state:
-        query = query.where(StudyRow.state == state)
+        # The cast keeps SQLite from walking all studies of the state when a far better index is at hand.
+        query = query.where(cast(StudyRow.state, Text) == state.value if text else StudyRow.state == state)
     if before is not None:
         query = query.where(StudyRow.id < before)
     return list(session.scalars(query))

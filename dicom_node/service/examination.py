@@ -256,6 +256,7 @@ def _skip(study: StudyRow, reason: str) -> None:
     studies.conclude(study, State.HELD if analysis and analysis.wrong_patient else State.SKIPPED, reason)
     if analysis and not analysis.wrong_patient:
         studies.follow_deliveries(study, analysis)
+        study.reason = reason
 
 
 def _replaced(study: StudyRow) -> list[AnalysisRow]:
