@@ -28,7 +28,7 @@ def lesion_items(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
         yield _phase_value(value, findings.aligned.modality)
     for opinion in lesion.opinions:
         yield text(codes.SECOND_READER, words.opinion(opinion))
-        yield from _probabilities(opinion.probabilities, opinion.model, findings.models)
+        yield from _by_class(DCM.Probability, opinion.probabilities, opinion.model, findings.models)
     if lesion.change:
         yield from _change(lesion.change)
 
@@ -45,8 +45,8 @@ def liver_items(liver: LiverAssessment, models: tuple[Card, ...]) -> Iterator[Co
         basis = text(DCM.Comment, score.basis, QUALIFIES)
         yield parent(numeric(codes.private(name, name), score.value, codes.NO_UNITS), [band, basis])
     if stage := liver.fibrosis:
-        yield _explained(text(codes.FIBROSIS_STAGE, words.fibrosis_stage(stage)), f"Population: {stage.population}")
-        yield from _probabilities(stage.probabilities, stage.model, models)
+        yield _explained(text(codes.FIBROSIS_STAGE, words.fibrosis_stage(stage)), words.fibrosis_basis(stage))
+        yield from _by_class(codes.MODEL_SCORE, stage.probabilities, stage.model, models)
 
 
 def _explained(item: ContentItem, *reasons: str) -> ContentItem:
@@ -71,11 +71,11 @@ def _phase_value(value: PhaseValue, modality: Modality) -> ContentItem:
     return parent(numeric(quantity, value.lesion, unit), details)
 
 
-def _probabilities(probabilities: Probabilities, model: str, models: tuple[Card, ...]) -> Iterator[ContentItem]:
-    for name, value in probabilities:
+def _by_class(quantity: Code, values: Probabilities, model: str, models: tuple[Card, ...]) -> Iterator[ContentItem]:
+    for name, value in values:
         makers = (hd.sr.AlgorithmIdentification(card.name, card.version) for card in models if card.name == model)
         details = [text(codes.PROBABLE_CLASS, name, MODIFIES), *next(makers, [])]
-        yield parent(numeric(DCM.Probability, value, codes.NO_UNITS), details)
+        yield parent(numeric(quantity, value, codes.NO_UNITS), details)
 
 
 def _change(change: Change) -> Iterator[ContentItem]:

@@ -30,7 +30,7 @@ def describe(findings: Findings, report: Report, stack: Stack, identity: str) ->
     liver = asdict(findings.liver)
     spleen = {"volume_ml": liver.pop("spleen_volume_ml"), "volume_is_partial": liver.pop("spleen_volume_is_partial")}
     if stage := findings.liver.fibrosis:
-        liver["fibrosis"]["probabilities"] = dict(stage.probabilities)
+        liver["fibrosis"] |= {"stage": stage.label, "probabilities": dict(stage.probabilities)}
     alignment = {
         volume.call: {"fit": fixed(volume.fit, 2), "measured": volume.fits} for volume in findings.aligned.volumes
     }
@@ -112,7 +112,7 @@ def _lesion(lesion: Lesion, stack: Stack, identity: str) -> Json:
             each.feature: {"presence": each.presence, "evidence": each.evidence} for each in lesion.observations
         },
         "opinions": [asdict(each) | {"probabilities": dict(each.probabilities)} for each in lesion.opinions],
-        "change": lesion.change and asdict(lesion.change),
+        "change": lesion.change and asdict(lesion.change) | {"course": words.course(lesion)},
     }
 
 

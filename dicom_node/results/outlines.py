@@ -18,8 +18,8 @@ from inference.lesions.size import measure
 
 Colour = tuple[int, int, int]
 
-LIVER_COLOUR = (110, 190, 140)
-SPLEEN_COLOUR = (120, 150, 230)
+LIVER_COLOUR = (80, 200, 130)
+SPLEEN_COLOUR = (100, 145, 255)
 LESION_HUES_DEGREES = (48, 320, 185, 15, 275, 70, 345, 32)
 """Apart from the organs' green and blue, and from each neighbour in number."""
 LIVER_LABEL, SPLEEN_LABEL = 1, 2

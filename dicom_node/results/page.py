@@ -31,6 +31,10 @@ def key_image_png(path: Path) -> bytes:
 
 
 def write_page(files: Iterable[Path], page: Path) -> None:
+    page.write_text(render_page(files), encoding="utf-8")
+
+
+def render_page(files: Iterable[Path]) -> str:
     """`files` are the objects of one analysis, in any order."""
     headers = {path: pydicom.dcmread(path, stop_before_pixels=True) for path in files}
     reports = [header for header in headers.values() if header.SOPClassUID == BasicTextSRStorage]
@@ -47,7 +51,7 @@ def write_page(files: Iterable[Path], page: Path) -> None:
         if section.ValueType == "CONTAINER"
     }
     template = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template("page.html")
-    page.write_text(template.render(report=reports[0], sections=sections, pictures=pictures), encoding="utf-8")
+    return template.render(report=reports[0], sections=sections, pictures=pictures)
 
 
 def _concept(item: Dataset) -> str:

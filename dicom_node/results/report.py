@@ -1,6 +1,7 @@
 """The report in words: what it says, and in which order."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dicom_node.job import ResultFile, ResultKind
@@ -89,11 +90,20 @@ def worst_first(lesions: tuple[Lesion, ...]) -> list[Lesion]:
 
 
 def tally(lesions: list[Lesion]) -> str:
-    kinds = Counter(joined([words.lesion_type(lesion), words.category(lesion)]) for lesion in lesions)
-    new = sum(words.change(lesion) == "new" for lesion in lesions)
+    """Counts the lesions for which there is no room."""
+
+    def counts(names: Iterable[str | None]) -> str:
+        return joined(f"{name} ({count})" for name, count in Counter(filter(None, names)).items())
+
     largest = number(max(lesion.size.long_axis.length_mm for lesion in lesions), "mm")
-    count = joined([words.counted(len(lesions), "further lesion"), f"up to {largest}", f"{new} new" if new else None])
-    return f"{count}: {'; '.join(f'{n} x {kind}' for kind, n in kinds.items())}."
+    conditional = counts(map(words.conditional_category, lesions))
+    parts = [
+        counts(map(words.lesion_type, lesions)),
+        counts(map(words.assigned_category, lesions)),
+        conditional and f"if at risk for HCC, {conditional}",
+        counts(course for course in map(words.course, lesions) if course != words.UNCHANGED),
+    ]
+    return f"{words.counted(len(lesions), 'further lesion')}, up to {largest}: {joined(parts, '; ')}."
 
 
 def general_impression(findings: Findings) -> Lines:
@@ -136,7 +146,7 @@ def _vanished(findings: Findings) -> str | None:
 def _headline(lesion: Lesion, stack: Stack) -> str:
     size = number(lesion.size.long_axis.length_mm, "mm")
     what = joined([size, words.site(lesion), words.lesion_type(lesion), words.category(lesion), words.change(lesion)])
-    return f"{words.lesion_name(lesion)}: {what} ({place(lesion, stack)})."
+    return f"{words.lesion_name(lesion)}: {what}; {place(lesion, stack)}."
 
 
 def place(lesion: Lesion, stack: Stack) -> str:
@@ -144,15 +154,10 @@ def place(lesion: Lesion, stack: Stack) -> str:
 
 
 def reasoning(lesion: Lesion) -> Lines:
-    """How the features lead to the type and the category."""
-    grade = lesion.grade
-    steps = [(words.capitalised(words.lesion_type(lesion)), lesion.type_reasons)]
-    if grade:
-        steps.insert(0, (words.category(lesion) or "No LI-RADS category", grade.reasons))
-    return (
-        *(f"{answer}: {' '.join(map(sentence, reasons))}" for answer, reasons in steps if reasons),
-        *map(words.opinion, lesion.opinions),
-    )
+    """How the features lead to the category and the type."""
+    condition = ", if at risk for HCC" if words.conditional_category(lesion) else ""
+    steps = {f"LI-RADS{condition}": lesion.grade.reasons if lesion.grade else (), "Type": lesion.type_reasons}
+    return tuple(f"{step}: {' '.join(map(sentence, reasons))}" for step, reasons in steps.items() if reasons)
 
 
 def _paragraph(lesion: Lesion, stack: Stack) -> Lines:
@@ -169,7 +174,8 @@ def _paragraph(lesion: Lesion, stack: Stack) -> Lines:
         "Absent": joined(feature.label for feature in words.features(lesion, Presence.ABSENT)),
         "Not assessable": _not_assessable(lesion),
     }
-    return _headline(lesion, stack), *(f"{name}: {text}." for name, text in lists.items() if text), *reasoning(lesion)
+    details = (f"{name}: {text}." for name, text in lists.items() if text)
+    return _headline(lesion, stack), *details, *reasoning(lesion), *map(words.opinion, lesion.opinions)
 
 
 def _not_assessable(lesion: Lesion) -> str:
@@ -193,8 +199,7 @@ def _liver(liver: LiverAssessment) -> Lines:
     for name, score in words.serum_scores(liver):
         lines.append(f"{name}: {number(score.value)}, {score.band} ({score.basis.rstrip('.')})")
     if stage := liver.fibrosis:
-        model = f"by the model {stage.model}, for {stage.population.rstrip('.')}"
-        lines.append(f"fibrosis: {words.fibrosis_stage(stage)}, {model} ({words.probabilities(stage.probabilities)})")
+        lines.append(f"fibrosis: {words.fibrosis_stage(stage)}, {words.fibrosis_basis(stage)}")
     return tuple(map(sentence, lines))
 
 

@@ -52,7 +52,8 @@ def rounded_caliper(caliper: Caliper) -> Caliper:
 def _lesion(lesion: Lesion, modality: Modality) -> Lesion:
     size, change = lesion.size, lesion.change
     if change and change.prior_long_axis_mm is not None:
-        change = replace(change, prior_long_axis_mm=fixed(change.prior_long_axis_mm))
+        before = tuple((days, fixed(size_mm)) for days, size_mm in change.before)
+        change = replace(change, prior_long_axis_mm=fixed(change.prior_long_axis_mm), before=before)
     return replace(
         lesion,
         size=replace(

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from dicom_node.results.rounding import Probabilities
 from inference.fibrosis.assessment import FibrosisStage, LiverAssessment, SerumScore
 from inference.lesions.lesion import Feature, Lesion, LesionType, Opinion, Presence, Verdict
+from inference.lesions.signs.growth import has_changed
 from inference.phases.protocol import Phase, PhaseCall
 from inference.study import Frame, Volume
 
 DISCLAIMER = "Automated analysis by research software, not a medical device. A radiologist must check every finding."
+UNCHANGED = "no measurable change"
 
 PHASES = {
     Phase.PRECONTRAST: "unenhanced",
@@ -109,12 +110,13 @@ def organ_volume(volume_ml: float, is_partial: bool) -> str:
 
 
 def fibrosis_stage(stage: FibrosisStage) -> str:
-    span = f"{stage.lowest}" if stage.lowest == stage.highest else f"{stage.lowest} to {stage.highest}"
-    return f"stage {span} ({stage.scale})"
+    return f"stage {stage.label} ({stage.scale})"
 
 
-def probabilities(pairs: Probabilities) -> str:
-    return joined(f"{name} {value:.0%}" for name, value in pairs)
+def fibrosis_basis(stage: FibrosisStage) -> str:
+    scores = joined(f"{question} {number(score)}" for question, score in stage.probabilities)
+    model = f"from the model {stage.model}, for {stage.population.rstrip('.')}"
+    return joined([model, scores and f"its scores, which assume even odds: {scores}"], "; ")
 
 
 def lesion_name(lesion: Lesion) -> str:
@@ -125,8 +127,8 @@ def diameters(lesion: Lesion) -> str:
     return f"{number(lesion.size.long_axis.length_mm)} x {number(lesion.size.short_axis.length_mm, 'mm')}"
 
 
-def segments(lesion: Lesion) -> str:
-    return "/".join(ROMAN[segment] for segment in lesion.segments)
+def segments(lesion: Lesion, separator: str = "/") -> str:
+    return separator.join(ROMAN[segment] for segment in lesion.segments)
 
 
 def site(lesion: Lesion) -> str | None:
@@ -157,15 +159,27 @@ def features(lesion: Lesion, presence: Presence) -> list[Feature]:
     return [observation.feature for observation in lesion.observations if observation.presence is presence]
 
 
-def change(lesion: Lesion) -> str | None:
+def course(lesion: Lesion) -> str | None:
     if lesion.change is None:
         return None
-    if lesion.change.prior_long_axis_mm is None:
+    before_mm, now_mm = lesion.change.prior_long_axis_mm, lesion.size.long_axis.length_mm
+    if before_mm is None:
         return "new"
-    before = f"was {number(lesion.change.prior_long_axis_mm, 'mm')} {counted(lesion.change.days, 'day')} earlier"
-    return f"threshold growth: {before}" if Feature.THRESHOLD_GROWTH in features(lesion, Presence.PRESENT) else before
+    if Feature.THRESHOLD_GROWTH in features(lesion, Presence.PRESENT):
+        return "threshold growth"
+    if not has_changed(before_mm, now_mm):
+        return UNCHANGED
+    return "larger" if now_mm > before_mm else "smaller"
+
+
+def change(lesion: Lesion) -> str | None:
+    if lesion.change is None or lesion.change.prior_long_axis_mm is None:
+        return course(lesion)
+    before = f"{number(lesion.change.prior_long_axis_mm, 'mm')} {counted(lesion.change.days, 'day')} earlier"
+    return f"{course(lesion)} (was {before})"
 
 
 def opinion(given: Opinion) -> str:
     verdict = joined([f"Classifier {given.model} {VERDICTS[given.verdict]}", given.detail.rstrip(".")], ": ")
-    return sentence(verdict + (f" ({probabilities(given.probabilities)})" if given.probabilities else ""))
+    probabilities = joined(f"{name} {value:.0%}" for name, value in given.probabilities)
+    return sentence(verdict + (f" ({probabilities})" if probabilities else ""))

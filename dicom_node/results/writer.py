@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import highdicom as hd
 from pydicom.dataset import Dataset
+from pydicom.uid import BasicTextSRStorage
 
 from dicom_node.job import ResultFile, ResultKind
 from dicom_node.reading import SourceStudy
@@ -21,6 +23,11 @@ from dicom_node.results.text_report import build_text_report
 from inference.findings import Findings, NotAnalysed
 
 Objects = Iterator[tuple[ResultKind, Dataset]]
+
+
+def warm_up() -> None:
+    """highdicom loads its tables of the standard, which takes half a second, when it makes its first object."""
+    hd.SOPClass("1", "2", 1, "3", BasicTextSRStorage, 1, "SR")
 
 
 def write_results(

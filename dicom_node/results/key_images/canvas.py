@@ -1,5 +1,6 @@
 """A dark page, and text and lines on it. Drawn with Pillow, which loads and draws far faster than a plot library."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from dicom_node.results.outlines import Colour
 from dicom_node.results.wording import DISCLAIMER
 
-WIDTH, HEIGHT, MARGIN, GAP = 1536, 1024, 24, 10
+WIDTH, HEIGHT, MARGIN, GAP = 1536, 1152, 24, 10
 TOP, BOTTOM = 104, HEIGHT - 48
 OVERSAMPLING = 3
 """Pillow does not smooth lines, so they are drawn larger and reduced."""
@@ -104,7 +105,7 @@ def new_page(title: str, subtitle: str, colour: Colour = BRIGHT) -> Canvas:
 
 def wrapped(text: str, style: Style, width: int) -> list[str]:
     lines, used = [""], 0.0
-    for word in text.split():
+    for word in re.split(r"\s+(?!(?:mm|mL|HU)\b)", text):  # a number stays with its unit
         length = style.font.getlength(f"{word} ")
         if used and used + length > width:
             lines.append("")

@@ -26,6 +26,7 @@ NEARBY_LIVER_MM = 22
 """How much is shown on each side of a lesion."""
 MAJOR_FEATURES = (Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE)
 """Their evidence matters even where they are absent."""
+SIGNS = {Presence.PRESENT: "●", Presence.ABSENT: "○", Presence.NOT_ASSESSABLE: "?"}
 CAPTION = Style(18, look.BRIGHT, bold=True)
 CAPTION_HEIGHT = 50
 
@@ -60,7 +61,8 @@ def draw_lesion_page(lesion: Lesion, findings: Findings, stack: Stack, overview:
         top = TOP + row * (side + CAPTION_HEIGHT + GAP)
         page.place(_phase_tile(lesion, volume, view, windows[volume], aligned), RIGHT.left + column * (side + GAP), top)
     top += side + CAPTION_HEIGHT + GAP
-    _explain(Column(page, Area(RIGHT.left + 12, top + 6, RIGHT.width - 12, BOTTOM - top - 6)), lesion)
+    text = Column(page, Area(RIGHT.left + 12, top + 6, RIGHT.width - 12, BOTTOM - top - 6))
+    _explain(text, lesion, is_short_of_room=len(shown) > columns)
     return page
 
 
@@ -100,7 +102,7 @@ def _measured_tile(lesion: Lesion, findings: Findings, window: Window) -> Canvas
     picture = view.picture(volume.pixels, volume.grid, window)
     view.outline(picture, view.plane(findings.anatomy.lesions, grid) == lesion.number, grid, lesion_colour(lesion))
     for caliper in (lesion.size.long_axis, lesion.size.short_axis):
-        view.caliper(picture, caliper, grid, look.BRIGHT)
+        view.caliper(picture, caliper, grid)
     view.mark_sides(picture, grid)
     return _captioned(picture, words.diameters(lesion), f"outlined on {words.phase_name(reference.call)}")
 
@@ -137,20 +139,28 @@ def _captioned(picture: Canvas, title: str, note: str) -> Canvas:
     return tile
 
 
-def _explain(column: Column, lesion: Lesion) -> None:
+def _explain(column: Column, lesion: Lesion, *, is_short_of_room: bool) -> None:
     if steps := reasoning(lesion):
         column.heading("Reasoning")
     for step in steps:
         column.paragraph(step)
     if lesion.observations:
-        column.heading("Features")
-    major = [each for each in lesion.observations if each.feature in MAJOR_FEATURES]
-    detailed = major + [each for each in lesion.observations if each.present and each not in major]
+        column.heading("Features:   " + "   ".join(f"{sign} {presence}" for presence, sign in SIGNS.items()))
+    detailed = [each for each in lesion.observations if each.feature in MAJOR_FEATURES]
+    if not is_short_of_room:
+        detailed += [each for each in lesion.observations if each.present and each not in detailed]
     for each in detailed:
         style = Style(19, look.BRIGHT, bold=True) if each.present else Style(19, look.FAINT)
         label = words.capitalised(each.feature.label)
-        column.row([(0, label, style), (330, each.presence, style), (490, each.evidence, Style(18))])
-    for presence in (Presence.ABSENT, Presence.NOT_ASSESSABLE):
-        rest = [each for each in lesion.observations if each.presence is presence and each not in detailed]
+        column.row([(0, SIGNS[each.presence], style), (26, label, style), (350, each.evidence, Style(18))])
+    for presence in Presence:
+        rest = [
+            each.feature.label for each in lesion.observations if each.presence is presence and each not in detailed
+        ]
         if rest:
-            column.paragraph(words.sentence(f"{presence}: {joined(each.feature.label for each in rest)}"), look.NOTE)
+            style = Style(18, look.BRIGHT) if presence is Presence.PRESENT else look.NOTE
+            column.row([(0, SIGNS[presence], style), (26, words.capitalised(joined(rest)), style)])
+    if lesion.opinions:
+        column.heading("Second readers")
+    for opinion in lesion.opinions:
+        column.paragraph(words.opinion(opinion), Style(18))

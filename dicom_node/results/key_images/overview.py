@@ -1,9 +1,11 @@
 """The whole liver: one slice with every outline on it, and a map from the front."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
-from dicom_node.results.key_images.canvas import Canvas, Spot, Style
+from dicom_node.results.key_images.canvas import FAINT, Canvas, Spot, Style
 from dicom_node.results.key_images.view import ABDOMEN_WINDOW_HU, View, signal_window
 from dicom_node.results.outlines import LIVER_COLOUR, SPLEEN_COLOUR, lesion_colour
 from inference.findings import Findings
@@ -14,6 +16,7 @@ from inference.study import Modality
 SLICE_MARGIN_MM = 35
 MAP_MARGIN_MM = 14
 MAP_BRIGHTNESS = 0.6
+NUMBER_OFFSETS = [(reach * math.sin(turn), -reach * math.cos(turn)) for reach in (26, 52, 78) for turn in range(6)]
 
 
 class Overview:
@@ -39,10 +42,9 @@ class Overview:
         visible = [(lesion, mask) for lesion in lesions if (mask := numbers == lesion.number).any()]
         for lesion, mask in visible:
             view.outline(canvas, mask, grid, lesion_colour(lesion))
-        for lesion, mask in visible:
-            row, column = np.argwhere(mask)[0]
-            x, y = view.spot(grid.point((grid.to_index(point_mm)[0], row, column)), grid)
-            _number(canvas, (x, y - 13), lesion)
+        depth = grid.to_index(point_mm)[0]
+        tops = [(lesion, view.spot(grid.point((depth, *_top_of(mask))), grid)) for lesion, mask in visible]
+        _write_numbers(canvas, tops)
         view.mark_sides(canvas, whole)
         return canvas
 
@@ -58,15 +60,13 @@ class Overview:
             shade = view.picture(np.sqrt(depth), grid, (0, max(np.sqrt(depth.max()), 1) / MAP_BRIGHTNESS))
             canvas.image.paste(colour, mask=shade.image.getchannel(0))
         boxes = ndimage.find_objects(anatomy.lesions)
-        for lesion in sorted(self._findings.lesions, key=lambda lesion: -lesion.size.volume_ml):
+        for lesion in sorted(self._findings.lesions, key=lambda each: (each in numbered, -each.size.volume_ml)):
             box = boxes[lesion.number - 1]
             shadow = np.zeros(grid.shape[1:], bool)
             shadow[box[0], box[2]] = (anatomy.lesions[box] == lesion.number).any(1)
-            view.outline(canvas, _upright(shadow)[0], grid, lesion_colour(lesion), fill=0.35)
-        for lesion in numbered[::-1]:
-            x, y = view.spot(lesion.size.centre_mm, grid)
-            radius = lesion.size.long_axis.length_mm / 2 / view.pixel_mm
-            _number(canvas, (x, y if radius > 18 else y - radius - 13), lesion)
+            colour = lesion_colour(lesion) if lesion in numbered else FAINT
+            view.outline(canvas, _upright(shadow)[0], grid, colour, fill=0.6)
+        _write_numbers(canvas, [(lesion, view.spot(lesion.size.centre_mm, grid)) for lesion in numbered])
         view.mark_sides(canvas, grid)
         return canvas
 
@@ -82,5 +82,18 @@ def _upright(projection: np.ndarray) -> np.ndarray:
     return projection[None, ::-1]
 
 
-def _number(canvas: Canvas, spot: Spot, lesion: Lesion) -> None:
-    canvas.text(spot, str(lesion.number), Style(20, lesion_colour(lesion), bold=True), "mm", halo=True)
+def _top_of(mask: np.ndarray) -> tuple[float, float]:
+    row = int(mask.any(1).argmax())
+    return row, float(np.median(np.flatnonzero(mask[row])))
+
+
+def _write_numbers(canvas: Canvas, targets: list[tuple[Lesion, Spot]]) -> None:
+    """Each number goes to the nearest free place, with a line to its lesion."""
+    taken = [spot for _, spot in targets]
+    for lesion, (x, y) in targets:
+        places = [(x + right, y + down) for right, down in NUMBER_OFFSETS]
+        free = (place for place in places if all(math.dist(place, other) > 25 for other in taken))
+        taken.append(next(free, places[0]))
+        canvas.line([(x, y), taken[-1]], lesion_colour(lesion), 1.4)
+    for (lesion, _), place in zip(targets, taken[len(targets) :], strict=True):
+        canvas.text(place, str(lesion.number), Style(20, lesion_colour(lesion), bold=True), "mm", halo=True)

@@ -8,14 +8,17 @@ from dicom_node.results.key_images.overview import Overview
 from dicom_node.results.outlines import lesion_colour
 from dicom_node.results.report import DETAILED_LESIONS, Report, general_impression, tally, worst_first
 from dicom_node.results.stack import Stack
+from inference.aligned import Anatomy
+from inference.fibrosis.assessment import LiverAssessment
 from inference.findings import Findings
+from inference.grid import Point
 from inference.lesions.lesion import Lesion
 
 TITLE = "AI liver analysis"
-SLICE_SIZE = (620, 476)
+SLICE_SIZE = (620, 530)
 MAP_SIZE = (620, BOTTOM - TOP - SLICE_SIZE[1] - GAP)
 TEXT_LEFT = MARGIN + SLICE_SIZE[0] + 28
-TABLE_INDENTS = {"No.": 0, "Size": 52, "Segment": 160, "Type": 290, "LI-RADS": 560, "Image": 760}
+TABLE_INDENTS = {"No.": 0, "Size": 52, "Segment": 156, "Type": 320, "LI-RADS": 560, "Image": 760}
 LEAD = Style(22, look.BRIGHT)
 
 
@@ -23,44 +26,25 @@ def draw_summary(findings: Findings, report: Report, stack: Stack, overview: Ove
     phases = dict.fromkeys(words.phase_name(call) for call in findings.protocol.used)
     page = _page(f"{stack.volume.modality}: {words.joined(phases)}", report)
     lesions = worst_first(findings.lesions)
-    listed = lesions[:DETAILED_LESIONS]
-    grid = findings.anatomy.grid
-    widest = grid.point((findings.anatomy.liver.sum((1, 2)).argmax(), 0, 0))
-    point_mm = listed[0].size.long_axis.start_mm if listed else widest
-    for picture, top, caption in (
-        (
-            overview.slice_through(point_mm, SLICE_SIZE, lesions),
-            TOP,
-            words.image_name(stack.volume, stack.frame_at(point_mm)),
-        ),
-        (overview.liver_map(MAP_SIZE, listed), BOTTOM - MAP_SIZE[1], "liver map, from the front"),
-    ):
-        picture.text((6, picture.image.height - 6), words.capitalised(caption), Style(17), "ld", halo=True)
-        page.place(picture, MARGIN, top)
+    listed, rest = lesions[:DETAILED_LESIONS], lesions[DETAILED_LESIONS:]
+
+    point_mm = listed[0].size.long_axis.start_mm if listed else _on_largest_slice(findings.anatomy)
+    image_name = words.image_name(stack.volume, stack.frame_at(point_mm))
+    _show(page, overview.slice_through(point_mm, SLICE_SIZE, lesions), TOP, words.capitalised(image_name))
+    _show(page, overview.liver_map(MAP_SIZE, listed), BOTTOM - MAP_SIZE[1], "Liver and spleen from the front")
 
     column = Column(page, Area(TEXT_LEFT, TOP, WIDTH - MARGIN - TEXT_LEFT, BOTTOM - TOP))
+    found = f": {words.counted(len(lesions), 'lesion')}, outlined on {words.series_name(stack.volume)}"
+    column.heading(f"Impression{found if lesions else ''}")
     if listed:
-        column.heading(f"{words.counted(len(lesions), 'lesion')}  ·  {words.series_name(stack.volume)}")
         _table(column, listed, stack)
-        if rest := lesions[len(listed) :]:
-            column.paragraph(tally(rest))
-    column.heading("Liver" if listed else "Impression")
+    if rest:
+        column.paragraph(tally(rest))
     for line in general_impression(findings):
         column.paragraph(line, LEAD)
-    for figure, value in words.liver_figures(findings.liver):
-        column.row(
-            [(0, words.capitalised(figure.label), look.BODY), (560, words.number(value, figure.unit), look.BODY)]
-        )
-    for name, score in words.serum_scores(findings.liver):
-        column.row([(0, name, look.BODY), (560, f"{words.number(score.value)}, {score.band}", look.BODY)])
-    for heading, lines, style in (
-        ("Limitations", report.limitations, Style(19, look.AMBER)),
-        ("Not assessed", report.not_assessed, look.NOTE),
-    ):
-        if lines:
-            column.heading(heading)
-        for line in lines:
-            column.paragraph(line, style)
+    _notes(column, "Limitations", report.limitations, Style(19, look.AMBER))
+    _liver(column, findings.liver)
+    _notes(column, "Not assessed", report.not_assessed, look.NOTE)
     return page
 
 
@@ -79,6 +63,31 @@ def _page(subtitle: str, report: Report) -> Canvas:
     return page
 
 
+def _on_largest_slice(anatomy: Anatomy) -> Point:
+    return anatomy.grid.point((anatomy.liver.sum((1, 2)).argmax(), 0, 0))
+
+
+def _show(page: Canvas, picture: Canvas, top: int, caption: str) -> None:
+    picture.text((6, picture.image.height - 6), caption, Style(17), "ld", halo=True)
+    page.place(picture, MARGIN, top)
+
+
+def _notes(column: Column, heading: str, lines: tuple[str, ...], style: Style) -> None:
+    if lines:
+        column.heading(heading)
+    for line in lines:
+        column.paragraph(line, style)
+
+
+def _liver(column: Column, liver: LiverAssessment) -> None:
+    rows = {figure.label: words.number(value, figure.unit) for figure, value in words.liver_figures(liver)}
+    rows |= {name: f"{words.number(score.value)}, {score.band}" for name, score in words.serum_scores(liver)}
+    if rows:
+        column.heading("Liver")
+    for label, value in rows.items():
+        column.row([(0, words.capitalised(label), look.BODY), (TABLE_INDENTS["LI-RADS"], value, look.BODY)])
+
+
 def _table(column: Column, lesions: list[Lesion], stack: Stack) -> None:
     column.row([(indent, name, look.NOTE) for name, indent in TABLE_INDENTS.items()])
     for lesion in lesions:
@@ -87,7 +96,7 @@ def _table(column: Column, lesions: list[Lesion], stack: Stack) -> None:
         cells = (
             (str(lesion.number), Style(21, lesion_colour(lesion), bold=True)),
             (words.number(lesion.size.long_axis.length_mm, "mm"), Style(21, look.BRIGHT)),
-            (words.segments(lesion), Style(21)),
+            (words.segments(lesion, ", "), Style(21)),
             (words.capitalised(words.lesion_type(lesion)), Style(21, verdict.colour)),
             (f"{conditional} if at risk" if conditional else words.assigned_category(lesion) or "", verdict),
             (str(frame.frame_number or frame.instance_number or ""), Style(21)),

@@ -17,17 +17,20 @@ Window = tuple[float, float]
 ABDOMEN_WINDOW_HU: Window = (-150, 250)
 LIVER_WINDOW_HU: Window = (-40, 210)
 """Narrow enough for washout, and wide enough to serve every phase, so that they can be compared."""
+SEAM = (30, 30, 30)
+STAIRS_SIGMA = 0.5
+"""In voxels: enough to round the steps of an outline, and too little to lose a single voxel."""
 MARKER = Style(18, BRIGHT, bold=True)
 DIRECTIONS = ("RL", "AP", "FH")
 """The letters for the negative and the positive end of each patient axis."""
 
 
 def signal_window(*pictures: np.ndarray) -> Window:
-    """MR has no scale. Only the brightest hundredth, which is fluid or a vessel, is cut off."""
+    """MR has no scale: from zero to somewhat above all but the brightest hundredth of the picture."""
     values = np.concatenate([picture[np.isfinite(picture)] for picture in pictures])
     low, high = np.percentile(values, (1, 99)).tolist() if values.size else (0.0, 0.0)
     low = min(low, 0.0)
-    return low, 1.1 * high if high > max(low, 0.0) else low + 1
+    return low, 1.25 * high if high > max(low, 0.0) else low + 1
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class View:
     def picture(self, values: np.ndarray, grid: Grid, window: Window) -> Canvas:
         grey = np.nan_to_num(np.interp(self.plane(values, grid), window, (0, 255)))
         canvas = Canvas(*self.size)
-        canvas.image.paste(self._resampled(grey, grid, self.size))
+        canvas.image.paste(_resampled(grey, self._edges(grid), self.size))
         return canvas
 
     def spot(self, point_mm: Point, grid: Grid) -> Spot:
@@ -69,21 +72,28 @@ class View:
         return self.size[0] / 2 + across, self.size[1] / 2 + down
 
     def outline(self, canvas: Canvas, plane: np.ndarray, grid: Grid, colour: Colour, fill: float = 0.0) -> None:
-        """`plane` is a mask of the slice that is shown."""
-        smooth = self._resampled(plane * 255, grid, (OVERSAMPLING * self.size[0], OVERSAMPLING * self.size[1]))
-        if (box := smooth.getbbox()) is None:
+        """`plane` is a mask of the slice that is shown. A dark seam keeps the line visible on bright tissue."""
+        if not plane.any():
             return
-        left, top, right, bottom = (edge // OVERSAMPLING + pad for edge, pad in zip(box, (-2, -2, 3, 3), strict=True))
-        inside = np.asarray(smooth.crop(tuple(OVERSAMPLING * edge for edge in (left, top, right, bottom)))) > 127
-        edge = ndimage.maximum_filter(inside, 5) & ~ndimage.minimum_filter(inside, 3)
-        ink = np.where(edge, np.uint8(255), inside * np.uint8(255 * fill))
-        canvas.image.paste(colour, (left, top), Image.fromarray(ink).reduce(OVERSAMPLING))
+        edges = np.reshape(self._edges(grid), (2, 2))
+        scale = self.size / (edges[1] - edges[0])
+        rows, columns = (np.flatnonzero(plane.any(axis))[[0, -1]] for axis in (1, 0))
+        corners = (np.column_stack([columns, rows]) + np.array([[-1], [2]]) - edges[0]) * scale + [[-3], [3]]
+        corners = corners.round().astype(int)
+        size = OVERSAMPLING * (corners[1] - corners[0])
+        soft = ndimage.gaussian_filter(plane * np.float32(255), STAIRS_SIGMA, mode="constant")
+        inside = np.asarray(_resampled(soft, (edges[0] + corners / scale).ravel(), tuple(size.tolist()))) > 120
+        for ink, width in ((SEAM, 9), (colour, 5)):
+            line = ndimage.maximum_filter(inside, width) & ~ndimage.minimum_filter(inside, width - 2)
+            opacity = np.where(line, np.uint8(255 if ink is colour else 110), inside * np.uint8(127 * fill))
+            canvas.image.paste(ink, tuple(corners[0].tolist()), Image.fromarray(opacity).reduce(OVERSAMPLING))
 
-    def caliper(self, canvas: Canvas, caliper: Caliper, grid: Grid, colour: Colour) -> None:
+    def caliper(self, canvas: Canvas, caliper: Caliper, grid: Grid) -> None:
         start, end = (np.array(self.spot(point, grid)) for point in (caliper.start_mm, caliper.end_mm))
         across = (end - start)[::-1] * (5, -5) / np.linalg.norm(end - start)
-        for ends in ((start, end), (start - across, start + across), (end - across, end + across)):
-            canvas.line([(x, y) for x, y in ends], colour, 1.7)
+        for colour, width in ((SEAM, 3), (BRIGHT, 1.4)):
+            for ends in ((start, end), (start - across, start + across), (end - across, end + across)):
+                canvas.line([(x, y) for x, y in ends], colour, width)
 
     def mark_sides(self, canvas: Canvas, grid: Grid) -> None:
         width, height = self.size
@@ -92,20 +102,19 @@ class View:
         canvas.text((width - 6, height / 2), right, MARKER, "rm", halo=True)
         canvas.text((width / 2, 4), upper, MARKER, "ma", halo=True)
 
-    def _edges(self, grid: Grid) -> tuple[float, float, float, float]:
-        """In Pillow's coordinates, which count from the outer corner of the first voxel."""
+    def _edges(self, grid: Grid) -> np.ndarray:
+        """Left, top, right and bottom in Pillow's coordinates, which count from the outer corner of the first voxel."""
         centre = grid.to_index(self.centre_mm)[:0:-1] + 0.5
         half = np.multiply(self.size, self.pixel_mm / 2) / grid.spacing_mm[:0:-1]
-        left, top, right, bottom = np.concatenate([centre - half, centre + half]).tolist()
-        return left, top, right, bottom
+        return np.concatenate([centre - half, centre + half])
 
-    def _resampled(self, grey: np.ndarray, grid: Grid, size: tuple[int, int]) -> Image.Image:
-        """Beyond the array's edge is black."""
-        edges = np.array(self._edges(grid))
-        left, top = np.floor(edges[:2]).astype(int).tolist()
-        right, bottom = np.ceil(edges[2:]).astype(int).tolist()
-        part = Image.fromarray(grey.astype(np.uint8)).crop((left, top, right, bottom))
-        return part.resize(size, Image.Resampling.BICUBIC, tuple(edges - (left, top, left, top)))
+
+def _resampled(grey: np.ndarray, edges: np.ndarray, size: tuple[int, int]) -> Image.Image:
+    """Beyond the array's edge is black."""
+    left, top = np.floor(edges[:2]).astype(int).tolist()
+    right, bottom = np.ceil(edges[2:]).astype(int).tolist()
+    part = Image.fromarray(grey.astype(np.uint8)).crop((left, top, right, bottom))
+    return part.resize(size, Image.Resampling.BICUBIC, tuple(edges - (left, top, left, top)))
 
 
 def _letters(axis: Point) -> str:
