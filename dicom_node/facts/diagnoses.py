@@ -31,7 +31,7 @@ STEATOSIS = Codes(r"(K700|K7581|K760).*", r"571[08]", r"197321007")
 HCC = Codes(r"C220", r"", r"109841003|25370001")
 # Solid tumours outside the liver, now or earlier, less the skin cancers that hardly ever reach it.
 PRIMARY_TUMOUR = Codes(
-    r"(?!C22|C44)C([0-6]\d|7[0-5A]).*|C787|Z85(0[0-46-9]?|[1-5].*)",
+    r"(?!C22|C44)C([0-6]\d|7[0-5A]).*|C787|Z85(0|0[0-46-9].*|[1-5].*)",
     r"(?!155|173)1([4-8]\d|9[0-4])\d*|1977",
     r"94381002|254837009|363349007|363351006|363358000|363406005|363418001",
 )

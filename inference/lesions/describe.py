@@ -51,9 +51,12 @@ def _is_enhanced(samples: Samples) -> bool:
 
 def _observe(samples: Samples) -> list[Observation]:
     nodular = blood_pool.peripheral_nodular_enhancement(samples)
-    enhancement = [*arterial.aphe(samples), *venous.washout(samples), venous.capsule(samples)]
+    nonrim, rim = arterial.aphe(samples)
     found = [
-        *enhancement,
+        nonrim,
+        rim,
+        *venous.washout(samples, edge_enhances=rim.present or nodular.present),
+        venous.capsule(samples),
         venous.delayed_central_enhancement(samples),
         nodular,
         blood_pool.follows_blood_pool(samples),

@@ -25,6 +25,8 @@ class Presence(StrEnum):
 
 
 class Feature(StrEnum):
+    """The first 16 characters of a value are its code in reports: they must be unique, and never change."""
+
     NONRIM_APHE = "nonrim_aphe"
     RIM_APHE = "rim_aphe"
     NONPERIPHERAL_WASHOUT = "nonperipheral_washout"
@@ -64,6 +66,7 @@ _LABELS = {
     Feature.NONRIM_APHE: "nonrim APHE",
     Feature.RIM_APHE: "rim APHE",
     Feature.CAPSULE: "enhancing capsule",
+    Feature.NO_ENHANCEMENT: "lack of enhancement",
     Feature.LIPIODOL: "lipiodol or calcification",
     Feature.MILD_T2_HYPERINTENSITY: "mild to moderate T2 hyperintensity",
     Feature.MARKED_T2_HYPERINTENSITY: "marked T2 hyperintensity",

@@ -37,6 +37,16 @@ def share(where: np.ndarray, zone: np.ndarray) -> float:
     return int(np.count_nonzero(where & zone)) / max(int(np.count_nonzero(zone)), 1)
 
 
+def smoothed(values: np.ndarray, zone: np.ndarray, sigma_voxels: np.ndarray) -> np.ndarray:
+    """Averages within a zone, so that nothing around it leaks in. NaN outside."""
+    used = zone & np.isfinite(values)
+    total, weight = (
+        ndimage.gaussian_filter(part, sigma_voxels, truncate=2.0, output=np.float32)
+        for part in (np.where(used, values, 0), used.astype(np.float32))
+    )
+    return np.divide(total, weight, out=np.full_like(total, np.nan), where=used)
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One volume at one site. Hounsfield units on CT, the scanner's signal on MR."""
@@ -68,6 +78,11 @@ class Sample:
         return self.smooth - self.liver
 
     @cached_property
+    def fine_excess(self) -> np.ndarray:
+        """Averaged within the slice and over about 3 mm, which keeps a bright nodule apart from a dark centre."""
+        return smoothed(self.values, self.site.tissue, np.array([0, 1, 1]) / self.site.spacing_mm) - self.liver
+
+    @cached_property
     def lesion(self) -> float:
         return median(self.values[self.site.interior])
 
@@ -89,12 +104,12 @@ class Sample:
         spots = np.maximum(voxels, 1) * self.site.voxel_ml / self.smoothed_ml
         return np.asarray(np.minimum(self.noise, self.smooth_noise / np.sqrt(spots)))
 
-    def limit_in(self, zone: np.ndarray) -> float:
+    def limit_in(self, zone: np.ndarray, visibility: float = 1.0) -> float:
         """The least difference that counts in the average of a zone."""
-        return max(self.visible, BEYOND_NOISE * float(self.error(int(zone.sum()))))
+        return max(visibility * self.visible, BEYOND_NOISE * float(self.error(int(zone.sum()))))
 
     def profiles(self, outer_mm: float, inner_mm: float) -> tuple[np.ndarray, np.ndarray]:
-        """Difference from liver and its limit, for each sector and each layer between two depths. NaN if empty."""
+        """Difference from liver and its noise, for each sector and each layer between two depths. NaN if empty."""
         site = self.site
         step_mm = max(PROFILE_STEP_MM, float(site.spacing_mm[1]))
         layers = int((inner_mm - outer_mm) / step_mm) + 1
@@ -105,7 +120,7 @@ class Sample:
         counts = np.bincount(cell, minlength=cells).reshape(-1, layers)
         sums = np.bincount(cell, self.values[used] - self.liver, cells).reshape(-1, layers)
         means = np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
-        return means, np.maximum(self.visible, BEYOND_NOISE * self.error(counts))
+        return means, self.error(counts)
 
     def amount(self, value: float) -> str:
         return f"{value:.0f} HU" if self.is_ct else f"{value:.0f}"
@@ -123,12 +138,7 @@ def take_sample(volume: AlignedVolume, site: Site, modality: Modality) -> Sample
     if coverage < LEAST_COVERAGE or nearby.sum() < LEAST_LIVER_VOXELS:
         return None
     sigma_mm = float(np.clip(site.long_axis_mm / 12, 1.0, 2.5))
-    used = site.tissue & known
-    total, weight = (
-        ndimage.gaussian_filter(part, sigma_mm / site.spacing_mm, truncate=2.0, output=np.float32)
-        for part in (np.where(used, values, 0), used.astype(np.float32))
-    )
-    smooth = np.divide(total, weight, out=np.full_like(total, np.nan), where=used)
+    smooth = smoothed(values, site.tissue, sigma_mm / site.spacing_mm)
 
     # Vessels, ducts and lesions that were not outlined stand out from the parenchyma, and are left out.
     around, raw = smooth[nearby], values[nearby]

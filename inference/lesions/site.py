@@ -72,8 +72,13 @@ class Site:
         return np.asarray(self.depth_mm >= 0.6 * self.radius_mm)
 
     @cached_property
+    def body(self) -> np.ndarray:
+        """Deeper than even a thick and ragged rim reaches."""
+        return np.asarray(self.depth_mm >= 1.35 * self.rim_mm)
+
+    @cached_property
     def periphery(self) -> np.ndarray:
-        return np.asarray((self.depth_mm >= 0.12 * self.radius_mm) & (self.depth_mm < 0.45 * self.radius_mm))
+        return np.asarray((self.depth_mm >= 0.1 * self.rim_mm) & (self.depth_mm < 0.7 * self.rim_mm))
 
     @cached_property
     def belt(self) -> np.ndarray:

@@ -94,6 +94,9 @@ def table(size_mm: int, present: Set[Feature]) -> Category:
 
 
 def _adjusted(category: Category, present: Set[Feature], reasons: list[str]) -> Ruling:
+    if Feature.NO_ENHANCEMENT in present:
+        # What takes up no contrast at all is dark in the late phases for that reason alone.
+        present = present - {Feature.TRANSITIONAL_HYPOINTENSITY, Feature.HEPATOBILIARY_HYPOINTENSITY}
     malignant, benign = _named(FAVOUR_MALIGNANCY, present), _named(FAVOUR_BENIGNITY, present)
     step = _LADDER.index(category)
     if malignant and benign:

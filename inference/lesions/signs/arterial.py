@@ -6,13 +6,17 @@ import numpy as np
 
 from inference.lesions.lesion import Feature, Observation
 from inference.lesions.samples import Sample, Samples, median, share
-from inference.lesions.signs.common import MOST_OF_THE_EDGE, is_part, relative_gain
+from inference.lesions.signs.common import MOST_OF_THE_EDGE, is_part, relative_gain, share_of_edge
 from inference.phases.protocol import ArterialTiming, Phase
 
 # A rim often lies just outside a mask that was drawn on the portal phase.
 RIM_OUTSIDE_MM = 3.0
 # Below this, a rim and what it surrounds fall into the same voxels.
-SMALLEST_TARGET_RADIUS_MM = 3.0
+SMALLEST_TARGET_RADIUS_MM = 2.5
+# In a smaller lesion, a patch inside cannot be told from a bulge of the rim.
+PATCHY_FROM_RIM_MM = 6.0
+# With this much of the core enhancing, it is a mass around a scar or necrosis.
+THICK_RIND = 0.45
 
 
 def hyperenhancing(arterial: Sample, precontrast: Sample | None) -> np.ndarray:
@@ -78,14 +82,19 @@ def _read(arterial: Sample, precontrast: Sample | None) -> _Reading:
             body += ", but as bright before contrast"
 
     around, peak = _ring(arterial, precontrast)
-    inside = arterial.core - arterial.liver
+    inside = median(arterial.values[site.body]) - arterial.liver
     # Blur carries a rim a little way in, so the inside counts as enhancing only where it comes near the rim's height.
-    filled = is_part(bright & (arterial.excess > peak / 2), site.core, site) or inside > max(peak / 2, arterial.visible)
+    patches = bright & (np.fmin(arterial.excess, arterial.fine_excess) > peak / 2)
+    filled = (
+        inside > min(0.45 * peak, peak - 1.5 * arterial.visible)
+        or share(patches, site.core) >= THICK_RIND
+        or (site.rim_mm >= PATCHY_FROM_RIM_MM and is_part(patches, site.body, site))
+    )
     rim = around >= MOST_OF_THE_EDGE and not filled and site.radius_mm >= SMALLEST_TARGET_RADIUS_MM
     edge = f"{around:.0%} of the edge is brighter than liver in the arterial phase"
     if around >= MOST_OF_THE_EDGE:
         edge += f", by {arterial.contrast(peak)}; " + (
-            "the inside enhances too" if filled else f"the inside is at {arterial.contrast(inside)}"
+            "the inside is not distinctly darker" if filled else f"the inside is at {arterial.contrast(inside)}"
         )
     return _Reading((part or whole > 1) and not rim, rim, excess / arterial.limit, body, edge)
 
@@ -101,10 +110,9 @@ def _hyperenhancement(arterial: Sample, precontrast: Sample | None, zone: np.nda
 def _ring(arterial: Sample, precontrast: Sample | None) -> tuple[float, float]:
     """The share of sectors with a hyperenhancing layer near the edge, and that layer's usual height."""
     depths_mm = -RIM_OUTSIDE_MM, arterial.site.rim_mm
-    excess, limit = arterial.profiles(*depths_mm)
-    bright = excess > limit
+    excess, noise = arterial.profiles(*depths_mm)
     if precontrast:
-        bright &= ~(excess - precontrast.profiles(*depths_mm)[0] < limit / 2)
+        before = np.array([median(layer) for layer in precontrast.profiles(*depths_mm)[0].T])
+        excess = excess - np.fmax(before, 0)
     seen = np.isfinite(excess).any(1)
-    peaks = np.where(bright, excess, -np.inf).max(1)
-    return share(bright.any(1), seen), float(np.nan_to_num(median(peaks)))
+    return share_of_edge(excess[seen], noise[seen], arterial.visible), median(np.fmax.reduce(excess, axis=1))

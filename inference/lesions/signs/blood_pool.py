@@ -1,62 +1,76 @@
 """The two ways in which a haemangioma enhances. Both are held to the aorta, which a tumour does not keep up with."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from inference.lesions.lesion import Feature, Observation
 from inference.lesions.samples import Sample, Samples, median, share
-from inference.lesions.signs.common import PART
 from inference.phases.protocol import Phase
 
-# How far from liver to blood a puddle must get. Small ones are dimmed by partial volume.
+# How far from liver to blood a lesion must get, and the brightest quarter of puddles, which partial volume dims.
 NEAR_BLOOD = 0.5
-# The puddles must spread by half, and by a twentieth of the lesion: more than noise and registration do.
-SPREAD = 1.5
-LEAST_SPREAD = 0.05
-# A ring that is closed from the start is a rim, not nodules.
-OPEN_RING = 0.85
-
-
-def _like_blood(sample: Sample, blood: float) -> np.ndarray:
-    return np.asarray(sample.excess > max(NEAR_BLOOD * (blood - sample.liver), sample.limit))
+PUDDLES_NEAR_BLOOD = 0.35
+LEAST_PUDDLES = 0.04
+# Networks outline the dark part of a haemangioma, and may leave its puddles outside.
+PUDDLES_OUTSIDE_MM = 1.5
+# From the arterial to the portal phase they grow by a quarter; by the delayed phase they reach into the centre.
+SPREAD = 1.25
+FILLS_IN = 0.25
+LEAST_UNFILLED = 0.25
+# What has not filled has no blood supply yet, where a tumour's tissue enhances throughout.
+UNFILLED_OF_LIVERS_ENHANCEMENT = 0.4
+UNFILLED_OF_LIVER = 0.6
+NO_AORTA = "the aorta was not found, so the blood pool is unknown"
 
 
 def peripheral_nodular_enhancement(samples: Samples) -> Observation:
     feature, site = Feature.PERIPHERAL_NODULAR_ENHANCEMENT, samples.site
-    passes = [each for each in (samples.best(Phase.ARTERIAL), samples.best(Phase.PORTAL)) if each]
-    passes += samples.of(Phase.DELAYED)[-1:]
+    phases = Phase.ARTERIAL, Phase.PORTAL, Phase.TRANSITIONAL if samples.of(Phase.TRANSITIONAL) else Phase.DELAYED
+    passes = [each for each in map(samples.best, phases) if each]
     if len(passes) < 2:
         return Observation.unknown(feature, "it takes two enhanced phases to see nodules spread")
-    bloods = [blood for each in passes if (blood := samples.blood(each)) is not None]
-    if len(bloods) < len(passes):
-        return Observation.unknown(feature, "the aorta was not found, so the blood pool is unknown")
-
-    venous, venous_blood = next((s, b) for s, b in zip(passes, bloods, strict=True) if s.phase is not Phase.ARTERIAL)
-    puddles = _like_blood(venous, venous_blood) & site.mask
-    # Late on, blood is barely brighter than liver: then filled means no longer darker than liver.
-    filled = [each.excess > (-each.limit / 2 if each.phase is Phase.DELAYED else each.limit) for each in passes]
-    shares = [share(where, site.mask) for where in filled]
     first, last = passes[0], passes[-1]
-    early = (filled[0] & site.mask) if shares[0] > 0.02 else puddles
-    sectors = site.sector[early & (site.sector >= 0)]
-    around = len(np.unique(sectors)) / (int(site.sector.max()) + 1)
+    venous = next(each for each in passes if each.phase is not Phase.ARTERIAL)
+    blood, last_blood = samples.blood(venous), samples.blood(last)
+    if blood is None or last_blood is None:
+        return Observation.unknown(feature, NO_AORTA)
+
+    puddles = (first.fine_excess > 1.5 * first.limit) & (site.depth_mm > -PUDDLES_OUTSIDE_MM)
+    if puddles.sum() / site.mask.sum() < LEAST_PUDDLES:
+        return Observation.of(feature, False, f"no bright nodules in the {first.phase} phase")
+    cores = puddles & (first.fine_excess >= median(first.fine_excess[puddles]))
+    first_peak, brightest = (float(np.percentile(np.nan_to_num(s.fine_excess[cores]), 75)) for s in (first, venous))
+    # Late on, blood is little brighter than liver, and with gadoxetate it is darker.
+    full = min(0.0, last_blood - last.liver) - last.visible / 2
+    unfilled = _unfilled(venous, samples.best(Phase.PRECONTRAST)) & site.core
+    if last is venous:
+        before, after = (
+            share(each.fine_excess > max(peak / 2, each.limit), site.mask)
+            for each, peak in ((first, first_peak), (last, brightest))
+        )
+        spreads, spread = after > SPREAD * before, f"they go from {before:.0%} of the lesion to {after:.0%}"
+    else:
+        # Necrosis and pus stay dark.
+        filled = share(last.excess > full, unfilled)
+        spreads, spread = filled >= FILLS_IN, f"{filled:.0%} of the dark centre then fills"
     present = (
-        share(puddles, site.mask) >= PART
-        and share(site.centre, early) < share(site.centre, site.mask)
-        and around <= OPEN_RING
-        # What has not filled yet is as dark as unenhanced blood, where a tumour's tissue enhances throughout.
-        and median(first.excess[site.centre]) < -first.visible
-        and shares[-1] >= max(SPREAD * shares[0], shares[0] + LEAST_SPREAD)
-        and all(later >= earlier for earlier, later in pairwise(shares))
-        and share(last.excess < -last.limit, early) < PART
+        spreads
+        and brightest > max(PUDDLES_NEAR_BLOOD * (blood - venous.liver), venous.visible)
+        and share(puddles, site.centre) < 0.5
+        and share(unfilled, site.core) >= LEAST_UNFILLED
+        and median(last.fine_excess[puddles]) > full
     )
-    steps = ", ".join(f"{part:.0%} ({each.phase})" for part, each in zip(shares, passes, strict=True))
     evidence = (
-        f"{share(puddles, site.mask):.0%} of the lesion is near the blood pool ({venous.amount(venous_blood)}) in the "
-        f"{venous.phase} phase; filled: {steps}"
+        f"the parts that enhance first reach {venous.amount(venous.liver + brightest)} in the {venous.phase} phase, "
+        f"when the aorta has {venous.amount(blood)}; {spread}"
     )
     return Observation.of(feature, present, evidence)
+
+
+def _unfilled(venous: Sample, precontrast: Sample | None) -> np.ndarray:
+    if precontrast is None:
+        return np.asarray(venous.fine_excess < (UNFILLED_OF_LIVER - 1) * venous.liver)
+    level = precontrast.core + UNFILLED_OF_LIVERS_ENHANCEMENT * (venous.liver - precontrast.liver)
+    return np.asarray(venous.fine_excess + venous.liver < min(level, venous.liver - 2 * venous.visible))
 
 
 def follows_blood_pool(samples: Samples) -> Observation:
@@ -66,7 +80,7 @@ def follows_blood_pool(samples: Samples) -> Observation:
         if (sample := samples.best(phase)) is None:
             return Observation.unknown(feature, samples.missing(phase))
         if (blood := samples.blood(sample)) is None:
-            return Observation.unknown(feature, "the aorta was not found, so the blood pool is unknown")
+            return Observation.unknown(feature, NO_AORTA)
         passes.append((sample, blood))
     present = all(
         each.core - each.liver > max(NEAR_BLOOD * (blood - each.liver), each.limit_in(samples.site.core))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from inference.lesions.samples import Sample, share
+from inference.lesions.samples import BEYOND_NOISE, Sample, share
 from inference.lesions.site import Site
 
 # A part is more than the vessels that cross a lesion. In a large mass, a nodule of 2 cm is one too.
@@ -23,6 +23,16 @@ def is_part(where: np.ndarray, zone: np.ndarray, site: Site, least: float = PART
         return found >= least
     labels, _ = ndimage.label(where & zone)
     return bool(np.bincount(labels[labels > 0]).max() * site.voxel_ml >= NODULE_ML)
+
+
+def share_of_edge(heights: np.ndarray, noise: np.ndarray, visible: float) -> float:
+    """How many sectors (rows) have a bright layer (column).
+
+    It may wander between layers if it stands well out of the noise. A faint one has to keep to one layer.
+    """
+    wandering = (heights > np.maximum(visible, BEYOND_NOISE * noise)).any(1).sum()
+    steady = (heights > np.maximum(0.75 * visible, noise)).sum(0).max()
+    return float(max(wandering, steady) / max(len(heights), 1))
 
 
 def relative_gain(earlier: Sample, later: Sample) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from inference.lesions.lesion import Feature, Observation
-from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, share
+from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, share, smoothed
 from inference.lesions.signs.common import PART, least_enhancement
 from inference.phases.protocol import Phase
 
@@ -20,6 +20,7 @@ NECROTIC_SHARE = 0.25
 SMALLEST_NECROTIC_MM = 20
 # Unenhanced liver, blood clot and iron stay under 100 HU; lipiodol is several hundred.
 DENSE_HU = 130.0
+DENSE_BEYOND_NOISE = 4.5
 # More than the specks of calcium in an untreated tumour.
 DENSE_SHARE = 0.02
 DENSE_ML = 10.0
@@ -79,10 +80,7 @@ def _inner_smooth(sample: Sample) -> np.ndarray:
     """In a small lesion `smooth` holds liver even at the core, where the plain values do not."""
     if sample.site.rim_mm >= 5:
         return sample.smooth
-    core = sample.site.core & np.isfinite(sample.values)
-    size = 2 * np.round(2 / sample.site.spacing_mm).astype(int) + 1
-    total, weight = (ndimage.uniform_filter(a, size) for a in (np.where(core, sample.values, 0), core.astype("f4")))
-    return np.divide(total, weight, out=np.full_like(total, np.nan), where=core)
+    return smoothed(sample.values, sample.site.core, 2 / sample.site.spacing_mm)
 
 
 def sharp_and_uniform(samples: Samples) -> Observation:
@@ -146,14 +144,17 @@ def lipiodol(samples: Samples) -> Observation:
     if not samples.all:
         return Observation.unknown(feature, "no phase covers the lesion and nearby liver")
     if before := samples.best(Phase.PRECONTRAST):
-        dense, when = before.values > DENSE_HU, f"over {DENSE_HU:.0f} HU before contrast"
+        level = max(DENSE_HU, before.liver + DENSE_BEYOND_NOISE * before.noise)
+        dense, when = before.values > level, f"over {level:.0f} HU before contrast"
         # A rib that slips into the outline in one phase does not do so in all.
         for each in samples.late:
-            dense &= ndimage.maximum_filter(each.values > DENSE_HU, size=3)
+            dense &= ndimage.maximum_filter(each.values > level, size=3)
     else:
         # Nothing that enhances gets denser than the blood that feeds it.
         last = (samples.late or samples.all)[-1]
-        level = max(samples.blood(last) or 2 * last.liver, last.liver + 50, DENSE_HU) + 40 + 2 * last.noise
+        level = max(samples.blood(last) or 2 * last.liver, last.liver + 50, DENSE_HU) + max(
+            40, DENSE_BEYOND_NOISE * last.noise
+        )
         dense, when = last.values > level, f"over {level:.0f} HU, denser than blood, in the {last.phase} phase"
     dense &= site.interior | (site.safe & (site.depth_mm > -DENSE_REACH_MM))
     voxels = int(dense.sum())

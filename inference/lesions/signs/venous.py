@@ -1,23 +1,24 @@
 """What a solid lesion does after the arterial phase: washout, a capsule, delayed central enhancement."""
 
+from itertools import chain
+
 import numpy as np
 
 from inference.lesions.lesion import Feature, Observation
 from inference.lesions.samples import Sample, Samples, median, share
 from inference.lesions.signs.arterial import hyperenhancing
-from inference.lesions.signs.common import MOST_OF_THE_EDGE, PART, is_part, least_enhancement, relative_gain
+from inference.lesions.signs.common import MOST_OF_THE_EDGE, is_part, least_enhancement, share_of_edge
 from inference.phases.protocol import Agent, Phase
 
-# A slip of registration puts liver into the edge of any dark lesion, which then seems to go from equal to dark. So
-# a part that was never brighter than liver has to be larger than such a slip.
-ISOENHANCING_PART = 0.4
+# Over a whole zone the eye sees this share of the least difference that it sees in a spot.
+DARKER = 0.8
 SMALLEST_LAYERED_RADIUS_MM = 5.0
 CAPSULE_WITHIN_MM = 3.5
 # Where less of the edge borders on liver, nothing can be said about most of it.
 LEAST_EDGE_IN_LIVER = 1 / 3
 
 
-def washout(samples: Samples) -> list[Observation]:
+def washout(samples: Samples, edge_enhances: bool) -> list[Observation]:
     features = Feature.NONPERIPHERAL_WASHOUT, Feature.PERIPHERAL_WASHOUT
     if not samples.venous:
         phases = [Phase.PORTAL] if samples.agent is Agent.GADOXETATE else [Phase.PORTAL, Phase.DELAYED]
@@ -33,53 +34,55 @@ def washout(samples: Samples) -> list[Observation]:
         why = f"{samples.missing(Phase.ARTERIAL)} to compare with"
         return [Observation.unknown(feature, why) for feature in features]
 
-    precontrast = samples.best(Phase.PRECONTRAST)
     peripheral = _first_present([_peripheral_washout(earlier, later) for earlier, later in pairs])
     if peripheral.present:
         return [Observation.of(Feature.NONPERIPHERAL_WASHOUT, False, "only the periphery washes out"), peripheral]
-    return [_first_present([_washout(earlier, later, precontrast) for earlier, later in pairs]), peripheral]
+    precontrast, site = samples.best(Phase.PRECONTRAST), samples.site
+    # A rim or a puddle that fades as the liver brightens around a dark centre is no washout. The inside has to show it.
+    zones = [site.body] if edge_enhances else [site.interior, site.core]
+    findings = chain(
+        (_whole_washes_out(*pair, precontrast, zone) for pair in pairs for zone in zones),
+        (_part_washes_out(*pair, precontrast) for pair in pairs if not edge_enhances),
+    )
+    found = next(filter(None, findings), None)
+    course = ", ".join(f"{each.contrast(each.core - each.liver)} ({each.phase})" for each in dynamic)
+    return [Observation.of(features[0], bool(found), found or f"the core against liver: {course}"), peripheral]
 
 
 def _first_present(observations: list[Observation]) -> Observation:
     return next((each for each in observations if each.present), observations[-1])
 
 
-def _washout(earlier: Sample, later: Sample, precontrast: Sample | None) -> Observation:
+def _whole_washes_out(earlier: Sample, later: Sample, precontrast: Sample | None, zone: np.ndarray) -> str | None:
     """From as bright as liver, or brighter, to darker. What was dark all along has not washed out."""
-    site = later.site
-    fell = (later.excess < -later.limit) & (relative_gain(earlier, later) < -later.limit)
+    before, after = (median(each.values[zone]) - each.liver for each in (earlier, later))
+    if not (before >= 0 and after < -later.limit_in(zone, DARKER)):
+        return None
     if precontrast:
-        rise = np.fmax(earlier.smooth, later.smooth) - precontrast.smooth
-        fell &= ~(rise < least_enhancement(precontrast, later))
-    from_bright = fell & (earlier.excess > earlier.limit / 2)
-    from_equal = fell & (earlier.excess > -earlier.visible / 2)
-    arterial_mass = is_part(hyperenhancing(earlier, precontrast), site.interior, site)
-    if is_part(from_equal if arterial_mass else from_bright, site.interior, site, PART) or (
-        share(from_equal, site.core) >= ISOENHANCING_PART
-    ):
-        where = from_equal & site.interior
-        before, after = median(earlier.excess[where]), median(later.excess[where])
-        evidence = (
-            f"{share(where, site.interior):.0%} of the lesion goes from {earlier.contrast(before)}"
-            f" against liver in the {earlier.phase} phase to {later.contrast(after)} in the "
-            f"{later.phase} phase"
-        )
-        return Observation.of(Feature.NONPERIPHERAL_WASHOUT, True, evidence)
+        rise = max(earlier.liver + before, later.liver + after) - median(precontrast.values[zone])
+        if rise < least_enhancement(precontrast, later):
+            return None
+    return f"it goes {_from_to(earlier, before, later, after)}"
 
-    readings = []
-    for zone in (site.core, site.interior):
-        before, after = (median(each.values[zone]) - each.liver for each in (earlier, later))
-        limit = later.limit_in(zone)
-        present = after < -limit and before > -earlier.visible / 2 and before - after > limit
-        if present and precontrast:
-            rise = max(earlier.liver + before, later.liver + after) - median(precontrast.values[zone])
-            present = not rise < least_enhancement(precontrast, later)
-        evidence = (
-            f"{earlier.contrast(before)} against liver in the {earlier.phase} phase, {later.contrast(after)} in the "
-            f"{later.phase} phase"
-        )
-        readings.append(Observation.of(Feature.NONPERIPHERAL_WASHOUT, present, evidence))
-    return _first_present(readings)
+
+def _part_washes_out(earlier: Sample, later: Sample, precontrast: Sample | None) -> str | None:
+    site = later.site
+    if not is_part(hyperenhancing(earlier, precontrast), site.interior, site):
+        return None
+    # Averaging makes the border of a bright nodule and a dark centre seem to wash out. The finer image does not.
+    fell = (earlier.excess > 0) & (earlier.fine_excess > -earlier.visible / 2) & site.interior
+    fell &= (later.excess < -later.limit) & (later.fine_excess < -later.visible / 2)
+    if not is_part(fell, site.interior, site):
+        return None
+    before, after = median(earlier.excess[fell]), median(later.excess[fell])
+    return f"{share(fell, site.interior):.0%} of the lesion goes {_from_to(earlier, before, later, after)}"
+
+
+def _from_to(earlier: Sample, before: float, later: Sample, after: float) -> str:
+    return (
+        f"from {earlier.contrast(before)} against liver in the {earlier.phase} phase to {later.contrast(after)} in "
+        f"the {later.phase} phase"
+    )
 
 
 def layers(sample: Sample) -> tuple[float, float]:
@@ -96,7 +99,7 @@ def _peripheral_washout(earlier: Sample, later: Sample) -> Observation:
     limit = later.limit_in(site.centre)
     present = (
         edge_before > -earlier.visible / 2
-        and edge < -limit
+        and edge < -later.limit_in(site.periphery) / 2
         and centre - edge > limit
         and centre > -limit
         # The centre of a mass that enhanced throughout is no target, however unevenly it washes out.
@@ -144,7 +147,7 @@ def _capsule(sample: Sample) -> Observation:
     if site.radius_mm < CAPSULE_WITHIN_MM:
         return Observation.unknown(Feature.CAPSULE, "too small to show a capsule")
     inner_mm = min(CAPSULE_WITHIN_MM, site.rim_mm)
-    edge, limit = sample.profiles(-CAPSULE_WITHIN_MM, inner_mm)
+    edge, noise = sample.profiles(-CAPSULE_WITHIN_MM, inner_mm)
     beyond = np.fmin.reduce(sample.profiles(-CAPSULE_WITHIN_MM - 4, -CAPSULE_WITHIN_MM)[0], axis=1)
     within = np.fmin.reduce(sample.profiles(inner_mm, inner_mm + 4)[0], axis=1)
     in_liver = np.isfinite(beyond)
@@ -152,7 +155,7 @@ def _capsule(sample: Sample) -> Observation:
         return Observation.unknown(Feature.CAPSULE, "too little of the edge borders on liver")
     within = np.where(np.isfinite(within), within, sample.core - sample.liver)
     height = edge - np.fmax(np.fmax(beyond, within), 0)[:, None]
-    around = share((height > limit).any(1), in_liver)
+    around = share_of_edge(height[in_liver], noise[in_liver], sample.visible)
     evidence = f"{sample.phase} phase: a bright layer along {around:.0%} of the edge"
     if present := around >= MOST_OF_THE_EDGE:
         evidence += f", at {sample.contrast(median(np.fmax.reduce(edge[in_liver], axis=1)))} against liver"

@@ -1,0 +1,66 @@
+import pytest
+from pydicom import Dataset
+
+from dicom_node.facts.diagnoses import from_headers
+from inference.facts import ClinicalFacts
+
+
+def coded(keyword, *codes):
+    header, items = Dataset(), [Dataset() for _ in codes]
+    for item, (scheme, value) in zip(items, codes, strict=True):
+        item.CodingSchemeDesignator, item.CodeValue = scheme, value
+    setattr(header, keyword, items)
+    return header
+
+
+@pytest.mark.parametrize(
+    ("scheme", "code", "fact"),
+    [
+        ("I10", "K74.60", "cirrhosis"),
+        ("ICD10", "k7030", "cirrhosis"),
+        ("I9C", "571.5", "cirrhosis"),
+        ("SCT", "19943007", "cirrhosis"),
+        ("I10", "B18.1", "hepatitis_b"),
+        ("I10", "K76.0", "steatosis"),
+        ("I10", "C22.0", "hcc_risk"),
+        ("I10", "C18.7", "primary_tumour"),
+        ("I10C", "Z85.038", "primary_tumour"),
+        ("I9", "153.3", "primary_tumour"),
+        ("I10", "K74.0", None),  # fibrosis
+        ("I10", "B16.9", None),  # acute hepatitis B
+        ("I10", "B18.2", None),  # hepatitis C
+        ("I10", "C22.1", None),
+        ("I10", "C44.3", None),
+        ("I10", "Z85.05", None),
+        ("99LOCAL", "K74.6", None),
+        ("I9", "", None),
+    ],
+)
+def test_codes(scheme, code, fact):
+    facts = from_headers([Dataset(), coded("AdmittingDiagnosesCodeSequence", (scheme, code))])
+    assert facts.known() == ({fact: True} if fact else {})
+
+
+def test_a_tumour_as_the_reason_for_the_scan_is_only_suspected():
+    header = Dataset()
+    codes = ("I10", "C22.0"), ("I10", "C18.9"), ("I10", "K76.0")
+    header.RequestAttributesSequence = [coded("ReasonForRequestedProcedureCodeSequence", *codes)]
+    assert from_headers([header]) == ClinicalFacts(steatosis=True)
+
+
+def test_cirrhosis_from_a_vascular_disorder_does_not_put_the_patient_at_risk():
+    assert from_headers([coded("AdmittingDiagnosesCodeSequence", ("I10", "K74.6"), ("I10", "I82.0"))]).at_risk is None
+
+
+def test_free_text_and_malformed_sequences_say_nothing():
+    header = Dataset()
+    header.AdmittingDiagnosesDescription = "no cirrhosis"
+    header.add_new(0x00081302, "OB", b"K746")
+    assert from_headers([header]) == ClinicalFacts()
+
+
+def test_recorded_facts_overrule_the_headers_only_where_they_are_known():
+    headers = from_headers([coded("AdmittingDiagnosesCodeSequence", ("I10", "K74.6"), ("I10", "K76.0"))])
+    facts = headers.overruled_by(ClinicalFacts(cirrhosis=False))
+    assert (headers.at_risk, facts.at_risk, facts.steatosis) == (True, None, True)
+    assert headers.overruled_by(ClinicalFacts(hcc_risk=False)).at_risk is False

@@ -1,0 +1,179 @@
+import json
+from dataclasses import replace
+from datetime import date, timedelta
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from inference.facts import ClinicalFacts
+from inference.findings import LesionSearch, VanishedLesion
+from inference.lesions.describe import describe
+from inference.lesions.lesion import Feature, Lesion
+from inference.lesions.size import measure
+from inference.priors import compare, write_record
+from inference.priors.matching import Ball, match
+from inference.study import Modality, Patient
+from inference.training.simulation.kinds import Kind, draw_design
+from inference.training.simulation.phantom.build import COARSE_MM, phantom_body
+from inference.training.simulation.protocols import THREE_PHASE
+from inference.training.simulation.study import simulate
+from inference.training.simulation.tissues import draw_exam
+
+SEARCH = LesionSearch("", validated_on_patients=True)
+PATIENT = Patient("P-4711", "CLINIC", 60, "F")
+FIRST_DAY = date(2024, 1, 10)
+
+
+@pytest.fixture(scope="module")
+def scan():
+    """Scans one patient on any day. `sizes_mm` has a diameter, or None, for each of four places in the liver."""
+    body = phantom_body(np.random.default_rng(1), COARSE_MM).cropped()
+    exam = draw_exam(Modality.CT, np.random.default_rng(1))
+
+    def run(sizes_mm, centres_mm=None):
+        rng = np.random.default_rng(2)
+        designs = [draw_design(rng, Kind.HCC_WITHOUT_WASHOUT, size_mm, 1.0) for size_mm in sizes_mm]
+        return simulate(body, exam, THREE_PHASE, designs, rng, centres_mm=centres_mm)
+
+    places = [lesion.centre_mm for lesion in run([32] * 4).lesions]
+
+    def scan(day, sizes_mm, shift_mm=(0, 0, 0)):
+        sizes, centres = zip(*((mm, place) for mm, place in zip(sizes_mm, places, strict=True) if mm), strict=True)
+        made = run(sizes, centres)
+        grid = replace(body.grid, origin_mm=tuple(np.add(body.grid.origin_mm, shift_mm)))
+        numbers = made.anatomy.lesions
+        return SimpleNamespace(
+            study=replace(made.study, instance_uid=f"1.{day}", patient=PATIENT, date=FIRST_DAY + timedelta(day)),
+            aligned=replace(made.aligned, grid=grid),
+            anatomy=replace(made.anatomy, grid=grid),
+            lesions=tuple(Lesion(each.number, measure(numbers == each.number, grid)) for each in made.lesions),
+            search=SEARCH,
+        )
+
+    return scan
+
+
+def record(found, path, **changes):
+    uids = {
+        lesion.number: lesion.tracking_uid or f"{found.study.instance_uid}.{lesion.number}" for lesion in found.lesions
+    }
+    write_record(found, replace(found.study, **changes), uids, path)
+    return path
+
+
+def follow(found, *records, search=SEARCH, **changes):
+    return compare(found.lesions, found.aligned, found.anatomy, replace(found.study, **changes), search, records)
+
+
+@pytest.fixture(scope="module")
+def first(scan):
+    return scan(0, [16, 20, 22, None])
+
+
+@pytest.fixture(scope="module")
+def second(scan):
+    return scan(120, [None, 20, 36, 15], shift_mm=(15, -40, 700))
+
+
+def test_lesions_keep_their_numbers_in_another_frame_of_reference(first, second, tmp_path):
+    compared = follow(second, record(first, tmp_path / "first"))
+    same, grown, new = compared.lesions
+    assert [(each.number, each.tracking_uid) for each in compared.lesions] == [(2, "1.0.2"), (3, "1.0.3"), (4, None)]
+    assert (same.change.prior_long_axis_mm, same.change.days) == (first.lesions[1].size.long_axis.length_mm, 120)
+    assert new.change.prior_long_axis_mm is None
+    assert compared.comparison.vanished == (VanishedLesion(1, first.lesions[0].size.long_axis.length_mm),)
+    assert np.array_equal(compared.anatomy.lesions == 3, second.anatomy.lesions == 2)
+    assert compared.limitations == ()
+
+    for lesion, has_grown in ((same, False), (grown, True), (new, False)):
+        found = describe(lesion, second.aligned, compared.anatomy, ClinicalFacts(hcc_risk=True))
+        assert (
+            any(each.feature is Feature.THRESHOLD_GROWTH and each.present for each in found.observations) is has_grown
+        )
+
+
+def test_a_third_study_inherits_the_history_and_reuses_no_number(scan, first, tmp_path):
+    records = [record(first, tmp_path / "first")]
+    middle = scan(80, [16, None, None, None])
+    middle.lesions = follow(middle, *records).lesions
+    records.append(record(middle, tmp_path / "middle"))
+    old, new = follow(scan(170, [26, None, None, 20]), *records).lesions
+    assert (old.number, old.tracking_uid, old.change.days, old.change.before[0][0]) == (1, "1.0.1", 90, 170)
+    assert new.number == 4
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        pytest.param({"patient": replace(PATIENT, id="P-4712")}, {}, id="another ID"),
+        pytest.param({"patient": replace(PATIENT, issuer="")}, {}, id="another issuer"),
+        pytest.param({"patient": Patient(" ")}, {"patient": Patient(" ")}, id="no ID"),
+        pytest.param({"patient": replace(PATIENT, sex="M")}, {}, id="another sex"),
+        pytest.param({"patient": replace(PATIENT, age_years=40)}, {}, id="another age"),
+        pytest.param({"date": date(2025, 1, 1)}, {}, id="later"),
+        pytest.param({"date": FIRST_DAY}, {"date": FIRST_DAY}, id="the same day"),
+        pytest.param({"date": None}, {}, id="no date"),
+        pytest.param({}, {"instance_uid": "1.0"}, id="the same study"),
+    ],
+)
+def test_what_is_never_compared(first, second, tmp_path, then, now):
+    compared = follow(second, record(first, tmp_path / "first", **then), **now)
+    assert (compared.comparison, compared.lesions) == (None, second.lesions)
+
+
+def test_an_unvalidated_detector_makes_nothing_new_or_vanished(first, second, tmp_path):
+    unsure = LesionSearch("", validated_on_patients=False)
+    compared = follow(
+        second, record(SimpleNamespace(**vars(first) | {"search": unsure}), tmp_path / "a"), search=unsure
+    )
+    assert (compared.lesions[-1].change, compared.comparison.vanished) == (None, ())
+    assert "Lesion 1" in compared.limitations[0]
+
+
+def test_lesions_that_merge_have_neither_vanished_nor_grown(scan, tmp_path):
+    now = scan(90, [None, None, 36, None])
+    size = now.lesions[0].size
+    halves = tuple(
+        Lesion(number, replace(size, centre_mm=tuple(np.add(size.centre_mm, (x_mm, 0, 0))), volume_ml=3))
+        for number, x_mm in ((1, -8), (2, 8))
+    )
+    then = SimpleNamespace(**vars(now) | {"lesions": halves})
+    compared = follow(now, record(then, tmp_path / "a", date=FIRST_DAY, instance_uid="1.0"))
+    assert compared.comparison.vanished == ()
+    assert compared.lesions[0].change.prior_long_axis_mm == pytest.approx(size.long_axis.length_mm + 16, abs=1)
+
+
+@pytest.mark.parametrize("damage", ["missing", "empty", "cut", "pickled", "newer"])
+def test_an_unreadable_record_is_reported_and_skipped(first, second, tmp_path, damage):
+    path = record(first, tmp_path / "first.npz")
+    with np.load(path) as archive:
+        summary = json.loads(archive["summary"].tobytes()) | {"version": 2}
+    match damage:
+        case "missing":
+            path.unlink()
+        case "empty" | "cut":
+            path.write_bytes(path.read_bytes()[: 0 if damage == "empty" else 5000])
+        case "pickled":
+            np.savez(path, summary=np.array([{}]))
+        case "newer":
+            np.savez(path, summary=np.frombuffer(json.dumps(summary).encode(), np.uint8))
+    compared = follow(second, path)
+    assert compared.comparison is None
+    assert "could not be read" in compared.limitations[0]
+
+
+def test_a_record_is_small_and_holds_no_patient_id(first, tmp_path):
+    path = record(first, tmp_path / "first")
+    assert path.stat().st_size < 700_000
+    with np.load(path) as archive:
+        assert PATIENT.id.encode() not in archive["summary"].tobytes()
+
+
+def test_neighbours_are_paired_as_a_whole_and_a_good_pair_is_not_broken_up():
+    def balls(*x_mm):
+        return [Ball((x, 0, 0), 0.5) for x in x_mm]
+
+    assert match(balls(0, 12), balls(16, 4)) == {0: 1, 1: 0}
+    assert match(balls(0, 14), balls(0, -14)) == {0: 0}
+    assert match(balls(0), balls(30)) == match(balls(0), []) == {}
