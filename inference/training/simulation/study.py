@@ -72,8 +72,8 @@ def simulate(
 
     Each volume but the reference is moved by between half of `breathing_mm` and all of it, up or down.
     """
-    centres = _draw_centres(body, designs, rng) if centres_mm is None else list(body.grid.to_index(centres_mm))
-    sited = [(design, centre) for design, centre in zip(designs, centres, strict=False) if centre is not None]
+    centres = _draw_centres(body, designs, rng) if centres_mm is None else [_index_of(at, body) for at in centres_mm]
+    sited = [(design, centre) for design, centre in zip(designs, centres, strict=True) if centre is not None]
     body, placed, anatomy = _grow(body, sited)
     if noise_sd is None:
         noise_sd = body.grain.noise_sd if body.modality is exam.modality else USUAL_NOISE[exam.modality]
@@ -128,6 +128,14 @@ def _draw_centres(body: Body, designs: Sequence[Design], rng: np.random.Generato
             free_mm = np.minimum(free_mm, np.linalg.norm((voxels - centre) * body.grid.spacing_mm, axis=1) - radius_mm)
             centres[index] = centre
     return centres
+
+
+def _index_of(centre_mm: Point, body: Body) -> np.ndarray:
+    index = body.grid.to_index(centre_mm)
+    voxel = np.round(index).astype(int)
+    if (voxel < 0).any() or (voxel >= body.grid.shape).any() or body.structures[tuple(voxel)] != Structure.LIVER:
+        raise ValueError(f"A lesion cannot be centred at {centre_mm} mm, which is outside the liver.")
+    return index
 
 
 def _grow(body: Body, sited: Sequence[tuple[Design, np.ndarray]]) -> tuple[Body, list[Placed], Anatomy]:

@@ -126,3 +126,10 @@ def test_an_mr_scan_loses_its_coil_shading(body):
 def test_a_scan_without_a_liver_is_refused(body):
     with pytest.raises(ValueError, match="too little liver"):
         body_from_scan(np.zeros(body.grid.shape), np.zeros(body.grid.shape, int), body.grid, Modality.CT)
+
+
+@pytest.mark.parametrize("centre_mm", [(100, 50, 0), (0, 0, -900)])
+def test_a_lesion_outside_the_liver_is_refused(body, centre_mm):
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="outside the liver"):
+        simulate(body, CT, SINGLE_PHASE, [draw_design(rng)], rng, centres_mm=[centre_mm])
