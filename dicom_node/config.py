@@ -23,6 +23,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
+from dicom_node.admin.passwords import SHORTEST_PASSWORD
 from dicom_node.job import Analysis, ResultKind
 
 log = logging.getLogger(__name__)
@@ -58,6 +59,12 @@ def _postgresql(url: SecretStr) -> SecretStr:
     if not re.match(r"postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
         raise ValueError('write "postgresql://user:password@host/database", or leave the key out for SQLite')
     return url
+
+
+def _password(secret: SecretStr) -> SecretStr:
+    if len(secret.get_secret_value()) < SHORTEST_PASSWORD:
+        raise ValueError(f"a password has at least {SHORTEST_PASSWORD} characters")
+    return secret
 
 
 def _no_truth_value(value: object) -> object:
@@ -146,7 +153,16 @@ class Retention(_Table):
 class Console(_Table):
     host: Host = "127.0.0.1"
     port: Port = 8080
-    users: dict[str, SecretStr] = {}
+    certificate: ExistingPath | None = None
+    key: ExistingPath | None = None
+    users: dict[str, Annotated[SecretStr, AfterValidator(_password)]] = {}
+    """For each name a hash from `liver-node users set`, or the password itself, from the environment."""
+
+    @model_validator(mode="after")
+    def _certificate_has_a_key(self) -> Self:
+        if bool(self.certificate) != bool(self.key):
+            raise ValueError("for HTTPS, give both certificate and key")
+        return self
 
 
 class Config(_Table):

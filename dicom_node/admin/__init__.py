@@ -1,0 +1,1 @@
+"""Setting a node up and testing it: what the commands and the console share."""

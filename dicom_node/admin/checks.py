@@ -1,0 +1,205 @@
+"""Tests whether a node with this configuration can do its work, and says how to mend what fails."""
+
+import errno
+import os
+import socket
+import stat
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from ipaddress import ip_address
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from filelock import FileLock, Timeout
+from sqlalchemy.exc import SQLAlchemyError
+
+from dicom_node.admin import peers
+from dicom_node.config import Config, ConfigError, load_config
+from dicom_node.console.server import bind, check_certificate
+from dicom_node.network import tls
+from dicom_node.service import operations
+from inference.models.card import ModelError
+from inference.models.library import Library
+from inference.phases.rules import RulesError, load_rules
+from storage.files import FileStore
+from storage.index import StorageError
+from storage.tables import State
+
+_ROOM_FOR_A_FEW_STUDIES_MB = 4096
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    verdict: Verdict
+    detail: str
+    remedy: str = ""
+
+
+def check(path: Path) -> Iterator[Check]:
+    try:
+        config = load_config(path)
+        load_rules(config.node.phase_rules)
+    except (ConfigError, RulesError) as error:
+        yield Check("configuration", Verdict.FAILED, str(error), "Correct that; the other checks depend on it.")
+        return
+    yield Check("configuration", Verdict.OK, str(path))
+    yield _models(config)
+    yield _disk(config)
+    database, workers = _database(config)
+    yield database
+    yield from _ports(config, workers)
+    yield from _tls(config)
+    yield from _console(config)
+    yield from _peers(config)
+
+
+def _models(config: Config) -> Check:
+    from dicom_node import analysis  # takes seconds, which a faulty configuration need not wait for
+
+    try:
+        models = Library(config.node.models_dir).installed()
+        for model in models:
+            model.verify()
+        analysis.warm_up(config.node.models_dir)
+    except ModelError as error:
+        remedy = "Copy a site's model again or correct node.models_dir. For a shipped one, install liver-node again."
+        return Check("models", Verdict.FAILED, str(error), remedy)
+    return Check("models", Verdict.OK, f"{len(models)} match their cards, and the networks load")
+
+
+def _disk(config: Config) -> Check:
+    folder, least_mb = config.node.data_dir, config.limits.free_disk_mb
+    try:
+        store = FileStore(folder)
+        TemporaryFile(dir=store.incoming).close()
+    except OSError as error:
+        remedy = "Give the folder to the user that the node runs as, or change node.data_dir."
+        return Check("disk", Verdict.FAILED, f"{folder} cannot be written to: {error.strerror}", remedy)
+    free_mb, status = store.free_mb(), folder.stat()
+    detail = f"{free_mb / 1024:.1f} GB free in {folder}"
+    make_room = "Free some space, or lower retention.days."
+    if free_mb <= least_mb:
+        return Check("disk", Verdict.FAILED, f"{detail}: images are refused (limits.free_disk_mb)", make_room)
+    if free_mb < least_mb + _ROOM_FOR_A_FEW_STUDIES_MB:
+        return Check("disk", Verdict.WARNING, f"{detail}: images will soon be refused", make_room)
+    if status.st_uid != os.getuid():
+        return Check("disk", Verdict.WARNING, f"{detail}, which is another user's", "Run this as the node's user.")
+    if status.st_mode & stat.S_IRWXO:
+        return Check("disk", Verdict.WARNING, f"{detail}, which every user may enter", "Give it the mode 700.")
+    return Check("disk", Verdict.OK, detail)
+
+
+def _database(config: Config) -> tuple[Check, int]:
+    """With the number of workers that are running."""
+    try:
+        with closing(operations.open_index(config)) as index:
+            overview = operations.overview(index, config)
+    except (StorageError, SQLAlchemyError) as error:
+        remedy = (
+            "Start the server, create the database, or correct node.database_url."
+            if config.node.database_url
+            else "The node's user must be able to write index.sqlite. Restore a damaged one from the backup."
+        )
+        return Check("database", Verdict.FAILED, str(error), remedy), 0
+    kind = "SQLite" if index.is_sqlite else "PostgreSQL"
+    detail = f"{kind}; studies: {sum(overview.studies.values())}; workers running: {overview.workers}"
+    for state in (State.FAILED, State.HELD):
+        if count := overview.studies[state]:
+            remedy = f"`liver-node studies list --state {state}` says why."
+            return Check("database", Verdict.WARNING, f"{detail}; {state}: {count}", remedy), overview.workers
+    return Check("database", Verdict.OK, detail), overview.workers
+
+
+def _ports(config: Config, workers: int) -> Iterator[Check]:
+    places = {"node": (config.node.host, config.node.port)}
+    if config.tls:
+        places["tls"] = config.node.host, config.tls.port
+    if config.console:
+        places["console"] = config.console.host, config.console.port
+    for table, (host, port) in places.items():
+        subject, place = f"{table}.port", f"{host}:{port}"
+        try:
+            bind(host, port).close()
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE and (workers or _listener_runs(config)):
+                yield Check(subject, Verdict.OK, f"{place} is in use, and the node is running")
+            else:
+                remedy = "Use an address of this machine, and a port above 1023 that no other program has."
+                yield Check(subject, Verdict.FAILED, f"{place} cannot be opened: {error.strerror}", remedy)
+        else:
+            yield Check(subject, Verdict.OK, f"{place} is free")
+
+
+def _listener_runs(config: Config) -> bool:
+    try:
+        with FileLock(config.node.data_dir / "listener.lock", timeout=0, mode=0o600):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
+
+
+def _tls(config: Config) -> Iterator[Check]:
+    if config.tls:
+        try:
+            tls.server_context(config.tls)
+        except ConfigError as error:
+            yield Check("tls", Verdict.FAILED, str(error), "Correct the [tls] table, or replace those files.")
+        else:
+            yield Check("tls", Verdict.OK, "the certificate, its key and the trusted authorities load")
+
+
+def _console(config: Config) -> Iterator[Check]:
+    if (console := config.console) is None:
+        return
+    try:
+        check_certificate(console)
+    except ConfigError as error:
+        yield Check("console", Verdict.FAILED, str(error), "Correct the [console] table, or replace those files.")
+        return
+    if not console.users:
+        yield Check("console", Verdict.WARNING, "nobody can log in", "Run `liver-node users set NAME`.")
+    elif not console.certificate and not _is_loopback(console.host):
+        remedy = 'Set console.certificate and console.key, or console.host = "127.0.0.1".'
+        yield Check("console", Verdict.WARNING, "passwords and patient data cross the network unencrypted", remedy)
+    else:
+        yield Check("console", Verdict.OK, f"users: {', '.join(console.users)}")
+
+
+def _peers(config: Config) -> Iterator[Check]:
+    if not config.peers:
+        yield Check("peers", Verdict.WARNING, "none is listed, so nobody can send", "Run `liver-node peers add`.")
+    echoes = {echo.peer: echo for echo in peers.echo_each(config, peers.with_a_port(config))}
+    for name, peer in config.peers.items():
+        subject, echo = f"peer {name}", echoes.get(name)
+        if echo and not echo.answered:
+            remedy = (
+                f"Compare peers.{name} with the peer's own AE title and port, register {config.node.ae_title} "
+                "at this machine's address there, and open any firewall between the two."
+            )
+            yield Check(subject, Verdict.FAILED, echo.detail, remedy)
+        elif not _addresses(peer.host):
+            yield Check(subject, Verdict.FAILED, f"{peer.host} has no address", f"Correct peers.{name}.host.")
+        elif _is_loopback(config.node.host) and not _is_loopback(peer.host):
+            remedy = 'If it is to send studies, set node.host = "0.0.0.0" and restart the node.'
+            yield Check(subject, Verdict.WARNING, f"it cannot reach a node that listens on {config.node.host}", remedy)
+        else:
+            yield Check(subject, Verdict.OK, echo.detail if echo else "only sends, so it gets no C-ECHO")
+
+
+def _addresses(host: str) -> set[str]:
+    with suppress(socket.gaierror):
+        return {str(entry[4][0]) for entry in socket.getaddrinfo(host, None)}
+    return set()
+
+
+def _is_loopback(host: str) -> bool:
+    return {ip_address(address).is_loopback for address in _addresses(host)} == {True}

@@ -1,0 +1,154 @@
+"""Writes and edits the configuration. Comments stay, and an edit that would make it invalid is not saved."""
+
+import difflib
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import tomlkit
+
+from dicom_node.admin.passwords import SHORTEST_PASSWORD, hash_password
+from dicom_node.config import Config, ConfigError, load_config, parse_config
+
+Edit = Callable[[str, Config], str]
+"""From the file's text and its settings to the new text."""
+
+
+def create(path: Path, node: Mapping[str, object], console_port: int, user: str, password: str) -> Config:
+    document: Any = tomlkit.parse(files(__package__).joinpath("template.toml").read_text(encoding="utf-8"))
+    document["node"].update(node)
+    document["console"]["port"] = console_port
+    document["console"]["users"][user] = hash_password(password)
+    text = document.as_string()
+    config = parse_config(text, path)
+    if path.exists():
+        raise ConfigError(f"{path} exists already and was left as it is; name another file with --config")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+        file.write(text)
+    return config
+
+
+def add_peer(path: Path, name: str, peer: Mapping[str, object], results_to: list[str]) -> Config:
+    """With `results_to`, the peer gets a route of its own name that sends its studies' results to those peers."""
+
+    def edit(text: str, config: Config) -> str:
+        _check_name(name)
+        if name in config.peers:
+            raise ConfigError(f"There is a peer {name} already; change it in {path}, or remove it first")
+        if results_to and name in config.routes:
+            raise ConfigError(f"There is a route {name} already; give the peer another name")
+        tables: dict[str, object] = {"peers": {name: peer}}
+        if results_to:
+            tables["routes"] = {name: {"senders": [name], "destinations": results_to}}
+        # At the end, since tomlkit would put a table between the next one and the comment above that.
+        return f"{text.rstrip()}\n\n{tomlkit.dumps(tables)}"
+
+    return _change(path, edit)
+
+
+def remove_peer(path: Path, name: str) -> Config:
+    """The route that `add_peer` made goes with it."""
+
+    def edit(text: str, config: Config) -> str:
+        if name not in config.peers:
+            raise ConfigError(f"No peer is named {name!r}; `liver-node peers list` shows them")
+        document: Any = tomlkit.parse(text)
+        del document["peers"][name]
+        for route_name, route in config.routes.items():
+            if route_name == name and route.senders == (name,):
+                del document["routes"][name]
+            elif name in (*(route.senders or ()), *(route.destinations or ())):
+                raise ConfigError(f"The route {route_name} names {name}; change that route in {path} first")
+        return _with_comments_of(text, document.as_string())
+
+    return _change(path, edit)
+
+
+def set_user(path: Path, name: str, password: str) -> Config:
+    def edit(text: str, config: Config) -> str:
+        _check_name(name)
+        if len(password) < SHORTEST_PASSWORD:
+            raise ConfigError(f"A password has at least {SHORTEST_PASSWORD} characters")
+        if config.console is None:
+            raise ConfigError(f"The console is off; add a [console] table to {path} first")
+        document: Any = tomlkit.parse(text)
+        if "users" not in document["console"]:
+            return f"{text.rstrip()}\n\n{tomlkit.dumps({'console': {'users': {name: hash_password(password)}}})}"
+        document["console"]["users"][name] = hash_password(password)
+        return document.as_string()
+
+    return _change(path, edit)
+
+
+def remove_user(path: Path, name: str) -> Config:
+    def edit(text: str, config: Config) -> str:
+        if config.console is None or name not in config.console.users:
+            raise ConfigError(f"No user is named {name!r}; `liver-node users list` shows them")
+        document: Any = tomlkit.parse(text)
+        del document["console"]["users"][name]
+        return document.as_string()
+
+    return _change(path, edit)
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
+        raise ConfigError(f"{name!r} cannot be a name; use up to 64 letters, digits, and the marks . @ _ -")
+
+
+def _with_comments_of(old: str, new: str) -> str:
+    """tomlkit drops a table together with the comments below it, which mostly describe the next one."""
+    before, after = old.splitlines(), new.splitlines()
+    lines: list[str] = []
+    for change, start, stop, new_start, new_stop in difflib.SequenceMatcher(None, before, after, False).get_opcodes():
+        lines += after[new_start:new_stop]
+        if change != "equal":
+            for line in before[start:stop]:
+                if line.lstrip().startswith("#") or (not line.strip() and lines and lines[-1].strip()):
+                    lines.append(line)
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _change(path: Path, edit: Edit) -> Config:
+    load_config(path)  # explains a missing or faulty file
+    target = path.resolve()
+    folder = os.open(target.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)  # or of two edits at once, one would be lost
+        old = target.read_text(encoding="utf-8-sig")
+        text = edit(old, parse_config(old, path))
+        try:
+            config = parse_config(text, path)
+        except ConfigError as error:
+            raise ConfigError(f"Nothing was changed, because the result would be wrong.\n{error}") from None
+        _replace(target, text)
+        os.fsync(folder)
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be changed: {error.strerror}. Its folder must be writable too.") from None
+    finally:
+        os.close(folder)
+    return config
+
+
+def _replace(target: Path, text: str) -> None:
+    """In one step, since a running node may read at any moment; and with the old owner, so that it still can."""
+    with NamedTemporaryFile("w", encoding="utf-8", dir=target.parent, prefix=f".{target.name}.", delete=False) as file:
+        draft = Path(file.name)
+        try:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+            status = target.stat()
+            os.chown(draft, status.st_uid, status.st_gid)
+            shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)

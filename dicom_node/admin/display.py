@@ -1,0 +1,44 @@
+"""Wording that the commands and the console share."""
+
+from datetime import datetime
+
+from dicom_node.service import operations
+from dicom_node.service.operations import Delivery, StudySummary
+from storage.index import Index
+from storage.tables import DeliveryState, State
+
+LARGEST_NUMBER = 2**31 - 1
+
+
+def clock(moment: datetime) -> str:
+    """In the machine's time zone, as the log is."""
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def person(name: str) -> str:
+    family, *others = name.partition("=")[0].split("^")
+    return ", ".join(filter(None, [family, " ".join(filter(None, others))])) or name
+
+
+def why(study: StudySummary) -> str:
+    if study.state is State.WAITING and study.due_at:
+        return f"{study.reason or 'more images may come'}; due {clock(study.due_at)}"
+    return study.reason
+
+
+def progress(delivery: Delivery) -> str:
+    if delivery.state is DeliveryState.DELIVERED and delivery.delivered_at:
+        return clock(delivery.delivered_at)
+    if delivery.due_at and delivery.reason:
+        return f"{delivery.reason}; attempt {delivery.attempts + 1} at {clock(delivery.due_at)}"
+    return delivery.reason
+
+
+def listed(
+    index: Index, search: str, state: State | None, limit: int, before: int | None = None, *, actor: str
+) -> list[StudySummary]:
+    """A list names patients, so the audit trail says who saw which."""
+    found = operations.list_studies(index, search, state=state, limit=limit, before=before)
+    if found:
+        operations.audit(index, actor, "listed", detail="studies " + ", ".join(str(study.id) for study in found))
+    return found

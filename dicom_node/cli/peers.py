@@ -1,0 +1,107 @@
+"""`liver-node peers`: who may send studies, and who can get results."""
+
+from typing import Annotated
+
+import typer
+
+from dicom_node.cli.administration import AsJson, print_json, print_table, record_change, settings
+from dicom_node.cli.messages import explained, fail
+from dicom_node.cli.serve import DEFAULT_CONFIG, ConfigFile
+from dicom_node.job import ResultKind
+
+app = typer.Typer()
+peers_app = typer.Typer(help="Add, list, remove and test the PACS and other DICOM peers.", no_args_is_help=True)
+app.add_typer(peers_app, name="peers")
+
+Name = Annotated[str, typer.Argument(help="What routes and reports call the peer, such as pacs.")]
+
+
+@peers_app.command()
+def add(
+    name: Name,
+    ae_title: Annotated[str, typer.Option(help="Its AE title, in which letter case counts.")],
+    host: Annotated[str, typer.Option(help="Its IP address or host name.")],
+    port: Annotated[int | None, typer.Option(help="Where it takes results. Leave out if it only sends.")] = None,
+    results_to: Annotated[
+        list[str] | None, typer.Option(help="A peer that gets the results of its studies in its place. Repeatable.")
+    ] = None,
+    takes: Annotated[
+        list[ResultKind] | None, typer.Option(case_sensitive=False, help="Send it only this kind. Repeatable.")
+    ] = None,
+    also_from: Annotated[
+        list[str] | None, typer.Option(help="A further address or network that it sends from. Repeatable.")
+    ] = None,
+    tls: Annotated[bool, typer.Option("--tls", help="Speak only TLS with it.")] = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Let a peer connect. A running node takes the change at once."""
+    from dicom_node.admin import config_file
+    from dicom_node.config import ConfigError
+
+    if port is None and not results_to:
+        fail("Results need somewhere to go. Give its --port, or name another peer with --results-to.")
+    optional = {"also_from": also_from, "results": [kind.value for kind in takes or ()], "tls": tls}
+    peer: dict[str, object] = {"ae_title": ae_title, "host": host}
+    if port is not None:
+        peer["port"] = port
+    peer |= {key: value for key, value in optional.items() if value}
+    with explained(ConfigError):
+        changed = config_file.add_peer(config, name, peer, results_to or [])
+    typer.echo(f"Added {name}." + (f" `liver-node peers echo {name}` tests it." if port else ""))
+    record_change(changed, "added peer", f"{name}: {ae_title} at {host}")
+
+
+@peers_app.command("list")
+def list_(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Print the peers."""
+    peers = settings(config).peers
+    if as_json:
+        print_json(peers)
+    elif not peers:
+        typer.echo("No peer is listed. `liver-node peers add` adds one.")
+    else:
+        rows = (
+            (
+                name,
+                peer.ae_title,
+                ", ".join(map(str, (peer.host, *peer.also_from))),
+                peer.port or "-",
+                "yes" if peer.tls else "no",
+                ", ".join(peer.results) if peer.port else "only sends",
+            )
+            for name, peer in peers.items()
+        )
+        print_table(rows, ("Name", "AE title", "Address", "Port", "TLS", "Takes"))
+
+
+@peers_app.command()
+def remove(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Stop a peer from connecting. Results that are still due to it wait until it is added again."""
+    from dicom_node.admin import config_file
+    from dicom_node.config import ConfigError
+
+    with explained(ConfigError):
+        changed = config_file.remove_peer(config, name)
+    typer.echo(f"Removed {name}.")
+    record_change(changed, "removed peer", name)
+
+
+@peers_app.command()
+def echo(
+    name: Annotated[str | None, typer.Argument(help="By default, every peer with a port.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Send a C-ECHO. Exits with 1 if a peer does not answer."""
+    from dicom_node.admin import peers
+
+    current = settings(config)
+    echoes = peers.echo_each(current, [name] if name else peers.with_a_port(current))
+    if not echoes:
+        fail("No peer with a port is listed. `liver-node peers add` adds one.")
+    if as_json:
+        print_json(echoes)
+    else:
+        print_table((each.peer, "ok" if each.answered else "failed", each.detail) for each in echoes)
+    if not all(each.answered for each in echoes):
+        raise typer.Exit(1)

@@ -1,0 +1,207 @@
+"""`liver-node studies` and `liver-node audit`: what happened to a study, and what to do about it."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dicom_node.cli.administration import AsJson, actor, index_of, plain, print_json, print_table, settings
+from dicom_node.cli.messages import fail
+from dicom_node.cli.serve import DEFAULT_CONFIG, ConfigFile
+
+if TYPE_CHECKING:
+    from dicom_node.service.operations import AnalysisReport, StudyDetail
+    from storage.index import Index
+
+app = typer.Typer()
+studies_app = typer.Typer(help="See what happened to studies; re-run, re-send or delete them.", no_args_is_help=True)
+app.add_typer(studies_app, name="studies")
+
+_MOST = 100_000
+Search = Annotated[str, typer.Argument(help="A whole accession number, patient ID or study UID.", show_default=False)]
+Which = Annotated[str, typer.Argument(help="Its accession number or study UID.", show_default=False)]
+# An option of its own, since many accession numbers are plain numbers too.
+Number = Annotated[int | None, typer.Option("--number", "-n", min=1, max=2**31 - 1, help="The node's number for it.")]
+Limit = Annotated[int, typer.Option(min=1, max=_MOST, help="How many, from the newest.")]
+
+
+@studies_app.command("list")
+def list_(
+    search: Search = "",
+    state: Annotated[str | None, typer.Option(help="Only those in this state, such as failed.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Print the newest studies and their states."""
+    from dicom_node.admin.display import clock, listed, why
+    from storage.tables import State
+
+    if state and state.lower() not in list(State):
+        fail(f"There is no state {state!r}. They are: {', '.join(State)}.")
+    with index_of(settings(config)) as index:
+        found = listed(index, search, State(state.lower()) if state else None, limit, actor=actor())
+    if as_json:
+        print_json(found)
+    elif not found:
+        typer.echo("No study matches." if search or state else "No study has come yet.")
+    else:
+        rows = (
+            (s.id, clock(s.last_received_at), s.accession, s.patient_id, s.modality, s.state, why(s)) for s in found
+        )
+        print_table(rows, ("Number", "Received", "Accession", "Patient ID", "Modality", "State", "Reason"))
+        if len(found) == limit:
+            typer.echo(f"These are the newest {limit}; --limit shows more.", err=True)
+
+
+@studies_app.command()
+def show(
+    search: Search = "", number: Number = None, as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG
+) -> None:
+    """Print every step of each matching study, and the delivery of each result."""
+    from dicom_node.service import operations
+
+    with index_of(settings(config)) as index:
+        details = [operations.show(index, each, actor=actor()) for each in _find(index, search, number, patients=True)]
+    if as_json:
+        print_json(details)
+        return
+    for position, detail in enumerate(details):
+        typer.echo("\n" * bool(position), nl=False)
+        _print_study(detail)
+
+
+@studies_app.command()
+def rerun(
+    study: Which = "", number: Number = None, as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG
+) -> None:
+    """Examine a study again now. It gets new results only if its images, facts or models have changed."""
+    from dicom_node.service import operations
+
+    current = settings(config)
+    with index_of(current) as index:
+        study_id = _find_one(index, study, number)
+        operations.rerun(index, study_id, actor=actor())
+        idle = not operations.overview(index, current).workers
+    _done(as_json, {"id": study_id}, f"Study {study_id} is due again.", idle)
+
+
+@studies_app.command()
+def resend(
+    study: Which = "",
+    number: Number = None,
+    peer: Annotated[str | None, typer.Option(help="By default, every peer that they were meant for.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Send a study's current results again."""
+    from dicom_node.service import operations
+
+    current = settings(config)
+    with index_of(current) as index:
+        study_id = _find_one(index, study, number)
+        count = operations.resend(index, current, study_id, actor=actor(), peer=peer)
+        idle = not operations.overview(index, current).workers
+    _done(as_json, {"id": study_id, "objects": count}, f"{count} objects of study {study_id} are due to be sent.", idle)
+
+
+@studies_app.command()
+def delete(
+    study: Which = "",
+    number: Number = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Remove a study's images, results and history from the node. The PACS and the audit trail keep theirs."""
+    from dicom_node.service import operations
+
+    with index_of(settings(config)) as index:
+        study_id = _find_one(index, study, number)
+        if not yes:
+            found = operations.show(index, study_id, actor=actor()).study
+            what = f"study {study_id} (accession {found.accession}, patient {found.patient_id}, {found.state})"
+            typer.confirm(plain(f"Delete {what}? Results not yet delivered are lost."), abort=True, err=True)
+        operations.delete(index, study_id, actor=actor())
+    _done(as_json, {"id": study_id}, f"Deleted study {study_id}.")
+
+
+@app.command()
+def audit(
+    number: Number = None, limit: Limit = 100, as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG
+) -> None:
+    """Print who sent, saw, changed or deleted what: for one study, or for all."""
+    from dicom_node.admin.display import clock
+    from dicom_node.service import operations
+
+    with index_of(settings(config)) as index:
+        trail = operations.audit_trail(index, number, limit=limit)
+    if as_json:
+        print_json(trail)
+    else:
+        rows = ((clock(entry.at), entry.actor, entry.action, entry.study_id, entry.detail) for entry in trail)
+        print_table(rows, ("Time", "Who", "Action", "Study", "Detail"))
+
+
+def _find(index: "Index", search: str, number: int | None, *, patients: bool) -> list[int]:
+    from dicom_node.service import operations
+
+    search = search.strip()
+    if bool(search) == bool(number):
+        fail("Name the study either by its accession number or UID, or with --number.")
+    if number:
+        return [number]
+    found = operations.list_studies(index, search, limit=_MOST)
+    numbers = [study.id for study in found if patients or search in (study.accession, study.uid)]
+    if not numbers:
+        kinds = "accession number, patient ID" if patients else "accession number"
+        hint = f"For the node's own number, write --number {search}." if search.isdigit() else "Letter case counts."
+        fail(f"No study here has the {kinds} or UID {search!r}. {hint} The log names senders that were rejected.")
+    return numbers
+
+
+def _find_one(index: "Index", search: str, number: int | None) -> int:
+    numbers = _find(index, search, number, patients=False)
+    if len(numbers) > 1:
+        fail(f"The studies {', '.join(map(str, numbers))} all match. Choose one with --number.")
+    return numbers[0]
+
+
+def _done(as_json: bool, answer: dict[str, int], sentence: str, idle: bool = False) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        typer.echo(sentence)
+    if idle:
+        typer.echo("No worker is running, so this waits for `liver-node serve`.", err=True)
+
+
+def _print_study(detail: "StudyDetail") -> None:
+    from dicom_node.admin.display import clock, person, why
+
+    study = detail.study
+    typer.secho(plain(f"Study {study.id}: {study.state}" + (f" ({why(study)})" if why(study) else "")), bold=True)
+    facts = {
+        "Accession": study.accession,
+        "Patient": person(study.patient_name),
+        "Patient ID": study.patient_id + (f" (issued by {study.issuer})" if study.issuer else ""),
+        "Examination": " ".join(map(str, filter(None, (study.study_date, study.modality, study.description)))),
+        "Study UID": study.uid,
+    }
+    print_table(facts.items(), indent="  ")
+    typer.echo("\nSteps")
+    print_table(((clock(step.at), step.name, step.detail) for step in detail.steps), indent="  ")
+    for analysis in reversed(detail.analyses):
+        _print_analysis(analysis)
+
+
+def _print_analysis(analysis: "AnalysisReport") -> None:
+    from dicom_node.admin.display import clock, progress
+
+    typer.echo(f"\nResults of {clock(analysis.at)} ({'current' if analysis.current else 'replaced'})")
+    if analysis.wrong_patient:
+        typer.echo(plain(f"  They name another patient, {analysis.patient_id}. Remove them from the PACS."))
+    rows = []
+    for result in analysis.results:
+        sent = [(f"{each.peer}: {each.state}", progress(each)) for each in result.deliveries]
+        rows += [(result.kind, result.sop_instance_uid, *words) for words in sent or [("kept here", "")]]
+    print_table(rows, indent="  ")

@@ -1,0 +1,86 @@
+"""Puts the pages, the API and the monitoring endpoints together, behind the guards that hold for all of them."""
+
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse, Response
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy.exc import SQLAlchemyError
+from starlette.exceptions import HTTPException as AnyHTTPException
+
+from dicom_node.config import LiveConfig
+from dicom_node.console import api, entrance, monitoring, pages
+from dicom_node.console.access import LoginNeeded, Node, screen
+from dicom_node.console.inputs import explain
+from dicom_node.console.logins import Logins
+from dicom_node.console.rendering import render
+from dicom_node.service.operations import OperationError, UnknownStudy
+from inference.facts import FactError
+from storage.index import Index
+
+log = logging.getLogger(__name__)
+
+_HEADERS = {
+    # No page has a script, so text from a DICOM header could not run even if it escaped its quoting.
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def application(live: LiveConfig, index: Index) -> FastAPI:
+    app = FastAPI(title="liver-node", version=version("liver-node"), openapi_url=None)
+    app.state.node = Node(live, index, Logins(live))
+    for module in (entrance, pages, api, monitoring):
+        app.include_router(module.router)
+    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+    app.middleware("http")(_guard)
+    for kind in (AnyHTTPException, RequestValidationError, OperationError, FactError, SQLAlchemyError):
+        app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(LoginNeeded, _to_login)
+    return app
+
+
+async def _guard(request: Request, serve: Callable[[Request], Awaitable[Response]]) -> Response:
+    try:
+        screen(request)
+    except HTTPException as refusal:
+        response = _refuse(request, refusal)
+    else:
+        response = await serve(request)
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def _to_login(request: Request, _: Exception) -> Response:
+    returns = request.method == "GET" and re.fullmatch(entrance.OWN_PAGE, request.url.path)
+    return RedirectResponse(f"/login?next={request.url.path}" if returns else "/login", 303)
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    headers = None
+    match error:
+        case AnyHTTPException():
+            status, message, headers = error.status_code, error.detail, error.headers
+        case RequestValidationError():
+            status, message = 422, explain(error.errors())
+        case FactError():
+            status, message = 422, str(error)
+        case OperationError():
+            status, message = 404 if isinstance(error, UnknownStudy) else 409, str(error)
+        case _:
+            log.error("The console cannot use the index", exc_info=error)
+            status, message = 503, "The database cannot be used. `liver-node check` says more."
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"detail": message}, status, headers)
+    return render(request, "error.html", status, headers, message=message)

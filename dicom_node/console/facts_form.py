@@ -1,0 +1,37 @@
+"""The form for clinical facts."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from dicom_node.console.inputs import FactsChange, explain
+from inference.facts import LABORATORY, FactError
+
+FLAGS = {
+    "hcc_risk": ("At risk of HCC", "LI-RADS applies"),
+    "cirrhosis": ("Cirrhosis", "implies a risk of HCC"),
+    "hepatitis_b": ("Chronic hepatitis B", "implies a risk of HCC"),
+    "steatosis": ("Fatty liver", ""),
+    "primary_tumour": ("Malignancy outside the liver", ""),
+    "treated": ("Treated liver lesion", ""),
+}
+
+
+def read(form: Mapping[str, str]) -> FactsChange:
+    """Only answers that differ from what the page showed count, so an old page undoes nobody's newer entry."""
+    change: dict[str, object] = {key: form.get(key, "") for key in ("patient_id", "issuer")}
+    for name in FLAGS:
+        if (answer := form.get(name, "")) != form.get(f"{name}.was", ""):
+            change[name] = answer or None
+    for name, test in LABORATORY.items():
+        value, forget = form.get(name, "").strip(), f"{name}.forget" in form
+        if value and forget:
+            raise FactError(f"{test.name}: either forget the recorded values or add one")
+        if value and not form.get("taken"):
+            raise FactError(f"{test.name} needs the day on which the blood was taken")
+        if value or forget:
+            change[name] = None if forget else {"value": value, "taken": form["taken"]}
+    try:
+        return FactsChange.model_validate(change)
+    except ValidationError as error:
+        raise FactError(explain(error.errors())) from None

@@ -1,0 +1,77 @@
+"""Health and Prometheus endpoints. They need no login, so they hold counts and peers' names, and nothing else."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from sqlalchemy import select
+from sqlalchemy.exc import SQLAlchemyError
+
+from dicom_node.config import Config
+from dicom_node.console.access import Node, TheNode
+from dicom_node.service import operations
+from dicom_node.service.operations import Overview
+from storage.tables import AnalysisRow
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/health")
+def health(node: TheNode) -> Response:
+    config = node.live.current()
+    try:
+        found = problems(operations.overview(node.index, config), config)
+    except (SQLAlchemyError, OSError):
+        found = ["The database or the data folder cannot be used."]
+    return JSONResponse({"status": "failing" if found else "ok", "problems": found}, 503 if found else 200)
+
+
+@router.get("/metrics")
+def metrics(node: TheNode) -> Response:
+    return Response(generate_latest(_Gauges(node)), media_type=CONTENT_TYPE_LATEST)
+
+
+def problems(overview: Overview, config: Config) -> list[str]:
+    """What stops every study. A peer that is down does not: its results wait."""
+    found = []
+    if not overview.workers:
+        found.append("No worker is running, so studies are received but not analysed.")
+    if overview.free_disk_mb <= config.limits.free_disk_mb:
+        found.append("The disk is nearly full, so images are refused.")
+    return found
+
+
+@dataclass(frozen=True)
+class _Gauges:
+    """Read from the index at each scrape, so they cover every process of a cluster and survive a restart."""
+
+    node: Node
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        config = self.node.live.current()
+        overview = operations.overview(self.node.index, config)
+        pending = dict.fromkeys(config.peers, 0) | overview.pending_deliveries
+        yield _by("studies", "Studies in each state.", "state", overview.studies)
+        yield _by("pending_deliveries", "Result objects that a peer has yet to acknowledge.", "peer", pending)
+        yield _one("workers", "Workers that are running.", overview.workers)
+        yield _one("free_disk_bytes", "Free space in the data folder.", round(overview.free_disk_mb * 2**20))
+        yield _one("config_in_force", "0 if the file is faulty or needs a restart.", self.node.live.problem is None)
+        with self.node.index.read() as session:
+            last = session.scalar(select(AnalysisRow).order_by(AnalysisRow.id.desc()).limit(1))
+        if last:
+            yield _one("last_analysis_timestamp_seconds", "When the latest analysis ended.", last.at.timestamp())
+            yield _one("last_analysis_duration_seconds", "How long the latest analysis took.", last.seconds)
+
+
+def _one(name: str, meaning: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"liver_node_{name}", meaning, value=float(value))
+
+
+def _by(name: str, meaning: str, label: str, values: dict) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"liver_node_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([str(key)], value)
+    return family

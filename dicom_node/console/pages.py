@@ -1,0 +1,218 @@
+"""The pages behind the login."""
+
+from datetime import date
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, Form, HTTPException, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+
+from dicom_node.admin import display, peers
+from dicom_node.console import facts_form, monitoring, viewing
+from dicom_node.console.access import COOKIE, Node, TheNode, browser_actor, browser_session
+from dicom_node.console.inputs import Blank, Number, Text
+from dicom_node.console.rendering import render
+from dicom_node.job import ResultKind
+from dicom_node.service import operations, patient_facts
+from dicom_node.service.operations import OperationError, StudySummary
+from inference.facts import LABORATORY, FactError
+from storage.tables import State
+
+router = APIRouter(dependencies=[Depends(browser_session)], include_in_schema=False)
+
+PAGE_ROWS = 50
+Actor = Annotated[str, Depends(browser_actor)]
+_UNDER_WAY = (State.ANALYSING, State.QUEUED, State.WAITING, State.DELIVERING)
+_STUCK = (State.HELD, State.FAILED)
+_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
+
+
+@router.get("/")
+def queue(request: Request, node: TheNode) -> Response:
+    """It names no patient, so it may stay on a screen, and its reloads stay out of the audit trail."""
+    config = node.live.current()
+    overview = operations.overview(node.index, config)
+    return render(
+        request,
+        "queue.html",
+        config=config,
+        overview=overview,
+        problems=monitoring.problems(overview, config),
+        config_problem=node.live.problem,
+        stuck=_in_states(node, _STUCK),
+        stuck_count=sum(overview.studies[state] for state in _STUCK),
+        under_way=_in_states(node, _UNDER_WAY),
+        under_way_count=sum(overview.studies[state] for state in _UNDER_WAY),
+    )
+
+
+@router.get("/studies")
+def studies(
+    request: Request,
+    node: TheNode,
+    actor: Actor,
+    search: Text = "",
+    state: Annotated[State | None, Blank] = None,
+    before: Number | None = None,
+) -> Response:
+    found = display.listed(node.index, search, state, PAGE_ROWS, before, actor=actor)
+    older = urlencode({"search": search, "state": state or "", "before": found[-1].id}) if _is_full(found) else ""
+    filtered = bool(search or state or before)
+    return render(
+        request, "studies.html", studies=found, search=search, state=state, states=State, older=older, filtered=filtered
+    )
+
+
+@router.get("/studies/{number}")
+def study(request: Request, node: TheNode, actor: Actor, number: Number) -> Response:
+    detail = operations.show(node.index, number, actor=actor)
+    summary, current = detail.study, viewing.current(detail)
+    stored = [result for result in current.results if result.path] if current else []
+    facts = patient_facts.get_facts(node.index, summary.patient_id, summary.issuer, summary.study_date)
+    return render(
+        request,
+        "study.html",
+        study=summary,
+        steps=detail.steps,
+        analyses=detail.analyses[::-1],
+        can_send=bool(stored),
+        key_images=[result.id for result in stored if result.kind is ResultKind.KEY_IMAGES],
+        impression=(viewing.findings(current) or {}).get("impression", []),
+        peers=peers.with_a_port(node.live.current()),
+        facts=facts.known(),
+        flags=facts_form.FLAGS,
+        tests=LABORATORY,
+    )
+
+
+@router.get("/studies/{number}/key-images/{result}")
+def key_image(node: TheNode, actor: Actor, number: Number, result: Number) -> Response:
+    return Response(viewing.key_image(node.index, number, result, actor), media_type="image/png")
+
+
+@router.get("/studies/{number}/report")
+def report(node: TheNode, actor: Actor, number: Number) -> Response:
+    from dicom_node.results.page import render_page
+
+    files = viewing.stored_files(viewing.current(operations.show(node.index, number, actor=actor)))
+    if not files:
+        raise HTTPException(404, f"Study {number} has no report here.")
+    return HTMLResponse(render_page(files), headers={"Content-Security-Policy": _REPORT_POLICY})
+
+
+@router.post("/studies/{number}/rerun")
+def rerun(request: Request, node: TheNode, actor: Actor, number: Number) -> Response:
+    operations.rerun(node.index, number, actor=actor)
+    text = "The study is due again. It gets new results only if its images, facts or models have changed."
+    return _tell(request, f"/studies/{number}", text)
+
+
+@router.post("/studies/{number}/resend")
+def resend(
+    request: Request, node: TheNode, actor: Actor, number: Number, peer: Annotated[str, Form()] = ""
+) -> Response:
+    try:
+        count = operations.resend(node.index, node.live.current(), number, actor=actor, peer=peer or None)
+    except OperationError as error:
+        return _tell(request, f"/studies/{number}", f"{error}.", "bad")
+    return _tell(request, f"/studies/{number}", f"{count} objects are due to be sent.")
+
+
+@router.post("/studies/{number}/delete")
+def delete(request: Request, node: TheNode, actor: Actor, number: Number) -> Response:
+    operations.delete(node.index, number, actor=actor)
+    return _tell(request, "/studies", f"Deleted study {number}.")
+
+
+@router.get("/peers")
+def list_peers(request: Request, node: TheNode) -> Response:
+    config = node.live.current()
+    pending = operations.overview(node.index, config).pending_deliveries
+    return render(request, "peers.html", config=config, pending=pending)
+
+
+@router.post("/peers/echo")
+def echo(request: Request, node: TheNode, peer: Annotated[str, Form()]) -> Response:
+    result = peers.echo(node.live.current(), peer)
+    if result.answered:
+        return _tell(request, "/peers", f"{peer} {result.detail}.")
+    return _tell(request, "/peers", f"C-ECHO to {peer} failed: {result.detail}", "bad")
+
+
+@router.get("/facts")
+def facts(request: Request, node: TheNode, actor: Actor, patient_id: Text = "", issuer: Text = "") -> Response:
+    return _facts_page(request, node, actor, patient_id, issuer, {})
+
+
+async def _fields(request: Request) -> dict[str, str]:
+    return {name: str(value) for name, value in (await request.form()).items()}
+
+
+@router.post("/facts")
+def change_facts(
+    request: Request,
+    node: TheNode,
+    actor: Actor,
+    patient_id: Annotated[Text, Form()],
+    typed: Annotated[dict[str, str], Depends(_fields)],
+    issuer: Annotated[Text, Form()] = "",
+) -> Response:
+    try:
+        again = facts_form.read(typed).record(node.index, actor)
+    except FactError as error:
+        request.state.session.messages.append(("bad", f"Nothing was saved. {error}."))
+        return _facts_page(request, node, actor, patient_id, issuer, typed)
+    text = f"Saved. Studies that are analysed again: {', '.join(map(str, again)) or 'none'}."
+    return _tell(request, f"/facts?{urlencode({'patient_id': patient_id, 'issuer': issuer})}", text)
+
+
+@router.get("/audit")
+def audit(
+    request: Request, node: TheNode, study: Annotated[Number | None, Blank] = None, before: Number | None = None
+) -> Response:
+    trail = operations.audit_trail(node.index, study, limit=PAGE_ROWS, before=before)
+    older = urlencode({"study": study or "", "before": trail[-1].id}) if _is_full(trail) else ""
+    return render(request, "audit.html", trail=trail, study=study, older=older)
+
+
+@router.post("/logout")
+def log_out(request: Request, node: TheNode) -> Response:
+    node.logins.end(request.cookies[COOKIE])
+    response = RedirectResponse("/login", 303)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+def _facts_page(
+    request: Request, node: Node, actor: str, patient_id: str, issuer: str, typed: dict[str, str]
+) -> Response:
+    """With the name on the patient's studies, by which a mistyped ID shows."""
+    found = operations.list_studies(node.index, patient_id) if patient_id else []
+    own = [study for study in found if study.patient_id == patient_id]
+    return render(
+        request,
+        "facts.html",
+        422 if typed else 200,
+        patient_id=patient_id,
+        issuer=issuer,
+        name=next((study.patient_name for study in own if study.issuer == issuer), None),
+        other_issuers=sorted({study.issuer for study in own} - {issuer}),
+        facts=viewing.facts(node.index, patient_id, issuer, actor).known() if patient_id else {},
+        typed=typed,
+        flags=facts_form.FLAGS,
+        tests=LABORATORY,
+        today=date.today(),
+    )
+
+
+def _in_states(node: Node, states: tuple[State, ...]) -> list[StudySummary]:
+    return [study for state in states for study in operations.list_studies(node.index, state=state, limit=15)]
+
+
+def _is_full(rows: list) -> bool:
+    return len(rows) == PAGE_ROWS
+
+
+def _tell(request: Request, page: str, text: str, tone: str = "good") -> Response:
+    request.state.session.messages.append((tone, text))
+    return RedirectResponse(page, 303)

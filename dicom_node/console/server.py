@@ -1,0 +1,69 @@
+"""Runs the console in a thread beside the listener."""
+
+import logging
+import socket
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from dicom_node.config import ConfigError, Console, LiveConfig
+from dicom_node.console.application import application
+from storage.index import Index
+
+log = logging.getLogger(__name__)
+
+_STOP_SECONDS = 2
+
+
+@contextmanager
+def running(live: LiveConfig, index: Index) -> Iterator[None]:
+    console = live.current().console
+    assert console is not None
+    check_certificate(console)
+    try:
+        listening = bind(console.host, console.port)
+    except OSError as error:
+        place = f"{console.host}:{console.port}"
+        raise ConfigError(f"The console cannot listen on {place}: {error.strerror}; check console.port") from None
+    settings = uvicorn.Config(
+        application(live, index),
+        ssl_certfile=console.certificate,
+        ssl_keyfile=console.key and str(console.key),
+        log_config=None,
+        access_log=False,  # a search puts a patient ID into the address
+        proxy_headers=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=_STOP_SECONDS,
+    )
+    settings.load()
+    server = uvicorn.Server(settings)
+    thread = threading.Thread(target=server.run, args=([listening],), name="console", daemon=True)
+    with listening:
+        thread.start()
+        log.info("Console at %s://%s:%d", "https" if console.certificate else "http", console.host, console.port)
+        if not console.users:
+            log.warning("Nobody can log in to the console until `liver-node users set NAME` has added a user")
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            thread.join(2 * _STOP_SECONDS)
+
+
+def bind(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+
+
+def check_certificate(console: Console) -> None:
+    if console.certificate:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(console.certificate, console.key, password="")
+        except OSError as error:
+            raise ConfigError(
+                f"console.certificate and console.key must be matching PEM files, the key not encrypted: {error}"
+            ) from None

@@ -1,0 +1,54 @@
+"""Patient data that the pages and the API both show, and the audit entries for having seen it."""
+
+import json
+from datetime import timedelta
+from pathlib import Path
+
+from fastapi import HTTPException
+from sqlalchemy import select
+
+from dicom_node.job import ResultKind
+from dicom_node.service import operations, patient_facts
+from dicom_node.service.operations import AnalysisReport, StudyDetail
+from inference.facts import ClinicalFacts
+from storage.index import Index
+from storage.tables import AnalysisRow, ResultRow, now
+
+_ONE_VISIT = timedelta(minutes=1)
+
+
+def current(detail: StudyDetail) -> AnalysisReport | None:
+    """The results in force. Those that name another patient are not shown under this one's name."""
+    return next((each for each in detail.analyses if each.current and not each.wrong_patient), None)
+
+
+def stored_files(analysis: AnalysisReport | None) -> list[Path]:
+    return [result.path for result in analysis.results if result.path] if analysis else []
+
+
+def findings(analysis: AnalysisReport | None) -> dict | None:
+    """findings.json, which lies beside the result objects until they are purged."""
+    for path in stored_files(analysis)[:1]:
+        if (file := path.with_name("findings.json")).exists():
+            return json.loads(file.read_bytes())
+    return None
+
+
+def key_image(index: Index, study_id: int, result_id: int, actor: str) -> bytes:
+    from dicom_node.results.page import key_image_png
+
+    query = select(ResultRow.path).join(AnalysisRow).where(AnalysisRow.study_id == study_id)
+    with index.read() as session:
+        path = session.scalar(query.where(ResultRow.id == result_id, ResultRow.kind == ResultKind.KEY_IMAGES))
+    if path is None or not (index.files.root / path).exists():
+        raise HTTPException(404, f"Study {study_id} holds no such key image.")
+    # The images of a page that was just opened are part of that visit.
+    trail = operations.audit_trail(index, study_id, limit=1)
+    if not any((last.actor, last.action) == (actor, "saw") and now() - last.at < _ONE_VISIT for last in trail):
+        operations.audit(index, actor, "saw", study_id, "a key image")
+    return key_image_png(index.files.root / path)
+
+
+def facts(index: Index, patient_id: str, issuer: str, actor: str) -> ClinicalFacts:
+    operations.audit(index, actor, "saw facts", detail=f"patient {patient_id} {issuer}".strip())
+    return patient_facts.get_facts(index, patient_id, issuer)
