@@ -1,12 +1,15 @@
 """A pydicom decoding plugin for JPEG-LS and JPEG 2000 that frees the GIL, so that slices decode in parallel."""
 
+from collections.abc import Callable
+
 import imagecodecs
+import numpy as np
 from pydicom import uid
 from pydicom.pixels import get_decoder
 from pydicom.pixels.decoders.base import DecodeRunner
 
 PLUGIN = "imagecodecs"
-DECODERS = {
+DECODERS: dict[str, Callable[..., np.ndarray]] = {
     **dict.fromkeys((uid.JPEGLSLossless, uid.JPEGLSNearLossless), imagecodecs.jpegls_decode),
     **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), imagecodecs.jpeg2k_decode),
 }
@@ -23,7 +26,7 @@ def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytes:
     if pixels.shape != (runner.rows, runner.columns):
         raise ValueError("The compressed image has another size than its header states.")
     runner.set_option("bits_allocated", 8 * pixels.itemsize)
-    return bytes(pixels.tobytes())
+    return pixels.tobytes()
 
 
 for _syntax in DECODERS:

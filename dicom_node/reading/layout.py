@@ -99,7 +99,8 @@ def lay_out(images: Sequence[Image]) -> Layout:
 
     turn = Turn.of(images[0].orientation)
     order = slice(None, None, -1 if turn.transposed else 1)
-    (rows, columns), (row_mm, column_mm) = images[0].shape[order], images[0].spacing_mm[order]
+    rows, columns = list(images[0].shape)[order]
+    row_mm, column_mm = images[0].spacing_mm[order]
     axes, origin = _image_axes(images[0].orientation)[order], positions[0]
     for axis in turn.flipped:
         origin = origin + axes[axis] * ((rows - 1) * row_mm, (columns - 1) * column_mm)[axis]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from inference.phases.agents import mr_agent, states_contrast
-from inference.phases.evidence import ENHANCED_PHASES, HINT, LEANING, STATED, Evidence, Verdict, weigh
+from inference.phases.evidence import ENHANCED_PHASES, HINT, LATE_PHASES, LEANING, STATED, Evidence, Verdict, weigh
 from inference.phases.names import Name, by_name
 from inference.phases.passes import LONGEST_STUDY_SECONDS, Pass
 from inference.phases.patterns.ct import patterns_on_ct
@@ -16,8 +16,12 @@ from inference.study import Modality, Study
 
 ONE_PHASE_SECONDS = 25.0  # passes that share a name and lie further apart are not all the phase that it says
 DYNAMIC_STEP_SECONDS = 75.0  # only the first passes after an injection follow each other so closely
-ARTERIAL_SECONDS = (8.0, 75.0)
-PORTAL_SECONDS = (30.0, 150.0)
+CREDIBLE_SECONDS = {
+    Phase.PRECONTRAST: (-LONGEST_STUDY_SECONDS, 20.0),
+    Phase.ARTERIAL: (8.0, 75.0),
+    Phase.PORTAL: (30.0, 150.0),
+    **dict.fromkeys(LATE_PHASES, (60.0, LONGEST_STUDY_SECONDS)),
+}
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,8 @@ def time_passes(study: Study, passes: Sequence[Pass], modality: Modality, rules:
     # The time of the injection may rest on the first phases, and the late phases rest on the time and the agent.
     agent = Agent.IODINE if modality is Modality.CT else Agent.UNKNOWN
     untimed = _phases(verdicts(agent, None))
-    injection = _stated_injection(untimed) or _inferred_injection(untimed, names)
-    seconds = {p: delay for p in passes if (delay := names[p].seconds)}
+    seconds = {p: delay for p in passes if (delay := names[p].seconds) and _is_credible(delay, untimed[p])}
+    injection = _stated_injection(untimed) or _inferred_injection(untimed, seconds)
     if injection:
         seconds |= {p: p.clock - injection.clock for p in passes if p.clock is not None}
     phases = _phases(verdicts(agent, injection))
@@ -122,6 +126,11 @@ def _by_order(passes: Sequence[Pass], names: Mapping[Pass, Name], rules: Rules) 
     return {timed[first]: Evidence("It is the first of a run of passes with contrast.", Phase.ARTERIAL, weight=HINT)}
 
 
+def _is_credible(seconds: float, phase: Phase) -> bool:
+    earliest, latest = CREDIBLE_SECONDS.get(phase, (-LONGEST_STUDY_SECONDS, LONGEST_STUDY_SECONDS))
+    return earliest <= seconds <= latest
+
+
 def _stated_injection(phases: Mapping[Pass, Phase]) -> _Injection | None:
     """The time in the headers, unless the passes belie it: it is often typed in, or copied from another time."""
     for this in phases:
@@ -129,19 +138,15 @@ def _stated_injection(phases: Mapping[Pass, Phase]) -> _Injection | None:
         if this.clock is None or not stated.time or not stated.injection_time:
             continue
         clock = this.clock + (stated.injection_time - stated.time).total_seconds()
-        delays = [(phase, p.clock - clock) for p, phase in phases.items() if p.clock is not None]
-        limits = {Phase.ARTERIAL: ARTERIAL_SECONDS, Phase.PORTAL: PORTAL_SECONDS}
-        limits |= dict.fromkeys(ENHANCED_PHASES - limits.keys(), (PORTAL_SECONDS[0], LONGEST_STUDY_SECONDS))
-        if stated.injection_time != stated.time and all(
-            limits[phase][0] <= delay <= limits[phase][1] for phase, delay in delays if phase in limits
-        ):
+        fits = all(_is_credible(p.clock - clock, phase) for p, phase in phases.items() if p.clock is not None)
+        if fits and stated.injection_time != stated.time:
             return _Injection(clock, "The headers put it", STATED)
     return None
 
 
-def _inferred_injection(phases: Mapping[Pass, Phase], names: Mapping[Pass, Name]) -> _Injection | None:
+def _inferred_injection(phases: Mapping[Pass, Phase], named: Mapping[Pass, float]) -> _Injection | None:
     for this in sorted((p for p in phases if p.clock is not None), key=lambda p: p.clock or 0):
-        if delay := names[this].seconds or USUAL_SECONDS.get(phases[this]):
+        if delay := named.get(this) or USUAL_SECONDS.get(phases[this]):
             source = f"Counted from the {phases[this]} pass, it is about"
             return _Injection((this.clock or 0) - delay, source, (STATED + LEANING) / 2, this)
     return None

@@ -10,7 +10,7 @@ from inference.phases import enhancement
 from inference.phases.contrast import Contrast, time_passes
 from inference.phases.kinds import Kind, is_reformat, kind_of
 from inference.phases.names import Name, name_of
-from inference.phases.passes import SAME_PASS_SECONDS, Pass, group, preference
+from inference.phases.passes import SAME_PASS_SECONDS, Pass, group, holds, preference
 from inference.phases.protocol import Phase, PhaseCall, Protocol
 from inference.phases.rules import Rules, load_rules
 from inference.phases.scope import LONGEST_PART_MM
@@ -18,8 +18,7 @@ from inference.phases.selection import COVERING_SHARE, Measure, choose_reference
 from inference.study import Modality, Study, Volume
 
 HEADER_CONFIDENCE = 0.9
-LEAST_HEIGHT_SHARE = 0.5  # of the tallest pass; and a slab is also thinner than:
-SLAB_MM = 40.0
+SLAB_MM = 40.0  # too little of a liver, unless the study has nothing much taller
 SAME_LEVEL_SHARE = 0.04  # of the aorta's value: reconstructions of one pass differ by less
 TIME_ORDER = (
     Phase.PRECONTRAST,
@@ -84,9 +83,8 @@ def _second_best(
     elsewhere = {}
     for volume in passes:
         name = names[volume]
-        if volume not in originals and any(
-            not name.phases or names[original].phases in (name.phases, frozenset()) for original in originals
-        ):
+        sources = [names[original].phases for original in originals if holds(original, volume)]
+        if volume not in originals and any(not (name.phases and own) or own == name.phases for own in sources):
             other[volume] = Kind(Phase.OTHER, "It is a reformat, and the study has the original images.")
         elif not name.phases and (regions := rules.find("regions", name.text)).keys() == {"elsewhere"}:
             elsewhere[volume] = Kind(Phase.OTHER, f'The name says "{regions["elsewhere"]}".')
@@ -99,7 +97,7 @@ def _why_unusable(this: Pass, passes: Sequence[Pass]) -> str | None:
     if not this.volume.is_axial:
         return "not axial"
     tallest_mm = max(p.volume.height_mm for p in passes if p.volume.is_axial)
-    return "only a few slices" if this.volume.height_mm < min(SLAB_MM, LEAST_HEIGHT_SHARE * tallest_mm) else None
+    return "only a few slices" if this.volume.height_mm < min(SLAB_MM, tallest_mm / 2) else None
 
 
 def _without_liver(passes: Sequence[Pass]) -> dict[Pass, str]:
@@ -167,7 +165,7 @@ def _are_one_pass(a: Pass, b: Pass) -> bool:
     """For passes of one phase that their headers did not show to be the same."""
     first, second = a.volume.acquisition, b.volume.acquisition
     if first.series_instance_uid == second.series_instance_uid and first.series_instance_uid:
-        return first.pass_index == second.pass_index and first.time == second.time
+        return first.pass_index == second.pass_index
     if a.clock is not None and b.clock is not None:
         return abs(a.clock - b.clock) <= SAME_PASS_SECONDS[a.volume.modality]
     if a.name.seconds != b.name.seconds or a.volume.modality is Modality.MR:

@@ -74,7 +74,7 @@ def group(named: Sequence[tuple[Volume, Name]]) -> list[Pass]:
     return sorted(passes, key=lambda known: volumes.index(known.volume))
 
 
-def _holds(outer: Volume, inner: Volume) -> bool:
+def holds(outer: Volume, inner: Volume) -> bool:
     """Whether one volume reaches as far up and down as another, within two thick slices."""
     (low, high), (inner_low, inner_high) = _reach_mm(outer), _reach_mm(inner)
     return low - 10 <= inner_low and inner_high <= high + 10
@@ -106,7 +106,7 @@ def _is_same_pass(a: Pass, b: Pass) -> bool:
     first, second = a.volume.acquisition, b.volume.acquisition
     if a.clock is None or b.clock is None or abs(a.clock - b.clock) > SAME_PASS_SECONDS[a.volume.modality]:
         return False
-    if a.sequence != b.sequence or not _holds(a.volume, b.volume):
+    if a.sequence != b.sequence or not holds(a.volume, b.volume):
         return False
     if first.series_instance_uid == second.series_instance_uid and first.pass_index != second.pass_index:
         return False

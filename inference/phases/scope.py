@@ -55,10 +55,16 @@ def _awaited(study: Study, protocol: Protocol) -> tuple[str, timedelta] | None:
         return "hepatobiliary phase", HEPATOBILIARY_PHASE
     if protocol.reference is None:
         return "axial volume", NEXT_SERIES
+    rules, is_mr = load_rules(), protocol.reference.volume.modality is Modality.MR
     if not phases & ENHANCED_PHASES:
-        is_plain = "precontrast" in load_rules().find("series", study.description)
-        is_enhanced_ct = protocol.reference.volume.modality is Modality.CT and protocol.agent is Agent.IODINE
-        return None if is_plain or is_enhanced_ct else ("phase with contrast", NEXT_SERIES)
-    if Phase.ARTERIAL in phases and not phases & LATE_PHASES:
-        return ("delayed phase", DELAYED_PHASE) if Phase.PORTAL in phases else ("portal phase", NEXT_SERIES)
-    return None
+        is_plain = "precontrast" in rules.find("series", study.description)
+        return None if is_plain or protocol.agent is Agent.IODINE else ("phase with contrast", NEXT_SERIES)
+    if Phase.ARTERIAL not in phases or phases & LATE_PHASES:
+        return None
+    if Phase.PORTAL not in phases:
+        return "portal phase", NEXT_SERIES
+    # Dynamic MR always has a late pass. Many CT protocols end with the portal one.
+    stated = [volume.acquisition for volume in study.volumes]
+    texts = {study.description, *(a.protocol_name for a in stated), *(a.series_description for a in stated)}
+    is_announced = any({"four_phases", "delayed"} & rules.find("series", text).keys() for text in texts)
+    return ("delayed phase", DELAYED_PHASE) if is_mr or is_announced else None

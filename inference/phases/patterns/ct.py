@@ -23,6 +23,7 @@ UNENHANCED_KIDNEY_MAX_HU = 60.0  # the kidneys hold iodine long after the blood 
 # The rest are enhancements. A usual dose at 120 kVp raises blood by 90 to 130 in the portal phase, and by 60 at 3 min.
 SURELY_PORTAL_HU, LIKELY_PORTAL_HU, LIKELY_DELAYED_HU = 115.0, 75.0, 55.0
 FILLED_PORTAL_VEIN_HU, FILLED_SPLEEN_HU = 60.0, 55.0
+PORTAL_SHARE_OF_BOLUS = 0.3  # of the arterial pass's aorta, whatever the dose; a delayed phase has less
 SAME_LIVER_HU = 3.0
 VENOUS = frozenset({Phase.PORTAL, Phase.DELAYED})
 
@@ -35,10 +36,11 @@ def patterns_on_ct(passes: Sequence[Pass]) -> Patterns:
     found = dict.fromkeys(unenhanced, seen("no contrast", Phase.PRECONTRAST))
     for p, rise in rises.items():
         is_filled = at_least(rise.portal_vein, FILLED_PORTAL_VEIN_HU) or at_least(rise.spleen, FILLED_SPLEEN_HU)
-        if evidence := arterial(rise, is_filled):
+        if evidence := arterial(rise, rises.values(), is_filled):
             found[p] = evidence
     venous = {p: rise for p, rise in rises.items() if p not in found}
-    found |= {p: _venous(p, venous) for p in venous}
+    bolus_hu = max((rise.aorta or 0.0 for p, rise in rises.items() if p not in venous), default=None)
+    found |= {p: _venous(p, venous, bolus_hu) for p in venous}
     return Patterns({p: with_figures(evidence, levels[p], " HU") for p, evidence in found.items()}, rises)
 
 
@@ -46,7 +48,7 @@ def _is_unenhanced(levels: Levels) -> bool:
     return not at_least(levels.aorta, UNENHANCED_BLOOD_MAX_HU) and not at_least(levels.kidney, UNENHANCED_KIDNEY_MAX_HU)
 
 
-def _venous(this: Pass, venous: Mapping[Pass, Levels]) -> Evidence:
+def _venous(this: Pass, venous: Mapping[Pass, Levels], bolus_hu: float | None) -> Evidence:
     def has_faded(p: Pass, share: float) -> bool:
         """Blood fades all through the portal phase, but the liver only after it."""
         return any(
@@ -66,6 +68,8 @@ def _venous(this: Pass, venous: Mapping[Pass, Levels]) -> Evidence:
         is_brightest = all((other.blood or 0) <= (venous[this].blood or 0) for other in venous.values())
         is_clear = is_brightest and (has_fainter or brightest >= SURELY_PORTAL_HU)
         return seen("a portal phase", Phase.PORTAL, () if is_clear else VENOUS)
+    if bolus_hu and brightest >= PORTAL_SHARE_OF_BOLUS * bolus_hu:
+        return seen("a portal phase with a small dose", Phase.PORTAL, VENOUS)
     if brightest < LIKELY_DELAYED_HU:
         return seen("little contrast, evenly spread", Phase.DELAYED, VENOUS)
     return seen("a weak portal phase or a delayed one", Phase.PORTAL if has_fainter else None, VENOUS)

@@ -88,6 +88,11 @@ def _uptake(gains: Mapping[str, float]) -> float:
     return gains["liver"] / max(blood[len(blood) // 2], gains.get("spleen", 0), NO_GAIN)
 
 
+def _has_reached_the_vein(rise: Levels) -> bool:
+    """The spleen drains into the portal vein, and is easier to outline."""
+    return max(rise.portal_vein or 0.0, rise.spleen or 0.0) >= FILLED_VEIN_SHARE * (rise.aorta or 0.0)
+
+
 def _against_baseline(
     alike: Mapping[Pass, Levels], rises: Mapping[Pass, Levels], baseline: Levels
 ) -> dict[Pass, Evidence]:
@@ -101,7 +106,7 @@ def _against_baseline(
         elif _uptake(gains) >= UPTAKE_OVER_BLOOD:
             best = Phase.HEPATOBILIARY if _uptake(gains) >= HEPATOBILIARY_OVER_BLOOD else Phase.TRANSITIONAL
             found[p] = seen("uptake by the liver", best, {Phase.TRANSITIONAL, Phase.HEPATOBILIARY})
-        elif evidence := arterial(rises[p], at_least(rises[p].portal_vein, FILLED_VEIN_SHARE * (rises[p].aorta or 0))):
+        elif evidence := arterial(rises[p], rises.values(), _has_reached_the_vein(rises[p])):
             found[p] = evidence
     venous = {p: rise.blood or 0.0 for p, rise in rises.items() if p not in found}
     for p, blood in venous.items():

@@ -13,6 +13,7 @@ from inference.phases.protocol import ArterialTiming, Phase
 ARTERIAL_OVER_VEIN = (1.15, 1.4)
 ARTERIAL_OVER_LIVER = (2.6, 3.4)
 SURELY_ARTERIAL_OVER_LIVER = 6.0  # where no portal vein was found
+FALLEN_AORTA_SHARE = 0.85  # of its peak
 MIXED_CAVA_SHARE = 0.8  # of the aorta's enhancement: the bolus has been round the body
 # Of the blood's enhancement in the portal phase. By three minutes a half to two thirds is left.
 SURELY_DELAYED_SHARE, LIKELY_DELAYED_SHARE = 0.72, 0.85
@@ -39,7 +40,7 @@ def at_least(value: float | None, least: float) -> bool:
     return value is not None and value >= least
 
 
-def arterial(rise: Levels, vein_is_filled: bool) -> Evidence | None:
+def arterial(rise: Levels, all_rises: Collection[Levels], vein_is_filled: bool) -> Evidence | None:
     """Both ratios must agree, since a thrombosed vein or a fatty liver mimics the arterial phase in one of them."""
     aorta = rise.aorta or 0.0
     if aorta <= 0 or at_least(rise.vena_cava, MIXED_CAVA_SHARE * aorta):
@@ -49,10 +50,16 @@ def arterial(rise: Levels, vein_is_filled: bool) -> Evidence | None:
     if not ratios or any(ratio < low for ratio, (low, _) in ratios):
         return None
     clear = [ratio >= high for ratio, (_, high) in ratios]
-    if sum(clear) < 2 and not (all(clear) and at_least(over_liver, SURELY_ARTERIAL_OVER_LIVER)):
+    is_sure = sum(clear) == 2 or (all(clear) and at_least(over_liver, SURELY_ARTERIAL_OVER_LIVER))
+    if not is_sure or _is_past_the_peak(rise, all_rises):
         best = Phase.ARTERIAL if any(clear) else Phase.PORTAL
         between = seen("the change from arterial to portal", best, {Phase.ARTERIAL, Phase.PORTAL})
         return replace(between, arterial_timing=ArterialTiming.LATE)
-    if vein_is_filled:
-        return replace(seen("a late arterial phase", Phase.ARTERIAL), arterial_timing=ArterialTiming.LATE)
-    return replace(seen("an early arterial phase", Phase.ARTERIAL), arterial_timing=ArterialTiming.EARLY)
+    timing = ArterialTiming.LATE if vein_is_filled else ArterialTiming.EARLY
+    return replace(seen(f"the {timing} arterial phase", Phase.ARTERIAL), arterial_timing=timing)
+
+
+def _is_past_the_peak(rise: Levels, all_rises: Collection[Levels]) -> bool:
+    """Another pass has a brighter aorta, and this one's liver is half-way to its own peak."""
+    aorta_peak, liver_peak = max(r.aorta or 0 for r in all_rises), max(r.liver or 0 for r in all_rises)
+    return (rise.aorta or 0) < FALLEN_AORTA_SHARE * aorta_peak and at_least(rise.liver, liver_peak / 2)

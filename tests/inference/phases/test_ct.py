@@ -67,6 +67,13 @@ def test_a_name_or_a_time_settles_a_weak_venous_pass():
     assert phases(volume("", LATE_ARTERIAL, at=0), volume("", DELAYED, at=160)) == ["arterial", "delayed"]
 
 
+def test_a_small_dose_is_judged_by_its_own_bolus():
+    assert phases(volume("", (200, 85, 65, 66, 95, 120)), volume("", (108, 112, 90, 88, 92, 130))) == [
+        "arterial",
+        "portal",
+    ]
+
+
 def test_the_injection_time_alone():
     protocol, calls = called(*(volume(at=at, injection_time=NOON) for at in (-60, 35, 75, 200)), measured=False)
     assert [(call.phase, call.seconds) for call in calls] == list(zip(FOUR, (-60, 35, 75, 200), strict=True))
@@ -109,6 +116,11 @@ def test_reconstructions_without_times_are_known_by_their_values():
 def test_an_axial_reformat_serves_where_the_originals_were_not_sent():
     protocol, _ = called(volume("MPR Axial", PORTAL, image_type=("DERIVED", "SECONDARY", "MPR")))
     assert protocol.reference.phase == "portal"
+
+
+def test_originals_of_the_chest_do_not_displace_a_reformat_of_the_liver():
+    reformat = volume("", PORTAL, image_type=("DERIVED", "PRIMARY", "MPR"))
+    assert called(volume("", PORTAL, span_mm=(150, 450)), reformat)[0].reference.volume is reformat
 
 
 def test_half_a_liver_is_not_the_reference_and_a_pelvis_is_not_used():

@@ -73,6 +73,11 @@ def test_the_agent_names_the_late_phase(late, stated, agent, phase):
     assert [call.seconds for call in calls] == [-70, 30, 70, 200]
 
 
+def test_a_missed_portal_vein_does_not_make_a_second_arterial_phase():
+    blurred = (260, 130, 150, 150, 190, 240)
+    assert phases(t1("", PRE, at=0), t1("", ARTERIAL, at=100), t1("", blurred, at=140))[-1] == "portal"
+
+
 def test_a_hepatobiliary_pass_with_another_flip_angle():
     late = t1("", [value * 0.6 for value in HEPATOBILIARY], at=1300, flip_degrees=30)
     protocol, calls = called(t1("", PRE, at=0), t1("", ARTERIAL, at=100), late)
@@ -97,7 +102,7 @@ def test_the_order_of_unnamed_passes_after_contrast():
 
 
 def test_volunteers_gadoxetate_curves(shared):
-    """The curves give the liver, aorta and portal vein; each pass averages 10 s. The injection is 15 s before arrival."""
+    """Each pass averages 10 s of the curves, whose times count from the arrival of the bolus."""
     curves = defaultdict(list)
     for row in csv.DictReader((shared / "data/tables/gadoxetate_curves.csv").read_text().splitlines()):
         curves[row["subject"]].append([float(row[k] or "nan") for k in ("seconds", "aorta", "portal_vein", "liver")])
