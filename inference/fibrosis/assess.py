@@ -9,6 +9,7 @@ from inference.fibrosis.assessment import LiverAssessment
 from inference.fibrosis.fat import measure_fat
 from inference.fibrosis.parenchyma import Parenchyma
 from inference.fibrosis.serum import score_serum
+from inference.fibrosis.staging import stage_fibrosis
 from inference.fibrosis.uptake import measure_uptake
 from inference.models.card import Card
 from inference.models.library import Library
@@ -24,6 +25,7 @@ def assess(
     parenchyma = Parenchyma.of(anatomy)
     fat, uptake = measure_fat(aligned, parenchyma), measure_uptake(aligned, parenchyma)
     serum = score_serum(study.facts, study.patient.age_years, study.date)
+    staging = stage_fibrosis(aligned, anatomy, library)
     volumes = _with_segments(_volumes(anatomy), anatomy)
     assessment = replace(
         volumes,
@@ -35,9 +37,10 @@ def assess(
         steatosis=fat.steatosis,
         fib4=serum.fib4,
         apri=serum.apri,
-        notes=(*volumes.notes, *fat.notes, *uptake.notes, *serum.notes, "Imaging was not used to stage fibrosis."),
+        fibrosis=staging.stage,
+        notes=(*volumes.notes, *fat.notes, *uptake.notes, *serum.notes, *staging.notes),
     )
-    return assessment, ()
+    return assessment, staging.cards
 
 
 def _volumes(anatomy: Anatomy) -> LiverAssessment:

@@ -18,7 +18,7 @@ from inference.registration.blocks import Pull
 NODE_SPACING_MM = 16.0
 # What each kind of strain costs, against the pull of the blocks.
 BENDING = 0.015  # a lesion moves with the liver around it
-SWELLING = 10.0  # breathing does not compress tissue, so a lesion that fills with contrast must not shrink
+SWELLING = 15.0  # breathing does not compress tissue, so a lesion that fills with contrast must not shrink
 STRETCHING = 0.0005  # the deformation levels off away from the organs
 DAMPING = 1e-4  # keeps a step finite in directions that no block constrains
 SOLVER_STEPS = 12

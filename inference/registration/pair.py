@@ -19,11 +19,12 @@ from inference.structures import Structure
 FOLLOWED = (Structure.LIVER, Structure.SPLEEN, Structure.AORTA, Structure.VENA_CAVA, Structure.PORTAL_VEIN)
 MARGIN_MM = 40.0
 SMALLEST_LIVER_ML = 100.0
+AGREEING_OUTLINES = 0.8
 BREATHS_MM = (0.0, -12.0, 12.0, -24.0, 24.0, -36.0, 36.0)
 
-PROBE_MM = 8.0
+PROBE_MM = 6.0
 CHANCE_LIKENESS = 0.02  # keeps the fit of pure noise near 0
-FEWEST_BLOCKS = 30  # about 50 mL of liver
+FEWEST_BLOCKS = 50  # about 50 mL of liver
 LOWEST_FIT = 0.2  # between what pairs of two patients reach and what the poorest true pairs do
 VOLUME_CHANGE_LIMITS = (0.5, 2.0)
 
@@ -34,7 +35,7 @@ class Level(NamedTuple):
     steps: int
 
 
-COARSE, MEDIUM, FINE = Level(6.0, 2, 5), Level(4.0, 3, 4), Level(2.5, 4, 3)
+COARSE, MEDIUM, FINE = Level(6.0, 2, 5), Level(4.0, 3, 4), Level(2.0, 5, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Registration:
     transform: sitk.Transform
     """Takes points of the fixed volume to points of the moving one."""
     fit: float
-    """The share of the livers' likeness that a shift of 8 mm would destroy. It is near 0 for a wrong match."""
+    """The share of the livers' likeness that a shift of 6 mm would destroy. It is near 0 for a wrong match."""
     fits: bool
 
 
@@ -51,7 +52,7 @@ def register(fixed: Organs, moving: Organs) -> Registration:
     if np.count_nonzero(moving.labels == Structure.LIVER) * moving.grid.voxel_ml < SMALLEST_LIVER_ML:
         return _attempt(fixed, moving, None)
     outlined = _attempt(fixed, moving, _joining_livers(fixed, moving))
-    if outlined.fits:
+    if outlined.fits and _share_in_liver(fixed, moving, outlined.transform) >= AGREEING_OUTLINES:
         return outlined
     # The outline itself may have been wrong, as on a sequence that the network does not know.
     return max(outlined, _attempt(fixed, moving, None), key=lambda found: (found.fits, found.fit))
@@ -76,8 +77,8 @@ def _attempt(fixed: Organs, moving: Organs, start: Rigid | None) -> Registration
         for _ in range(level.steps):
             motion = motion.improved(reduce(add, (blocks.pull(motion) for blocks in compared)))
 
-    in_liver = fixed_liver.at(medium.centres_mm, order=0) > 0
-    fit, growth = _fit(medium, in_liver, motion), motion.volume_change(medium.centres_mm[in_liver])
+    in_liver = fixed_liver.at(fine.centres_mm, order=0) > 0
+    fit, growth = _fit(fine, in_liver, motion), motion.volume_change(fine.centres_mm[in_liver])
     plausible = bool(((growth > VOLUME_CHANGE_LIMITS[0]) & (growth < VOLUME_CHANGE_LIMITS[1])).all())
     return Registration(motion.transform(fixed.grid), fit, plausible and fit >= LOWEST_FIT)
 
@@ -115,16 +116,26 @@ def _likeliest_breath(blocks: Blocks) -> Rigid:
 
 def _joining_livers(fixed: Organs, moving: Organs) -> Rigid:
     """The best of no shift, and those that join the livers' centres, domes or tips: either liver may be cut off."""
-    ours, theirs = (
-        organs.grid.to_patient(np.argwhere(organs.labels[:, ::3, ::3] == Structure.LIVER) * (1, 3, 3))
-        for organs in (fixed, moving)
-    )
+    ours, theirs = _liver_points(fixed), _liver_points(moving)
 
     def overlap(shift_mm: np.ndarray) -> float:
         forth = Image(moving.grid, moving.labels).at(ours + shift_mm, order=0)
-        landed = np.append(forth, Image(fixed.grid, fixed.labels).at(theirs - shift_mm, order=0))
-        return float(np.sum(landed == Structure.LIVER) / max(np.isfinite(landed).sum(), 1))
+        return _liver_share(np.append(forth, Image(fixed.grid, fixed.labels).at(theirs - shift_mm, order=0)))
 
     centres_mm = theirs.mean(0) - ours.mean(0)
     ends_mm = np.quantile(theirs[:, 2], (0.005, 0.995)) - np.quantile(ours[:, 2], (0.005, 0.995))
     return Rigid(max([np.zeros(3), centres_mm, *(np.append(centres_mm[:2], mm) for mm in ends_mm)], key=overlap))
+
+
+def _share_in_liver(fixed: Organs, moving: Organs, transform: sitk.Transform) -> float:
+    """How much of the fixed liver lands in the moving one, of what lands in the moving volume."""
+    points_mm = np.array([transform.TransformPoint(point) for point in _liver_points(fixed)[::11]])
+    return _liver_share(Image(moving.grid, moving.labels).at(points_mm, order=0))
+
+
+def _liver_share(labels: np.ndarray) -> float:
+    return float(np.sum(labels == Structure.LIVER) / max(np.isfinite(labels).sum(), 1))
+
+
+def _liver_points(organs: Organs) -> np.ndarray:
+    return organs.grid.to_patient(np.argwhere(organs.labels[:, ::3, ::3] == Structure.LIVER) * (1, 3, 3))

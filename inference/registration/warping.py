@@ -3,11 +3,13 @@
 import numpy as np
 import SimpleITK as sitk
 import torch
+from scipy import ndimage
 from torch.nn.functional import grid_sample
 
 from inference.grid import Grid
 
-KNOT_SPACING_MM = 4.0  # the transform is evaluated this far apart, and interpolated in between
+KNOT_SPACING_MM = 5.0  # the transform is evaluated this far apart, and interpolated in between
+INVERSION_STEPS = 6
 SLICES_AT_ONCE = 4  # torch gives each slice of a batch a thread
 
 
@@ -28,16 +30,40 @@ def warp(values: np.ndarray, source: Grid, target: Grid, transform: sitk.Transfo
     return moved.numpy()
 
 
+def inverse(transform: sitk.Transform, source: Grid, target: Grid) -> sitk.Transform:
+    """The way back from all of `target`, for a smooth transform that takes `source` to about there."""
+    known, wanted = _lattice(source), _lattice(target)
+    forth_mm, points_mm = _displacements(transform, known), _points(wanted)
+    back_mm = np.zeros_like(points_mm)
+    for _ in range(INVERSION_STEPS):
+        indices = np.moveaxis(known.to_index(points_mm + back_mm), -1, 0)
+        parts = [ndimage.map_coordinates(forth_mm[..., axis], indices, order=1, mode="nearest") for axis in range(3)]
+        back_mm = -np.stack(parts, axis=-1)
+    return sitk.DisplacementFieldTransform(wanted.image(back_mm))
+
+
 def _source_coordinates(source: Grid, target: Grid, transform: sitk.Transform) -> torch.Tensor:
-    """Where a lattice from the target's first voxel to its last lands, as column, row and slice from -1 to 1."""
-    lengths_mm = np.maximum(np.array(target.shape) - 1, 1) * target.spacing_mm
-    gaps = np.ceil(lengths_mm / KNOT_SPACING_MM).astype(int)
-    lattice = Grid(tuple((gaps + 1).tolist()), tuple((lengths_mm / gaps).tolist()), target.origin_mm, target.axes)
-    sampler = sitk.TransformToDisplacementFieldFilter()
-    sampler.SetReferenceImage(lattice.image(np.zeros(lattice.shape, np.uint8)))
-    points_mm = lattice.to_patient(np.moveaxis(np.indices(lattice.shape), 0, -1))
-    indices = source.to_index(points_mm + sitk.GetArrayFromImage(sampler.Execute(transform)))
+    """Where the target's lattice lands, as column, row and slice from -1 to 1."""
+    lattice = _lattice(target)
+    indices = source.to_index(_points(lattice) + _displacements(transform, lattice))
     return torch.from_numpy(((2 * indices + 1) / source.shape - 1)[..., ::-1].astype(np.float32))
+
+
+def _lattice(grid: Grid) -> Grid:
+    """Knots from the grid's first voxel to its last."""
+    lengths_mm = np.maximum(np.array(grid.shape) - 1, 1) * grid.spacing_mm
+    gaps = np.ceil(lengths_mm / KNOT_SPACING_MM).astype(int)
+    return Grid(tuple((gaps + 1).tolist()), tuple((lengths_mm / gaps).tolist()), grid.origin_mm, grid.axes)
+
+
+def _points(grid: Grid) -> np.ndarray:
+    return grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))
+
+
+def _displacements(transform: sitk.Transform, grid: Grid) -> np.ndarray:
+    sampler = sitk.TransformToDisplacementFieldFilter()
+    sampler.SetReferenceImage(grid.image(np.zeros(grid.shape, np.uint8)))
+    return sitk.GetArrayFromImage(sampler.Execute(transform))
 
 
 def _spreading(knots: int, voxels: int) -> torch.Tensor:

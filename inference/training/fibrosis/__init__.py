@@ -1,0 +1,1 @@
+"""Trains and evaluates the fibrosis model on a site's cohort."""
