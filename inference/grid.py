@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -68,9 +69,20 @@ class Grid:
     def with_spacing(self, spacing_mm: tuple[float, float, float]) -> Grid:
         """A grid with the same axes and outer edges, whose spacing is as near the given one as those allow."""
         extent_mm = np.multiply(self.shape, self.spacing_mm)
-        shape = np.maximum(np.round(extent_mm / spacing_mm), 1).astype(int)
-        origin_mm = self.point((self.shape / shape - 1) / 2)
-        return Grid(tuple(shape.tolist()), tuple((extent_mm / shape).tolist()), origin_mm, self.axes)
+        return self.with_shape(tuple(np.maximum(np.round(extent_mm / spacing_mm), 1).astype(int).tolist()))
+
+    def with_shape(self, shape: tuple[int, int, int]) -> Grid:
+        """A grid with the same axes and outer edges."""
+        ratios = np.divide(self.shape, shape)
+        return Grid(shape, tuple((ratios * self.spacing_mm).tolist()), self.point((ratios - 1) / 2), self.axes)
+
+    def box_covering(self, other: Grid, margin_mm: float = 0.0) -> Box:
+        """The part of this grid in which the other lies."""
+        corners = self.to_index(other.to_patient(list(product(*((-0.5, size - 0.5) for size in other.shape)))))
+        starts, stops = np.round(corners.min(0)).astype(int), np.round(corners.max(0)).astype(int) + 1
+        return self.widen(
+            (slice(starts[0], stops[0]), slice(starts[1], stops[1]), slice(starts[2], stops[2])), margin_mm
+        )
 
     def image(self, values: np.ndarray) -> sitk.Image:
         import SimpleITK as sitk  # slow to load, and reading headers does without it

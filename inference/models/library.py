@@ -24,8 +24,12 @@ class Model:
 class Library:
     site_folder: Path | None = None
     """Holds one folder for each model, under the model's name."""
+    on_trial: Model | None = None
+    """Takes the place of its namesake while it is evaluated."""
 
     def find(self, name: str) -> Model | None:
+        if self.on_trial and self.on_trial.card.name == name:
+            return self.on_trial
         folder = self._folders().get(name)
         return Model(folder, read_card(folder)) if folder else None
 

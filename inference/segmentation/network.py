@@ -37,9 +37,8 @@ class Segmenter:
     def grid_for(self, grid: Grid) -> Grid:
         """The same extent at the network's spacing, with an even number of rows and columns."""
         z_mm, y_mm, x_mm = self.inputs.spacing_mm
-        halved = grid.with_spacing((z_mm, 2 * y_mm, 2 * x_mm))
-        z_mm, y_mm, x_mm = halved.spacing_mm
-        return halved.with_spacing((z_mm, y_mm / 2, x_mm / 2))
+        slices, rows, columns = grid.with_spacing((z_mm, 2 * y_mm, 2 * x_mm)).shape
+        return grid.with_shape((slices, 2 * rows, 2 * columns))
 
     @torch.inference_mode()
     def logits(self, scaled: torch.Tensor) -> torch.Tensor:

@@ -8,7 +8,7 @@ import torch
 from scipy import ndimage
 
 from inference.aligned import Organs
-from inference.grid import AXIAL_AXES, Grid
+from inference.grid import AXIAL_AXES, Box, Grid
 from inference.models.library import Library, Model
 from inference.resampling import resample, resample_labels
 from inference.segmentation.foreign import ForeignSegmenter
@@ -31,6 +31,15 @@ class FoundOrgans(Organs):
     liver_odds: np.ndarray
     lesion_odds: np.ndarray | None
     spleen_odds: np.ndarray
+
+    def odds_on(self, odds: np.ndarray, grid: Grid) -> np.ndarray:
+        return resample(odds, self.grid.with_shape(odds.shape), grid, outside=-SURE_LOG_ODDS)
+
+    def box_on(self, grid: Grid, margin_mm: float, *organs: Structure) -> Box:
+        return grid.box_covering(self.grid.crop(self.grid.box_around(np.isin(self.labels, organs))), margin_mm)
+
+    def volume_ml(self, *organs: Structure) -> float:
+        return np.count_nonzero(np.isin(self.labels, organs)) * self.grid.voxel_ml
 
 
 def organ_model(modality: Modality, library: Library) -> Model:

@@ -6,13 +6,15 @@ from typing import Literal
 import numpy as np
 import torch
 
+DARKEST_IN_LIVER_HU = -25.0
+
 
 @dataclass(frozen=True)
 class Preprocessing:
     spacing_mm: tuple[float, float, float]
     """Between slices, rows and columns, on a grid whose axes are the patient's."""
     window: tuple[float, float]
-    unit: Literal["hounsfield", "bright_tissue", "liver"]
+    unit: Literal["hounsfield", "bright_tissue", "liver", "hounsfield_above_liver"]
     """What 1 means in `window`. MR has no scale, so it is divided by its 99th percentile or by the liver's median."""
 
     def scale(self, values: torch.Tensor) -> torch.Tensor:
@@ -22,3 +24,8 @@ class Preprocessing:
 
 def bright_value(values: np.ndarray) -> float:
     return float(np.percentile(values[:, ::2, ::2], 99)) or 1.0
+
+
+def liver_only(values: torch.Tensor, liver: torch.Tensor) -> torch.Tensor:
+    """The liver's shape and vessels, in HU above its median and whatever its enhancement. The rest is far below."""
+    return torch.where(liver, (values - values[liver].median()).clamp(min=DARKEST_IN_LIVER_HU), -torch.inf)

@@ -6,6 +6,7 @@ Public masks exist for portal CT and unenhanced MR only. These changes stand in 
 import numpy as np
 import torch
 
+from inference.phases.protocol import Phase
 from inference.structures import Structure
 from inference.training.segmentation.patches import smooth_field, soften, thicken
 from inference.training.segmentation.scans import Scan
@@ -13,15 +14,20 @@ from inference.training.segmentation.scans import Scan
 SOFT_TISSUE_HU = 45.0
 DENSE_HU = 157.0  # bone and full vessels; some public scans are clipped at 160
 UNENHANCED_HU = 42.0
+VESSEL_ABOVE_LIVER_HU = 10.0
 
 
-def other_ct_phase(image: torch.Tensor, labels: torch.Tensor, scan: Scan, rng: np.random.Generator) -> torch.Tensor:
+def other_ct_phase(
+    image: torch.Tensor, labels: torch.Tensor, scan: Scan, phase: Phase, rng: np.random.Generator
+) -> torch.Tensor:
     """Takes enhancement out of a portal patch, and for an arterial one gives some back to the early organs."""
-    arterial = rng.random() < 0.55
-    kept = torch.full((len(Structure),), rng.uniform(0.35, 0.9) if arterial else rng.uniform(0.05, 0.6))
+    arterial = phase is Phase.ARTERIAL
+    least, most = {Phase.ARTERIAL: (0.1, 0.55), Phase.DELAYED: (0.45, 0.8)}.get(phase, (0.0, 0.15))
+    kept = torch.full((len(Structure),), rng.uniform(0.35, 0.9) if arterial else rng.uniform(least, most))
     added = torch.zeros(len(Structure))
-    kept[[Structure.LIVER, Structure.LESION]] = rng.uniform(0.05, 0.5)
-    added[[Structure.LIVER, Structure.LESION]] = rng.uniform(-8, 18)
+    liver_kept = rng.uniform(least, most)
+    kept[[Structure.LIVER, Structure.LESION]] = liver_kept
+    added[[Structure.LIVER, Structure.LESION]] = rng.uniform(-8, 15)
     if arterial:
         kept[[Structure.AORTA, Structure.KIDNEY]] = 1.0
         added[Structure.AORTA] = 150
@@ -31,10 +37,30 @@ def other_ct_phase(image: torch.Tensor, labels: torch.Tensor, scan: Scan, rng: n
     smooth = soften(image)
     bone = soften(((image >= DENSE_HU) & (labels == Structure.BACKGROUND)).float()).mul(2).clamp(max=1)
     lost = (smooth - SOFT_TISSUE_HU).clamp(min=0) * (1 - soften(kept[labels])) * (1 - bone)
-    shift = added[labels]
-    if arterial and Structure.SPLEEN in scan.labelled:
+
+    liver = labels == Structure.LIVER
+    vessels = (smooth - scan.liver_value - VESSEL_ABOVE_LIVER_HU).clamp(min=0) * liver
+    shift = added[labels] + _lesion_shift(smooth, labels, arterial, rng)
+    if arterial:  # arteries and portal branches are full while the hepatic veins are still dark
+        shift += vessels * (rng.uniform(-0.3, 1.0) + smooth_field(image.shape, 4, rng)).clamp(-1.1, 2.5)
+        shift += liver * smooth_field(image.shape, 7, rng) * rng.uniform(0, 5)
         shift += (labels == Structure.SPLEEN) * smooth_field(image.shape, 24, rng) * rng.uniform(0, 25)
+    elif phase is Phase.PRECONTRAST:
+        shift -= (vessels * rng.uniform(0.2, 0.8)).clamp(max=22)
     return image - lost + soften(shift)
+
+
+def _lesion_shift(smooth: torch.Tensor, labels: torch.Tensor, arterial: bool, rng: np.random.Generator) -> torch.Tensor:
+    """Keeps real lesions visible: darker than the liver, or with their living parts enhancing as an HCC's do."""
+    lesion = (labels == Structure.LESION).float()
+    if not lesion.any():
+        return lesion
+    blurred = soften(torch.lerp(lesion, thicken(lesion), 0.6))
+    if not arterial or rng.random() < 0.3:
+        return blurred * rng.uniform(-22, -8)
+    living = torch.sigmoid((soften(smooth) - smooth[lesion > 0].quantile(rng.uniform(0, 0.4))) / 6)
+    patchy = (1 + smooth_field(smooth.shape, 22, rng) * rng.uniform(0, 0.4)).clamp(min=0)
+    return blurred * (living * patchy * rng.uniform(40, 85) - 6)
 
 
 def vary_ct(image: torch.Tensor, labels: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
@@ -57,8 +83,12 @@ def ct_as_mr(image: torch.Tensor, labels: torch.Tensor, scan: Scan, rng: np.rand
     table = torch.from_numpy(np.interp(np.arange(-125, 276), knots_hu, values)).float()
     drawn = table[(soften(image).clamp(-125, 275) + 125).long()]
     gains = torch.from_numpy(np.exp(rng.normal(0, 0.22, len(Structure)))).float()
-    gains[Structure.LESION] = gains[Structure.LIVER] * float(np.exp(rng.normal(0, 0.5)))
+    # A lesion is darker than the liver on CT. It stays so, or becomes clearly brighter.
+    gains[Structure.LESION] = gains[Structure.LIVER] * rng.uniform(0.5, 0.8)
     gains[Structure.BACKGROUND] = 1
+    lesion = labels == Structure.LESION
+    if lesion.any() and rng.random() < 0.5:
+        gains[Structure.LESION] = gains[Structure.LIVER] * rng.uniform(1.4, 2.8) * liver / drawn[lesion].mean()
     return drawn * soften(gains[labels])
 
 

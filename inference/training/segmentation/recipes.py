@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum
+from typing import Any, Literal
 
 import numpy as np
 
 from inference.segmentation.preprocessing import Preprocessing
 from inference.structures import Structure
+from inference.study import Modality
 from inference.training.segmentation import sampling
 from inference.training.segmentation.patches import Shape
 from inference.training.segmentation.scans import Scan
@@ -17,16 +19,41 @@ CT_WINDOW_HU = (-40.0, 160.0)  # all that the public tumour scans keep
 PATCHES_PER_STEP = 2
 
 
+class Task(Enum):
+    """Each with its number of classes, and the manifest column that holds its masks."""
+
+    ORGANS = len(Structure), "mask"
+    LESIONS = sampling.LESION_CLASSES, "mask"
+    SEGMENTS = sampling.COUINAUD_CLASSES, "segments"
+
+
 @dataclass(frozen=True)
 class Recipe:
+    description: str
+    task: Task
     inputs: Preprocessing
-    classes: int
+    sample: Callable[[Sequence[Scan], Shape, Preprocessing, np.random.Generator], Patch]
     filters: tuple[int, ...]
     patch: Shape
     settling_patch: Shape
     steps: int
-    sample: Callable[[Sequence[Scan], Shape, Preprocessing, np.random.Generator], Patch]
+    limits: tuple[str, ...]
+    modality: Modality = Modality.CT
+    first_kernel: Shape = (3, 3, 3)
     learning_rate: float = 3e-3
+
+    @property
+    def column(self) -> str:
+        return self.task.value[1]
+
+    @property
+    def learns_from(self) -> set[Modality]:
+        """An MR network also learns from CT, redrawn with MR's contrasts."""
+        return {self.modality, Modality.CT}
+
+    @property
+    def trained_on(self) -> Literal["patients", "patients and simulation"]:
+        return "patients" if self.task is Task.SEGMENTS else "patients and simulation"
 
     @property
     def network(self) -> dict[str, Any]:
@@ -36,8 +63,8 @@ class Recipe:
             "_target_": "DynUNet",
             "spatial_dims": 3,
             "in_channels": 1,
-            "out_channels": self.classes,
-            "kernel_size": [3] * levels,
+            "out_channels": self.task.value[0],
+            "kernel_size": [list(self.first_kernel)] + [3] * (levels - 1),
             "strides": [[1, 2, 2]] + [2] * (levels - 1),
             "upsample_kernel_size": [2] * (levels - 1),
             "filters": list(self.filters),
@@ -55,21 +82,66 @@ class Recipe:
 
 RECIPES = {
     "ct-organs": Recipe(
+        "Liver, spleen, aorta, vena cava, portal vein, gallbladder and kidneys on CT, in any phase.",
+        Task.ORGANS,
         Preprocessing((4.0, 2.0, 2.0), CT_WINDOW_HU, "hounsfield"),
-        len(Structure),
-        (16, 32, 64, 128),
-        (24, 112, 112),
-        (40, 144, 144),
-        7000,
         sampling.ct_organ_patch,
+        filters=(16, 32, 64, 128),
+        patch=(24, 112, 112),
+        settling_patch=(40, 144, 144),
+        steps=7000,
+        limits=("Portal scans are redrawn to stand in for the other phases. The figures are for the cohort's own.",),
+    ),
+    "ct-lesions": Recipe(
+        "The liver's fine outline and its lesions on CT, in one phase at a time.",
+        Task.LESIONS,
+        Preprocessing((2.5, 1.25, 1.25), CT_WINDOW_HU, "hounsfield"),
+        sampling.ct_lesion_patch,
+        filters=(32, 48, 80, 128),
+        first_kernel=(1, 3, 3),
+        patch=(24, 96, 96),
+        settling_patch=(32, 128, 128),
+        steps=9000,
+        limits=(
+            "Lesions in phases that the cohort lacks are simulated or redrawn, and their detection is unmeasured.",
+        ),
+    ),
+    "couinaud": Recipe(
+        "Couinaud segments 1 to 8 on CT, from the liver's shape and vessels.",
+        Task.SEGMENTS,
+        Preprocessing((5.0, 3.0, 3.0), (-60.0, 60.0), "hounsfield_above_liver"),
+        sampling.couinaud_patch,
+        filters=(16, 32, 64, 96),
+        patch=(40, 80, 96),
+        settling_patch=(40, 80, 96),
+        steps=1200,
+        limits=("It always draws eight segments, so it is wrong after a resection.",),
     ),
     "mr-organs": Recipe(
+        "Liver and spleen on MR of any contrast, with the great vessels as learnt from CT.",
+        Task.ORGANS,
         Preprocessing((4.5, 1.75, 1.75), (0.0, 1.4), "bright_tissue"),
-        len(Structure),
-        (16, 32, 64, 128),
-        (24, 112, 112),
-        (32, 160, 160),
-        5000,
         sampling.mr_organ_patch,
+        modality=Modality.MR,
+        filters=(16, 32, 64, 128),
+        patch=(24, 112, 112),
+        settling_patch=(32, 160, 160),
+        steps=5000,
+        limits=(
+            "CT is redrawn to stand in for sequences that the cohort lacks. The figures are for the cohort's own.",
+        ),
+    ),
+    "mr-lesions": Recipe(
+        "The liver's fine outline and its lesions on MR, in one sequence at a time.",
+        Task.LESIONS,
+        Preprocessing((4.0, 1.5, 1.5), (0.0, 3.0), "liver"),
+        sampling.mr_lesion_patch,
+        modality=Modality.MR,
+        filters=(32, 48, 80, 128),
+        first_kernel=(1, 3, 3),
+        patch=(16, 96, 96),
+        settling_patch=(24, 128, 128),
+        steps=1600,
+        limits=("Unless a validation on patients is listed, detection has been measured on simulated lesions only.",),
     ),
 }

@@ -1,42 +1,75 @@
 """What each network is shown: which scan, where in it, and in which contrast."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
-from inference.segmentation.preprocessing import Preprocessing
+from inference.phases.protocol import Phase
+from inference.segmentation.preprocessing import Preprocessing, liver_only
 from inference.structures import Structure
+from inference.study import Modality
 from inference.training.segmentation import contrast
-from inference.training.segmentation.patches import Shape, cut, soften
+from inference.training.segmentation.masses import grow_mass
+from inference.training.segmentation.patches import Shape, cut
 from inference.training.segmentation.scans import Scan
 from inference.training.segmentation.trainer import Patch
+from inference.training.simulation.kinds import Kind, draw_design
+from inference.training.simulation.patch import insert_lesion
+
+LESION_CLASSES = 3
+COUINAUD_CLASSES = 9
+CT_PHASE_SHARES = {Phase.PORTAL: 0.6, Phase.ARTERIAL: 0.26, Phase.PRECONTRAST: 0.09, Phase.DELAYED: 0.05}
+FLUID_BRIGHT = (Phase.T2, Phase.T2, Phase.DWI)
+T1_WEIGHTED = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.HEPATOBILIARY)
+UNSEEN_CONTRAST_TO_NOISE = 0.35
 
 
 def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
     scan = scans[rng.integers(len(scans))]
-    image, labels = cut(scan, _anywhere(scan, rng), shape, inputs.spacing_mm, rng)
-    labelled = scan.labelled
-    if rng.random() < 0.45:
-        image = contrast.other_ct_phase(image, labels, scan, rng)
-        labelled -= {Structure.LESION}  # it may no longer show
-    if rng.random() < 0.3:
-        image = image + soften((labels == Structure.LESION).float()) * rng.uniform(-20, 70)
-        labelled -= {Structure.LESION}
-    return Patch(inputs.scale(contrast.vary_ct(image, labels, rng))[None], labels, counts_as(labelled, len(Structure)))
+    image, labels, phase = _ct_in_any_phase(scan, _anywhere(scan, rng), shape, inputs, 0.24, rng)
+    if rng.random() < 0.25:
+        image, labels = _with_lesions(image, labels, inputs, Modality.CT, phase, (20, 120), rng)
+    return Patch(inputs.scale(image)[None], labels, counts_as(scan.labelled, len(Structure)))
+
+
+def ct_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
+    scan = _mostly(scans, lambda scan: Structure.LESION in scan.labelled, 0.9, rng)
+    image, labels, phase = _ct_in_any_phase(scan, _in_liver(scan, rng), shape, inputs, 0.1, rng)
+    if Structure.LESION in scan.labelled and rng.random() < (0.4 if phase is Phase.PORTAL else 0.65):
+        image, labels = _with_lesions(image, labels, inputs, Modality.CT, phase, (6, 60), rng)
+    return _lesion_patch(inputs.scale(image), labels, scan.labelled)
 
 
 def mr_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
-    scan = _by_modality(scans, 0.62, rng)
-    image, labels = cut(scan, _anywhere(scan, rng), shape, inputs.spacing_mm, rng)
-    if scan.modality == "CT":
-        image = contrast.ct_as_mr(image, labels, scan, rng)
-    else:
-        image = image / scan.bright_value
-        if rng.random() < 0.4:
-            image = contrast.other_mr_sequence(image, labels, rng)
-    labelled = scan.labelled - {Structure.LESION}
-    return Patch(inputs.scale(contrast.vary_mr(image, rng))[None], labels, counts_as(labelled, len(Structure)))
+    scan = _mostly(scans, lambda scan: scan.modality == Modality.MR, 0.62, rng)
+    image, labels, phase = _mr_in_any_sequence(scan, _anywhere(scan, rng), shape, inputs, rng)
+    if rng.random() < 0.2:
+        image, labels = _with_lesions(image, labels, inputs, Modality.MR, phase, (15, 110), rng)
+    return Patch(inputs.scale(image)[None], labels, counts_as(scan.labelled - {Structure.LESION}, len(Structure)))
+
+
+def mr_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
+    """An MR scan without lesion labels is taken to have no lesions."""
+    scan = _mostly(scans, lambda scan: scan.modality == Modality.MR, 0.6, rng)
+    image, labels, phase = _mr_in_any_sequence(scan, _in_liver(scan, rng), shape, inputs, rng)
+    liver = image[labels == Structure.LIVER]
+    if len(liver):
+        image = image / liver.median().clamp(min=0.02) * float(np.exp(rng.normal(0, 0.15)))
+    if rng.random() < 0.7:
+        image, labels = _with_lesions(image, labels, inputs, Modality.MR, phase, (7, 90), rng)
+    return _lesion_patch(inputs.scale(image), labels, scan.labelled | {Structure.LESION})
+
+
+def couinaud_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
+    """The whole liver. These scans' labels are the segments."""
+    scan = scans[rng.integers(len(scans))]
+    voxels = np.concatenate(list(scan.points.values()))
+    centre = (voxels.min(0) + voxels.max(0)) / 2 + rng.normal(0, 8, 3) / scan.spacing_mm
+    image, segments = cut(scan, centre, shape, inputs.spacing_mm, rng)
+    liver = segments > 0
+    image = contrast.vary_ct(image * rng.uniform(0.3, 1.3), liver.long(), rng)
+    return Patch(inputs.scale(liver_only(image, liver))[None], segments, list(range(COUINAUD_CLASSES)))
 
 
 def counts_as(labelled: frozenset[int], classes: int) -> list[int]:
@@ -47,9 +80,72 @@ def counts_as(labelled: frozenset[int], classes: int) -> list[int]:
     ]
 
 
-def _by_modality(scans: Sequence[Scan], mr_share: float, rng: np.random.Generator) -> Scan:
-    wanted = "MR" if rng.random() < mr_share else "CT"
-    pool = [scan for scan in scans if scan.modality == wanted] or scans
+def _lesion_patch(scaled: torch.Tensor, labels: torch.Tensor, labelled: frozenset[int]) -> Patch:
+    return Patch(scaled[None], labels * (labels < LESION_CLASSES), counts_as(labelled, LESION_CLASSES))
+
+
+def _ct_in_any_phase(
+    scan: Scan, centre: np.ndarray, shape: Shape, inputs: Preprocessing, mass_share: float, rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor, Phase]:
+    """Only a portal scan is redrawn. One whose phase is not given is taken for portal."""
+    image, labels = cut(scan, centre, shape, inputs.spacing_mm, rng)
+    if rng.random() < mass_share:
+        image, labels = grow_mass(image, labels, inputs.spacing_mm, rng.random() < 0.4, rng)
+    phase = scan.phase or Phase.PORTAL
+    if phase is Phase.PORTAL:
+        phase = list(CT_PHASE_SHARES)[rng.choice(len(CT_PHASE_SHARES), p=list(CT_PHASE_SHARES.values()))]
+        if phase is not Phase.PORTAL:
+            image = contrast.other_ct_phase(image, labels, scan, phase, rng)
+    return contrast.vary_ct(image, labels, rng), labels, phase
+
+
+def _mr_in_any_sequence(
+    scan: Scan, centre: np.ndarray, shape: Shape, inputs: Preprocessing, rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor, Phase]:
+    image, labels = cut(scan, centre, shape, inputs.spacing_mm, rng)
+    if scan.modality == Modality.CT:
+        if rng.random() < 0.1:
+            image, labels = grow_mass(image, labels, inputs.spacing_mm, rng.random() < 0.7, rng)
+        image = contrast.ct_as_mr(image, labels, scan, rng)
+    else:
+        image = image / scan.bright_value
+        if rng.random() < 0.4:
+            image = contrast.other_mr_sequence(image, labels, rng)
+    phases = FLUID_BRIGHT if scan.phase in FLUID_BRIGHT else T1_WEIGHTED
+    return contrast.vary_mr(image, rng), labels, phases[rng.integers(len(phases))]
+
+
+def _with_lesions(
+    image: torch.Tensor,
+    labels: torch.Tensor,
+    inputs: Preprocessing,
+    modality: Modality,
+    phase: Phase,
+    sizes_mm: tuple[float, float],
+    rng: np.random.Generator,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """A lesion too faint to see goes in unmarked, so that traces of the insertion itself are no clue."""
+    for _ in range(rng.integers(1, 4)):
+        common = phase is Phase.PORTAL and rng.random() < 0.45
+        design = draw_design(
+            rng, Kind.HYPOVASCULAR_METASTASIS if common else None, np.exp(rng.uniform(*np.log(sizes_mm)))
+        )
+        made = insert_lesion(image.numpy(), labels.numpy(), inputs.spacing_mm, modality, phase, rng, design)
+        if made is None:
+            continue
+        drawn, mask = torch.from_numpy(made.image), torch.from_numpy(made.mask)
+        saturated = modality is Modality.CT and (drawn[mask] >= inputs.window[1]).float().mean() > 0.5
+        visible = made.visible and not (saturated and made.liver_value + 2 * made.noise_sd > inputs.window[1])
+        if visible or made.contrast < UNSEEN_CONTRAST_TO_NOISE * made.noise_sd:
+            image, labels = drawn, torch.from_numpy(made.labels)
+            if visible:
+                labels[mask] = Structure.LESION
+    return image, labels
+
+
+def _mostly(scans: Sequence[Scan], preferred: Callable[[Scan], bool], share: float, rng: np.random.Generator) -> Scan:
+    wanted = rng.random() < share
+    pool = [scan for scan in scans if preferred(scan) == wanted] or scans
     return pool[rng.integers(len(pool))]
 
 
@@ -59,4 +155,10 @@ def _anywhere(scan: Scan, rng: np.random.Generator) -> np.ndarray:
     if draw < 0.22:
         return np.array(scan.image.shape) * rng.uniform([0, 0.25, 0.2], [1, 0.75, 0.8])
     label = Structure.LIVER if draw < 0.6 else rng.choice(list(scan.points))
-    return rng.choice(scan.points[label]) + rng.normal(0, 20, 3) / scan.spacing_mm
+    return np.asarray(rng.choice(scan.points[label]) + rng.normal(0, 20, 3) / scan.spacing_mm)
+
+
+def _in_liver(scan: Scan, rng: np.random.Generator) -> np.ndarray:
+    if len(scan.lesion_points) and rng.random() < 0.5:
+        return np.asarray(rng.choice(scan.lesion_points) + rng.uniform(-1, 1, 3) * (20, 40, 40) / scan.spacing_mm)
+    return np.asarray(rng.choice(scan.points[Structure.LIVER]) + rng.normal(0, 22, 3) / scan.spacing_mm)

@@ -1,0 +1,58 @@
+PYTHON ?= python3
+# PyTorch's CPU build is a tenth of the size of the default one. For CUDA: make install TORCH=torch
+TORCH ?= torch==2.13.0 --find-links https://download.pytorch.org/whl/cpu/torch/ --retries 1
+BIN := .venv/bin
+
+.PHONY: demo install test lint bench
+demo: .venv/installed
+	$(BIN)/liver-node demo $(if $(STUDY),--study "$(STUDY)")
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed
+	$(BIN)/python -m tests.benchmarks.stages $(if $(STUDY),--study "$(STUDY)") $(BENCH)
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(TORCH)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+# make build/models/ct-organs, and so on, rebuilds a shipped segmentation model from the public data in DATA.
+DATA ?= ../shared/data
+LITS := --source "LiTS (Bilic et al. 2023), with 3D-IRCADb-01 (Soler et al. 2010): CC BY-SA 4.0 as Task03 of the Medical Segmentation Decathlon, on whose terms we rely; the challenge's own release is reported as CC BY-NC-ND 4.0"
+BTCV := --source "BTCV (Landman et al. 2015), doi:10.7303/syn3193805: terms unconfirmed"
+CHAOS := --source "CHAOS (Kavur et al. 2021), doi:10.5281/zenodo.3431873: CC BY-NC-SA 4.0"
+SEGMENTS := --source "Couinaud labels of Zhang et al. (MICCAI 2023): MIT"
+SOURCES_ct-organs := $(LITS) $(BTCV)
+SOURCES_ct-lesions := $(LITS) $(BTCV)
+SOURCES_couinaud := $(LITS) $(SEGMENTS)
+SOURCES_mr-organs := $(CHAOS) $(BTCV)
+SOURCES_mr-lesions := $(CHAOS) $(LITS)
+TRAIN = $(BIN)/liver-node train $(1) build/cohorts/$(1)/*.csv $(SOURCES_$(1)) --terms "For non-commercial research only."
+
+build/cohorts: | .venv/installed
+	$(BIN)/python tests/benchmarks/public_cohort.py "$(DATA)" $@
+
+# The detector's thresholds are set on the fold that this first stage leaves out.
+build/fold/ct-lesions: | build/cohorts
+	$(call TRAIN,ct-lesions) --out $@ --fold 3 --steps 3000
+
+build/models/ct-lesions build/models/mr-lesions: build/fold/ct-lesions
+build/models/%: | build/cohorts
+	$(call TRAIN,$*) --out $@ $(addprefix --start-from ,$^)
+	$(BIN)/liver-node evaluate $* build/cohorts/$*/*.csv --model $@ --report build/$*.html

@@ -1,0 +1,116 @@
+"""`liver-node train` and `evaluate` for the segmentation networks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dicom_node.cli.messages import explained
+from dicom_node.cli.training_groups import evaluate, train
+
+SUMMARIES = {
+    "ct-organs": "Liver, spleen and vessels on CT.",
+    "ct-lesions": "Liver lesions on CT.",
+    "couinaud": "The liver's segments on CT.",
+    "mr-organs": "Liver and spleen on MR.",
+    "mr-lesions": "Liver lesions on MR.",
+}
+
+Cohort = Annotated[
+    Path, typer.Argument(exists=True, help="A CSV file with one row for each scan, or a Decathlon folder.")
+]
+
+
+def train_network(
+    context: typer.Context,
+    cohort: Cohort,
+    out: Annotated[Path, typer.Option(file_okay=False, help="A new folder for the model. Run again to resume.")],
+    steps: Annotated[int | None, typer.Option(min=1, show_default="as for the shipped model")] = None,
+    fine_tune: Annotated[bool, typer.Option("--fine-tune", help="Start from the shipped model.")] = False,
+    start_from: Annotated[
+        Path | None, typer.Option(exists=True, file_okay=False, help="Start from this model.")
+    ] = None,
+    fold: Annotated[
+        int | None, typer.Option(min=0, max=4, help="Hold out this fifth of the training patients.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 2)] = 0,
+    sources: Annotated[
+        list[str] | None, typer.Option("--source", help="Where the data came from, for the card.")
+    ] = None,
+    terms: Annotated[str, typer.Option(help="The terms of the data, for the card.")] = "",
+) -> None:
+    from dicom_node.labelled import READER
+    from inference.models.card import read_card
+    from inference.models.library import Library, Model
+    from inference.training.progress import Tracker
+    from inference.training.segmentation.train import Run, train
+
+    name = str(context.info_name)
+    if fine_tune and start_from:
+        raise typer.BadParameter("Give either --fine-tune or --start-from.")
+    with _explained():
+        parent = (
+            Model(start_from, read_card(start_from)) if start_from else Library().require(name) if fine_tune else None
+        )
+        model = train(
+            Run(name, cohort, out.resolve(), steps, seed, parent, fold, tuple(sources or ()), terms), READER, Tracker()
+        )
+    typer.echo(f"Trained on {model.card.training_data[0]}.")
+    typer.echo(f"Next: liver-node evaluate {name} {cohort} --model {out}" + ("" if fold is None else f" --fold {fold}"))
+
+
+def evaluate_network(
+    context: typer.Context,
+    cohort: Cohort,
+    model: Annotated[
+        Path,
+        typer.Option(
+            file_okay=False,
+            help="The model's folder, whose card is updated. A new one gets a copy of the shipped model.",
+        ),
+    ],
+    report: Annotated[Path | None, typer.Option(dir_okay=False, show_default="MODEL-report.html")] = None,
+    all_unseen: Annotated[
+        bool, typer.Option("--all-unseen", help="The model has seen none of these patients: use all.")
+    ] = False,
+    fold: Annotated[int | None, typer.Option(min=0, max=4, help="Use the fifth that training held out.")] = None,
+    models_dir: Annotated[Path | None, typer.Option(help="The site's own models, for the other stages.")] = None,
+) -> None:
+    import shutil
+
+    from dicom_node.labelled import READER
+    from inference.models.card import read_card
+    from inference.models.library import Library, Model
+    from inference.training.progress import Tracker
+    from inference.training.segmentation.evaluate import Evaluation, evaluate
+
+    name = str(context.info_name)
+    page = report or Path(f"{name}-report.html")
+    with _explained():
+        if not model.exists():
+            shutil.copytree(Library().require(name).folder, model)
+            typer.echo(f"Copied the shipped {name} to {model}.")
+        job = Evaluation(name, cohort, Model(model, read_card(model)), page, models_dir, all_unseen, fold)
+        estimates = evaluate(job, READER, Tracker())
+        validation = read_card(model).validation[-1]
+    typer.echo(f"Measured on {validation.on}, with {validation.patients} patients:")
+    for figure, estimate in estimates.items():
+        typer.echo(f"  {figure}: {estimate}")
+    typer.echo(f"Report: {page}")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from inference.models.card import ModelError
+    from inference.study import UnreadablePixelsError
+    from inference.tables import TableError
+
+    with explained(ModelError, OSError, TableError, UnreadablePixelsError):
+        yield
+
+
+for _name, _summary in SUMMARIES.items():
+    train.command(_name, help=_summary)(train_network)
+    evaluate.command(_name, help=_summary)(evaluate_network)

@@ -1,0 +1,152 @@
+"""The analysis: phases, liver, registration, lesions, features, type and LI-RADS, and the liver itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+
+from inference import priors
+from inference.aligned import AlignedStudy
+from inference.fibrosis.assess import assess
+from inference.fibrosis.assessment import LiverAssessment
+from inference.findings import Findings, LesionSearch, NotAnalysed
+from inference.lesions.classifiers import consult
+from inference.lesions.describe import describe
+from inference.models.card import Card
+from inference.models.library import Library
+from inference.phases.enhancement import LEAST_LIVER_ML
+from inference.phases.identify import identify
+from inference.phases.protocol import Protocol
+from inference.registration import align
+from inference.segmentation.anatomy import Drawing, draw
+from inference.segmentation.organs import FoundOrgans, find_organs
+from inference.segmentation.search import lesion_model
+from inference.structures import Structure
+from inference.study import Study, Volume
+
+MARGIN_MM = 25.0
+"""Around the liver and spleen: room for the finer outline, and for context in the key images."""
+
+Progress = Callable[[str], None]
+
+
+def silent(stage: str) -> None:
+    """Progress that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A first look at a study: enough to know which volumes an analysis would use."""
+
+    study: Study
+    protocol: Protocol
+    organs_of: Callable[[Volume], FoundOrgans]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    lesions: bool = True
+    liver_assessment: bool = True
+    prior_records: tuple[Path, ...] = ()
+
+
+def survey(study: Study, library: Library, site_rules: Path | None = None) -> Survey:
+    organs_of = cache(partial(find_organs, library=library))
+    return Survey(study, identify(study, organs_of, site_rules), organs_of)
+
+
+def outline(
+    seen: Survey, library: Library, *, lesions: bool = True, progress: Progress = silent
+) -> tuple[AlignedStudy, Drawing] | NotAnalysed:
+    """The phases on one grid, with the liver and its lesions drawn. Training sees its cases through this too."""
+    if seen.protocol.reference is None:
+        return NotAnalysed("The study has no axial CT or MR volume of a kind that can be analysed.", seen.protocol)
+    reference = seen.protocol.reference.volume
+    organs = seen.organs_of(reference)
+    if organs.volume_ml(Structure.LIVER) < LEAST_LIVER_ML:
+        return NotAnalysed("No liver was found in the images.", seen.protocol)
+    progress("Registering the phases")
+    box = organs.box_on(reference.grid, MARGIN_MM, Structure.LIVER, Structure.SPLEEN)
+    aligned = align(seen.protocol, seen.organs_of, reference.grid.crop(box))
+    progress("Outlining the liver and lesions")
+    drawing = draw(aligned, organs, library, with_lesions=lesions)
+    if drawing.anatomy.liver.sum() * aligned.grid.voxel_ml < LEAST_LIVER_ML:
+        return NotAnalysed("No liver was found in the images.", seen.protocol)
+    return aligned, drawing
+
+
+def analyse(
+    seen: Survey, library: Library, wanted: Wanted = Wanted(), progress: Progress = silent
+) -> Findings | NotAnalysed:
+    outlined = outline(seen, library, lesions=wanted.lesions, progress=progress)
+    if isinstance(outlined, NotAnalysed):
+        return outlined
+    study, (aligned, drawing) = seen.study, outlined
+
+    progress("Assessing the liver")
+    liver, liver_models = (
+        assess(aligned, drawing.anatomy, study, library) if wanted.liver_assessment else (_volumes(drawing), ())
+    )
+    flaws = (
+        f"Series {call.volume.acquisition.series_number}: {flaw}"
+        for call in seen.protocol.used
+        for flaw in call.volume.flaws
+    )
+    findings = Findings(
+        seen.protocol,
+        study.facts,
+        aligned,
+        drawing.anatomy,
+        liver,
+        lesions=(),
+        search=None,
+        models=drawing.models + liver_models,
+        limitations=(*dict.fromkeys(flaws), *drawing.limitations),
+    )
+    if not wanted.lesions:
+        return findings
+
+    progress("Characterising the lesions")
+    search = _search(lesion_model(aligned.modality, library).card)
+    compared = priors.compare(drawing.lesions, aligned, drawing.anatomy, study, search, wanted.prior_records)
+    lesions = tuple(
+        describe(lesion, aligned, compared.anatomy, study.facts, study.patient.age_years) for lesion in compared.lesions
+    )
+    steatosis = liver.steatosis if study.facts.steatosis is None else study.facts.steatosis
+    lesions, classifiers = consult(
+        lesions, aligned, compared.anatomy, replace(study.facts, steatosis=steatosis), library
+    )
+    return replace(
+        findings,
+        models=findings.models + classifiers,
+        anatomy=compared.anatomy,
+        lesions=lesions,
+        search=search,
+        limitations=findings.limitations + compared.limitations,
+        comparison=compared.comparison,
+    )
+
+
+def _volumes(drawing: Drawing) -> LiverAssessment:
+    anatomy = drawing.anatomy
+    return LiverAssessment(
+        volume_ml=float(anatomy.liver.sum() * anatomy.grid.voxel_ml),
+        volume_is_partial=anatomy.liver_is_cut_off,
+        spleen_volume_ml=float(anatomy.spleen.sum() * anatomy.grid.voxel_ml) or None,
+        spleen_volume_is_partial=anatomy.spleen_is_cut_off,
+        notes=("Fat and fibrosis were not assessed: this route does not ask for them.",),
+    )
+
+
+def _search(card: Card) -> LesionSearch:
+    measured = [
+        check for check in card.validation if check.on == "patients" and check.figures.get("lesions_from_10_mm")
+    ]
+    if not measured:
+        return LesionSearch("The detector's sensitivity has not been measured on patients.", False)
+    figures = measured[-1].figures
+    return LesionSearch(
+        f"In {measured[-1].patients} validation patients the detector found {figures['found_from_10_mm']:.0f} of "
+        f"{figures['lesions_from_10_mm']:.0f} lesions of 10 mm or more. It misses smaller and faint ones more often.",
+        True,
+    )

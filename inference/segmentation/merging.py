@@ -1,0 +1,82 @@
+"""Merges what the lesion network saw in each phase into one set of lesions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from inference.grid import Box, Grid
+from inference.phases.protocol import Phase
+
+NEIGHBOURS = np.ones((3, 3, 3), bool)
+NOT_A_LESION_ODDS = -3.0
+SMALLEST_ML = 0.05
+"""A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
+MASS_ML = 15.0
+"""From about 3 cm a lesion has a necrotic or enhancing inside that networks leave out."""
+CLOSING_MM = 5.0
+MOST_SHARE_ELSEWHERE = 0.5
+OUTGROWS = 2.0
+"""Another phase redraws a lesion only if it shows this many times the volume. Less is blur and breathing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """The lesion network's view of one phase."""
+
+    phase: Phase
+    odds: np.ndarray
+    least_confidence: float
+
+
+@dataclass(eq=False)
+class Detections:
+    """Per voxel, so that they survive a change of grid."""
+
+    odds: np.ndarray
+    confidence: dict[Phase, np.ndarray]
+
+
+def merge(sightings: list[Sighting], grid: Grid, allowed: np.ndarray) -> Detections:
+    """The first sighting that shows a lesion draws its outline. A lesion lies mostly where it is `allowed`."""
+    found = Detections(np.full(grid.shape, NOT_A_LESION_ODDS, np.float32), {})
+    for sighting in sightings:
+        confidences = found.confidence.setdefault(sighting.phase, np.zeros(grid.shape, np.float32))
+        parts, _ = ndimage.label(sighting.odds > 0, NEIGHBOURS)
+        earlier, _ = ndimage.label(found.odds > 0, NEIGHBOURS)
+        earlier_voxels = np.bincount(earlier[earlier > 0], minlength=1)
+        for number, tight in enumerate(ndimage.find_objects(parts), start=1):
+            box = grid.widen(tight, CLOSING_MM)
+            mask, odds = parts[box] == number, sighting.odds[box]
+            if mask.sum() * grid.voxel_ml < SMALLEST_ML or allowed[box][mask].mean() < 1 - MOST_SHARE_ELSEWHERE:
+                continue
+            confidence = _confidence(odds[mask])
+            if confidence < sighting.least_confidence:
+                continue
+            confidences[box][mask] = np.maximum(confidences[box][mask], confidence)
+            if mask.sum() > OUTGROWS * earlier_voxels[np.unique(earlier[box][mask])].sum():
+                _draw(found.odds, box, odds, ndimage.binary_dilation(mask, NEIGHBOURS))
+    _fill_masses(found.odds, grid)
+    return found
+
+
+def _confidence(odds: np.ndarray) -> float:
+    """The mean probability of the surer half. It ranks detections, and is no patient's probability of disease."""
+    return float(expit(odds[odds >= np.median(odds)]).mean())
+
+
+def _draw(canvas: np.ndarray, box: Box, odds: np.ndarray, where: np.ndarray) -> None:
+    np.maximum(canvas[box], odds, out=canvas[box], where=where)
+
+
+def _fill_masses(odds: np.ndarray, grid: Grid) -> None:
+    parts, _ = ndimage.label(odds > 0, NEIGHBOURS)
+    steps = max(1, round(CLOSING_MM / grid.spacing_mm[1]))
+    in_plane = ndimage.generate_binary_structure(2, 1)[None]
+    for number, tight in enumerate(ndimage.find_objects(parts), start=1):
+        box = grid.widen(tight, CLOSING_MM)
+        mask = parts[box] == number
+        if mask.sum() * grid.voxel_ml >= MASS_ML:
+            filled = ndimage.binary_fill_holes(mask | ndimage.binary_closing(mask, in_plane, steps), in_plane)
+            _draw(odds, box, np.array(1.0), filled & ~mask)

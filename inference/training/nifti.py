@@ -1,0 +1,36 @@
+"""Reads a cohort's NIfTI files, turned as volumes are."""
+
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from inference.grid import Grid
+from inference.study import Modality, Volume
+from inference.training.examination import SIMULATION_NOTE, UnreadableCaseError
+
+
+def read_volume(path: Path, modality: Modality) -> tuple[Volume, bool]:
+    """And whether this project simulated it."""
+    image, description = _image(path)
+    volume = Volume(modality, Grid.of(image), lambda: sitk.GetArrayViewFromImage(image).astype(np.float32))
+    return volume, description == SIMULATION_NOTE
+
+
+def read_labels(path: Path) -> tuple[np.ndarray, Grid]:
+    image = _image(path)[0]
+    values = sitk.GetArrayFromImage(image)
+    labels = values.astype(np.uint16)
+    if not np.array_equal(labels, values):
+        raise UnreadableCaseError(f"{path.name} holds values that are not whole numbers from 0 up.")
+    return labels, Grid.of(image)
+
+
+def _image(path: Path) -> tuple[sitk.Image, str]:
+    try:
+        image = sitk.ReadImage(path)
+    except RuntimeError as error:
+        raise UnreadableCaseError(f"{path.name} is damaged, or is no NIfTI image.") from error
+    if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
+        raise UnreadableCaseError(f"{path.name} is not a single 3D volume. Give each pass its own file.")
+    return sitk.DICOMOrient(image, "LPS"), image.GetMetaData("descrip") if image.HasMetaDataKey("descrip") else ""

@@ -1,0 +1,142 @@
+"""Lists a segmentation cohort, from a manifest or a Decathlon folder, and reads its cases."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from inference.grid import Grid
+from inference.phases.protocol import Phase
+from inference.resampling import resample_labels
+from inference.structures import Structure
+from inference.study import Modality, Volume
+from inference.tables import Row, TableError
+from inference.training.examination import UnreadableCaseError
+from inference.training.manifest import Case, cases_of, read_manifest
+from inference.training.nifti import read_labels, read_volume
+
+DECATHLON_FILE = "dataset.json"
+USUAL_LABELS = "1=liver, 2=lesion"
+STRUCTURE_WORDS = {
+    Structure.LESION: "lesion|tumou?r|cancer|mass|metasta|hcc|nodule",
+    Structure.PORTAL_VEIN: "portal",
+    Structure.VENA_CAVA: r"cava|\bivc",
+    Structure.GALLBLADDER: "gall",
+    Structure.AORTA: "aorta",
+    Structure.KIDNEY: "kidney",
+    Structure.SPLEEN: "spleen",
+    Structure.LIVER: "liver",
+}
+"""The first that matches a name decides, so "liver tumour" is a lesion."""
+ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
+
+
+@dataclass(frozen=True)
+class DicomReader:
+    """Supplied by the command line, since this package knows no DICOM."""
+
+    volume: Callable[[Path, Path], Volume]
+    """From a folder, the volume that a mask file belongs to."""
+    segmentation: Callable[[Path, Grid], tuple[np.ndarray, Mapping[int, str]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    case: Case
+    volume: Volume
+    phase: Phase | None
+    labels: np.ndarray
+    labelled: frozenset[int]
+    simulated: bool
+
+
+def list_cases(source: Path, column: str, seed: int) -> list[Case]:
+    """The cases that have a file in `column`."""
+    cases = _decathlon(source, seed) if source.is_dir() else read_manifest(source, ["image", column], seed)
+    masked = [case for case in cases if case.row.text(column)]
+    for case in masked:  # so that a wrong path stops a run now, and not after an hour of reading
+        case.path("image"), case.path(column)
+    return masked
+
+
+def modality_of(case: Case) -> Modality | None:
+    text = case.row.text("modality").upper().replace("MRI", "MR")
+    if text and text not in Modality.__members__:
+        raise case.row.error(f"modality is {case.row.text('modality')!r}. Write CT or MR.")
+    return Modality(text) if text else None
+
+
+def read_case(case: Case, column: str, usual_modality: Modality, dicom: DicomReader) -> Labelled:
+    """`column` is "mask" for `Structure` values, or "segments" for Couinaud's."""
+    image, mask = case.path("image"), case.path(column)
+    try:
+        if image.is_dir():
+            volume, simulated = dicom.volume(image, mask), False
+        else:
+            volume, simulated = read_volume(image, modality_of(case) or usual_modality)
+        if mask.name.lower().endswith((".nii", ".nii.gz")):
+            numbers = resample_labels(*read_labels(mask), volume.grid)
+            names = _stated_names(case.row) if column == "mask" else {n: str(n) for n in range(1, len(ROMAN) + 1)}
+        else:
+            numbers, stored = dicom.segmentation(mask, volume.grid)
+            names = _stated_names(case.row) if column == "mask" and case.row.text("labels") else dict(stored)
+    except UnreadableCaseError as error:
+        raise case.row.error(str(error)) from error
+    meaning = _structure if column == "mask" else _segment
+    table = np.zeros(max(int(numbers.max()), *names) + 1, np.uint8)
+    table[list(names)] = [meaning(name) for name in names.values()]
+    if column == "mask" and not case.row.text("labels") and numbers.max() > max(names):
+        raise case.row.error(f'{mask.name} has labels up to {numbers.max()}. Name them in labels, as in "6=liver".')
+    labels = table[numbers]
+    if not (labels == Structure.LIVER if column == "mask" else labels).any():
+        raise case.row.error(f"{mask.name} marks no liver within the image. Its labels: {', '.join(names.values())}.")
+    labelled = frozenset(table.tolist()) - {0}
+    return Labelled(case, volume, _phase(case.row), labels, labelled, simulated or bool(case.row.flag("simulated")))
+
+
+def _stated_names(row: Row) -> dict[int, str]:
+    text = row.text("labels") or USUAL_LABELS
+    names = {int(number): name.strip() for number, name in re.findall(r"\b(\d{1,4})\s*=\s*([^\d=,;]+)", text)}
+    if len(names) != text.count("=") or not names or not all(map(_structure, names.values())):
+        known = ", ".join(structure.name.lower() for structure in sorted(STRUCTURE_WORDS))
+        raise row.error(f'labels is {text!r}. Write it like "{USUAL_LABELS}", with any of: {known}.')
+    return names
+
+
+def _structure(name: str) -> int:
+    return next((label for label, words in STRUCTURE_WORDS.items() if re.search(words, name, re.IGNORECASE)), 0)
+
+
+def _segment(name: str) -> int:
+    """From names such as "4", "Segment IVa" and "liver_segment_7"."""
+    match = re.search(r"(?<![a-z\d])([1-8]|i{1,3}|iv|vi{0,3})[ab]?$", name.strip().lower())
+    return 0 if not match else int(match[1]) if match[1].isdigit() else ROMAN.index(match[1]) + 1
+
+
+def _phase(row: Row) -> Phase | None:
+    text = re.sub(r"[\s-]+", "_", row.text("phase").lower())
+    if text and text not in list(Phase):
+        raise row.error(f"phase is {row.text('phase')!r}. Write one of: {', '.join(Phase)}.")
+    return Phase(text) if text else None
+
+
+def _decathlon(folder: Path, seed: int) -> list[Case]:
+    """Each scan counts as a patient."""
+    path = folder / DECATHLON_FILE
+    try:
+        dataset = json.loads(path.read_bytes())
+        labels = ", ".join(f"{number}={name}" for number, name in dataset["labels"].items() if _structure(name))
+        modality = "CT" if dataset["modality"]["0"].upper() == "CT" else "MR"
+        rows = []
+        for number, entry in enumerate(dataset["training"], start=1):
+            name = Path(entry["image"]).name.removesuffix(".gz").removesuffix(".nii")
+            files = {"image": entry["image"], "mask": entry["label"]}
+            rows.append(
+                Row(path, number, {"case": name, "patient": name, "modality": modality, "labels": labels} | files)
+            )
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise TableError(f"{folder} is no Decathlon folder with a readable {DECATHLON_FILE}: {error!r}") from error
+    return cases_of(path, rows, seed)

@@ -1,0 +1,119 @@
+"""Validates a segmentation model on patients that it never saw, and writes its card and a report."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from inference.models.card import ModelError, Validation, write_card
+from inference.models.library import Library, Model
+from inference.structures import Structure
+from inference.tables import TableError
+from inference.training.manifest import Case, Split, fold
+from inference.training.metrics import Estimate, bootstrap
+from inference.training.progress import Tracker
+from inference.training.segmentation.cohort import DicomReader, modality_of, read_case
+from inference.training.segmentation.page import write_page
+from inference.training.segmentation.recipes import RECIPES, Task
+from inference.training.segmentation.train import patients_digest, usable_cases
+from inference.training.segmentation.trials import Trial, run_trial, with_simulated_lesions
+
+SIZE_BANDS_MM = {
+    "under_10_mm": (0, 10),
+    "10_to_20_mm": (10, 20),
+    "20_to_50_mm": (20, 50),
+    "from_50_mm": (50, math.inf),
+    "from_10_mm": (10, math.inf),
+}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    name: str
+    cohort: Path
+    model: Model
+    page: Path
+    models_dir: Path | None = None
+    all_unseen: bool = False
+    fold: int | None = None
+
+
+def evaluate(job: Evaluation, dicom: DicomReader, track: Tracker) -> dict[str, Estimate]:
+    """A lesion model is tried on simulated lesions where the cohort's masks mark none, and its card says so."""
+    recipe, card = RECIPES[job.name], job.model.card
+    if card.name != job.name:
+        raise ModelError(f"{job.model.folder} holds {card.name}, not {job.name}.")
+    library, cases = Library(job.models_dir, on_trial=job.model), _unseen(job)
+    real: list[Trial] = []
+    simulated: list[Trial] = []
+    for number, case in enumerate(track.each(cases, "Evaluating")):
+        scan = read_case(case, recipe.column, recipe.modality, dicom)
+        if scan.volume.modality is not recipe.modality:
+            raise case.row.error(f"it is {scan.volume.modality}, and {job.name} is for {recipe.modality}.")
+        needs_lesions = recipe.task is Task.LESIONS and Structure.LESION not in scan.labelled
+        if needs_lesions and not any(trial.detections for trial in real):
+            simulated.append(
+                run_trial(recipe.task, with_simulated_lesions(scan, np.random.default_rng(number)), library)
+            )
+        elif not needs_lesions:
+            (simulated if scan.simulated else real).append(run_trial(recipe.task, scan, library))
+
+    trials = real or simulated
+    estimates, counts = _estimates(trials)
+    validation = Validation(
+        on="patients" if real else "simulation",
+        cohort=job.cohort.stem + ("" if job.fold is None else f", fold {job.fold}"),
+        patients=len({trial.patient for trial in trials}),
+        figures={name: round(e.value, 4) for name, e in estimates.items() if not math.isnan(e.value)} | counts,
+    )
+    write_page(job.page, card, validation, estimates, trials)
+    others = (earlier for earlier in card.validation if earlier.cohort != validation.cohort)
+    write_card(job.model.folder, card.model_copy(update={"validation": (*others, validation)}))
+    return estimates
+
+
+def _unseen(job: Evaluation) -> list[Case]:
+    recipe, details = RECIPES[job.name], job.model.card.details
+    seed = int(str(details.get("seed", 0)))
+    cases = usable_cases(recipe, job.cohort, seed)
+    training = [case for case in cases if case.split is Split.TRAIN]
+    held_out = {case.patient for case in cases if job.all_unseen or case.split is Split.VALIDATION}
+    if job.fold is not None:
+        held_out = fold((case.patient for case in training), job.fold, seed)
+    as_trained = details.get("training_patients_digest") == patients_digest(
+        c for c in training if c.patient not in held_out
+    )
+    stated = job.fold is None and any(case.row.text("split") for case in cases)
+    if job.all_unseen and details.get("training_patients_digest") == patients_digest(training):
+        raise TableError(f"The model was trained on {job.cohort}. Leave out --all-unseen.")
+    if not (as_trained or stated or job.all_unseen):
+        raise TableError(
+            f"{job.cohort} is not split as the model's training cohort was, so it may have seen these patients. "
+            "Give the manifest a split column, or say --all-unseen if it has seen none."
+        )
+    unseen = [case for case in cases if case.patient in held_out and modality_of(case) in (None, recipe.modality)]
+    if not unseen:
+        raise TableError(f"{job.cohort} has no validation case for {job.name}.")
+    return unseen
+
+
+def _estimates(trials: list[Trial]) -> tuple[dict[str, Estimate], dict[str, float]]:
+    """Means over studies and sensitivities over lesions, with intervals by patient; and the counts of lesions."""
+    estimates, counts = {}, {}
+    for name in dict.fromkeys(name for trial in trials for name in trial.figures):
+        values = [(t.patient, t.figures[name]) for t in trials if not math.isnan(t.figures.get(name, math.nan))]
+        if values:
+            estimates[name] = _mean(values)
+    for band, (least_mm, most_mm) in SIZE_BANDS_MM.items():
+        hits = [
+            (t.patient, float(d.found)) for t in trials for d in t.detections if least_mm <= d.long_axis_mm < most_mm
+        ]
+        if hits:
+            estimates[f"sensitivity_{band}"] = _mean(hits)
+            counts |= {f"lesions_{band}": float(len(hits)), f"found_{band}": sum(hit for _, hit in hits)}
+    return estimates, counts
+
+
+def _mean(values: list[tuple[str, float]]) -> Estimate:
+    return bootstrap(np.mean, [patient for patient, _ in values], [value for _, value in values])

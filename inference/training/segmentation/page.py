@@ -1,0 +1,55 @@
+"""The HTML report on a segmentation model."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from inference.models.card import Card, Validation
+from inference.training.metrics import Estimate
+from inference.training.report import Report, panels
+from inference.training.segmentation.trials import Trial
+
+WORST_SHOWN = 6
+
+
+def write_page(
+    path: Path, card: Card, validation: Validation, estimates: dict[str, Estimate], trials: list[Trial]
+) -> None:
+    report = Report(f"{card.name}, version {card.version}")
+    report.text(f"{len(trials)} scans of {validation.patients} patients from {validation.cohort}.")
+    if validation.on == "simulation":
+        report.notice("These figures come from simulation. They do not tell how the model does on real disease.")
+    report.heading("Figures")
+    lesions = {name: validation.figures.get(name.replace("sensitivity", "lesions", 1)) for name in estimates}
+    rows = [
+        (_words(name), value, int(lesions[name] or 0) if "sensitivity" in name else None)
+        for name, value in estimates.items()
+    ]
+    report.table(("Measure", "Mean (95% interval)", "Lesions"), rows, "Intervals are bootstrapped by patient.")
+    report.heading("The worst cases")
+    worst = sorted(trials, key=lambda trial: np.nan_to_num(next(iter(trial.figures.values())), nan=1.0))
+    report.figure(_overlays(worst[:WORST_SHOWN]), "Reference in green and result in red, where they differ most.")
+    report.heading("Each case")
+    names = list(dict.fromkeys(name for trial in trials for name in trial.figures))
+    report.table(("Case", *map(_words, names)), [(t.case, *(t.figures.get(name) for name in names)) for t in worst])
+    report.write(path)
+
+
+def _overlays(trials: list[Trial]) -> Figure:
+    figure, axes = panels(min(len(trials), 3), -(-len(trials) // 3), (3.6, 3.6))
+    for panel in axes:
+        panel.axis("off")
+    for panel, trial in zip(axes, trials, strict=False):
+        picture = trial.picture
+        low, high = np.percentile(picture.values[picture.values > -200], (1, 99.5)).tolist()
+        panel.imshow(picture.values, cmap="gray", vmin=low, vmax=high)
+        for labels, colour in ((picture.truth, "lime"), (picture.found, "red")):
+            for label in np.unique(labels[labels > 0]):
+                panel.contour(labels == label, [0.5], colors=colour, linewidths=0.7)
+        panel.set_title(trial.case)
+    return figure
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ").capitalize().replace("dice", "Dice")

@@ -1,0 +1,49 @@
+"""How well one predicted mask matches its reference."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from inference.grid import Grid
+from inference.lesions.size import measure
+from inference.segmentation.merging import NEIGHBOURS
+
+FOUND_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Detection:
+    long_axis_mm: float
+    found: bool
+
+
+def dice(truth: np.ndarray, found: np.ndarray) -> float:
+    """NaN where the reference is empty."""
+    return 2 * float((truth & found).sum() / (truth.sum() + found.sum())) if truth.any() else math.nan
+
+
+def surface_distance_mm(truth: np.ndarray, found: np.ndarray, grid: Grid) -> float:
+    """The mean distance from each surface to the other. NaN where either mask is empty."""
+    if not (truth.any() and found.any()):
+        return math.nan
+    box = grid.box_around(truth | found)
+    first, second = (mask[box] & ~ndimage.binary_erosion(mask[box]) for mask in (truth, found))
+    distances = [ndimage.distance_transform_edt(~a, grid.spacing_mm)[b] for a, b in ((first, second), (second, first))]
+    return float(np.concatenate(distances).mean())
+
+
+def detections(truth: np.ndarray, found: np.ndarray, grid: Grid) -> list[Detection]:
+    """A reference lesion is found if a tenth of it is."""
+    lesions, _ = ndimage.label(truth, NEIGHBOURS)
+    masks = ((lesions[box] == number, box) for number, box in enumerate(ndimage.find_objects(lesions), start=1))
+    return [
+        Detection(measure(mask, grid.crop(box)).long_axis.length_mm, bool(found[box][mask].mean() >= FOUND_SHARE))
+        for mask, box in masks
+    ]
+
+
+def false_lesions(truth: np.ndarray, numbers: np.ndarray) -> int:
+    """Those that touch no reference lesion."""
+    return len(set(numbers[numbers > 0].tolist()) - set(numbers[truth].tolist()))

@@ -1,0 +1,133 @@
+"""Trains one segmentation model on a cohort, and writes its bundle."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from inference.models.bundle import build_network, load_bundle, save_bundle
+from inference.models.card import Card, ModelError, Scope
+from inference.models.library import Model
+from inference.resampling import resample_labels
+from inference.segmentation.loading import PREPROCESSING_KEY
+from inference.segmentation.resizing import resize
+from inference.study import Modality
+from inference.tables import TableError
+from inference.training.manifest import Case, Split, fold
+from inference.training.progress import Tracker
+from inference.training.segmentation.cohort import DicomReader, Labelled, list_cases, modality_of, read_case
+from inference.training.segmentation.recipes import RECIPES, Recipe
+from inference.training.segmentation.scans import Scan
+from inference.training.segmentation.trainer import fit
+
+FINEST_SHARE = 0.6
+"""Of the network's spacing. Finer scans are shrunk to that as they are read, so that a cohort fits in memory."""
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    cohort: Path
+    out: Path
+    steps: int | None = None
+    seed: int = 0
+    start_from: Model | None = None
+    held_out_fold: int | None = None
+    sources: tuple[str, ...] = ()
+    terms: str = ""
+
+
+def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
+    recipe, steps = RECIPES[run.name], run.steps or RECIPES[run.name].steps
+    if run.out.exists() and any(run.out.iterdir()):
+        raise ModelError(f"{run.out} is not empty. Give a new folder, so that no model is overwritten.")
+    torch.manual_seed(run.seed)
+    network = build_network(recipe.network)
+    if run.start_from:
+        network.load_state_dict(_weights_of(run.start_from, run.name))
+    cases = [case for case in usable_cases(recipe, run.cohort, run.seed) if case.split is Split.TRAIN]
+    if run.held_out_fold is not None:
+        held_out = fold((case.patient for case in cases), run.held_out_fold, run.seed)
+        cases = [case for case in cases if case.patient not in held_out]
+    if not cases:
+        raise TableError(f"{run.cohort} has no training case for {run.name}.")
+
+    scans, simulated = [], []
+    for case in track.each(cases, "Reading the cohort"):
+        labelled = read_case(case, recipe.column, recipe.modality, dicom)
+        if labelled.volume.modality not in recipe.learns_from:
+            raise case.row.error(f"it is {labelled.volume.modality}, and {run.name} is for {recipe.modality}.")
+        scans.append(scan_of(labelled, recipe))
+        simulated.append(labelled.simulated)
+
+    inputs = [run.name, steps, run.seed, run.start_from and run.start_from.card.sha256, [c.row.cells for c in cases]]
+    checkpoint = run.out.with_name(f".{run.out.name}-{_digest(inputs)}.checkpoint")
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    with track.counting("Training", steps) as report:
+        fit(
+            network,
+            recipe.batches(scans),
+            steps=steps,
+            learning_rate=recipe.learning_rate,
+            seed=run.seed + 1 if run.start_from else run.seed,  # or it would be shown the same patches again
+            checkpoint=checkpoint,
+            on_step=lambda step, loss: report(step, f"loss {loss:.3f}"),
+        )
+    model = write_model(run, network, cases, only_simulated=all(simulated))
+    checkpoint.unlink()
+    return model
+
+
+def usable_cases(recipe: Recipe, cohort: Path, seed: int) -> list[Case]:
+    return [
+        case for case in list_cases(cohort, recipe.column, seed) if modality_of(case) in (None, *recipe.learns_from)
+    ]
+
+
+def patients_digest(cases: Iterable[Case]) -> str:
+    """Lets `evaluate` see that a cohort still splits as it did in training, without a name on the card."""
+    return _digest(sorted({case.patient for case in cases}))
+
+
+def write_model(run: Run, network: torch.nn.Module, cases: list[Case], *, only_simulated: bool) -> Model:
+    recipe, parent = RECIPES[run.name], run.start_from.card if run.start_from else None
+    steps, patients = run.steps or recipe.steps, len({case.patient for case in cases})
+    summary = f"{len(cases)} scans of {patients} {'simulated ' * only_simulated}patients, for {steps} steps"
+    card = Card(
+        name=run.name,
+        version=_digest([float(weight.detach().sum()) for weight in network.parameters()]),
+        description=recipe.description,
+        trained_on="simulation" if only_simulated and not parent else recipe.trained_on,
+        training_data=tuple(dict.fromkeys((summary, *run.sources, *(parent.training_data if parent else ())))),
+        terms=" ".join(dict.fromkeys(filter(None, (run.terms, parent and parent.terms)))),
+        scope=Scope(modality=recipe.modality.value),
+        limits=recipe.limits,
+        details={"seed": run.seed, "training_patients_digest": patients_digest(cases)},
+    )
+    config = {"network_def": recipe.network, PREPROCESSING_KEY: asdict(recipe.inputs)}
+    return save_bundle(run.out, network, config, card)
+
+
+def _weights_of(model: Model, name: str) -> dict[str, torch.Tensor]:
+    network, config = load_bundle(model)
+    if config["network_def"] != RECIPES[name].network:
+        raise ModelError(f"The network in {model.folder} is not shaped like that of {name}, so it is no start for it.")
+    return network.state_dict()
+
+
+def scan_of(labelled: Labelled, recipe: Recipe) -> Scan:
+    volume = labelled.volume
+    z_mm, y_mm, x_mm = np.maximum(volume.grid.spacing_mm, np.multiply(recipe.inputs.spacing_mm, FINEST_SHARE)).tolist()
+    grid = volume.grid.with_spacing((z_mm, y_mm, x_mm))
+    image = resize(volume.pixels, grid.shape)
+    if volume.modality is Modality.MR:
+        image *= 1000 / max(float(image.max()), 1e-6)  # within the range of float16
+    labels = resample_labels(labelled.labels, volume.grid, grid)
+    return Scan(volume.modality, image.astype(np.float16), labels, grid.spacing_mm, labelled.labelled, labelled.phase)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:10]

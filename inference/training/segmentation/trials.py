@@ -1,0 +1,109 @@
+"""Sends one labelled scan through the pipeline, and scores what the model under test is answerable for."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+
+import numpy as np
+
+from inference import pipeline
+from inference.aligned import Anatomy
+from inference.findings import NotAnalysed
+from inference.grid import Grid
+from inference.models.library import Library
+from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.resampling import resample_labels
+from inference.segmentation.organs import find_organs
+from inference.structures import Structure
+from inference.study import Study
+from inference.training.segmentation import scores
+from inference.training.segmentation.cohort import Labelled
+from inference.training.segmentation.recipes import Task
+from inference.training.simulation.kinds import draw_design
+from inference.training.simulation.patch import insert_lesion
+
+FALSE_LESIONS = "false_lesions_per_study"
+SIMULATED_PER_SCAN = 6
+SIMULATED_MM = (7.0, 50.0)
+ORGANS = (Structure.LIVER, Structure.SPLEEN, Structure.AORTA, Structure.VENA_CAVA, Structure.PORTAL_VEIN)
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """The slice on which reference and result differ most."""
+
+    values: np.ndarray
+    truth: np.ndarray
+    found: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    case: str
+    patient: str
+    figures: dict[str, float]
+    """The first is the one by which cases are ranked."""
+    picture: Picture
+    detections: list[scores.Detection] = field(default_factory=list)
+
+
+def run_trial(task: Task, scan: Labelled, library: Library) -> Trial:
+    grid, found = scan.volume.grid, _predict(scan, library, lesions=task is Task.LESIONS)
+    detections = []
+    if task is Task.SEGMENTS:
+        truth, labels = scan.labels, found.segments if found.segments is not None else np.zeros_like(scan.labels)
+        each = {f"segment_{number}_dice": scores.dice(truth == number, labels == number) for number in range(1, 9)}
+        figures = {"mean_segment_dice": float(np.nanmean(list(each.values())))} | each
+    else:
+        organs = np.where(scan.labels == Structure.LESION, Structure.LIVER, scan.labels)
+        figures, truth, labels = {}, organs == Structure.LIVER, found.liver
+        if task is Task.LESIONS:
+            truth, labels = scan.labels == Structure.LESION, found.lesions > 0
+            figures = {
+                "lesion_dice": scores.dice(truth, labels),
+                FALSE_LESIONS: scores.false_lesions(truth, found.lesions),
+            }
+            detections = scores.detections(truth, labels, grid)
+        for organ in ORGANS if task is Task.ORGANS else ORGANS[:1]:
+            if organ in scan.labelled:
+                pair = organs == organ, found.structures == organ
+                figures |= _organ_figures(organ, *pair, grid)
+    z = int((truth != labels).sum((1, 2)).argmax())
+    picture = Picture(scan.volume.pixels[z].copy(), truth[z].copy(), labels[z].copy())
+    return Trial(scan.case.name, scan.case.patient, figures, picture, detections)
+
+
+def with_simulated_lesions(scan: Labelled, rng: np.random.Generator) -> Labelled:
+    """Only lesions that stand out from the noise in this sequence are inserted."""
+    volume, phase = scan.volume, scan.phase or Phase.PORTAL
+    image, labels = volume.pixels, scan.labels
+    for _ in range(SIMULATED_PER_SCAN):
+        design = draw_design(rng, diameter_mm=np.exp(rng.uniform(*np.log(SIMULATED_MM))))
+        made = insert_lesion(image, labels, volume.grid.spacing_mm, volume.modality, phase, rng, design)
+        if made and made.visible:
+            image, labels = made.image, np.where(made.mask, np.uint8(Structure.LESION), made.labels)
+    return replace(scan, volume=replace(volume, load=lambda: image), labels=labels)
+
+
+def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid: Grid) -> dict[str, float]:
+    name = organ.name.lower()
+    figures = {f"{name}_dice": scores.dice(truth, found)}
+    if organ in (Structure.LIVER, Structure.SPLEEN):
+        figures[f"{name}_surface_distance_mm"] = scores.surface_distance_mm(truth, found, grid)
+    return figures
+
+
+def _predict(scan: Labelled, library: Library, *, lesions: bool) -> Anatomy:
+    """On the scan's whole grid."""
+    grid, call = scan.volume.grid, PhaseCall(scan.volume, scan.phase or Phase.UNDETERMINED)
+    organs_of = cache(partial(find_organs, library=library))
+    survey = pipeline.Survey(Study((scan.volume,)), Protocol((call,), Agent.UNKNOWN, call), organs_of)
+    outlined = pipeline.outline(survey, library, lesions=lesions)
+    if isinstance(outlined, NotAnalysed):
+        return Anatomy(grid, np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.uint16))
+    found, organs = outlined[1].anatomy, organs_of(scan.volume)
+    whole = partial(resample_labels, source=found.grid, target=grid)
+    # The vessels run on beyond the box around the liver and spleen.
+    vessels = resample_labels(organs.labels * (organs.labels > Structure.SPLEEN), organs.grid, grid)
+    structures = whole(found.structures)
+    segments = None if found.segments is None else whole(found.segments)
+    return Anatomy(grid, np.where(structures, structures, vessels), whole(found.lesions), segments)

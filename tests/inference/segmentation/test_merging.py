@@ -1,0 +1,52 @@
+import numpy as np
+from scipy import ndimage
+
+from inference.grid import Grid
+from inference.phases.protocol import Phase
+from inference.segmentation.merging import Sighting, merge
+
+GRID = Grid((30, 60, 60), (2.5, 1.25, 1.25))
+EVERYWHERE = np.ones(GRID.shape, bool)
+
+
+def ball(centre, radius_mm):
+    steps = np.moveaxis(np.indices(GRID.shape), 0, -1) - centre
+    return np.linalg.norm(steps * GRID.spacing_mm, axis=-1) <= radius_mm
+
+
+def seen(phase, mask, odds=5.0):
+    return Sighting(phase, np.where(mask, odds, -5.0), 0.9)
+
+
+def lesions(*sightings, allowed=EVERYWHERE):
+    return merge(list(sightings), GRID, allowed).odds > 0
+
+
+def test_a_lesion_seen_twice_is_one_and_keeps_the_first_outline():
+    portal, arterial = ball((15, 30, 30), 8), ball((15, 32, 31), 9)
+    found = merge([seen(Phase.PORTAL, portal), seen(Phase.ARTERIAL, arterial)], GRID, EVERYWHERE)
+    assert np.array_equal(found.odds > 0, portal)
+    assert all(confidence[15, 30, 30] > 0.9 for confidence in found.confidence.values())
+
+
+def test_a_nodule_of_the_arterial_phase_alone_is_kept():
+    assert (
+        ndimage.label(lesions(seen(Phase.PORTAL, ball((6, 12, 12), 6)), seen(Phase.ARTERIAL, ball((20, 40, 40), 6))))[1]
+        == 2
+    )
+
+
+def test_a_mass_of_which_one_phase_shows_only_the_core_gets_its_full_size():
+    whole = ball((15, 30, 30), 14)
+    assert np.array_equal(lesions(seen(Phase.PORTAL, ball((15, 30, 30), 6)), seen(Phase.ARTERIAL, whole)), whole)
+
+
+def test_a_large_mass_has_no_holes():
+    assert lesions(seen(Phase.PORTAL, ball((15, 30, 30), 28) & ~ball((15, 30, 30), 12)))[15, 30, 30]
+
+
+def test_what_is_doubtful_tiny_or_in_another_organ_is_dropped():
+    nodule = ball((15, 30, 30), 8)
+    assert not lesions(seen(Phase.PORTAL, nodule, odds=1.0)).any()
+    assert not lesions(seen(Phase.PORTAL, ball((15, 30, 30), 1.5))).any()
+    assert not lesions(seen(Phase.PORTAL, nodule), allowed=~ball((15, 30, 30), 7.5)).any()

@@ -1,0 +1,25 @@
+import pytest
+
+from inference.tables import TableError
+from inference.training.manifest import FOLDS, Split, fold, read_manifest
+
+
+def read(tmp_path, *lines):
+    (tmp_path / "cohort.csv").write_text("\n".join(lines))
+    return read_manifest(tmp_path / "cohort.csv")
+
+
+def test_without_a_stated_split_a_fifth_of_the_patients_is_held_out_whole(tmp_path):
+    cases = read(tmp_path, "case,patient", *(f"c{n},P{n // 3}" for n in range(60)))
+    held_out = [case for case in cases if case.split is Split.VALIDATION]
+    assert (len(held_out), len({case.patient for case in held_out})) == (12, 4)
+
+
+def test_a_patient_in_both_splits_is_refused_whatever_the_letter_case(tmp_path):
+    with pytest.raises(TableError, match="line 3: this patient is in both"):
+        read(tmp_path, "case,patient,split", "a,P1,train", "b,p1,Validation")
+
+
+def test_the_folds_part_the_patients():
+    patients = [f"p{number}" for number in range(23)]
+    assert sorted(patient for number in range(FOLDS) for patient in fold(patients, number)) == sorted(patients)
