@@ -1,0 +1,1 @@
+"""The CT lesion paper: four groups of lesions from a multiphase convolutional dense network."""

@@ -1,0 +1,56 @@
+"""A trained MP-CDN with its calibration."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from inference.lesions.classifiers.ct.crops import PHASES, Crops, crops_of
+from inference.lesions.classifiers.familiarity import Familiarity, read_familiarities
+from inference.lesions.classifiers.target import Target
+from inference.models.bundle import load_bundle
+from inference.models.device import best_device
+from inference.models.library import Model
+
+LESIONS_AT_ONCE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class CtClassifier:
+    network: torch.nn.Module
+    temperature: float
+    familiarities: Mapping[str, Familiarity]
+    """For each phase that it learnt. Any other is treated as absent."""
+
+    @classmethod
+    def load(cls, model: Model) -> "CtClassifier":
+        network, config = load_bundle(model)
+        return cls(network.to(best_device()), config["temperature"], read_familiarities(model.folder))
+
+    def read(self, target: Target) -> tuple[np.ndarray, float]:
+        probabilities, distances = self.predict([crops_of(target)])
+        return probabilities[0], float(distances[0])
+
+    def predict(self, lesions: Sequence[Crops]) -> tuple[np.ndarray, np.ndarray]:
+        """Each lesion's probabilities, and how far its least familiar phase is from the training data."""
+        learnt = torch.tensor([phase in self.familiarities for phase in PHASES])
+        lesions = [Crops(lesion.images, lesion.present & learnt) for lesion in lesions]
+        logits, means = run(self.network, lesions)
+        distances = np.zeros(means.shape[:2])
+        for index, phase in enumerate(PHASES):
+            if phase in self.familiarities:
+                distances[:, index] = self.familiarities[phase].distance(means[:, index].numpy())
+        present = np.stack([lesion.present.numpy() for lesion in lesions])
+        return (logits / self.temperature).softmax(1).numpy(), (distances * present).max(1)
+
+
+@torch.no_grad()
+def run(network: torch.nn.Module, lesions: Sequence[Crops]) -> tuple[torch.Tensor, torch.Tensor]:
+    device, outputs = next(network.parameters()).device, []
+    for start in range(0, len(lesions), LESIONS_AT_ONCE):
+        batch = lesions[start : start + LESIONS_AT_ONCE]
+        images = torch.stack([lesion.images for lesion in batch]).to(device, torch.float32)
+        outputs.append(network(images, torch.stack([lesion.present for lesion in batch]).to(device)))
+    logits, means = (torch.cat(parts).cpu() for parts in zip(*outputs, strict=True))
+    return logits, means

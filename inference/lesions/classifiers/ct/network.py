@@ -1,0 +1,72 @@
+"""The multiphase convolutional dense network (MP-CDN). Bundles name this class, so it must keep its place."""
+
+import torch
+from monai.networks.blocks import Convolution
+from torch import nn
+from torch.nn.functional import avg_pool2d, max_pool2d
+
+from inference.lesions.classifiers.ct.crops import PHASES, SIDE_PIXELS, SLICES
+
+LAST_SIDE = 4
+STATE_SIZE = 64
+DROPOUT = 0.25
+
+
+def shrunk(images: torch.Tensor, pixels: int) -> torch.Tensor:
+    if images.shape[-1] == pixels:
+        return images
+    return avg_pool2d(images.flatten(0, -3), images.shape[-1] // pixels).unflatten(0, images.shape[:-2])
+
+
+class DenseBranch(nn.Module):
+    """One phase, with its slices as channels. Every convolution sees the image and all the maps before it.
+
+    Each stage halves the maps in two ways: pooling keeps the surroundings, and cropping keeps the centre's detail.
+    """
+
+    def __init__(self, width: int, stages: int) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            Convolution(2, SLICES + 2 * width * stage, width, act="relu", norm="batch", bias=False)
+            for stage in range(stages)
+        )
+        self.channels = SLICES + 2 * width * stages
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        for stage in self.stages:
+            new, quarter = stage(maps), maps.shape[-1] // 4
+            centre = new[..., quarter:-quarter, quarter:-quarter]
+            maps = torch.cat([max_pool2d(maps, 2).to(new.dtype), max_pool2d(new, 2), centre], 1)
+        return maps
+
+
+class MultiphaseDenseNetwork(nn.Module):
+    """Each phase's flattened maps join a state that is handed on in order of time, with a flag for its presence."""
+
+    def __init__(self, classes: int, width: int, pixels: int = SIDE_PIXELS) -> None:
+        """With fewer `pixels` than the crops have, it averages them down first and has fewer stages."""
+        super().__init__()
+        self.pixels = pixels
+        branches = [DenseBranch(width, (pixels // LAST_SIDE).bit_length() - 1) for _ in PHASES]
+        self.branches = nn.ModuleList(branches)
+        self.map_shape = (branches[0].channels, LAST_SIDE, LAST_SIDE)
+        flat = torch.Size(self.map_shape).numel()
+        self.summaries = nn.ModuleList(
+            nn.Sequential(nn.Flatten(), nn.Dropout(DROPOUT), nn.Linear(flat, STATE_SIZE), nn.LayerNorm(STATE_SIZE))
+            for _ in PHASES
+        )
+        self.links = nn.ModuleList(nn.Sequential(nn.Linear(2 * STATE_SIZE + 1, STATE_SIZE), nn.ReLU()) for _ in PHASES)
+        self.last = nn.Linear(STATE_SIZE, classes)
+
+    def forward(self, images: torch.Tensor, present: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The logits, and the mean of each phase's last maps. An absent phase's images are never looked at."""
+        images = shrunk(images, self.pixels)
+        state = torch.zeros(len(images), STATE_SIZE, device=images.device)
+        means = torch.zeros(len(images), len(PHASES), self.map_shape[0], device=images.device)
+        for phase, (branch, summarise, link) in enumerate(zip(self.branches, self.summaries, self.links, strict=True)):
+            here, summary = present[:, phase], torch.zeros_like(state)
+            if here.any():
+                maps = branch(images[here, phase].contiguous(memory_format=torch.channels_last))
+                summary[here], means[here, phase] = summarise(maps).float(), maps.detach().float().mean((2, 3))
+            state = state + link(torch.cat([state, summary, here[:, None].float()], 1))
+        return self.last(state).float(), means

@@ -1,0 +1,32 @@
+"""Trained trees, with the features that were selected for them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from inference.lesions.classifiers.familiarity import Familiarity, read_familiarities
+from inference.lesions.classifiers.mr.features import features_of
+from inference.lesions.classifiers.mr.forest import Forest
+from inference.lesions.classifiers.target import Target
+from inference.models.library import Model
+
+
+@dataclass(frozen=True, eq=False)
+class MrClassifier:
+    forest: Forest
+    familiarity: Familiarity
+
+    @classmethod
+    def load(cls, model: Model) -> "MrClassifier":
+        model.verify()
+        return cls(Forest.read(model.folder), read_familiarities(model.folder)["features"])
+
+    def read(self, target: Target) -> tuple[np.ndarray, float]:
+        probabilities, distances = self.predict([features_of(target)])
+        return probabilities[0], float(distances[0])
+
+    def predict(self, lesions: Sequence[Mapping[str, float]]) -> tuple[np.ndarray, np.ndarray]:
+        """Each lesion's probabilities, and how far it is from the training data."""
+        rows = np.array([[lesion[name] for name in self.forest.features] for lesion in lesions])
+        return self.forest.probabilities(rows), self.familiarity.distance(rows)
