@@ -1,0 +1,223 @@
+"""`liver-node train` and `evaluate` for the lesion classifiers, and `example-cohort`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dicom_node.cli.messages import explained
+from dicom_node.cli.training_groups import evaluate, train
+
+if TYPE_CHECKING:
+    from inference.training.examination import Reader
+
+app = typer.Typer()
+
+
+class Classifier(StrEnum):
+    CT = "ct-lesion-type"
+    MR = "mr-lesion-type"
+    LIRADS = "lirads-features"
+
+
+Manifest = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file with one row for each lesion.")]
+Out = Annotated[Path, typer.Option(help="A new folder for the model. Run the same command again to resume.")]
+Folder = Annotated[Path, typer.Option(exists=True, file_okay=False, help="The model's folder. Its card is updated.")]
+Page = Annotated[Path | None, typer.Option(dir_okay=False, help="The HTML report.", show_default="MODEL-report.html")]
+ModelsDir = Annotated[Path | None, typer.Option(help="The site's own models, for finding organs and lesions.")]
+Rules = Annotated[Path | None, typer.Option(help="A site's own words for its series, as a TOML file.")]
+Sources = Annotated[list[str] | None, typer.Option("--source", help="Where the data came from, for the card.")]
+Terms = Annotated[str, typer.Option(help="The terms of the data, for the card.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+Epochs = Annotated[int, typer.Option(min=1, help="How often each lesion is shown, newly augmented.")]
+Batch = Annotated[int, typer.Option(min=4)]
+Width = Annotated[int, typer.Option(min=2, max=128, help="The number of maps in the first layer.")]
+Rate = Annotated[float, typer.Option(min=1e-8, max=0.1)]
+
+
+@train.command(Classifier.CT)
+def train_ct(
+    manifest: Manifest,
+    out: Out,
+    epochs: Epochs = 420,
+    batch: Batch = 100,
+    width: Width = 16,
+    pixels: Annotated[int, typer.Option(help="The side of the network's input: 128, or for speed 64 or 32.")] = 128,
+    learning_rate: Rate = 1e-3,
+    seed: Seed = 0,
+    sources: Sources = None,
+    terms: Terms = "",
+    models_dir: ModelsDir = None,
+    phase_rules: Rules = None,
+) -> None:
+    """HCC, metastasis, benign or abscess on multiphase CT."""
+    if pixels not in (32, 64, 128):
+        raise typer.BadParameter("It must be 32, 64 or 128.", param_hint="--pixels")
+    from inference.training.classifiers.ct_training import CtSettings
+
+    settings = CtSettings(epochs, batch, width, pixels, learning_rate, seed)
+    _train(Classifier.CT, manifest, out, settings, sources, terms, models_dir, phase_rules)
+
+
+@train.command(Classifier.MR)
+def train_mr(
+    manifest: Manifest,
+    out: Out,
+    features: Annotated[int, typer.Option(min=1, help="How many of the best features to keep.")] = 50,
+    trees: Annotated[int, typer.Option(min=1, max=10_000)] = 700,
+    seed: Seed = 0,
+    sources: Sources = None,
+    terms: Terms = "",
+    models_dir: ModelsDir = None,
+    phase_rules: Rules = None,
+) -> None:
+    """Adenoma, cyst, haemangioma, HCC or metastasis on MR with an extracellular agent."""
+    from inference.training.classifiers.mr_training import MrSettings
+
+    _train(Classifier.MR, manifest, out, MrSettings(features, trees, seed), sources, terms, models_dir, phase_rules)
+
+
+@train.command(Classifier.LIRADS)
+def train_lirads(
+    manifest: Manifest,
+    out: Out,
+    epochs: Epochs = 800,
+    batch: Batch = 24,
+    width: Width = 16,
+    voxels: Annotated[int, typer.Option(min=16, max=96, help="The cube's side, a multiple of 8.")] = 48,
+    learning_rate: Rate = 1e-3,
+    other_segmenters: Annotated[
+        bool, typer.Option(help="Also train the phase-specific and joint segmenters, for the report to compare.")
+    ] = False,
+    seed: Seed = 0,
+    sources: Sources = None,
+    terms: Terms = "",
+    models_dir: ModelsDir = None,
+    phase_rules: Rules = None,
+) -> None:
+    """Diameter, APHE, washout and capsule on gadoxetate MR."""
+    if voxels % 8:
+        raise typer.BadParameter("It must be a multiple of 8.", param_hint="--voxels")
+    from inference.training.classifiers.lirads_training import LiradsSettings
+
+    settings = LiradsSettings(epochs, batch, width, voxels, learning_rate, other_segmenters, seed)
+    _train(Classifier.LIRADS, manifest, out, settings, sources, terms, models_dir, phase_rules)
+
+
+@evaluate.command(Classifier.CT)
+def evaluate_ct(
+    manifest: Manifest, model: Folder, report: Page = None, models_dir: ModelsDir = None, phase_rules: Rules = None
+) -> None:
+    """Confusion matrix, ROC curves, calibration and the phase-cheating experiment."""
+    _evaluate(Classifier.CT, manifest, model, report, models_dir, phase_rules)
+
+
+@evaluate.command(Classifier.MR)
+def evaluate_mr(
+    manifest: Manifest,
+    model: Folder,
+    report: Page = None,
+    search: Annotated[bool, typer.Option(help="Also try other numbers of features and trees.")] = False,
+    models_dir: ModelsDir = None,
+    phase_rules: Rules = None,
+) -> None:
+    """Five types and benign against malignant, leaving one patient out, and feature sets A to D."""
+    _evaluate(Classifier.MR, manifest, model, report, models_dir, phase_rules, search=search)
+
+
+@evaluate.command(Classifier.LIRADS)
+def evaluate_lirads(
+    manifest: Manifest, model: Folder, report: Page = None, models_dir: ModelsDir = None, phase_rules: Rules = None
+) -> None:
+    """Dice, diameter, the features' ROC curves, and the category against an end-to-end network."""
+    _evaluate(Classifier.LIRADS, manifest, model, report, models_dir, phase_rules)
+
+
+@app.command(rich_help_panel="Models")
+def example_cohort(
+    classifier: Annotated[Classifier, typer.Argument(help="The model that the cohort is for.")],
+    folder: Annotated[Path, typer.Argument(help="A new folder for the images and cohort.csv.")],
+    patients: Annotated[int, typer.Option(min=6, max=999, help="How many phantoms to make.")] = 40,
+    livers: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A manifest of portal CT scans to use instead of phantoms."),
+    ] = None,
+    studies: Annotated[int, typer.Option(min=1, max=99, help="How many studies to simulate in each liver.")] = 1,
+    seed: Seed = 0,
+    models_dir: ModelsDir = None,
+) -> None:
+    """Make a simulated cohort, to try training and evaluation on."""
+    from inference.training.classifiers import example, hosts
+
+    with _explained():
+        if livers:
+            chosen = hosts.real_hosts(classifier, livers, _reader(Classifier.CT, models_dir, None), seed, _progress)
+        else:
+            chosen = example.phantom_hosts(classifier, patients, seed)
+        manifest = example.write_example(classifier, chosen, studies, folder, seed, _progress)
+    typer.echo(f"Next: liver-node train {classifier} {manifest} --out models/{classifier}")
+
+
+def _train(
+    name: Classifier,
+    manifest: Path,
+    out: Path,
+    settings: Any,
+    sources: list[str] | None,
+    terms: str,
+    models_dir: Path | None,
+    phase_rules: Path | None,
+) -> None:
+    from inference.training.classifiers import runs, systems
+
+    with _explained():
+        reader = _reader(name, models_dir, phase_rules)
+        model = runs.train(systems.SYSTEMS[name], manifest, out, settings, reader, _progress, sources or (), terms)
+    typer.echo(f"Trained on {model.card.training_data[0]}.")
+    typer.echo(f"Next: liver-node evaluate {name} {manifest} --model {out}")
+
+
+def _evaluate(
+    name: Classifier,
+    manifest: Path,
+    folder: Path,
+    page: Path | None,
+    models_dir: Path | None,
+    phase_rules: Path | None,
+    **options: bool,
+) -> None:
+    from inference.training.classifiers import runs, systems
+
+    page = page or Path(f"{name}-report.html")
+    with _explained():
+        reader = _reader(name, models_dir, phase_rules)
+        result, outcome = runs.evaluate(systems.SYSTEMS[name], manifest, folder, page, reader, _progress, **options)
+    for figure, estimate in result.figures.items():
+        typer.echo(f"{figure}: {estimate}")
+    typer.echo(f"{outcome}\nReport: {page}")
+
+
+def _reader(name: Classifier, models_dir: Path | None, phase_rules: Path | None) -> "Reader":
+    from dicom_node.cohort import reader
+    from inference.models.library import Library
+    from inference.study import Modality
+
+    return reader(Library(models_dir), Modality.CT if name is Classifier.CT else Modality.MR, phase_rules)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from inference.models.card import ModelError
+    from inference.phases.rules import RulesError
+    from inference.tables import TableError
+    from inference.training.classifiers.cohort import CohortError
+
+    with explained(CohortError, ModelError, OSError, RulesError, TableError):
+        yield
+
+
+def _progress(line: str) -> None:
+    typer.echo(line, err=True)

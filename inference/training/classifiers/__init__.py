@@ -1,0 +1,1 @@
+"""Training and evaluation of the three lesion classifiers."""

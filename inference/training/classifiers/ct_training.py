@@ -1,0 +1,146 @@
+"""Trains and calibrates the MP-CDN."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from torch.nn.functional import affine_grid, cross_entropy, grid_sample, interpolate
+
+from inference.lesions.classifiers.ct.classifier import LESIONS_AT_ONCE, run
+from inference.lesions.classifiers.ct.crops import PHASES, SIDE_PIXELS, SLICES, WINDOW_HU, Crops
+from inference.lesions.classifiers.ct.network import MultiphaseDenseNetwork, shrunk
+from inference.lesions.classifiers.familiarity import Familiarity, write_familiarities
+from inference.models.bundle import build_network, save_bundle
+from inference.models.card import Card, Scope
+from inference.models.device import best_device
+from inference.models.library import Model, seal
+from inference.phases.protocol import Phase
+from inference.training.classifiers.cohort import Entry, Progress, patients_of
+from inference.training.classifiers.fitting import (
+    Schedule,
+    fast_precision,
+    fit_familiarity,
+    fit_network,
+    split_for_tuning,
+)
+from inference.training.manifest import FOLDS
+
+SCOPE = Scope(
+    modality="CT",
+    classes=("hcc", "metastasis", "benign", "abscess"),
+    phases=(Phase.ARTERIAL, Phase.PORTAL),
+    smallest_mm=5,
+    largest_mm=100,
+)
+OPTIONAL = torch.tensor([phase not in SCOPE.phases for phase in PHASES])
+HIDDEN_SHARE = 0.3
+"""How often training hides each optional phase, so that the network learns to do without it."""
+MOST_ZOOM, MOST_SHIFT, MOST_MISREGISTRATION = 1.2, 0.06, 0.03
+"""Shifts are shares of half the crop's side."""
+MOST_NOISE_HU, MOST_OFFSET_HU = 12.0, 8.0
+FAMILIAR_SHARE = 0.99
+"""For each of four phases."""
+WEIGHT_DECAY = 1e-4
+MOST_TEMPERATURE = 20.0
+
+
+@dataclass(frozen=True)
+class CtSettings:
+    epochs: int = 420
+    batch: int = 100
+    width: int = 16
+    pixels: int = SIDE_PIXELS
+    learning_rate: float = 1e-3
+    seed: int = 0
+
+
+def fit_ct(
+    entries: Sequence[Entry[Crops, str]], card: Card, settings: CtSettings, folder: Path, work: Path, progress: Progress
+) -> Model:
+    classes = card.scope.classes
+    entries = [
+        replace(entry, sample=replace(entry.sample, images=shrunk(entry.sample.images, settings.pixels)))
+        for entry in entries
+    ]
+    target = f"{MultiphaseDenseNetwork.__module__}.{MultiphaseDenseNetwork.__name__}"
+    definition = {"_target_": target, "classes": len(classes), "width": settings.width, "pixels": settings.pixels}
+    torch.manual_seed(settings.seed)
+    network, device = build_network(definition), best_device()
+    # A phase that only a few patients have cannot be learnt, and is ignored for good.
+    havers = [{entry.case.patient for entry in entries if entry.sample.present[at]} for at in range(len(PHASES))]
+    learnt = torch.tensor([len(patients) >= FOLDS for patients in havers])
+
+    def truth_of(batch: Sequence[Entry[Crops, str]]) -> torch.Tensor:
+        return torch.tensor([classes.index(entry.label) for entry in batch])
+
+    def loss_of(batch: Sequence[Entry[Crops, str]], rng: np.random.Generator | None) -> torch.Tensor:
+        images = torch.stack([entry.sample.images for entry in batch]).to(device, torch.float32)
+        present = torch.stack([entry.sample.present for entry in batch]) & learnt
+        if rng:
+            images = augment(images, rng)
+            present &= ~(OPTIONAL & torch.from_numpy(rng.random(present.shape) < HIDDEN_SHARE))
+        with fast_precision():
+            return cross_entropy(network(images, present.to(device))[0], truth_of(batch).to(device))
+
+    schedule = Schedule(settings.epochs, settings.batch, settings.learning_rate, WEIGHT_DECAY, settings.seed)
+    fit_network(network, loss_of, entries, schedule, work / "mp-cdn.pt", progress)
+    network.half().float()  # calibrate the weights as they will be stored
+
+    tuning = split_for_tuning(entries, settings.seed)[1]
+    logits = run(network, [Crops(entry.sample.images, entry.sample.present & learnt) for entry in tuning])[0]
+    familiarities = _familiarities(network, entries, learnt, np.random.default_rng(settings.seed))
+    config = {"network_def": definition, "temperature": temperature_for(logits, truth_of(tuning))}
+    card = save_bundle(folder, network, config, card).card
+    return seal(folder, card, [write_familiarities(folder, familiarities), *(folder / name for name in card.sha256)])
+
+
+def augment(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Turns and scales all of a lesion's phases alike, then gives each its own small shift, and adds noise."""
+    count, phases = images.shape[:2]
+    angle, zoom = rng.uniform(0, 2 * np.pi, (count, 1)), MOST_ZOOM ** rng.uniform(-1, 1, (count, 1))
+    affine = np.empty((count, phases, 2, 3), np.float32)
+    affine[..., 0, 0] = affine[..., 1, 1] = zoom * np.cos(angle)
+    affine[..., 0, 1], affine[..., 1, 0] = -zoom * np.sin(angle), zoom * np.sin(angle)
+    affine[..., 2] = MOST_SHIFT * rng.uniform(-1, 1, (count, 1, 2))
+    affine[..., 2] += MOST_MISREGISTRATION * rng.uniform(-1, 1, (count, phases, 2))
+    flat = images.flatten(0, 1)
+    points = affine_grid(torch.from_numpy(affine).flatten(0, 1).to(images.device), list(flat.shape), False)
+    return _with_noise(
+        grid_sample(flat, points, padding_mode="reflection", align_corners=False).view(images.shape), rng
+    )
+
+
+def temperature_for(logits: torch.Tensor, truth: torch.Tensor) -> float:
+    """What the logits are divided by. It only ever softens them, as a few tuning patients cannot justify more."""
+    found = minimize_scalar(lambda value: float(cross_entropy(logits / value, truth)), bounds=(1, MOST_TEMPERATURE))
+    return float(found.x)
+
+
+def _with_noise(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Scanners differ in their noise and its grain, and livers in their attenuation."""
+    count, grain = len(images), int(images.shape[-1] * rng.uniform(0.4, 1))
+    field = torch.from_numpy(rng.standard_normal((1, len(PHASES) * SLICES, grain, grain), np.float32))
+    noise = interpolate(field.to(images.device), images.shape[-2:], mode="bilinear").view(images.shape[1:])
+    limits = np.array([MOST_NOISE_HU, MOST_OFFSET_HU]) * 2 / (WINDOW_HU[1] - WINDOW_HU[0])
+    strength, offset = torch.from_numpy(rng.uniform(-limits, limits, (count, 2)).T).to(images).view(2, -1, 1, 1, 1, 1)
+    return torch.addcmul(images + offset, strength, noise).clamp_(-1, 1)
+
+
+def _familiarities(
+    network: torch.nn.Module, entries: Sequence[Entry[Crops, str]], learnt: torch.Tensor, rng: np.random.Generator
+) -> dict[str, Familiarity]:
+    """What the network has seen includes the noise that training added."""
+    means, present = [], torch.stack([entry.sample.present for entry in entries]) & learnt
+    for start in range(0, len(entries), LESIONS_AT_ONCE):
+        batch = slice(start, start + LESIONS_AT_ONCE)
+        noisy = _with_noise(torch.stack([entry.sample.images for entry in entries[batch]]).float(), rng)
+        means.append(run(network, list(map(Crops, noisy, present[batch])))[1])
+    vectors, patients = torch.cat(means).double().numpy(), np.array(patients_of(entries))
+    return {
+        phase.value: fit_familiarity(vectors[has, at], patients[has].tolist(), FAMILIAR_SHARE)
+        for at, (phase, has) in enumerate(zip(PHASES, present.numpy().T, strict=True))
+        if learnt[at]
+    }

@@ -1,0 +1,108 @@
+"""What the classifiers' training shares: the tuning patients, the networks' loop, and the bounds of the familiar."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.covariance import LedoitWolf
+
+from inference.lesions.classifiers.familiarity import Familiarity
+from inference.models.device import best_device, fast_dtype
+from inference.training.classifiers.cohort import Entry, Progress, patients_of
+from inference.training.manifest import FOLDS, fold
+
+LONGEST_PLATEAU_EPOCHS = 400
+"""The LI-RADS paper divides the learning rate by ten this often. A shorter run does so after three quarters."""
+LEAST_VARIANCE = 1e-3
+
+Loss = Callable[[Sequence[Entry], np.random.Generator | None], torch.Tensor]
+"""Of a batch, which is augmented if there is a generator."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch: int
+    learning_rate: float
+    weight_decay: float
+    seed: int
+
+
+def split_for_tuning(entries: Sequence[Entry], seed: int) -> tuple[list[Entry], list[Entry]]:
+    """A fifth of the training patients choose the best epoch, so that the validation patients choose nothing."""
+    tuning = fold(patients_of(entries), 0, seed)
+    learning = [entry for entry in entries if entry.case.patient not in tuning]
+    return learning, [entry for entry in entries if entry.case.patient in tuning]
+
+
+def fast_precision() -> torch.autocast:
+    """Float16, as on a GPU, would need its gradients scaled. These networks are small enough for float32 there."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=fast_dtype(best_device()) is torch.bfloat16)
+
+
+def fit_network(
+    network: torch.nn.Module,
+    loss_of: Loss,
+    entries: Sequence[Entry],
+    schedule: Schedule,
+    checkpoint: Path,
+    progress: Progress,
+) -> None:
+    """Trains in place with Adam and keeps the best epoch. A run resumed from `checkpoint` equals an unbroken one."""
+    device = best_device()
+    learning, tuning = split_for_tuning(entries, schedule.seed)
+    optimiser = torch.optim.Adam(network.to(device).parameters(), weight_decay=schedule.weight_decay)
+    state: dict = {"epoch": 0, "least_loss": math.inf, "best": copy.deepcopy(network.state_dict())}
+    if checkpoint.exists():
+        state = torch.load(checkpoint, map_location=device, weights_only=True)
+        network.load_state_dict(state["network"])
+        optimiser.load_state_dict(state["optimiser"])
+    plateau = min(LONGEST_PLATEAU_EPOCHS, math.ceil(0.75 * schedule.epochs))
+
+    for epoch in range(state["epoch"], schedule.epochs):
+        rng = np.random.default_rng([schedule.seed, epoch])
+        torch.manual_seed(int(rng.integers(2**63)))
+        optimiser.param_groups[0]["lr"] = schedule.learning_rate / 10 ** (epoch // plateau)
+        network.train()
+        for batch in _batches([learning[index] for index in rng.permutation(len(learning))], schedule.batch):
+            optimiser.zero_grad()
+            loss_of(batch, rng).backward()
+            optimiser.step()
+        network.eval()
+        with torch.no_grad():
+            total = sum(len(batch) * float(loss_of(batch, None)) for batch in _batches(tuning, schedule.batch))
+        if total < state["least_loss"]:
+            state |= {"least_loss": total, "best": copy.deepcopy(network.state_dict())}
+        state |= {"epoch": epoch + 1, "network": network.state_dict(), "optimiser": optimiser.state_dict()}
+        torch.save(state, checkpoint.with_suffix(".partial"))
+        checkpoint.with_suffix(".partial").replace(checkpoint)
+        progress(f"{checkpoint.stem}: epoch {epoch + 1} of {schedule.epochs}, tuning loss {total / len(tuning):.3f}")
+    network.load_state_dict(state["best"])
+    network.eval()
+
+
+def fit_familiarity(vectors: np.ndarray, patients: Sequence[str], share: float) -> Familiarity:
+    """An ellipsoid that holds `share` of the lesions of patients who did not shape it."""
+    distances = []
+    for number in range(FOLDS):
+        held_out = np.isin(patients, list(fold(patients, number)))
+        distances += _ellipsoid(vectors[~held_out]).distance(vectors[held_out]).tolist()
+    whole = _ellipsoid(vectors)
+    return Familiarity(whole.centre, whole.whitening / np.quantile(distances, share, method="higher"))
+
+
+def _ellipsoid(vectors: np.ndarray) -> Familiarity:
+    centre, spread = vectors.mean(0), vectors.std(0)
+    spread = np.where(spread > 1e-6, spread, np.inf)  # a feature that never varied says nothing
+    variances, axes = np.linalg.eigh(LedoitWolf(store_precision=False).fit((vectors - centre) / spread).covariance_)
+    return Familiarity(centre, axes / np.sqrt(variances.clip(LEAST_VARIANCE)) / spread[:, None])
+
+
+def _batches(entries: list[Entry], most: int) -> list[list[Entry]]:
+    """Of nearly equal size, as a last batch of one or two would upset batch normalisation."""
+    count = math.ceil(len(entries) / most)
+    return [entries[start::count] for start in range(count)]
