@@ -5,7 +5,7 @@ from highdicom.sr import ContentItem, RelationshipTypeValues
 from pydicom.sr.coding import Code
 
 from dicom_node.results.codes import DCM
-from dicom_node.results.identity import MANUFACTURER, PRODUCT
+from dicom_node.results.identity import PRODUCT
 from dicom_node.results.uids import derived_uid
 
 CONTAINS = RelationshipTypeValues.CONTAINS
@@ -42,7 +42,5 @@ def language() -> hd.sr.LanguageOfContentItemAndDescendants:
 
 
 def device_observer() -> hd.sr.ObservationContext:
-    device = hd.sr.DeviceObserverIdentifyingAttributes(
-        uid=derived_uid(PRODUCT), name=PRODUCT, manufacturer_name=MANUFACTURER, model_name=PRODUCT
-    )
+    device = hd.sr.DeviceObserverIdentifyingAttributes(uid=derived_uid(PRODUCT), name=PRODUCT)
     return hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(DCM.Device, device))

@@ -21,7 +21,7 @@ from dicom_node.results.edition import VERSION, Edition
 from dicom_node.results.evaluations import lesion_items, liver_items
 from dicom_node.results.identity import PRODUCT
 from dicom_node.results.outlines import LIVER_LABEL, Outline
-from dicom_node.results.report import Report
+from dicom_node.results.report import Report, worst_first
 from dicom_node.results.stack import Stack
 from inference.findings import Findings
 from inference.lesions.lesion import Caliper
@@ -31,7 +31,10 @@ def build_measurements(
     findings: Findings, report: Report, outlines: list[Outline], seg: Dataset, stack: Stack, edition: Edition
 ) -> Dataset:
     segment_numbers = {segment.TrackingUID: segment.SegmentNumber for segment in seg.SegmentSequence}
-    caliper_groups = [_caliper_group(outline, stack) for outline in outlines]
+    # OHIF opens at the first caliper.
+    rank = {lesion.number: index for index, lesion in enumerate(worst_first(findings.lesions))}
+    by_concern = sorted(outlines, key=lambda outline: rank[outline.lesion.number] if outline.lesion else len(rank))
+    caliper_groups = [_caliper_group(outline, stack) for outline in by_concern]
     volume_groups = [
         _volume_group(outline, outline.volume_ml, segment_numbers.get(outline.tracking_uid), seg)
         for outline in outlines
@@ -52,7 +55,7 @@ def build_measurements(
         **edition.arguments(ResultKind.MEASUREMENTS),
     )
     # The bulk is added now, since highdicom's constructors would copy and search it several times over.
-    for outline, group in zip(outlines, caliper_groups, strict=True):
+    for outline, group in zip(by_concern, caliper_groups, strict=True):
         group[0].ContentSequence.extend(_assessment(outline, findings))
     imaging_measurements = document.ContentSequence[-1]
     imaging_measurements.ContentSequence = [*_algorithms(findings), *imaging_measurements.ContentSequence]

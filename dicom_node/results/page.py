@@ -60,5 +60,5 @@ def _concept(item: Dataset) -> str:
 
 def _paragraph(item: Dataset, pictures: dict[str, str]) -> Paragraph:
     """A lesion's paragraph begins with the caption of its key image."""
-    caption = item.TextValue.partition(":")[0] if _concept(item) == "Finding" else None
+    caption = item.TextValue.partition(":")[0] if _concept(item) == "Observation" else None
     return Paragraph(_concept(item), item.TextValue.splitlines(), pictures.get(caption or ""))

@@ -12,8 +12,6 @@ from dicom_node.results.edition import Edition
 from dicom_node.results.report import Report
 from dicom_node.results.wording import DISCLAIMER
 
-LIMITS = codes.private("limits", "limits of the analysis")
-
 
 def build_text_report(report: Report, edition: Edition) -> Dataset:
     # The impression is one item, so that it can be copied at once, and the disclaimer travels with it.
@@ -22,8 +20,9 @@ def build_text_report(report: Report, edition: Edition) -> Dataset:
             (DCM.Comment, (report.replacement,) if report.replacement else ()),
             (DCM.Impression, (*report.impression, DISCLAIMER)),
         ],
-        LN.Findings: [(DCM.Finding, lines) for lines in (*report.lesions, report.liver)],
-        LIMITS: [(codes.LIMITATION, report.limitations), (codes.NOT_ASSESSED, report.not_assessed)],
+        # Not as "Finding" items, whose long lines OHIF cuts off.
+        LN.Findings: [*((codes.OBSERVATION, lines) for lines in report.lesions), (codes.ORGANS, report.liver)],
+        codes.LIMITS: [(codes.LIMITATION, report.limitations), (codes.NOT_ASSESSED, report.not_assessed)],
         LN.CurrentProcedureDescriptions: [(DCM.ProcedureDescription, report.technique)],
     }
     children = [*language(), *device_observer()]

@@ -1,6 +1,7 @@
 """Small DICOM studies of ellipsoids, and findings made by hand to go with them."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 
 import numpy as np
@@ -12,9 +13,19 @@ from pydicom.valuerep import format_number_as_ds
 from dicom_node.reading import find_files, read_studies
 from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
 from inference.facts import ClinicalFacts
-from inference.fibrosis.assessment import LiverAssessment
-from inference.findings import Findings, LesionSearch
-from inference.lesions.lesion import Feature, Grade, Lesion, LesionType, Observation, PhaseValue
+from inference.fibrosis.assessment import Band, FibrosisStage, LiverAssessment, SerumScore
+from inference.findings import Comparison, Findings, LesionSearch, VanishedLesion
+from inference.lesions.lesion import (
+    Change,
+    Feature,
+    Grade,
+    Lesion,
+    LesionType,
+    Observation,
+    Opinion,
+    PhaseValue,
+    Verdict,
+)
 from inference.lesions.size import measure
 from inference.models.card import Card, Validation
 from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
@@ -50,6 +61,14 @@ HCC = {
     "grade": Grade("LR-5", False, ("20 mm or more with nonrim APHE and washout",)),
 }
 CYST = {"segments": (2,), "type": LesionType.CYST, "grade": Grade("LR-1", False, ("a definite cyst",))}
+EVERYTHING = HCC | {
+    "opinions": (
+        Opinion("site-classifier", Verdict.DECIDED, "HCC", (("hcc", 0.876), ("metastasis", 0.124))),
+        Opinion("simulated", Verdict.ABSTAINED, "no delayed phase"),
+    ),
+    "tracking_uid": "2.25.77",
+    "change": Change(11.2, 90, ((400, 8.4),)),
+}
 
 
 def balls(count):
@@ -141,11 +160,16 @@ def save_and_read(instances, folder):
     return source
 
 
-def findings_for(source, *descriptions, **changes):
-    """What a perfect analysis would find in a study of `Scan`s. Lesions without a description are HCCs."""
+def findings_for(source, *descriptions, lesions_at=None, **changes):
+    """What a perfect analysis would find in a study of `Scan`s. Lesions without a description are HCCs.
+
+    With `lesions_at`, the anatomy is drawn in patient space and the images are not looked at.
+    """
     volume = source.study.volumes[-1]
-    box = volume.grid.box_around(volume.pixels >= LIVER, margin_mm=6)
-    grid, values = volume.grid.crop(box), volume.pixels[box]
+    points_mm = volume.grid.to_patient(np.moveaxis(np.indices(volume.grid.shape), 0, -1))
+    whole = volume.pixels if lesions_at is None else paint(points_mm, lesions_at)
+    box = volume.grid.box_around(whole >= LIVER, margin_mm=6)
+    grid, values = volume.grid.crop(box), whole[box]
     structures = np.select([values == SPLEEN, values >= LIVER], [Structure.SPLEEN, Structure.LIVER]).astype(np.uint8)
     anatomy = Anatomy(grid, structures, np.maximum(values - LESION, 0).astype(np.uint16))
     lesions = tuple(
@@ -166,6 +190,32 @@ def findings_for(source, *descriptions, **changes):
         models=(DETECTOR,),
     )
     return replace(findings, **changes)
+
+
+def with_everything(findings):
+    """Adds every optional part that is not a lesion's."""
+    stage = FibrosisStage(2, 3, "Scheuer", "hepatitis B", "site-fibrosis", (("cirrhosis", 0.214),), prefix="S")
+    liver = replace(
+        findings.liver,
+        liver_to_spleen_volume_ratio=12.54,
+        segment_volumes_ml=(9.6, 50.2, 40.4, 60.1, 70.3, 60.2, 70.1, 78.2),
+        left_lobe_ml=150.7,
+        right_lobe_ml=278.8,
+        segmental_volume_ratio=0.2957,
+        normalised_enhancement=0.6149,
+        liver_to_spleen_signal_ratio=1.7321,
+        unenhanced_liver_hu=31.4,
+        unenhanced_spleen_hu=np.float32(47.6),
+        fat_fraction_percent=12.34,
+        steatosis=np.True_,
+        fib4=SerumScore(3.456, Band.HIGH, "AST 80 U/L on 2024-05-01"),
+        apri=SerumScore(0.912, Band.INDETERMINATE, "AST 80 U/L on 2024-05-01"),
+        fibrosis=stage,
+        notes=("Iron was not assessed.",),
+    )
+    models = (DETECTOR, DETECTOR.model_copy(update={"name": "site-classifier", "version": "3"}))
+    comparison = Comparison("2.25.9", date(2024, 2, 6), (VanishedLesion(50, 11.6),))
+    return replace(findings, liver=liver, models=models, comparison=comparison, limitations=("No delayed phase.",))
 
 
 def read_result(results, kind):

@@ -1,0 +1,67 @@
+"""A real study through the node into Orthanc, and from there onto the screen of OHIF."""
+
+import numpy as np
+import pydicom
+import pytest
+from playwright.sync_api import expect
+
+from dicom_node.job import ResultKind
+from dicom_node.results.identity import SERIES
+from dicom_node.results.wording import DISCLAIMER
+from storage.tables import State
+from tests.support.network import wait_for
+from tests.support.ohif import PATIENCE_MS, viewer
+from tests.support.orthanc import orthanc
+from tests.support.service import Deployment
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def share_of(pixels, tint):
+    """Of the pixels whose red, green and blue lean this way. A CT image alone has none."""
+    return np.mean(tint(*np.moveaxis(pixels.astype(int), -1, 0)))
+
+
+def liver_green(red, green, blue):
+    return (green > red + 25) & (green > blue + 10)
+
+
+def lesion_yellow(red, green, blue):
+    return (red >= green) & (green > blue + 25)
+
+
+def test_ohif_shows_the_caliper_the_report_the_overlay_and_the_key_images(tmp_path, shared, program, unavailable):
+    study = [pydicom.dcmread(path) for path in sorted((shared / "data/studies/hcc_007").rglob("*.dcm"))]
+    with orthanc(tmp_path / "pacs", program, unavailable) as pacs:
+        pacs.store(study)
+        with Deployment(tmp_path, node={"quiet_seconds": 3}, peers={"pacs": {"port": pacs.port}}) as site:
+            site.serve(real=True)
+            site.send(study)
+            site.reaches(study, State.DELIVERED, seconds=600)
+
+        with viewer(pacs.url, study[0].StudyInstanceUID, program, unavailable) as screen:
+            page = screen.page
+
+            screen.show(SERIES[ResultKind.MEASUREMENTS].description)
+            label = page.locator("svg.svg-layer text", has_text="AI lesion 1")
+            expect(label).to_contain_text("Volume", timeout=PATIENCE_MS)
+            long_axis_mm = round(float(label.text_content().split("Long axis:")[1].split("mm")[0]))
+            page.screenshot(path=tmp_path / "measurements.png")
+
+            screen.show(SERIES[ResultKind.SEG].description)
+            page.locator("[data-cy=yes-hydrate-btn]").click()
+            for name in ("Liver", "Spleen", "Lesion 1"):
+                page.locator("[data-cy=data-row]", has_text=name).first.wait_for()
+            page.locator("[data-cy=data-row]", has_text="Lesion 1").first.click()
+            wait_for(lambda: share_of(screen.pixels(), lesion_yellow) > 0.01, PATIENCE_MS / 1000)
+            assert share_of(screen.pixels(), liver_green) > 0.01
+            page.screenshot(path=tmp_path / "segmentation.png")
+
+            screen.show(SERIES[ResultKind.TEXT].description)
+            expect(screen.viewport).to_contain_text(f"Impression: Lesion 1: {long_axis_mm} mm", timeout=PATIENCE_MS)
+            expect(screen.viewport).to_contain_text(DISCLAIMER)
+            page.screenshot(path=tmp_path / "report.png")
+
+            screen.show(SERIES[ResultKind.KEY_IMAGES].description)
+            wait_for(lambda: share_of(screen.pixels(), liver_green) > 0.01, PATIENCE_MS / 1000)
+            page.screenshot(path=tmp_path / "key-images.png")
