@@ -1,6 +1,5 @@
 """The least that a PACS does: it sends images to the node, and keeps what comes back."""
 
-import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 from pynetdicom.association import Association
 
 from dicom_node.demo.errors import DemoError
+from dicom_node.network.sender import tune
 from dicom_node.reading.files import DAMAGE, Instance
 
 HOST = "127.0.0.1"
@@ -56,7 +56,7 @@ def send(instances: Sequence[Instance], port: int) -> Iterator[str | None]:
     """Each file as it is stored. Yields None once the node has it, or else why not."""
     kinds = {(each.header.SOPClassUID, each.header.file_meta.TransferSyntaxUID) for each in instances}
     contexts = [build_context(*kind) for kind in sorted(kinds)[:MOST_CONTEXTS]]
-    association = AE(PACS_TITLE).associate(HOST, port, contexts, NODE_TITLE, evt_handlers=[(evt.EVT_CONN_OPEN, _hurry)])
+    association = AE(PACS_TITLE).associate(HOST, port, contexts, NODE_TITLE, evt_handlers=[(evt.EVT_CONN_OPEN, tune)])
     if not association.is_established:
         raise DemoError("The node would not take any of these files: it is out of reach, or cannot decode them.")
     try:
@@ -74,8 +74,3 @@ def _store(association: Association, path: Path) -> str | None:
     if "Status" not in answer:
         raise DemoError("The node broke off while it was being sent the images.")
     return None if answer.Status == STORED else f"refused: {answer.get('ErrorComment', 'no reason given')}"
-
-
-def _hurry(event: evt.Event) -> None:
-    """Without this, each image waits for a delayed acknowledgement."""
-    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
