@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-from pydicom.pixels import iter_pixels
 
 from dicom_node.reading.attributes import Attributes
 from dicom_node.reading.files import DAMAGE, UnusableError
@@ -47,7 +46,9 @@ def _read(dataset: pydicom.Dataset, grid: Grid) -> Segmentation:
     kind = stated.text("SegmentationType")
     half = (stated.number("MaximumFractionalValue") or 0) / 2 if kind == "FRACTIONAL" else 0
     voxels: dict[int, list[np.ndarray]] = {}
-    for frame, plane in zip(stated.frames(), iter_pixels(dataset), strict=True):
+    # All at once: frame by frame, pydicom misreads bits whose frames do not end on a byte.
+    planes = dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)
+    for frame, plane in zip(stated.frames(), planes, strict=True):
         if not (plane > half).any():
             continue
         index, values = _on_slice(plane, frame, grid)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pydicom import uid
+from pydicom.pixels import pack_bits
 
 from dicom_node.reading.segmentation import SegmentationError, read_segmentation
 from inference.grid import Grid
@@ -19,6 +20,7 @@ def seg(tmp_path):
     for number, frame in enumerate(frames, start=1):
         frame.ReferencedSegmentNumber = number
     whole = enhanced(frames, {"SegmentIdentificationSequence": ["ReferencedSegmentNumber"]})
+    whole.BitsAllocated, whole.BitsStored, whole.HighBit, whole.PixelData = 1, 1, 0, pack_bits(planes)
     whole.SOPClassUID = uid.SegmentationStorage
     whole.SegmentSequence = [item(SegmentNumber=1, SegmentLabel="Lesion"), item(SegmentNumber=2, SegmentLabel="Liver")]
     return save([whole], tmp_path)[0]
