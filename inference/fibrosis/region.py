@@ -49,7 +49,7 @@ def dynamic_of(aligned: AlignedStudy, anatomy: Anatomy) -> Dynamic:
     forth = volumes[-1].transform if isinstance(volumes[-1], RegisteredVolume) else sitk.Transform()
     grid = _cubic(around, forth)
     back = inverse(forth, around, grid)
-    phases = [_sampled(volume, aligned.grid, grid, back) for volume in volumes]
+    phases = [_sampled(volume, aligned.grid, grid, back).astype(float) for volume in volumes]
 
     liver = warp(anatomy.liver, aligned.grid, grid, back) > 0.5
     liver = largest_part(ndimage.binary_fill_holes(liver))
