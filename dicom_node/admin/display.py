@@ -7,8 +7,6 @@ from dicom_node.service.operations import Delivery, StudySummary
 from storage.index import Index
 from storage.tables import DeliveryState, State
 
-LARGEST_NUMBER = 2**31 - 1
-
 
 def clock(moment: datetime) -> str:
     """In the machine's time zone, as the log is."""

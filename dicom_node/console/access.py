@@ -4,7 +4,6 @@ import base64
 import hmac
 from dataclasses import dataclass
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from fastapi import Depends, HTTPException, Request
 
@@ -46,7 +45,7 @@ def screen(request: Request) -> None:
     if "sec-fetch-site" in headers:
         foreign = headers["sec-fetch-site"] != "same-origin"
     else:
-        foreign = "origin" in headers and urlsplit(headers["origin"]).netloc != headers.get("host")
+        foreign = "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
     if foreign:
         raise HTTPException(403, "This request came from another site.")
 

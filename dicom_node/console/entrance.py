@@ -30,7 +30,7 @@ def log_in(request: Request, node: TheNode, user: Field = "", password: Field = 
     except HTTPException as refusal:
         has_users = bool(node.logins.users())
         return render(request, "login.html", refusal.status_code, problem=refusal.detail, has_users=has_users)
-    operations.audit(node.index, user, "logged in", detail=f"from {address_of(request)}")
+    operations.audit(node.index, f"{user} (console)", "logged in", detail=f"from {address_of(request)}")
     response = RedirectResponse(next if re.fullmatch(OWN_PAGE, next) else "/", 303)
     # Behind a proxy that ends TLS, only the browser's Origin shows HTTPS.
     secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")

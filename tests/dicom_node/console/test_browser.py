@@ -1,0 +1,131 @@
+"""The pages in Chromium."""
+
+from datetime import date
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from dicom_node.console import pages
+from dicom_node.service import operations
+from dicom_node.service.patient_facts import get_facts, set_facts
+from inference.facts import ClinicalFacts, LabValue
+from tests.support import network
+from tests.support.console import PASSWORD, USER
+
+MARKUP = "<b id=x>\"'&amp;{{7*7}}"
+OPTIONS = ["--disable-gpu", f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {network.HOST}"]
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=OPTIONS)
+
+
+@pytest.fixture
+def page(browser, console):
+    """Logged in. Fails the test if a page breaks its content policy or asks another server for anything."""
+    with browser.new_context(base_url=console.url) as context:
+        page, faults = context.new_page(), []
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        page.on("request", lambda r: r.url.startswith((console.url, "data:")) or faults.append(r.url))
+        page.goto("/studies")
+        page.get_by_label("Name").fill(USER)
+        page.get_by_label("Password").fill(PASSWORD)
+        press(page, "Log in")
+        expect(page.locator("h1")).to_have_text("Studies")
+        yield page
+        assert not faults
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def test_an_empty_node_says_so_on_every_page_and_echoes_its_peer(page, console):
+    for name, words in [
+        ("Queue", "Nothing is waiting"),
+        ("Studies", "No study has come yet"),
+        ("Clinical facts", "Give a patient ID"),
+        ("Audit trail", "logged in"),
+        ("Peers", "There are no routes"),
+    ]:
+        page.get_by_role("link", name=name).click()
+        expect(page.locator("main")).to_contain_text(words)
+    press(page, "C-ECHO")
+    expect(page.get_by_role("status")).to_contain_text("pacs answered")
+    console.pacs.stop()
+    press(page, "C-ECHO")
+    expect(page.get_by_role("status")).to_contain_text("cannot be reached")
+    press(page, "Log out")
+    expect(page.locator("h1")).to_have_text("Log in")
+
+
+def test_from_an_accession_to_the_key_images_a_resend_and_a_deletion(page, console):
+    console.reported_study()
+    page.get_by_role("searchbox").fill("A1")
+    press(page, "Search")
+    page.get_by_role("link", name="Study 1").click()
+    expect(page.locator(".timeline b")).to_have_text(["receiving", "analysing", "analysed", "delivered"])
+    expect(page.locator(".impression").first).to_be_visible()
+    page.wait_for_load_state()
+    widths = page.locator(".pictures img").evaluate_all("images => images.map(image => image.naturalWidth)")
+    assert len(widths) >= 3 and all(widths)
+    page.get_by_role("link", name="Whole report").click()
+    expect(page.locator("main")).to_contain_text("LR-5")
+    page.go_back()
+
+    press(page, "Send again")
+    expect(page.locator("h1 .badge")).to_have_text("delivering")
+    press(page, "Run again")
+    expect(page.locator("h1 .badge")).to_have_text("waiting")
+    page.get_by_text("Delete…").click()
+    press(page, "Delete study 1")
+    expect(page.get_by_role("status")).to_have_text("Deleted study 1.")
+    assert console.files() == []
+    actions = [entry.action for entry in operations.audit_trail(console.index, 1) if entry.actor == "ada (console)"]
+    assert [action for action in actions if action != "saw"] == ["deleted", "re-ran", "re-sent"]
+
+
+def test_the_facts_form_keeps_what_was_typed_and_what_others_entered_meanwhile(page, console):
+    console.process(network.series())
+    set_facts(console.index, network.PATIENT_ID, "", ClinicalFacts(treated=True), actor="test")
+    page.goto("/studies/1")
+    page.get_by_role("link", name="Change").click()
+    page.get_by_role("radiogroup", name="Cirrhosis").get_by_label("yes").check()
+    page.get_by_role("radiogroup", name="Treated").get_by_label("unknown").check()
+    page.get_by_label("AST, U/L").fill("61.5")
+    set_facts(console.index, network.PATIENT_ID, "", ClinicalFacts(steatosis=False), actor="test")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_contain_text("Nothing was saved. AST needs the day")
+    page.get_by_label("Blood taken on").fill("2024-03-01")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_contain_text("analysed again: 1")
+    ast = LabValue(61.5, date(2024, 3, 1))
+    assert get_facts(console.index, network.PATIENT_ID) == ClinicalFacts(
+        cirrhosis=True, steatosis=False, ast_u_per_l=ast
+    )
+    page.get_by_label("forget all").check()
+    press(page, "Save")
+    expect(page.get_by_label("forget all")).to_have_count(0)
+    assert get_facts(console.index, network.PATIENT_ID).ast_u_per_l is None
+
+
+def test_dicom_text_stays_text_and_long_lists_have_pages(page, console, monkeypatch):
+    monkeypatch.setattr(pages, "PAGE_ROWS", 2)
+    texts = dict.fromkeys(["PatientName", "PatientID", "IssuerOfPatientID", "StudyDescription"], MARKUP)
+    for _ in range(3):
+        console.send(network.series(1, AccessionNumber=MARKUP[:16], **texts))
+
+    def shows_it_as_text():
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        assert page.locator("#x").count() == 0
+
+    for path in ("/", "/studies"):
+        page.goto(path)
+        shows_it_as_text()
+    assert "Patient" not in console.logged_in()[0].get("/").text
+    for link in ("Older studies", "Study 1", "Change", "Audit trail"):
+        page.get_by_role("link", name=link).click()
+        shows_it_as_text()

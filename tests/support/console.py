@@ -1,0 +1,50 @@
+"""A bench with the console running beside its listener."""
+
+import re
+
+import httpx
+
+from dicom_node.console.server import running
+from dicom_node.job import Outcome, Status
+from dicom_node.results.writer import write_results
+from tests.support import analysed, network
+from tests.support.service import Bench
+
+USER, PASSWORD = "ada", "sehr geheim, größer"
+
+
+class ConsoleBench(Bench):
+    def __init__(self, folder, **console):
+        port = network.free_port()
+        super().__init__(folder, console={"port": port, "users": {USER: PASSWORD}} | console)
+        self.url = f"{'https' if 'certificate' in console else 'http'}://{network.HOST}:{port}"
+
+    def __enter__(self):
+        super().__enter__()
+        self._stack.enter_context(running(self.live, self.index))
+        return self
+
+    def client(self, verify=False, **options):
+        client = httpx.Client(base_url=self.url, trust_env=False, timeout=60, verify=verify, **options)
+        self._stack.callback(client.close)
+        return client
+
+    def logged_in(self):
+        """A client with a session, and the token of its forms."""
+        client = self.client()
+        assert client.post("/login", data={"user": USER, "password": PASSWORD}).status_code == 303
+        return client, re.search(r'name="token" value="([^"]+)"', client.get("/").text)[1]
+
+    def run(self, job, limits):
+        """The study of `reported_study` gets real result objects."""
+        if not getattr(self, "_source", None):
+            return super().run(job, limits)
+        findings = analysed.findings_for(self._source, analysed.HCC, analysed.CYST)
+        return Outcome(Status.ANALYSED, "", "reported", write_results(findings, self._source, job.out, "reported"))
+
+    def reported_study(self, **attributes):
+        instances = analysed.Scan().instances(analysed.balls(2), **attributes)
+        self._source = analysed.save_and_read(instances, self.folder / "source")
+        self.process(instances)
+        self._source = None
+        return self.summary(instances)
