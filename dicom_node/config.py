@@ -322,5 +322,5 @@ _FIXED_NODE_KEYS = ("host", "port", "data_dir", "database_url")
 def _fixed_at_start(config: Config) -> dict[str, object]:
     return {f"node.{key}": getattr(config.node, key) for key in _FIXED_NODE_KEYS} | {
         "tls.port": config.tls and config.tls.port,
-        "console.host and console.port": config.console and (config.console.host, config.console.port),
+        "[console]": config.console and config.console.model_dump(exclude={"users"}),
     }

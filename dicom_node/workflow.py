@@ -26,7 +26,7 @@ from sqlalchemy import delete, select, update
 
 from dicom_node.config import LiveConfig
 from dicom_node.service import delivery
-from dicom_node.service.analyst import Analyst
+from dicom_node.service.analyst import AnalysisError, Analyst
 from dicom_node.service.examination import Examination
 from storage import studies
 from storage.index import Index
@@ -55,7 +55,7 @@ def working(live: LiveConfig, index: Index, analyst: Analyst) -> Iterator["Worke
             "executor_id": worker.id,
             "serializer": DBOSPortableJSONSerializer(),
             "use_listen_notify": False,
-            "log_level": "WARNING",
+            "log_level": "ERROR",
         }
     )
     worker.beat()
@@ -84,8 +84,10 @@ class Worker(DBOSConfiguredInstance):
         try:
             self._examine(study_id, revision)
         except dbos_error.DBOSMaxStepRetriesExceeded as error:
-            log.error("Study %d: the last attempt failed", study_id, exc_info=error.errors[-1])
-            self._give_up(study_id, revision, f"the node raised {type(error.errors[-1]).__name__}")
+            last = error.errors[-1]
+            if not isinstance(last, AnalysisError):
+                log.error("Study %d could not be examined", study_id, exc_info=last)
+            self._give_up(study_id, revision, f"the node raised {type(last).__name__}")
 
     @DBOS.step(retries_allowed=True, max_attempts=ATTEMPTS)
     def _examine(self, study_id: int, revision: int) -> None:

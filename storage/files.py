@@ -64,7 +64,7 @@ class FileStore:
     def images(self, study_uid: str) -> list[StoredImage]:
         """Each image under the identity that it came with last, in the order of arrival."""
         folder = self.images_folder(study_uid)
-        paths = [folder / name for name in _names(folder) if name.endswith(".dcm")]
+        paths = [folder / name for name in _names(folder) if name.endswith(".dcm") and is_whole(folder / name)]
         latest = {}
         for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
             series, instance, identity = path.stem.split("-")
@@ -87,12 +87,46 @@ class FileStore:
 
 def keep(source: Path, target: Path) -> None:
     """Gives a file or folder, whose content is already synced, its lasting name."""
+    _move(source, target)
+    sync(target.parent)
+
+
+def keep_instance(source: Path, target: Path) -> None:
+    """Moves first and syncs then, which costs the file system one commit and not two.
+
+    A power cut in between can leave a short file that was never acknowledged. So that it is known for one, the DICOM
+    preamble, which is free for such use, is given the file's length.
+    """
+    with source.open("r+b", buffering=0) as file:
+        file.write(_seal(file.fileno()))
+        _move(source, target)
+        try:
+            os.fsync(file.fileno())
+        except OSError:
+            target.unlink()
+            raise
+    sync(target.parent)
+
+
+def is_whole(instance: Path) -> bool:
+    try:
+        with instance.open("rb", buffering=0) as file:
+            seal = _seal(file.fileno())
+            return file.read(len(seal)) == seal
+    except FileNotFoundError:
+        return False
+
+
+def _seal(descriptor: int) -> bytes:
+    return b"liver-node 1: %d bytes" % os.fstat(descriptor).st_size
+
+
+def _move(source: Path, target: Path) -> None:
     try:
         source.rename(target)
     except FileNotFoundError:
         _make_folder(target.parent)
         source.rename(target)
-    sync(target.parent)
 
 
 def sync(path: Path) -> None:

@@ -86,7 +86,7 @@ def _associated(config: Config, peer_name: str, sop_classes: Iterable[str]) -> I
             peer.port,
             ae_title=peer.ae_title,
             tls_args=(secure, peer.host) if secure else None,
-            evt_handlers=[(evt.EVT_CONN_OPEN, _tune_socket)],
+            evt_handlers=[(evt.EVT_CONN_OPEN, tune)],
         )
     except (ConfigError, OSError) as error:
         raise PeerError(f"{peer.host}:{peer.port} cannot be reached: {error}") from None
@@ -101,7 +101,12 @@ def _associated(config: Config, peer_name: str, sop_classes: Iterable[str]) -> I
         association.release()
 
 
-def _tune_socket(event: evt.Event) -> None:
+def tune(event: evt.Event) -> None:
+    """For `EVT_CONN_OPEN` of an association that only makes requests."""
+    # On a busy machine pynetdicom's reactor thread can take a quick response for a request and drop it.
+    dimse: Any = event.assoc.dimse
+    take = dimse.get_msg
+    dimse.get_msg = lambda block=False: take(block) if block else (None, None)
     connection = event.assoc.dul.socket.socket  # type: ignore[union-attr]
     if connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

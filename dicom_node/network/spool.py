@@ -58,10 +58,6 @@ class Spool:
                 raise Refusal(StoreStatus.OUT_OF_RESOURCES, LOW_DISK)
             self.file.write(piece)
 
-    def sync(self) -> None:
-        self.file.flush()
-        os.fsync(self.file.fileno())
-
     def close(self) -> None:
         """Removes the file, unless it was given another name."""
         self.path.unlink(missing_ok=True)
@@ -82,11 +78,15 @@ class Spool:
             raise Refusal(StoreStatus.UNREADABLE, "the deflated data set is corrupt") from None
 
 
+def uid_bytes(uid: str) -> bytes:
+    text = uid.encode("ascii", "replace")[:64]
+    return text + b"\0" * (len(text) % 2)
+
+
 def _file_header(sop_class: str, sop_uid: str, syntax: str) -> bytes:
     """Preamble and file meta information. pydicom's writer takes as long as receiving a CT slice does."""
     elements = struct.pack("<HH2sxxI2s", 2, 1, b"OB", 2, b"\0\1")
     for number, value in ((0x02, sop_class), (0x03, sop_uid), (0x10, syntax), (0x12, PYNETDICOM_IMPLEMENTATION_UID)):
-        text = value.encode("ascii", "replace")[:64]
-        text += b"\0" * (len(text) % 2)
+        text = uid_bytes(value)
         elements += struct.pack("<HH2sH", 2, number, b"UI", len(text)) + text
     return bytes(128) + b"DICM" + struct.pack("<HH2sHI", 2, 0, b"UL", 4, len(elements)) + elements

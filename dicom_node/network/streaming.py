@@ -4,26 +4,28 @@ pynetdicom would gather each data set in memory, however large, read the socket 
 response between two threads that each poll every millisecond.
 """
 
+import queue
 import select
 import socket
 import ssl
+import struct
 from contextlib import suppress
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 from pydicom.dataset import Dataset
 from pydicom.uid import UID
 from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.dimse_messages import C_STORE_RQ
-from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.transport import AssociationSocket
 
-from dicom_node.network.spool import MEGABYTE, Refusal, Spool, StoreStatus
+from dicom_node.network.spool import MEGABYTE, Refusal, Spool, StoreStatus, uid_bytes
 
 MAX_PDU_BYTES = MEGABYTE
 _TOLERATED_PDU_BYTES = 16 * MAX_PDU_BYTES  # some senders ignore the maximum that they were told
 _COMMAND, _LAST = 1, 2  # bits of a fragment's first byte
+_C_STORE_RSP, _NO_DATA_SET = 0x8001, 0x0101
 
 
 class Receiver(Protocol):
@@ -85,6 +87,13 @@ class StreamingProvider(DIMSEServiceProvider):
                 self.discard()
                 self._request, self.message = self.message.command_set, None
 
+    def get_msg(self, block: bool = False) -> Any:
+        """The association's thread asks in a loop. Keeping it waiting leaves the interpreter to the socket's thread."""
+        try:
+            return self.msg_queue.get(timeout=0.01)
+        except queue.Empty:
+            return None, None
+
     def discard(self) -> None:
         """Forgets the instance under way."""
         self._close_spool()
@@ -103,7 +112,7 @@ class StreamingProvider(DIMSEServiceProvider):
             except OSError as error:
                 self._refuse(Refusal(StoreStatus.OUT_OF_RESOURCES, f"cannot write: {error.strerror}"))
         if last:
-            self._respond(request, context_id)
+            self._respond(request, context_id)  # only queued: this thread sends it on return
             self.discard()
 
     def _begin(self, request: Dataset, context_id: int) -> Spool:
@@ -126,12 +135,22 @@ class StreamingProvider(DIMSEServiceProvider):
         self._spool = None
 
     def _respond(self, request: Dataset, context_id: int) -> None:
-        response = C_STORE()
-        response.MessageIDBeingRespondedTo = request.get("MessageID") or 0
-        with suppress(TypeError, ValueError):  # a malformed UID is not echoed; both are optional here
-            response.AffectedSOPClassUID = request.get("AffectedSOPClassUID")
-            response.AffectedSOPInstanceUID = request.get("AffectedSOPInstanceUID")
-        response.Status = int(self._refusal.status if self._refusal else StoreStatus.SUCCESS)
-        if self._refusal:
-            response.ErrorComment = str(self._refusal)[:64]
-        self.send_msg(response, context_id)
+        response = P_DATA()
+        command = _store_response(request, self._refusal)
+        response.presentation_data_value_list.append((context_id, bytes([_COMMAND | _LAST]) + command))
+        self.dul.send_pdu(response)
+
+
+def _store_response(request: Dataset, refusal: Refusal | None) -> bytes:
+    """The command set of PS3.7 table 9.3-2. Encoding it with pynetdicom takes a fifth of a slice's time."""
+    values = {
+        0x0002: uid_bytes(str(request.get("AffectedSOPClassUID") or "")),
+        0x0100: struct.pack("<H", _C_STORE_RSP),
+        0x0120: struct.pack("<H", request.get("MessageID") or 0),
+        0x0800: struct.pack("<H", _NO_DATA_SET),
+        0x0900: struct.pack("<H", refusal.status if refusal else StoreStatus.SUCCESS),
+        0x0902: str(refusal).encode("ascii", "replace")[:64].ljust(64) if refusal else b"",
+        0x1000: uid_bytes(str(request.get("AffectedSOPInstanceUID") or "")),
+    }
+    elements = b"".join(struct.pack("<HHI", 0, number, len(value)) + value for number, value in values.items() if value)
+    return struct.pack("<HHII", 0, 0, 4, len(elements)) + elements

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -13,13 +12,10 @@ from sqlalchemy.orm import Session
 
 from dicom_node.config import Config
 from dicom_node.job import Job, Outcome, ResultFile, ResultKind, Status
-from dicom_node.service import delivery, routing
+from dicom_node.service import delivery, routing, triage
 from dicom_node.service.analyst import AnalysisError, Analyst, Stopped
-from dicom_node.service.header import Header, stored_header
-from dicom_node.service.intake import REFUSED_STEP
 from dicom_node.service.patient_facts import get_facts
 from storage import files, journal, studies
-from storage.files import StoredImage
 from storage.index import Index
 from storage.tables import AnalysisRow, DeliveryState, ResultRow, State, StudyRow, now
 
@@ -76,70 +72,32 @@ class Examination:
             log.info("Study %d: %s", study.id, study.state)
 
     def _prepare(self, out: Path) -> _Inputs | None:
+        """None where the study is dealt with already."""
         with self._study() as (_, study):
             study.state, study.due_at = State.ANALYSING, None
-        images = self.index.files.images(study.uid)
-        latest_of_each = {image.identity: image for image in images}.values()
-        headers = [stored_header(image.path) for image in sorted(latest_of_each, key=images.index)]
-        instances = self.index.files.count_instances(study.uid)
+        found = triage.contents(self.index.files, study.uid)
         with self._study() as (session, study):
-            plan = self._triage(session, study, images, headers, instances)
-            if plan is None:
+            try:
+                plan = triage.plan(self.config, session, study, found)
+            except triage.NoAnalysis as verdict:
+                _without_analysis(study, verdict.state, str(verdict))
                 return None
-            inputs = self._inputs(session, study, images, plan, out)
+            inputs = self._inputs(session, study, found, plan, out)
             if study.current and inputs.digest == study.inputs:
                 self._keep_results(study, plan, "the same images came again")
                 return None
-            journal.note(study, "analysing", f"{len(images)} images in {len(inputs.series)} series")
+            journal.note(study, "analysing", f"{len(found.images)} images in {len(inputs.series)} series")
             return inputs
 
-    def _triage(
-        self, session: Session, study: StudyRow, images: list[StoredImage], headers: list[Header], instances: int
-    ) -> routing.Plan | None:
-        """The plan, or None where the study has been dealt with without an analysis."""
-        refusals = [step.detail for step in study.steps if step.name == REFUSED_STEP]
-        limit = self.config.limits.study_instances
-        if not images:
-            if refusals and not study.current:
-                studies.conclude(study, State.FAILED, f"no image was accepted; refused {refusals[-1]}")
-            else:
-                _skip(study, "no CT or MR images came")
-        elif _several_patients(headers):
-            reason = "its images name more than one patient; correct them in the PACS, or delete it here and send again"
-            studies.conclude(study, State.HELD, reason)
-        elif instances > limit or (instances == limit and refusals):
-            studies.conclude(study, State.HELD, f"it has more than {limit} instances (limits.study_instances)")
-        else:
-            _take_identity(session, study, headers[-1])
-            if study.current and Counter(study.current.series) - Counter(image.series for image in images):
-                _skip(study, "images came after the purge; send the whole study again for a new analysis")
-                return None
-            study.images = len(images)
-            return self._plan(study)
-        return None
-
-    def _plan(self, study: StudyRow) -> routing.Plan | None:
-        try:
-            plan = routing.plan(self.config, study)
-        except routing.NotRouted as error:
-            _skip(study, str(error))
-            return None
-        for name in plan.destinations:
-            if name not in self.config.peers or self.config.peers[name].port is None:
-                reason = f"results cannot go back to {name}; give it a port or a route, then re-run"
-                studies.conclude(study, State.HELD, reason)
-                return None
-        return plan
-
     def _inputs(
-        self, session: Session, study: StudyRow, images: list[StoredImage], plan: routing.Plan, out: Path
+        self, session: Session, study: StudyRow, found: triage.Contents, plan: routing.Plan, out: Path
     ) -> _Inputs:
         root = self.index.files.root
         facts = get_facts(self.index, study.patient_id, study.issuer, study.study_date)
         if plan.hcc_risk and facts.hcc_risk is None:
             facts = replace(facts, hcc_risk=True)
         job = Job(
-            files=tuple(sorted(image.path for image in images)),
+            files=tuple(sorted(image.path for image in found.images)),
             out=out,
             facts=facts,
             analyses=plan.analyses,
@@ -151,7 +109,7 @@ class Examination:
             may_wait=study.may_wait and now() < study.last_received_at + self._longest_wait,
         )
         digest = files.digest(*(path.name for path in job.files), repr(facts), *sorted(plan.analyses))
-        return _Inputs(job, plan, dict(Counter(image.series for image in images)), digest)
+        return _Inputs(job, plan, dict(found.series), digest)
 
     @property
     def _longest_wait(self) -> timedelta:
@@ -167,6 +125,7 @@ class Examination:
                 studies.make_due(study, now(), "the node was stopped")
             return
         except AnalysisError as error:
+            log.warning("Study %d: %s", self.study_id, error)
             with self._study() as (_, study):
                 journal.note(study, _FAILED_ATTEMPT, error.detail)
             raise
@@ -178,7 +137,7 @@ class Examination:
                     studies.make_due(study, study.last_received_at + self._longest_wait, outcome.reason)
                     journal.note(study, "waiting", outcome.reason)
                 case Status.SKIPPED:
-                    _skip(study, outcome.reason)
+                    _without_analysis(study, State.SKIPPED, outcome.reason)
                 case Status.UNCHANGED:
                     study.inputs = inputs.digest
                     self._keep_results(study, inputs.plan, "the inputs of the analysis are the same")
@@ -226,34 +185,10 @@ class Examination:
         studies.follow_deliveries(study, analysis)
 
 
-def _several_patients(headers: list[Header]) -> bool:
-    """A name may be spelt in two ways, and an issuer left out; an ID may not."""
-    ids = {header.patient_id or header.patient_name for header in headers}
-    return len(ids) > 1 or len({header.issuer for header in headers} - {""}) > 1
-
-
-def _take_identity(session: Session, study: StudyRow, header: Header) -> None:
-    former = study.patient_id, study.issuer
-    header.describe(study)
-    if not study.analyses or former == (study.patient_id, study.issuer):
-        return
-    journal.note(study, "patient corrected", "earlier results name another patient; remove them from the PACS")
-    journal.audit(session, "node", "changed patient", study.id, f"from {former[0]} to {study.patient_id}")
-    for analysis in study.analyses:
-        studies.withdraw(analysis.deliveries, "it names another patient")
-    for other in studies.of_patient(session, *former, locked=True):
-        why = f"study {study.id}, which may have served as its prior, is another patient's"
-        if other.state in studies.IN_PROGRESS or (other.current and other.current.at > study.analyses[0].at):
-            if other.purged_at:
-                journal.note(other, "prior unlinked", why)
-            else:
-                studies.ask_again(other, why)
-
-
-def _skip(study: StudyRow, reason: str) -> None:
-    """Results that the study already has stay in force, unless they name the wrong patient."""
-    analysis = study.current
-    studies.conclude(study, State.HELD if analysis and analysis.wrong_patient else State.SKIPPED, reason)
+def _without_analysis(study: StudyRow, state: State, reason: str) -> None:
+    """A skip leaves the results that a study already has in force, unless they name the wrong patient."""
+    analysis = study.current if state is State.SKIPPED else None
+    studies.conclude(study, State.HELD if analysis and analysis.wrong_patient else state, reason)
     if analysis and not analysis.wrong_patient:
         studies.follow_deliveries(study, analysis)
         study.reason = reason

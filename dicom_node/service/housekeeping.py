@@ -49,7 +49,7 @@ def adopt_unknown_folders(index: Index) -> None:
     with index.read() as session:
         known = {index.files.study_folder(uid) for uid in session.scalars(select(StudyRow.uid))}
     for folder in folders:
-        if folder not in known and (path := next(folder.glob("images/*"), None)):
+        if folder not in known and (path := next(filter(files.is_whole, folder.glob("images/*")), None)):
             header = stored_header(path)
             with index.write() as session:
                 study = studies.lock_or_create(session, header.study_uid)

@@ -86,16 +86,17 @@ class Intake:
         )
         incoming = self._progress(header.study_uid)
         self._cover(header, incoming)  # first, so that the purge leaves the folder alone
-        if path.exists():
+        if files.is_whole(path):
             # The first copy stays: this one may be lossy. Its time tells which identity came last.
             os.utime(path)
+            files.sync(path)
             files.sync(path.parent)
         else:
             limit = self._config.limits.study_instances
             if incoming.instances >= limit:
                 raise Refusal(StoreStatus.PAST_A_LIMIT, f"over {limit} instances (limits.study_instances)")
-            spool.sync()
-            files.keep(spool.path, path)
+            spool.file.flush()
+            files.keep_instance(spool.path, path)
             incoming.instances += 1
         self._cover(header, incoming)
 

@@ -5,6 +5,7 @@ import traceback
 import warnings
 from typing import Any
 
+import pydicom.config
 from pynetdicom import _config
 
 
@@ -21,6 +22,7 @@ def configure() -> None:
     logging.getLogger("dicom_node").setLevel(logging.INFO)
     logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it adds one of its own, with its own format
     # These two quote the values that they find fault with.
+    pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
     _config.LOG_HANDLER_LEVEL = "none"
     for library in ("pydicom", "pynetdicom"):
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -1,0 +1,77 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import event, text
+
+from storage import studies
+from storage.index import Index, StorageError
+from storage.tables import Base, State, StudyRow
+from tests.support.network import free_port
+from tests.support.postgresql import postgresql
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def index(request, tmp_path_factory, unavailable):
+    folder = tmp_path_factory.mktemp("data")
+    if request.param == "sqlite":
+        yield Index(folder)
+    else:
+        with postgresql(unavailable) as url:
+            yield Index(folder, url)
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(index):
+    with index.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_times_keep_their_instant(index):
+    with index.write() as session:
+        study = studies.lock_or_create(session, "1.1")
+        study.due_at = datetime(2030, 1, 1, 12, tzinfo=timezone(timedelta(hours=2)))
+    with index.read() as session:
+        assert session.get(StudyRow, study.id).due_at == datetime(2030, 1, 1, 10, tzinfo=UTC)
+
+
+def test_concurrent_writers_make_one_study_and_lose_no_change(index):
+    def touch(_):
+        with index.write() as session:
+            studies.lock_or_create(session, "1.2").revision += 1
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(touch, range(40)))
+    with index.read() as session:
+        assert [study.revision for study in studies.search(session, "1.2", None, 10, None)] == [40]
+
+
+@pytest.mark.parametrize(("words", "state"), [("A1", None), ("A1", State.DELIVERED), ("", State.FAILED), ("", None)])
+def test_listing_studies_reads_no_more_rows_than_it_shows(tmp_path, words, state):
+    index = Index(tmp_path)
+    with index.write() as session:
+        rows = [{"uid": str(n), "accession": f"A{n}", "state": State.DELIVERED} for n in range(3000)]
+        session.execute(StudyRow.__table__.insert(), rows)
+    thousands_of_steps = []
+    event.listen(
+        index.engine,
+        "checkout",
+        lambda connection, *_: connection.set_progress_handler(lambda: thousands_of_steps.append(1), 1000),
+    )
+    with index.read() as session:
+        studies.search(session, words, state, 10, None)
+    assert not thousands_of_steps
+
+
+def test_an_index_from_a_later_release_is_refused(tmp_path):
+    with Index(tmp_path).write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(StorageError, match="later release"):
+        Index(tmp_path)
+
+
+def test_an_unreachable_database_is_named_without_its_password(tmp_path):
+    with pytest.raises(StorageError, match="cannot be opened") as raised:
+        Index(tmp_path, f"postgresql://node:hunter2@127.0.0.1:{free_port()}/none")
+    assert "hunter2" not in str(raised.value)

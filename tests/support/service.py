@@ -1,0 +1,149 @@
+"""A node in two forms: its parts driven step by step in this process, and whole as processes of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+import tomlkit
+from sqlalchemy import select, update
+
+from dicom_node.config import LiveConfig
+from dicom_node.network.listener import listening
+from dicom_node.service import delivery, operations
+from dicom_node.service.examination import Examination
+from dicom_node.service.intake import Intake
+from storage.tables import DeliveryRow, State, StudyRow, now
+from tests.support import network, quick_analysis
+
+ROOT = Path(__file__).parents[2]
+
+
+class Site:
+    """A configuration file, its index and a PACS that is not started yet."""
+
+    def __init__(self, folder, pacs=None, **tables):
+        self.folder, self.pacs, self.port = folder, pacs or network.Pacs(), network.free_port()
+        self.path = folder / "config.toml"
+        self._stack = ExitStack()
+        self._stack.callback(self.pacs.stop)
+        self._tables = {
+            "node": {"port": self.port, "quiet_seconds": 0.3},
+            "peers": {"pacs": {"ae_title": "PACS", "host": network.HOST, "port": self.pacs.port}},
+            "limits": {"free_disk_mb": 1},
+        }
+        self.configure(**tables)
+        self.live = LiveConfig(self.path)
+        self.index = operations.open_index(self.live.current())
+        self._stack.callback(self.index.close)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self._stack.close()
+
+    def configure(self, **tables):
+        _merge(self._tables, tables)
+        draft = self.path.with_suffix(".new")
+        draft.write_text(tomlkit.dumps(self._tables))
+        draft.replace(self.path)
+
+    def send(self, instances, **options):
+        statuses = [response.Status for response in network.send(self.port, instances, **options)]
+        assert statuses == [0] * len(instances)
+
+    def summary(self, study):
+        (found,) = operations.list_studies(self.index, study[0].StudyInstanceUID)
+        return found
+
+    def detail(self, study):
+        return operations.show(self.index, self.summary(study).id, actor="test")
+
+    def files(self):
+        return [path for path in self.index.files.root.glob("*/**/*") if path.is_file()]
+
+
+class Bench(Site):
+    """The listener runs; examinations and deliveries happen when the test says so, whatever their timers say."""
+
+    def __enter__(self):
+        self.jobs = []
+        self.during_analysis = lambda: None
+        self._stack.enter_context(listening(self.live, partial(Intake, self.live, self.index)))
+        return self
+
+    def run(self, job, limits):
+        self.jobs.append(job)
+        outcome = quick_analysis.run(job)
+        self.during_analysis()
+        return outcome
+
+    def examine(self):
+        with self.index.read() as session:
+            waiting = list(session.scalars(select(StudyRow).where(StudyRow.state == State.WAITING)))
+        for study in waiting:
+            Examination(self.live.current(), self.index, study.id, study.revision).run(self)
+
+    def deliver(self):
+        with self.index.write() as session:
+            pending = DeliveryRow.due_at.is_not(None)
+            session.execute(update(DeliveryRow).where(pending).values(due_at=now() - timedelta(seconds=1)))
+        for peer in delivery.peers_due(self.index):
+            delivery.deliver(self.live.current(), self.index, peer)
+
+    def process(self, instances, **options):
+        self.send(instances, **options)
+        self.examine()
+        self.deliver()
+
+
+class Deployment(Site):
+    """Runs `serve`, `listen` or `work`: with the quick analysis, or as the installed command."""
+
+    @property
+    def log(self):
+        path = self.folder / "node.log"
+        return path.read_text() if path.exists() else ""
+
+    def start(self, role="serve", real=False):
+        if real:
+            command = [Path(sys.executable).with_name("liver-node"), role, "--config", self.path]
+        else:
+            command = [sys.executable, "-m", "tests.support.quick_node", role, self.path]
+        with (self.folder / "node.log").open("a") as log:
+            process = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log, start_new_session=True)
+        self._stack.callback(kill, process)
+        return process
+
+    def serve(self, role="serve", real=False):
+        process = self.start(role, real)
+        network.wait_for(lambda: process.poll() is not None or network.answers(self.port))
+        assert process.poll() is None, self.log
+        return process
+
+    def reaches(self, study, state, seconds=90):
+        try:
+            network.wait_for(lambda: self.summary(study).state is state, seconds)
+        except AssertionError:
+            raise AssertionError(f"not {state}: {self.detail(study)}\n{self.log}") from None
+        return self.summary(study)
+
+
+def kill(process):
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _merge(into, tables):
+    for key, value in tables.items():
+        if isinstance(value, dict):
+            _merge(into.setdefault(key, {}), value)
+        else:
+            into[key] = value
