@@ -6,7 +6,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 from scipy import ndimage
 
 from dicom_node.facts.diagnoses import from_headers
@@ -31,8 +30,9 @@ from inference.segmentation.organs import find_organs
 from inference.structures import Structure
 from inference.study import Modality, Patient, Study, UnreadablePixelsError, Volume
 from inference.tables import Row
-from inference.training.examination import SIMULATION_NOTE, Examination, Reader, UnreadableCaseError
+from inference.training.examination import Examination, Reader, UnreadableCaseError
 from inference.training.manifest import Case
+from inference.training.nifti import read_labels, read_volume
 
 IMAGE_PHASES = [phase for phase in Phase if phase not in (Phase.OTHER, Phase.UNDETERMINED)]
 IMAGE_COLUMN = re.compile(rf"({'|'.join(IMAGE_PHASES)})(?:_(\d+))?")
@@ -115,9 +115,8 @@ def _nifti_study(case: Case, modality: Modality) -> tuple[Study, Protocol, bool]
         phase, seconds, timing = Phase(match[1]), row.number(f"{match[0]}_seconds"), None
         if phase is Phase.ARTERIAL and seconds is not None:
             timing = ArterialTiming.LATE if seconds >= LATE_ARTERIAL_FROM_SECONDS else ArterialTiming.EARLY
-        image, note = _image(case.path(match[0]))
-        generated |= note == SIMULATION_NOTE
-        volume = Volume(modality, Grid.of(image), partial(_pixels, image))
+        volume, noted = read_volume(case.path(match[0]), modality)
+        generated |= noted
         calls.append(PhaseCall(volume, phase, arterial_timing=timing, seconds=seconds))
     candidates = [call for call in calls if call.phase in REFERENCE_RANKS]
     reference = min(candidates, key=lambda call: REFERENCE_RANKS[call.phase], default=None)
@@ -126,40 +125,16 @@ def _nifti_study(case: Case, modality: Modality) -> tuple[Study, Protocol, bool]
     return study, Protocol(tuple(calls), Agent.IODINE, reference), generated
 
 
-def _image(path: Path) -> tuple[sitk.Image, str]:
-    """Turned as volumes are, with the description in its header."""
-    try:
-        image = sitk.ReadImage(path)
-    except RuntimeError as error:
-        raise UnreadableCaseError(f"{path.name} is damaged, or is no NIfTI image.") from error
-    if image.GetDimension() != 3 or image.GetNumberOfComponentsPerPixel() != 1:
-        raise UnreadableCaseError(f"{path.name} is not a single 3D volume. Give each pass its own file.")
-    return sitk.DICOMOrient(image, "LPS"), image.GetMetaData("descrip") if image.HasMetaDataKey("descrip") else ""
-
-
-def _pixels(image: sitk.Image) -> np.ndarray:
-    return sitk.GetArrayViewFromImage(image).astype(np.float32)
-
-
-def _labels(path: Path) -> tuple[np.ndarray, Grid]:
-    image = _image(path)[0]
-    values = sitk.GetArrayFromImage(image)
-    labels = values.astype(np.uint16)
-    if not np.array_equal(labels, values):
-        raise UnreadableCaseError(f"{path.name} holds values that are not whole numbers from 0 up.")
-    return labels, Grid.of(image)
-
-
 def _lesions(path: Path, grid: Grid) -> np.ndarray:
     if path.name.lower().endswith((".nii", ".nii.gz")):
-        return resample_labels(*_labels(path), grid)
+        return resample_labels(*read_labels(path), grid)
     found = read_segmentation(path, grid)
     organs = [number for number, name in found.names.items() if ORGAN_SEGMENT.fullmatch(name.strip().lower())]
     return np.where(np.isin(found.labels, organs), np.uint16(0), found.labels)
 
 
 def _given_anatomy(path: Path, grid: Grid) -> Anatomy:
-    structures = resample_labels(*_labels(path), grid).astype(np.uint8)
+    structures = resample_labels(*read_labels(path), grid).astype(np.uint8)
     lesions = structures == Structure.LESION
     structures[lesions] = Structure.LIVER
     if not (structures == Structure.LIVER).any():

@@ -1,7 +1,7 @@
 """A simulated cohort with its manifest, in phantoms or in a site's own livers."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -64,7 +64,7 @@ def phantom_hosts(model: str, patients: int, seed: int) -> Iterator[Host]:
 
 
 def write_example(
-    model: str, hosts: Iterator[Host], studies_each: int, folder: Path, seed: int, progress: Progress
+    model: str, hosts: Iterable[Host], studies_each: int, folder: Path, seed: int, progress: Progress
 ) -> Path:
     """Returns the manifest."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -85,6 +85,8 @@ def write_example(
                 signs = {name: _word(feature in lesion.truth.features) for feature, name in NETWORK_OF.items()}
                 label = signs if model == LIRADS_FEATURES else {"type": lesion.truth.type.value}
                 rows.append({"case": case, "lesion": str(lesion.number), **label, **shared})
+    if not rows:
+        raise CohortError("None of the livers could be used.")
     with (folder / MANIFEST).open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(dict.fromkeys(column for row in rows for column in row)))
         writer.writeheader()

@@ -10,22 +10,27 @@ from inference.segmentation.resizing import resize
 from inference.structures import Structure
 from inference.training.classifiers.cohort import Progress
 from inference.training.classifiers.example import RECIPES, Host
-from inference.training.examination import Reader, UnreadableCaseError
+from inference.training.examination import Examination, Reader, UnreadableCaseError
 from inference.training.manifest import read_manifest
+from inference.training.simulation.body import Body
 from inference.training.simulation.real import body_from_scan
 
 
 def real_hosts(model: str, manifest: Path, reader: Reader, seed: int, progress: Progress) -> Iterator[Host]:
-    """From a manifest of portal CT scans. The lesions in a row's mask are painted over with plain liver."""
+    """From a manifest of portal CT scans. Their own lesions are painted over with plain liver."""
     for case in read_manifest(manifest, seed=seed):
         try:
-            exam = reader(case)
-            own = exam.aligned.grid
-            grid = own.with_spacing((max(own.spacing_mm[0], RECIPES[model].spacing_mm[0]), *own.spacing_mm[1:]))
-            labels = np.where(exam.anatomy.lesions > 0, np.uint8(Structure.LESION), exam.anatomy.structures)
-            values = resize(exam.aligned.reference.values, grid.shape)
-            body = body_from_scan(values, resample_labels(labels, own, grid), grid, exam.aligned.modality)
+            yield Host(case.patient, case.split, _body(reader(case), RECIPES[model].spacing_mm[0]))
         except UnreadableCaseError as error:
             progress(f"Line {case.row.line} is left out: {error}")
-        else:
-            yield Host(case.patient, case.split, body)
+
+
+def _body(exam: Examination, thinnest_slice_mm: float) -> Body:
+    own = exam.aligned.grid
+    grid = own.with_spacing((max(own.spacing_mm[0], thinnest_slice_mm), *own.spacing_mm[1:]))
+    labels = np.where(exam.anatomy.lesions > 0, np.uint8(Structure.LESION), exam.anatomy.structures)
+    values = resize(exam.aligned.reference.values, grid.shape)
+    try:
+        return body_from_scan(values, resample_labels(labels, own, grid), grid, exam.aligned.modality)
+    except ValueError as error:
+        raise UnreadableCaseError(str(error)) from error

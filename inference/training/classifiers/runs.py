@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from inference.models.card import Card, ModelError, Validation, read_card, write_card
-from inference.models.library import Model
+from inference.models.library import SHIPPED, Model
 from inference.training.classifiers.cohort import Cohort, CohortError, Entry, Progress, patients_of, read_cohort
 from inference.training.classifiers.sections import Result, describe_cohort
 from inference.training.classifiers.systems import LIRADS, System
@@ -69,6 +69,10 @@ def evaluate(
     system: System, manifest: Path, folder: Path, page: Path, reader: Reader, progress: Progress, **options: Any
 ) -> tuple[Result, str]:
     """Writes the report and the card. Returns the figures, and what has become of the card."""
+    if folder.resolve().is_relative_to(SHIPPED.resolve()):
+        raise ModelError(
+            f"An upgrade would replace this card. Copy {folder} into your models folder, and evaluate it there."
+        )
     model = Model(folder, read_card(folder))
     if model.card.name != system.name:
         raise ModelError(f"{folder} holds the model {model.card.name}, not {system.name}.")
@@ -129,7 +133,7 @@ def _with_validation(card: Card, validation: Validation, beats_chance: bool) -> 
     if validation.on == "patients" and validation.patients < FEWEST_VALIDATION_PATIENTS:
         return card, f"The card is unchanged: validation needs at least {FEWEST_VALIDATION_PATIENTS} patients."
     if validation.on == "patients" and not beats_chance:
-        limit = f"On {validation.cohort}, of {validation.patients} patients, it was not shown to beat chance."
+        limit = f"On {validation.cohort}, it was not shown to beat chance in all classes."
         kept = tuple(earlier for earlier in card.validation if earlier.on != "patients")
         limits = tuple(dict.fromkeys((*card.limits, limit)))
         return card.model_copy(update={"validation": kept, "limits": limits}), f"{limit} It is a second reader only."

@@ -20,6 +20,7 @@ class Result:
 
     figures: dict[str, Estimate]
     beats_chance: bool
+    """Beyond doubt, on lesions of all its classes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ def describe_answers(report: Report, answers: Answers) -> Result:
     draw_roc(axes, answers.curves)
     report.figure(figure, "ROC curve of each class against the others")
     figures = {"accuracy": accuracy, "balanced_accuracy": balanced} | {f"auc_{name}": aucs[name] for name in aucs}
-    return Result(figures, balanced.low > chance)
+    return Result(figures, balanced.low > chance and len(np.unique(answers.truth)) == len(answers.classes))
 
 
 def describe_familiarity(report: Report, answers: Answers, distances: np.ndarray) -> None:

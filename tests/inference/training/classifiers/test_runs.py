@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from inference.lesions.classifiers.mr.forest import Forest
 from inference.models.card import ModelError, read_card
-from inference.models.library import Model
+from inference.models.library import SHIPPED, Model
 from inference.study import Patient
 from inference.tables import Row, TableError
 from inference.training import metrics
@@ -102,6 +102,8 @@ def test_refusals(model, tmp_path):
         runs.train(MR, tmp_path / "any.csv", model.folder, SETTINGS, None, quiet)
     with pytest.raises(ModelError, match="not ct-lesion-type"):
         runs.evaluate(CT, tmp_path / "any.csv", model.folder, tmp_path / "report.html", None, quiet)
+    with pytest.raises(ModelError, match="into your models folder"):
+        runs.evaluate(CT, tmp_path / "any.csv", SHIPPED / CT.name, tmp_path / "report.html", None, quiet)
     with pytest.raises(CohortError, match="at least 5 patients, and has 4"):
         runs.train_on(MR, cohort("t", patients=4), tmp_path / "few", SETTINGS, quiet)
     with pytest.raises(CohortError, match="two classes"):
