@@ -166,7 +166,7 @@ class Console(_Table):
 
 
 class Config(_Table):
-    node: Node = Field(default={})
+    node: Node = Field(default={})  # type: ignore[assignment]  # validated, so data_dir starts at the file
     peers: dict[str, Peer] = {}
     routes: dict[str, Route] = {}
     tls: Tls | None = None
@@ -224,6 +224,8 @@ def parse_config(text: str, path: Path) -> Config:
     """The settings that `text` would give if it were saved at `path`."""
     try:
         tables = _with_environment(tomllib.loads(text))
+        if not tables:  # as an editor leaves it for a moment; a running node would lose its peers
+            raise ConfigError("it holds no settings; `liver-node init` writes a file to start from")
         return Config.model_validate(tables, context={"folder": path.absolute().parent})
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from None

@@ -111,7 +111,9 @@ class Worker(DBOSConfiguredInstance):
         if due:
             DBOS.wake_queue(_ANALYSES)
         for peer in delivery.peers_due(self._index):
-            with SetEnqueueOptions(deduplication_id=peer, duplication_policy="return-existing"):
+            with SetEnqueueOptions(
+                deduplication_id=f"{_WORKFLOW_VERSION}-{peer}", duplication_policy="return-existing"
+            ):
                 DBOS.enqueue_workflow(_DELIVERIES, self._deliver, peer)
             DBOS.wake_queue(_DELIVERIES)
 

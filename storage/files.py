@@ -65,7 +65,7 @@ class FileStore:
         """Each image under the identity that it came with last, in the order of arrival."""
         folder = self.images_folder(study_uid)
         paths = [folder / name for name in _names(folder) if name.endswith(".dcm") and is_whole(folder / name)]
-        latest = {}
+        latest: dict[tuple[str, str], StoredImage] = {}
         for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
             series, instance, identity = path.stem.split("-")
             latest.pop((series, instance), None)

@@ -54,6 +54,7 @@ class Analyst:
         self._module, self._models_dir = module, models_dir
         self._lock = threading.Lock()
         self._stopping = threading.Event()
+        self._warm = False
         self._start()
 
     def run(self, job: Job, limits: Limits) -> Outcome:
@@ -86,13 +87,13 @@ class Analyst:
         self._process = context.Process(target=_serve, args=(theirs, self._module, self._models_dir), name="analysis")
         self._process.start()
         theirs.close()
-        self._warm = False
 
     def _restart(self) -> None:
         self._process.kill()
         self._process.join()
         self._process.close()
         self._pipe.close()
+        self._warm = False
         self._start()
 
     def _reply(self, seconds: int, memory_mb: int) -> Any:

@@ -20,10 +20,11 @@ def get_facts(index: Index, patient_id: str, issuer: str = "", on: date | None =
     day = on or date.today()
     with index.read() as session:
         rows = _rows(session, patient_id.strip(), issuer.strip())
-    flags: dict[str, Any] = {row.name: bool(row.value) for row in rows if not row.taken}
+    known: dict[str, Any] = {row.name: bool(row.value) for row in rows if not row.taken}
     labs = [(row.name, LabValue(row.value, date.fromisoformat(row.taken))) for row in rows if row.taken]
     nearest_last = sorted(labs, key=lambda lab: abs(lab[1].taken - day), reverse=True)
-    return ClinicalFacts(**flags | dict(nearest_last))
+    known.update(nearest_last)
+    return ClinicalFacts(**known)
 
 
 def set_facts(

@@ -1,4 +1,4 @@
-"""`python -m tests.benchmarks.service [receive] [list] [leak]`: figures for the service, without image analysis."""
+"""`python -m tests.benchmarks.service [receive] [list] [leak] [real]`: figures for the service."""
 
 import json
 import os
@@ -10,13 +10,19 @@ import time
 from pathlib import Path
 
 import psutil
+from pydicom import dcmread
+from pydicom.uid import generate_uid
 
+from dicom_node.demo.series import write_study
 from dicom_node.service import operations
+from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
+from storage.studies import IN_PROGRESS
 from storage.tables import State, StudyRow
 from tests.support.network import HOST, answers, free_port, series, wait_for
 from tests.support.service import Deployment
 
 IMAGES, ROUNDS = 600, 3
+REAL_STUDIES = int(os.environ.get("REAL_STUDIES", 10))
 
 
 def _storescu(folder, port, called, server):
@@ -68,7 +74,7 @@ def list_(site):
 
 
 def leak(site):
-    """The node's own process over 300 small studies."""
+    """The node's own process over 300 small studies, with the quick analysis."""
     site.pacs.start()
     node = psutil.Process(site.serve().pid)
     for done in range(50, 301, 50):
@@ -81,8 +87,31 @@ def leak(site):
         print(f"after {done} studies: {megabytes:.1f} MB, {node.num_fds()} descriptors, {node.num_threads()} threads")
 
 
+def real(site):
+    """The shipped models on simulated CTs: C-ECHO, association included, during analyses, and the child's memory."""
+    site.configure(node={"quiet_seconds": 3})
+    site.pacs.start()
+    node = psutil.Process(site.serve(real=True).pid)
+    phantom, echoes = phantom_study(spacing_mm=COARSE_MM).study, []
+    for done in range(1, REAL_STUDIES + 1):
+        study = [dcmread(path) for path in write_study(phantom, site.folder / str(done))]
+        identity = {"StudyInstanceUID": generate_uid(), "PatientID": f"P{done}"}
+        for image in study:
+            image.update(identity)
+        site.send(study)
+        while (state := site.summary(study).state) in IN_PROGRESS:
+            start = time.monotonic()
+            if state is State.ANALYSING and answers(site.port):
+                echoes.append(1000 * (time.monotonic() - start))
+            time.sleep(0.5)
+        site.reaches(study, State.DELIVERED)
+        child_mb = max(child.memory_info().rss for child in node.children()) / 2**20
+        print(f"after {done} studies: node {node.memory_info().rss / 2**20:.0f} MB, analysis {child_mb:.0f} MB")
+    print(f"C-ECHO during analysis: median {statistics.median(echoes):.0f} ms, longest {max(echoes):.0f} ms")
+
+
 if __name__ == "__main__":
-    benchmarks = {"receive": receive, "list": list_, "leak": leak}
+    benchmarks = {"receive": receive, "list": list_, "leak": leak, "real": real}
     for name in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder)) as site:
             benchmarks[name](site)

@@ -23,13 +23,14 @@ def test_paths_start_at_the_file_and_there_is_no_console_unless_asked_for():
     config = parse('[node]\nmodels_dir = "../models"\n' + PEER)
     assert (config.node.data_dir, config.node.models_dir) == (Path("/site/data"), Path("/site/../models"))
     assert config.console is None
-    assert parse("").node.data_dir == Path("/site/data")
+    assert parse(PEER).node.data_dir == Path("/site/data")
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("[node]\nquiet_second = 3", "node.quiet_second: unknown key; did you mean quiet_seconds?"),
+        ("# nothing yet", "it holds no settings"),
         ("[Node]", "Node: unknown key; did you mean node?"),
         (PEER + "colour = 1", "peers.pacs.colour: unknown key; choose from ae_title, host, port"),
         ("[console]\nprot = 1", "console.prot: unknown key; did you mean port?"),
