@@ -30,7 +30,7 @@ def test_an_administrator_needs_only_the_commands(tmp_path):
         return done.stdout
 
     password = re.search(r"Password: (\S+)", run(f"init --port {port} --console-port {console_port}"))[1]
-    simulation = phantom_study(1, Modality.CT, SINGLE_PHASE, spacing_mm=COARSE_MM)
+    simulation = phantom_study(1, Modality.CT, moments=SINGLE_PHASE, spacing_mm=COARSE_MM)
     study = [pydicom.dcmread(path) for path in write_study(simulation.study, tmp_path / "scan", AccessionNumber="A7")]
     url = f"http://{network.HOST}:{console_port}"
     web = httpx.Client(base_url=url, trust_env=False, timeout=60, transport=httpx.HTTPTransport(retries=9))
