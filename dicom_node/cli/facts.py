@@ -1,13 +1,11 @@
 """`liver-node facts`: what the node is told about patients."""
 
-import getpass
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dicom_node.cli.administration import actor, index_of, settings
 from dicom_node.cli.fact_options import with_fact_options
 from dicom_node.cli.messages import explained, fail
 from inference.facts import LABORATORY, ClinicalFacts, LabValue
@@ -49,8 +47,8 @@ def set_(
     if not patient_id.strip():
         fail("Clinical facts need a patient ID.")
     forgotten = tuple(name for name, word in NAMES.items() if words & {word, "all"})
-    with _index(config) as index:
-        again = set_facts(index, patient_id, issuer, facts, actor=getpass.getuser(), forget=forgotten, rerun=rerun)
+    with index_of(settings(config)) as index:
+        again = set_facts(index, patient_id, issuer, facts, actor=actor(), forget=forgotten, rerun=rerun)
         _print_facts(index, patient_id, issuer)
     typer.echo(f"Studies to be analysed again: {len(again)}")
 
@@ -69,9 +67,9 @@ def import_(
 
     with explained(TableError):
         table = read_facts(file, issuer)
-    with _index(config) as index:
+    with index_of(settings(config)) as index:
         again = sum(
-            len(set_facts(index, *patient, *facts, actor=getpass.getuser(), rerun=rerun))
+            len(set_facts(index, *patient, *facts, actor=actor(), rerun=rerun))
             for patient, facts in table.patients.items()
         )
     if table.ignored_columns:
@@ -82,7 +80,7 @@ def import_(
 @facts_app.command()
 def show(patient_id: PatientId, issuer: Issuer = "", config: ConfigFile = Path("config.toml")) -> None:
     """Print what is recorded about one patient, with the latest laboratory values."""
-    with _index(config) as index:
+    with index_of(settings(config)) as index:
         _print_facts(index, patient_id, issuer)
 
 
@@ -97,13 +95,3 @@ def _print_facts(index: "Index", patient_id: str, issuer: str) -> None:
             typer.echo(f"{NAMES[name]}: {'yes' if value else 'no'}")
     if not known:
         typer.echo("Nothing is recorded under this patient ID and issuer.")
-
-
-@contextmanager
-def _index(config: Path) -> Iterator["Index"]:
-    from dicom_node.config import ConfigError, load_config
-    from dicom_node.service.operations import open_index
-    from storage.index import StorageError
-
-    with explained(ConfigError, StorageError), closing(open_index(load_config(config))) as index:
-        yield index

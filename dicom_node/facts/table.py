@@ -55,8 +55,11 @@ def read_facts(path: Path, issuer: str = "") -> FactsTable:
 
     patients: dict[tuple[str, str], list[ClinicalFacts]] = defaultdict(list)
     said: dict[tuple[Any, ...], tuple[Any, int]] = {}
+    spellings: dict[str, tuple[str, str]] = {}
     for row in rows:
-        patient = _patient_id(row), next(filter(None, map(row.text, ISSUERS)), issuer)
+        patient = _patient(row, issuer)
+        if spellings.setdefault(" ".join(patient).casefold(), patient) != patient:
+            raise row.error("this patient ID or issuer is in other capitals further up. Write both as in the headers.")
         values = [(name, row.flag(column)) for column, name in FLAGS.items()]
         values += [(TESTS[test.name], _lab_value(row, test)) for test in tests]
         known: dict[str, Any] = {name: value for name, value in values if value is not None}
@@ -66,7 +69,8 @@ def read_facts(path: Path, issuer: str = "") -> FactsTable:
                 if earlier != value:
                     raise row.error(f"{name} contradicts line {line} for the same patient.")
         try:
-            patients[patient].append(ClinicalFacts(**known))
+            if known:
+                patients[patient].append(ClinicalFacts(**known))
         except FactError as error:
             raise row.error(f'{error}. Convert it, or name the unit in the header, like "platelets (/µL)".') from error
 
@@ -74,11 +78,13 @@ def read_facts(path: Path, issuer: str = "") -> FactsTable:
     return FactsTable(dict(patients), tuple(column for column in columns if column not in used))
 
 
-def _patient_id(row: Row) -> str:
-    patient_id = row.required("patient_id")
+def _patient(row: Row, usual_issuer: str) -> tuple[str, str]:
+    patient_id, issuer = row.required("patient_id"), next(filter(None, map(row.text, ISSUERS)), usual_issuer)
+    if not (patient_id + issuer).isprintable():
+        raise row.error("patient_id or issuer holds an invisible character, and would match no one.")
     if re.fullmatch(r"\d([.,]\d+)?E\+\d+", patient_id, re.IGNORECASE):
         raise row.error(f"a spreadsheet has turned patient_id into {patient_id}. Format that column as text.")
-    return patient_id
+    return patient_id, issuer
 
 
 def _test(path: Path, column: str) -> _Test | None:

@@ -73,6 +73,11 @@ class Sample:
     def slice_mm(self) -> float:
         return max(self.volume.call.volume.grid.spacing_mm)
 
+    @property
+    def resolves(self) -> bool:
+        """Slices thicker than half the lesion mix liver into all of it."""
+        return self.site.long_axis_mm >= 2 * self.slice_mm
+
     @cached_property
     def excess(self) -> np.ndarray:
         return self.smooth - self.liver

@@ -4,7 +4,7 @@ import numpy as np
 
 from inference.lesions.lesion import Feature, Observation
 from inference.lesions.samples import Sample, Samples, median, share
-from inference.phases.protocol import Phase
+from inference.phases.protocol import Agent, Phase
 
 # How far from liver to blood a lesion must get, and the brightest quarter of puddles, which partial volume dims.
 NEAR_BLOOD = 0.5
@@ -15,6 +15,7 @@ PUDDLES_OUTSIDE_MM = 1.5
 # From the arterial to the portal phase they grow by a quarter; by the delayed phase they reach into the centre.
 SPREAD = 1.25
 FILLS_IN = 0.25
+FULL_OF_BLOOD = 0.75
 LEAST_UNFILLED = 0.25
 # What has not filled has no blood supply yet, where a tumour's tissue enhances throughout.
 UNFILLED_OF_LIVERS_ENHANCEMENT = 0.4
@@ -40,7 +41,7 @@ def peripheral_nodular_enhancement(samples: Samples) -> Observation:
     cores = puddles & (first.fine_excess >= median(first.fine_excess[puddles]))
     first_peak, brightest = (float(np.percentile(np.nan_to_num(s.fine_excess[cores]), 75)) for s in (first, venous))
     # Late on, blood is little brighter than liver, and with gadoxetate it is darker.
-    full = min(0.0, last_blood - last.liver) - last.visible / 2
+    full = min(-last.visible / 2, FULL_OF_BLOOD * last_blood - last.liver if samples.agent is Agent.GADOXETATE else 0)
     unfilled = _unfilled(venous, samples.best(Phase.PRECONTRAST)) & site.core
     if last is venous:
         before, after = (

@@ -4,19 +4,24 @@ import numpy as np
 from scipy import ndimage
 
 from inference.lesions.lesion import Feature, Observation
-from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, share, smoothed
+from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, median, share, smoothed
 from inference.lesions.signs.common import PART, least_enhancement
 from inference.phases.protocol import Phase
 
-# Simple fluid, as in the ACR's guidance on incidental liver lesions. Below that there is fat or gas in it.
-WATER_HU = (-10.0, 20.0)
+# Simple fluid, as in the ACR's guidance on incidental liver lesions. Below that, fat or lung is mixed in.
+WATER_HU = (-5.0, 20.0)
+# A large cyst is not lifted by the liver around it, and a large liquefied tumour comes close to 20 HU.
+LARGE_CYST_MM = 40
+LARGE_CYST_HU = 15.0
 FEWEST_CORE_VOXELS = 4
 # A cyst has no wall: within the blur of the scanner it goes from fluid to liver. Tumour around necrosis is wider.
 SHARP_EDGE_MM = 2.0
 EDGE_LEVELS = (0.25, 0.75)
 # The most that the content may vary, as a share of its difference from liver.
 UNIFORM_WITHIN = 0.15
-NECROTIC_SHARE = 0.25
+# From this depth on, most of the periphery and all of the core are clear of the liver around them.
+THICK_PERIPHERY_MM = 5.0
+NECROTIC_SHARE = 0.15
 SMALLEST_NECROTIC_MM = 20
 # Unenhanced liver, blood clot and iron stay under 100 HU; lipiodol is several hundred.
 DENSE_HU = 130.0
@@ -30,19 +35,15 @@ DENSE_REACH_MM = 5.0
 
 def water_attenuation(samples: Samples) -> Observation:
     feature, core = Feature.WATER_ATTENUATION, samples.site.core
-    # Slices thicker than half the lesion mix liver into all of it.
-    usable = [each for each in samples.all if each.complete and _resolves(each)]
+    usable = [each for each in samples.all if each.complete and each.resolves]
     if not usable or core.sum() < FEWEST_CORE_VOXELS:
         return Observation.unknown(feature, "too small for these slices, or not wholly covered")
     highest = max(usable, key=lambda each: each.core)
     lowest = min(each.core for each in usable)
-    present = WATER_HU[0] <= lowest and highest.core + float(highest.error(int(core.sum()))) <= WATER_HU[1]
+    most_hu = LARGE_CYST_HU if samples.site.long_axis_mm >= LARGE_CYST_MM else WATER_HU[1]
+    present = WATER_HU[0] <= lowest and highest.core + float(highest.error(int(core.sum()))) <= most_hu
     values = ", ".join(f"{each.amount(each.core)} ({each.phase})" for each in usable)
     return Observation.of(feature, present, f"the core measures {values}")
-
-
-def _resolves(sample: Sample) -> bool:
-    return sample.site.long_axis_mm >= 2 * sample.slice_mm
 
 
 def no_enhancement(samples: Samples) -> Observation:
@@ -53,7 +54,7 @@ def no_enhancement(samples: Samples) -> Observation:
     if not samples.late:
         return Observation.unknown(feature, samples.missing(Phase.PORTAL, Phase.DELAYED))
     # Liver that a thick slice mixes in would hide the enhancement.
-    if not _resolves(before):
+    if not before.resolves:
         return Observation.unknown(feature, f"too small for the precontrast slices of {before.slice_mm:g} mm")
     if not any(each.liver - before.liver > 2 * before.visible for each in samples.late):
         return Observation.unknown(feature, "the liver itself barely enhances")
@@ -71,6 +72,9 @@ def no_enhancement(samples: Samples) -> Observation:
         risen = _inner_smooth(each) - _inner_smooth(before) > max(2 * least_enhancement(before, each), noise)
         if (part := share(risen, site.core)) >= PART:
             return Observation.of(feature, False, f"{part:.0%} of the core enhances in the {each.phase} phase")
+        wall = median((each.values - before.values)[site.periphery])
+        if site.rim_mm >= THICK_PERIPHERY_MM and wall > (each.liver - before.liver) / 2:
+            return Observation.of(feature, False, f"the wall enhances in the {each.phase} phase")
     if not (before.complete and after.complete):
         return Observation.unknown(feature, "the phases do not cover all of the lesion")
     return Observation.of(feature, True, evidence)
@@ -78,7 +82,7 @@ def no_enhancement(samples: Samples) -> Observation:
 
 def _inner_smooth(sample: Sample) -> np.ndarray:
     """In a small lesion `smooth` holds liver even at the core, where the plain values do not."""
-    if sample.site.rim_mm >= 5:
+    if sample.site.rim_mm >= THICK_PERIPHERY_MM:
         return sample.smooth
     return smoothed(sample.values, sample.site.core, 2 / sample.site.spacing_mm)
 

@@ -19,6 +19,7 @@ LEAST_HIGH_B = 400
 # A loss of a fifth between the echoes is a fat fraction of about 10%.
 FAT_SIGNAL_LOSS = 0.2
 FATTY_PART = 0.25
+SMALLEST_ISOINTENSE_MM = 10
 
 
 def t2_hyperintensity(samples: Samples) -> list[Observation]:
@@ -108,6 +109,8 @@ def uptake(samples: Samples) -> list[Observation]:
         # In a liver that takes up nothing, every lesion is isointense.
         if not is_dark and (blood is None or hepatobiliary.liver < blood + hepatobiliary.visible):
             found.append(Observation.unknown(equal, "the liver is not shown to be brighter than blood"))
+        elif not is_dark and (samples.site.long_axis_mm < SMALLEST_ISOINTENSE_MM or not hepatobiliary.resolves):
+            found.append(Observation.unknown(equal, "so small a lesion looks like liver through partial volume"))
         else:
             alike = abs(hepatobiliary.core - hepatobiliary.liver) < hepatobiliary.visible
             found.append(Observation.of(equal, alike and not is_dark, evidence))
