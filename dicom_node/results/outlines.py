@@ -1,6 +1,5 @@
 """The structures that are outlined and measured, as the SEG, the SR and the key images all name them."""
 
-import colorsys
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,8 +19,17 @@ Colour = tuple[int, int, int]
 
 LIVER_COLOUR = (80, 200, 130)
 SPLEEN_COLOUR = (100, 145, 255)
-LESION_HUES_DEGREES = (48, 320, 185, 15, 275, 70, 345, 32)
-"""Apart from the organs' green and blue, and from each neighbour in number."""
+LESION_COLOURS = (
+    (255, 220, 75),
+    (255, 120, 210),
+    (80, 235, 255),
+    (255, 145, 90),
+    (205, 165, 255),
+    (215, 255, 110),
+    (255, 130, 140),
+    (255, 190, 130),
+)
+"""Light enough for text on black, and apart from the organs' colours and from their neighbours in number."""
 LIVER_LABEL, SPLEEN_LABEL = 1, 2
 
 
@@ -41,9 +49,7 @@ class Outline:
 
 def lesion_colour(lesion: Lesion) -> Colour:
     """Follows the number, so that a lesion keeps its colour from one study to the next."""
-    hue = LESION_HUES_DEGREES[(lesion.number - 1) % len(LESION_HUES_DEGREES)]
-    red, green, blue = (round(255 * share) for share in colorsys.hsv_to_rgb(hue / 360, 0.7, 1))
-    return red, green, blue
+    return LESION_COLOURS[(lesion.number - 1) % len(LESION_COLOURS)]
 
 
 def list_outlines(findings: Findings, identity: str) -> list[Outline]:

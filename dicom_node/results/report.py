@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from dicom_node.job import ResultFile, ResultKind
+from dicom_node.results import limits
 from dicom_node.results import wording as words
 from dicom_node.results.edition import VERSION
 from dicom_node.results.identity import PRODUCT
@@ -14,7 +15,7 @@ from inference.fibrosis.assessment import LiverAssessment
 from inference.findings import Findings, NotAnalysed
 from inference.lesions.lesion import Lesion, LesionType, Presence
 from inference.models.card import Card
-from inference.phases.protocol import Agent, PhaseCall, Protocol
+from inference.phases.protocol import Agent, Phase, Protocol
 from inference.study import Modality
 
 IMPRESSION_LESIONS = 3
@@ -56,7 +57,6 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
     paragraphs = [_paragraph(lesion, stack) for lesion in lesions[:DETAILED_LESIONS]]
     if rest := lesions[DETAILED_LESIONS:]:
         paragraphs.append((tally(rest), "Each is outlined in the segmentation and listed in the measurements."))
-    unfit = [volume.call for volume in findings.aligned.volumes if not volume.fits]
     return Report(
         impression=(
             *(_headline(lesion, stack) for lesion in lesions[:IMPRESSION_LESIONS]),
@@ -66,9 +66,9 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
         replacement=_replacement(replaces),
         lesions=tuple(paragraphs),
         liver=_liver(findings.liver),
-        limitations=findings.limitations,
-        not_assessed=_not_assessed(findings),
-        technique=(*_protocol(findings.protocol, unfit), *_prior(findings), *_software(findings.models)),
+        limitations=tuple(limits.limitations(findings)),
+        not_assessed=tuple(limits.not_assessed(findings)),
+        technique=(*_protocol(findings.protocol), *_prior(findings), *_software(findings.models)),
     )
 
 
@@ -76,7 +76,7 @@ def compose_refusal(refusal: NotAnalysed, replaces: tuple[ResultFile, ...]) -> R
     return Report(
         impression=(f"NOT ANALYSED. {sentence(refusal.reason)}", "This report says nothing about the liver."),
         replacement=_replacement(replaces),
-        technique=(*(_protocol(refusal.protocol, []) if refusal.protocol else ()), *_software(())),
+        technique=(*(_protocol(refusal.protocol) if refusal.protocol else ()), *_software(())),
     )
 
 
@@ -131,7 +131,8 @@ def _no_lesion(findings: Findings) -> str:
         return "Lesions were not looked for."
     if not findings.search.validated_on_patients:
         return "Lesions cannot be excluded: none was marked, but the detector is not validated on such patient studies."
-    return f"No lesion detected. {findings.search.sensitivity}"
+    caveat = None if findings.aligned.passes(Phase.PORTAL) else "Without a portal venous phase it may miss far more."
+    return joined(["No lesion detected.", findings.search.sensitivity, caveat], " ")
 
 
 def _vanished(findings: Findings) -> str | None:
@@ -203,20 +204,15 @@ def _liver(liver: LiverAssessment) -> Lines:
     return tuple(map(sentence, lines))
 
 
-def _not_assessed(findings: Findings) -> Lines:
-    growth = ("Growth: no earlier study was compared.",) if findings.lesions and not findings.comparison else ()
-    return *findings.liver.notes, *growth, "Tumour in vein, the bile ducts and disease outside the liver."
-
-
-def _protocol(protocol: Protocol, unfit: list[PhaseCall]) -> Lines:
+def _protocol(protocol: Protocol) -> Lines:
     lines = []
     for call in protocol.used:
         description = call.volume.acquisition.series_description
         parts = [
             joined([words.series_name(call.volume), description and f'"{description}"'], " "),
+            words.image_range(call.volume) if call.volume.acquisition.pass_count > 1 else None,
             None if call.seconds is None else f"at about {words.elapsed(call.seconds)}",
             "carries the outlines" if call is protocol.reference else None,
-            "not measured, because it could not be aligned" if call in unfit else None,
         ]
         lines.append(sentence(f"{words.phase_name(call)}: {joined(parts)}"))
     if protocol.agent in AGENTS:

@@ -105,6 +105,17 @@ def image_name(volume: Volume, frame: Frame) -> str:
     return joined([series_name(volume), joined([image, within]) or f"position {frame.position_mm[2]:.1f} mm"])
 
 
+def image_range(volume: Volume) -> str | None:
+    """Tells apart the passes of one series."""
+    for noun, numbers in (
+        ("images", {frame.instance_number for frame in volume.frames if frame.instance_number is not None}),
+        ("frames", {frame.frame_number for frame in volume.frames if frame.frame_number is not None}),
+    ):
+        if len(numbers) > 1:
+            return f"{noun} {min(numbers)} to {max(numbers)}"
+    return None
+
+
 def organ_volume(volume_ml: float, is_partial: bool) -> str:
     return f"at least {number(volume_ml, 'mL')} (partly imaged)" if is_partial else number(volume_ml, "mL")
 

@@ -23,12 +23,12 @@ def draw_curve(lesion: Lesion, unit: str, size: tuple[int, int]) -> Canvas:
     """Passes are evenly spaced: on a true time axis, the hepatobiliary phase would crowd the others into a corner."""
     width, height = size
     canvas = Canvas(width, height, PANEL)
-    canvas.text((10, 8), unit.upper(), HEADING)
     values = [value for value in lesion.values if value.phase in DYNAMIC_PHASES]
     if len(values) < 2:
-        canvas.text((width / 2, height / 2), "No curve: it needs two phases", NOTE, "mm")
+        canvas.text((width / 2, height / 2), "No enhancement curve", NOTE, "mm")
         return canvas
 
+    canvas.text((10, 8), unit.upper(), HEADING)
     colours = (LIVER_COLOUR, lesion_colour(lesion))
     canvas.text((width - 90, 8), "liver", Style(16, colours[0], bold=True), "ra")
     canvas.text((width - 10, 8), "lesion", Style(16, colours[1], bold=True), "ra")

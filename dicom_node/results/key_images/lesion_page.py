@@ -1,5 +1,7 @@
 """One lesion: its outline and calipers, its phases side by side, its curve, and the way to its category."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from dicom_node.results import wording as words
@@ -10,6 +12,7 @@ from dicom_node.results.key_images.overview import Overview
 from dicom_node.results.key_images.view import LIVER_WINDOW_HU, View, Window, signal_window
 from dicom_node.results.outlines import Colour, lesion_colour
 from dicom_node.results.report import concern, place, reasoning
+from dicom_node.results.rounding import fixed
 from dicom_node.results.stack import Stack
 from dicom_node.results.wording import joined, number
 from inference.aligned import AlignedStudy, AlignedVolume
@@ -24,6 +27,8 @@ RIGHT = Area(MARGIN + SIDE + GAP, TOP, WIDTH - 2 * MARGIN - SIDE - GAP, BOTTOM -
 MOST_TILES = 10
 NEARBY_LIVER_MM = 22
 """How much is shown on each side of a lesion."""
+SMALLEST_FIELD_MM = 84
+"""Enlarged further, noise looks like a lesion and the anatomy is lost."""
 MAJOR_FEATURES = (Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE)
 """Their evidence matters even where they are absent."""
 SIGNS = {Presence.PRESENT: "●", Presence.ABSENT: "○", Presence.NOT_ASSESSABLE: "?"}
@@ -56,10 +61,13 @@ def draw_lesion_page(lesion: Lesion, findings: Findings, stack: Stack, overview:
     columns = max(len(shown), 3) if len(shown) <= 5 else 5
     side = (RIGHT.width - (columns - 1) * GAP) // columns
     view = _view(lesion, aligned, side)
-    for index, volume in enumerate(shown):
+    tiles = [_phase_tile(lesion, volume, view, windows[volume], aligned) for volume in shown]
+    if len(shown) == 1:
+        tiles += _neighbouring_slices(lesion, view, windows[aligned.reference], stack)
+    for index, tile in enumerate(tiles):
         row, column = divmod(index, columns)
         top = TOP + row * (side + CAPTION_HEIGHT + GAP)
-        page.place(_phase_tile(lesion, volume, view, windows[volume], aligned), RIGHT.left + column * (side + GAP), top)
+        page.place(tile, RIGHT.left + column * (side + GAP), top)
     top += side + CAPTION_HEIGHT + GAP
     text = Column(page, Area(RIGHT.left + 12, top + 6, RIGHT.width - 12, BOTTOM - top - 6))
     _explain(text, lesion, is_short_of_room=len(shown) > columns)
@@ -80,7 +88,7 @@ def _view(lesion: Lesion, aligned: AlignedStudy, side: int) -> View:
     ends = np.array([long_axis.start_mm, long_axis.end_mm, short_axis.start_mm, short_axis.end_mm])
     indices = aligned.grid.to_index(ends)
     centre_mm = aligned.grid.point((indices.min(0) + indices.max(0)) / 2)
-    return View(centre_mm, (side, side), (long_axis.length_mm + 2 * NEARBY_LIVER_MM) / side)
+    return View(centre_mm, (side, side), max(long_axis.length_mm + 2 * NEARBY_LIVER_MM, SMALLEST_FIELD_MM) / side)
 
 
 def _windows(shown: list[AlignedVolume], view: View, aligned: AlignedStudy) -> dict[AlignedVolume, Window]:
@@ -121,6 +129,20 @@ def _phase_tile(lesion: Lesion, volume: AlignedVolume, view: View, window: Windo
     unit = "HU" if aligned.modality is Modality.CT else ""
     levels = f"{number(value.lesion, unit)}, liver {number(value.liver)}" if value else ""
     return _captioned(picture, words.capitalised(name), levels)
+
+
+def _neighbouring_slices(lesion: Lesion, view: View, window: Window, stack: Stack) -> Iterator[Canvas]:
+    """With one phase there is room for the slices above and below, which tell a lesion from a vessel or a fissure."""
+    grid = stack.volume.grid
+    depth = round(grid.to_index(view.centre_mm)[0])
+    step = max(round(lesion.size.long_axis.length_mm / 4 / grid.spacing_mm[0]), 1)
+    for other, direction in ((depth + step, "above"), (depth - step, "below")):
+        if 0 <= other < grid.shape[0]:
+            moved = view.through(grid.point((other, 0, 0)), grid)
+            picture = moved.picture(stack.volume.pixels, grid, window)
+            moved.mark_sides(picture, grid)
+            title = f"{number(fixed(step * grid.spacing_mm[0], 1), 'mm')} {direction}"
+            yield _captioned(picture, title, words.image_name(stack.volume, stack.frame_at(moved.centre_mm)))
 
 
 def _value_in(volume: AlignedVolume, lesion: Lesion, aligned: AlignedStudy) -> PhaseValue | None:

@@ -58,6 +58,21 @@ def test_finding_nothing_not_looking_and_not_analysing_never_read_alike(healthy)
     assert compose_refusal(NotAnalysed("no liver was found"), ()).impression[0] == "NOT ANALYSED. No liver was found."
 
 
+def test_lesions_from_a_detector_without_validation_come_with_a_warning(source):
+    for is_validated in (True, False):
+        report = report_of(findings_for(source, search=LesionSearch(SENSITIVITY, is_validated)), source)
+        assert any("not validated" in line for line in report.limitations) is not is_validated
+
+
+def test_the_sensitivity_is_not_promised_for_an_unenhanced_study(healthy):
+    findings = findings_for(healthy)
+    portal = findings.aligned.reference
+    plain = replace(portal, call=replace(portal.call, phase=Phase.PRECONTRAST))
+    report = report_of(replace(findings, aligned=replace(findings.aligned, reference=plain, volumes=(plain,))), healthy)
+    assert report.impression[0].endswith("Without a portal venous phase it may miss far more.")
+    assert report.limitations == ("No usable arterial, portal venous or delayed phase.",)
+
+
 def test_a_cut_off_liver_is_in_the_impression(healthy):
     findings = findings_for(healthy)
     partial = replace(findings, liver=replace(findings.liver, volume_is_partial=True))
@@ -96,7 +111,9 @@ def test_change_since_the_prior(source, prior_mm, is_threshold_growth, words):
 def test_the_technique_says_which_series_was_which_phase_and_what_did_not_fit(healthy):
     findings = findings_for(healthy)
     volume = healthy.study.volumes[0]
-    other = replace(volume, acquisition=replace(volume.acquisition, series_number=3, series_description="ART"))
+    other = replace(
+        volume, acquisition=replace(volume.acquisition, series_number=3, series_description="ART", pass_count=2)
+    )
     call = PhaseCall(other, Phase.ARTERIAL, arterial_timing=ArterialTiming.LATE, seconds=34.6)
     unfit = AlignedVolume(call, findings.aligned.reference.values, fit=0.2, fits=False)
     findings = replace(
@@ -104,9 +121,14 @@ def test_the_technique_says_which_series_was_which_phase_and_what_did_not_fit(he
         protocol=replace(findings.protocol, calls=(call, *findings.protocol.calls)),
         aligned=replace(findings.aligned, volumes=(unfit, *findings.aligned.volumes)),
     )
-    technique = report_of(findings, healthy).technique
+    report = report_of(findings, healthy)
+    assert report.limitations == (
+        "Not aligned with the other phases, and so not measured: late arterial (series 3).",
+        "No usable arterial or delayed phase.",
+    )
+    technique = report.technique
     assert technique[:2] == (
-        'Late arterial: series 3 "ART", at about 35 s, not measured, because it could not be aligned.',
+        'Late arterial: series 3 "ART", images 1 to 21, at about 35 s.',
         "Portal venous: series 4, at about 70 s, carries the outlines.",
     )
     assert technique[-1] == "Model: ct-lesions 1.2, validated on patients."
