@@ -60,7 +60,7 @@ def read_facts(path: Path, issuer: str = "") -> FactsTable:
         patient = _patient(row, issuer)
         if spellings.setdefault(" ".join(patient).casefold(), patient) != patient:
             raise row.error("this patient ID or issuer is in other capitals further up. Write both as in the headers.")
-        values = [(name, row.flag(column)) for column, name in FLAGS.items()]
+        values: list[tuple[str, Any]] = [(name, row.flag(column)) for column, name in FLAGS.items()]
         values += [(TESTS[test.name], _lab_value(row, test)) for test in tests]
         known: dict[str, Any] = {name: value for name, value in values if value is not None}
         for name, value in values:

@@ -149,7 +149,8 @@ def _distance_to_surface(mask: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray
     """To the nearest face of a voxel outside the mask. Its centre would be too far by half a slice."""
     nearest = ndimage.distance_transform_edt(mask, spacing_mm, return_distances=False, return_indices=True)
     squared = np.zeros(mask.shape, np.float32)
-    for there, here, spacing in zip(nearest, np.indices(mask.shape, np.int32, sparse=True), spacing_mm, strict=True):
+    indices: tuple[np.ndarray, ...] = np.indices(mask.shape, np.int32, sparse=True)
+    for there, here, spacing in zip(nearest, indices, spacing_mm, strict=True):
         squared += (np.maximum(np.abs(there - here).astype(np.float32) - 0.5, 0) * float(spacing)) ** 2
     return np.sqrt(squared)
 

@@ -111,14 +111,16 @@ def write_record(findings: Findings, study: Study, tracking_uids: Mapping[int, s
 
 def _prior_lesion(lesion: Lesion, tracking_uid: str) -> PriorLesion:
     size, change = lesion.size, lesion.change
-    known = change is not None and change.prior_long_axis_mm is not None
+    before: tuple[tuple[int, float], ...] = ()
+    if change and change.prior_long_axis_mm is not None:
+        before = ((change.days, change.prior_long_axis_mm), *change.before)
     return PriorLesion(
         number=lesion.number,
         tracking_uid=tracking_uid,
         centre_mm=size.centre_mm,
         long_axis_mm=size.long_axis.length_mm,
         volume_ml=size.volume_ml,
-        before=((change.days, change.prior_long_axis_mm), *change.before) if change and known else (),
+        before=before,
     )
 
 
