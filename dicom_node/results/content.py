@@ -29,7 +29,7 @@ def numeric(name: Code, value: float, unit: Code, relationship: RelationshipType
 
 def parent(item: ContentItem, children: list[ContentItem]) -> ContentItem:
     if children:
-        item.ContentSequence = children
+        item.ContentSequence = hd.sr.ContentSequence(children)
     return item
 
 

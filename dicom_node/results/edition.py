@@ -68,7 +68,8 @@ class Edition:
         Given a real header, highdicom refuses what is missing, copies what is invalid and logs odd patient names.
         """
         instance = Dataset()
-        instance.update(dict.fromkeys(IDENTIFIERS + REQUIRED))
+        for keyword in IDENTIFIERS + REQUIRED:
+            setattr(instance, keyword, None)
         instance.StudyInstanceUID = self.source.StudyInstanceUID
         instance.SeriesInstanceUID = series_instance_uid
         instance.SOPClassUID = sop_class_uid

@@ -103,9 +103,8 @@ def _caliper(name: Code, caliper: Caliper, stack: Stack) -> hd.sr.Measurement:
 def _volume_group(
     outline: Outline, volume_ml: float, segment_number: int | None, seg: Dataset
 ) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations | hd.sr.MeasurementsAndQualitativeEvaluations:
-    arguments = _identification(outline) | {
-        "measurements": [hd.sr.Measurement(SCT.Volume, volume_ml, codes.MILLILITRE)]
-    }
+    arguments = _identification(outline)
+    arguments["measurements"] = [hd.sr.Measurement(SCT.Volume, volume_ml, codes.MILLILITRE)]
     if segment_number is None:
         return hd.sr.MeasurementsAndQualitativeEvaluations(**arguments)
     series = hd.sr.SourceSeriesForSegmentation(seg.ReferencedSeriesSequence[0].SeriesInstanceUID)

@@ -55,24 +55,15 @@ def lesion_colour(lesion: Lesion) -> Colour:
 def list_outlines(findings: Findings, identity: str) -> list[Outline]:
     """Liver, spleen, and the lesions by number."""
     anatomy, liver = findings.anatomy, findings.liver
-    organs = (
-        (LIVER_LABEL, SCT.Liver, LIVER_COLOUR, anatomy.liver, liver.volume_ml, liver.volume_is_partial),
-        (
-            SPLEEN_LABEL,
-            SCT.Spleen,
-            SPLEEN_COLOUR,
-            anatomy.spleen,
-            liver.spleen_volume_ml,
-            liver.spleen_volume_is_partial,
-        ),
-    )
-    outlines = [
-        Outline(
-            label, code.meaning, code, colour, derived_uid(identity, code.meaning), _span(mask, anatomy.grid), *size
-        )
-        for label, code, colour, mask, *size in organs
-        if mask.any()
-    ]
+
+    def organ(label: int, code: Code, colour: Colour, mask: np.ndarray, ml: float | None, is_partial: bool) -> Outline:
+        uid = derived_uid(identity, code.meaning)
+        return Outline(label, code.meaning, code, colour, uid, _span(mask, anatomy.grid), ml, is_partial)
+
+    outlines = [organ(LIVER_LABEL, SCT.Liver, LIVER_COLOUR, anatomy.liver, liver.volume_ml, liver.volume_is_partial)]
+    if anatomy.spleen.any():
+        size = liver.spleen_volume_ml, liver.spleen_volume_is_partial
+        outlines.append(organ(SPLEEN_LABEL, SCT.Spleen, SPLEEN_COLOUR, anatomy.spleen, *size))
     return outlines + [
         Outline(
             label=SPLEEN_LABEL + lesion.number,

@@ -115,7 +115,7 @@ def general_impression(findings: Findings) -> Lines:
     ]
     signs = [
         "signs of steatosis" if liver.steatosis else None,
-        liver.fibrosis and f"fibrosis {words.fibrosis_stage(liver.fibrosis)}",
+        f"fibrosis {words.fibrosis_stage(liver.fibrosis)}" if liver.fibrosis else None,
     ]
     lines = (
         None if findings.lesions else _no_lesion(findings),

@@ -33,7 +33,7 @@ def draw_curve(lesion: Lesion, unit: str, size: tuple[int, int]) -> Canvas:
     canvas.text((width - 90, 8), "liver", Style(16, colours[0], bold=True), "ra")
     canvas.text((width - 10, 8), "lesion", Style(16, colours[1], bold=True), "ra")
     levels = np.array([(value.liver, value.lesion) for value in values])
-    xs = np.linspace(36, width - 36, len(values))
+    xs = np.linspace(36, width - 36, len(values)).tolist()
     ys = np.interp(levels, (levels.min(), max(levels.max(), levels.min() + 1e-9)), (height - 66, 64))
     canvas.rule(10, width - 10, height - 32)
     for curve, colour in zip(ys.T, colours, strict=True):

@@ -53,7 +53,7 @@ class Overview:
         anatomy = self._anatomy
         grid = _from_the_front(anatomy.grid)
         depths = [(_upright(mask.sum(1, dtype=np.uint16)), colour) for mask, colour in self._organs]
-        view = View.around(sum(depth for depth, _ in depths) > 0, grid, size, 0)
+        view = View.around(np.any([depth for depth, _ in depths], axis=0), grid, size, 0)
         view = View(view.centre_mm, size, view.pixel_mm + 2 * MAP_MARGIN_MM / min(size))
         canvas = Canvas(*size)
         for depth, colour in depths[::-1]:

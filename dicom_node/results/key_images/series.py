@@ -47,7 +47,7 @@ def _capture(page: Canvas, caption: str, number: int, count: int, edition: Editi
         **edition.arguments(ResultKind.KEY_IMAGES, number),
     )
     # highdicom demands an orientation. A page has none, and a viewer would print its letters over ours.
-    image.PatientOrientation = None
+    image.PatientOrientation = []
     image.ConversionType = "WSD"
     image.BodyPartExamined = "LIVER"
     image.BurnedInAnnotation = "NO"  # in DICOM's sense: nothing on the page identifies the patient

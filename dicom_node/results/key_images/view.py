@@ -21,7 +21,7 @@ SEAM = (30, 30, 30)
 STAIRS_SIGMA = 0.5
 """In voxels: enough to round the steps of an outline, and too little to lose a single voxel."""
 MARKER = Style(18, BRIGHT, bold=True)
-DIRECTIONS = ("RL", "AP", "FH")
+DIRECTIONS = (("R", "L"), ("A", "P"), ("F", "H"))
 """The letters for the negative and the positive end of each patient axis."""
 
 
@@ -117,7 +117,8 @@ def _resampled(grey: np.ndarray, edges: np.ndarray, size: tuple[int, int]) -> Im
     return part.resize(size, Image.Resampling.BICUBIC, tuple(edges - (left, top, left, top)))
 
 
-def _letters(axis: Point) -> str:
+def _letters(axis: Point) -> tuple[str, str]:
     """At the beginning and the end of an array axis."""
     main = int(np.abs(axis).argmax())
-    return DIRECTIONS[main][:: 1 if axis[main] > 0 else -1]
+    negative, positive = DIRECTIONS[main]
+    return (negative, positive) if axis[main] > 0 else (positive, negative)
