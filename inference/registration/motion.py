@@ -114,7 +114,7 @@ def _interpolation(nodes: Grid, points_mm: np.ndarray) -> sparse.csr_array:
     z, y, x = (np.stack([1 - fraction, fraction]) for fraction in (indices - lower).T)
     weights = (z[:, None, None] * y[:, None] * x).reshape(8, -1).T
     corners = np.ravel_multi_index(np.indices((2, 2, 2)).reshape(3, -1), nodes.shape)
-    columns = np.ravel_multi_index(lower.T, nodes.shape)[:, None] + corners
+    columns = np.add.outer(np.ravel_multi_index(lower.T, nodes.shape), corners)
     starts = np.arange(0, weights.size + 1, 8)
     return sparse.csr_array((weights.ravel(), columns.ravel(), starts), shape=(len(points_mm), np.prod(nodes.shape)))
 
@@ -123,7 +123,7 @@ def _swelling(nodes: Grid, within: np.ndarray) -> sparse.csr_array:
     """The matrix that takes displacements to their divergence, in each cell whose eight nodes are all `within`."""
     corners = np.indices((2, 2, 2)).reshape(3, -1)
     firsts = np.ravel_multi_index(np.indices(np.array(nodes.shape) - 1).reshape(3, -1), nodes.shape)
-    cells = firsts[:, None] + np.ravel_multi_index(corners, nodes.shape)
+    cells = np.add.outer(firsts, np.ravel_multi_index(corners, nodes.shape))
     cells = cells[within[cells].all(1)]
     weights = (corners.T - 0.5) / 2 @ np.linalg.inv(nodes.steps_mm).T
     columns = (3 * cells[..., None] + np.arange(3)).ravel()
