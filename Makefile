@@ -50,7 +50,7 @@ build/cohorts: | .venv/installed
 
 # The detector's thresholds are set on the fold that this first stage leaves out.
 build/fold/ct-lesions: | build/cohorts
-	$(call TRAIN,ct-lesions) --out $@ --fold 3 --steps 3000
+	$(call TRAIN,ct-lesions) --out $@ --fold 3 --steps 2400
 
 build/models/ct-lesions build/models/mr-lesions: build/fold/ct-lesions
 build/models/%: | build/cohorts

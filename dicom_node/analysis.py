@@ -23,7 +23,14 @@ from inference.segmentation.loading import SEGMENTATION_MODELS, load_segmenter
 from inference.study import Volume
 
 RECORD_FILE = "record.npz"
-PATIENT_IDENTITY = ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex")
+PATIENT_IDENTITY = (
+    "PatientID",
+    "IssuerOfPatientID",
+    "PatientName",
+    "PatientBirthDate",
+    "PatientSex",
+    "AccessionNumber",
+)
 
 
 def warm_up(models_dir: Path | None) -> None:
@@ -58,7 +65,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         return _write(refusal, source, job, _identity(source, [refusal.reason]))
     if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now())):
         return Outcome(Status.INCOMPLETE, awaited)
-    models = [model.card.sha256 for model in library.installed()]
+    models = [model.card for model in library.installed()]
     identity = _identity(source, [used, study.facts, sorted(job.analyses), models])
     if identity == job.current_identity:
         return Outcome(Status.UNCHANGED, identity=identity)

@@ -17,7 +17,7 @@ MASS_ML = 15.0
 """From about 3 cm a lesion has a necrotic or enhancing inside that networks leave out."""
 CLOSING_MM = 5.0
 MOST_SHARE_ELSEWHERE = 0.5
-OUTGROWS = 2.0
+OUTGROWS = 1.5
 """Another phase redraws a lesion only if it shows this many times the volume. Less is blur and breathing."""
 
 
@@ -28,6 +28,9 @@ class Sighting:
     phase: Phase
     odds: np.ndarray
     least_confidence: float
+    values: np.ndarray
+    least_contrast: float
+    """In the unit of `values`. The network can take a stretch of liver without vessels for a mass."""
 
 
 @dataclass(eq=False)
@@ -52,7 +55,11 @@ def merge(sightings: list[Sighting], grid: Grid, allowed: np.ndarray) -> Detecti
             if mask.sum() * grid.voxel_ml < SMALLEST_ML or allowed[box][mask].mean() < 1 - MOST_SHARE_ELSEWHERE:
                 continue
             confidence = _confidence(odds[mask])
-            if confidence < sighting.least_confidence:
+            around = allowed[box] & (odds <= 0)
+            if (
+                confidence < sighting.least_confidence
+                or _contrast(sighting.values[box], mask, around) < sighting.least_contrast
+            ):
                 continue
             confidences[box][mask] = np.maximum(confidences[box][mask], confidence)
             if mask.sum() > OUTGROWS * earlier_voxels[np.unique(earlier[box][mask])].sum():
@@ -64,6 +71,15 @@ def merge(sightings: list[Sighting], grid: Grid, allowed: np.ndarray) -> Detecti
 def _confidence(odds: np.ndarray) -> float:
     """The mean probability of the surer half. It ranks detections, and is no patient's probability of disease."""
     return float(expit(odds[odds >= np.median(odds)]).mean())
+
+
+def _contrast(values: np.ndarray, mask: np.ndarray, around: np.ndarray) -> float:
+    """How much further from the level of the nearby liver the lesion's voxels lie than that liver's own."""
+    around = around & ~np.isnan(values)
+    if not around.any():
+        return np.inf
+    apart = np.abs(ndimage.uniform_filter(np.nan_to_num(values - np.median(values[around])), (1, 3, 3)))
+    return float(np.median(apart[mask]) - np.median(apart[around]))
 
 
 def _draw(canvas: np.ndarray, box: Box, odds: np.ndarray, where: np.ndarray) -> None:

@@ -22,13 +22,26 @@ from inference.study import Modality
 LIVER_MARGIN_MM = 12.0
 SEARCHED = (Phase.PORTAL, Phase.HEPATOBILIARY, Phase.DELAYED, Phase.ARTERIAL, Phase.T2, Phase.DWI)
 """Besides the reference, in the order in which they may draw an outline: the arterial phase overstates sizes."""
-LEAST_CONFIDENCE = {Modality.CT: 0.85, Modality.MR: 0.95}
-LEAST_CONFIDENCE_ELSEWHERE = {Modality.CT: 0.95, Modality.MR: 0.97}
-"""Outside the reference, where each further phase would add its own false lesions."""
-LESION_NETWORK_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
-"""Of the liver's outline. It sees finer detail than the organ network, and less of the body."""
 MOST_ODDS = 8.0
+EDGE_ODDS = 1.0
+"""The network meets far more lesions in training than in patients, and so draws them too wide at even odds."""
 NOT_LIVER = (Structure.GALLBLADDER, Structure.VENA_CAVA, Structure.PORTAL_VEIN, Structure.AORTA, Structure.KIDNEY)
+
+
+@dataclass(frozen=True)
+class Bars:
+    """What a detection must clear, and how far the lesion network is trusted."""
+
+    confidence: float
+    confidence_elsewhere: float
+    """Outside the reference, where each further phase would add its own false lesions."""
+    contrast: float
+    """In HU on CT, and as a share of the liver's signal on MR."""
+    liver_share: float
+    """Of the liver's outline. It sees finer detail than the organ network, and less of the body."""
+
+
+BARS = {Modality.CT: Bars(0.9, 0.93, 5.0, 0.5), Modality.MR: Bars(0.95, 0.97, 0.08, 0.3)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,23 +65,26 @@ def search(aligned: AlignedStudy, organs: FoundOrgans, model: Model, *, for_lesi
     structures = resample_labels(organs.labels, organs.grid, grid)
     rough_liver = structures == Structure.LIVER
 
-    fine_liver, lesion_odds = _look(segmenter, aligned.reference, box, rough_liver)
+    values = _values(segmenter, aligned.reference, box, rough_liver)
+    fine_liver, lesion_odds = _look(segmenter, values)
     coarse_liver = organs.odds_on(organs.liver_odds, grid).clip(-MOST_ODDS, MOST_ODDS)
-    share = LESION_NETWORK_SHARE[aligned.modality]
-    liver_odds = share * fine_liver.clip(-MOST_ODDS, MOST_ODDS) + (1 - share) * coarse_liver
+    bars = BARS[aligned.modality]
+    liver_odds = bars.liver_share * fine_liver.clip(-MOST_ODDS, MOST_ODDS) + (1 - bars.liver_share) * coarse_liver
     liver = largest_part(liver_odds > 0)
     liver_odds[(liver_odds > 0) & ~liver] = -MOST_ODDS
+
+    def sighting(volume: AlignedVolume, values: np.ndarray, odds: np.ndarray, least_confidence: float) -> Sighting:
+        near_liver = 2 * liver_odds + 3  # a lesion may bulge a little beyond the outline
+        return Sighting(volume.call.phase, np.minimum(odds, near_liver), least_confidence, values, bars.contrast)
 
     sightings = []
     if for_lesions:
         if organs.lesion_odds is not None:  # with the whole body in view, it is better at the edges of a large mass
             lesion_odds = np.maximum(lesion_odds, (lesion_odds + organs.odds_on(organs.lesion_odds, grid)) / 2)
-        near_liver = liver_odds + 2
-        phase = aligned.reference.call.phase
-        sightings.append(Sighting(phase, np.minimum(lesion_odds, near_liver), LEAST_CONFIDENCE[aligned.modality]))
+        sightings.append(sighting(aligned.reference, values, lesion_odds, bars.confidence))
         for volume in _further_volumes(aligned):
-            odds = np.minimum(_look(segmenter, volume, box, rough_liver)[1], near_liver)
-            sightings.append(Sighting(volume.call.phase, odds, LEAST_CONFIDENCE_ELSEWHERE[aligned.modality]))
+            values = _values(segmenter, volume, box, rough_liver)
+            sightings.append(sighting(volume, values, _look(segmenter, values)[1], bars.confidence_elsewhere))
     return Search(box, grid, liver_odds, merge(sightings, grid, liver & ~np.isin(structures, NOT_LIVER)))
 
 
@@ -77,14 +93,19 @@ def _further_volumes(aligned: AlignedStudy) -> list[AlignedVolume]:
     return [volume for volume in best if volume and volume is not aligned.reference]
 
 
-def _look(segmenter: Segmenter, volume: AlignedVolume, box: Box, liver: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The log-odds of liver and of lesion."""
+def _values(segmenter: Segmenter, volume: AlignedVolume, box: Box, liver: np.ndarray) -> np.ndarray:
+    """On the network's grid and in its unit."""
     values = resize(volume.values[box], liver.shape)
-    unseen = np.isnan(values)
-    if segmenter.inputs.unit == "liver" and (liver & ~unseen).any():
-        values /= max(float(np.median(values[liver & ~unseen])), 1e-6)
+    seen = liver & ~np.isnan(values)
+    if segmenter.inputs.unit == "liver" and seen.any():
+        values /= max(float(np.median(values[seen])), 1e-6)
+    return values
+
+
+def _look(segmenter: Segmenter, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log-odds of liver and of lesion."""
     logits = segmenter.logits(segmenter.inputs.scale(torch.from_numpy(values).nan_to_num(-torch.inf)))
-    lesion = resize(log_odds(logits, Structure.LESION), liver.shape)
-    if unseen.any():
+    lesion = resize(log_odds(logits, Structure.LESION) - EDGE_ODDS, values.shape)
+    if (unseen := np.isnan(values)).any():
         lesion[ndimage.binary_dilation(unseen)] = NOT_A_LESION_ODDS
-    return resize(log_odds(logits, Structure.LIVER, Structure.LESION), liver.shape), lesion
+    return resize(log_odds(logits, Structure.LIVER, Structure.LESION), values.shape), lesion

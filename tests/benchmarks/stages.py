@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +66,8 @@ if __name__ == "__main__":
         analysis.warm_up(None)
         for run in range(1, options.runs + 1):
             stages = measure(files, Path(name, "out"))
-            seconds, peak = stages[-1][1] - stages[0][1], max(stage[2] for stage in stages)
-            print(
-                f"Run {run}: {stages[-1][0]} in {seconds:.1f} s, peak {peak / 1e9:.2f} GB, then {stages[-1][2] / 1e9:.2f} GB"
-            )
-        for (stage, start, peak), (_, end, _) in zip(stages, stages[1:], strict=False):
+            status, ended, held = stages[-1]
+            seconds, peak = ended - stages[0][1], max(stage[2] for stage in stages)
+            print(f"Run {run}: {status} in {seconds:.1f} s, peak {peak / 1e9:.2f} GB, then {held / 1e9:.2f} GB")
+        for (stage, start, peak), (_, end, _) in pairwise(stages):
             print(f"  {stage:34} {end - start:5.1f} s {peak / 1e9:5.2f} GB")

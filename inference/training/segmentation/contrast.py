@@ -42,7 +42,7 @@ def other_ct_phase(
     vessels = (smooth - scan.liver_value - VESSEL_ABOVE_LIVER_HU).clamp(min=0) * liver
     shift = added[labels] + _lesion_shift(smooth, labels, arterial, rng)
     if arterial:  # arteries and portal branches are full while the hepatic veins are still dark
-        shift += vessels * (rng.uniform(-0.3, 1.0) + smooth_field(image.shape, 4, rng)).clamp(-1.1, 2.5)
+        shift += vessels * (rng.uniform(-0.3, 1.0) + smooth_field(image.shape, 4, rng)).clamp(-1.1, 1.8)
         shift += liver * smooth_field(image.shape, 7, rng) * rng.uniform(0, 5)
         shift += (labels == Structure.SPLEEN) * smooth_field(image.shape, 24, rng) * rng.uniform(0, 25)
     elif phase is Phase.PRECONTRAST:
@@ -57,7 +57,7 @@ def _lesion_shift(smooth: torch.Tensor, labels: torch.Tensor, arterial: bool, rn
         return lesion
     blurred = soften(torch.lerp(lesion, thicken(lesion), 0.6))
     if not arterial or rng.random() < 0.3:
-        return blurred * rng.uniform(-22, -8)
+        return blurred * rng.uniform(-28, -13)
     living = torch.sigmoid((soften(smooth) - smooth[lesion > 0].quantile(rng.uniform(0, 0.4))) / 6)
     patchy = (1 + smooth_field(smooth.shape, 22, rng) * rng.uniform(0, 0.4)).clamp(min=0)
     return blurred * (living * patchy * rng.uniform(40, 85) - 6)
@@ -65,9 +65,11 @@ def _lesion_shift(smooth: torch.Tensor, labels: torch.Tensor, arterial: bool, rn
 
 def vary_ct(image: torch.Tensor, labels: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
     """Scanner, dose and patient: level, noise, sharpness, slice thickness and liver fat."""
+    liver = ((labels == Structure.LIVER) | (labels == Structure.LESION)).float()
     if rng.random() < 0.2:
-        liver = ((labels == Structure.LIVER) | (labels == Structure.LESION)).float()
         image = image + soften(liver) * rng.uniform(-45, 25)
+    if rng.random() < 0.3:  # uneven perfusion, fat and beam hardening
+        image = image + liver * smooth_field(image.shape, 4, rng) * rng.uniform(0, 7)
     image = (image - UNENHANCED_HU) * rng.uniform(0.8, 1.25) + UNENHANCED_HU + rng.normal(0, 6)
     return _degrade(image, 14.0, rng)
 

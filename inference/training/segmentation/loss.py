@@ -4,6 +4,10 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+INVENTED_VOXELS = 100
+INVENTED_WEIGHT = 0.15
+"""Dice is blind to a structure that is claimed in a patch without any, so that has a cost of its own."""
+
 
 def between_outputs(
     logits: torch.Tensor, labels: torch.Tensor, rng: np.random.Generator
@@ -40,4 +44,5 @@ def partial_label_loss(logits: torch.Tensor, labels: torch.Tensor, counts_as: to
     batch_dice = ((2 * overlap.sum(0) + 1) / (claimed.sum(0) + size.sum(0) + 1))[1:]
     missed = ((1 - patch_dice) * present).sum() / present.sum().clamp(min=1)
     missed += ((1 - batch_dice) * present.any(0)).sum() / present.any(0).sum().clamp(min=1)
-    return cross_entropy + missed / 2
+    invented = (claimed / (claimed + INVENTED_VOXELS))[:, 1:] * ~present
+    return cross_entropy + missed / 2 + INVENTED_WEIGHT * invented.amax(1).mean()

@@ -19,6 +19,7 @@ def grow_mass(
     seed = _seed(labels.numpy(), np.array(spacing_mm), in_liver, rng)
     if seed is None:
         return image, labels
+    liver_hu = float(image[labels == Structure.LIVER].median())
     radius_mm = float(rng.uniform(20, 60))
     z, y, x = (torch.arange(size) - float(at) for size, at in zip(image.shape, seed, strict=True))
     offsets = z[:, None, None], y[:, None], x
@@ -30,7 +31,8 @@ def grow_mass(
     source = tuple((offset * pull + float(at)).round().long() for offset, at in zip(offsets, seed, strict=True))
     image, labels = image[source], labels[source]
 
-    solid = rng.uniform(30, 130) + smooth_field(image.shape, 20, rng) * rng.uniform(0, 16)
+    level = max(liver_hu - rng.uniform(18, 80), 25) if rng.random() < 0.85 else liver_hu + rng.uniform(20, 45)
+    solid = level + smooth_field(image.shape, 20, rng) * rng.uniform(0, 16)
     dead = smooth_field(image.shape, 9, rng) + rng.uniform(-3.5, 2) - 2.5 * reach
     texture = torch.lerp(solid, torch.tensor(rng.uniform(10, 45)), torch.sigmoid(dead * rng.uniform(1.5, 5)))
     grain = 2 * soften(torch.from_numpy(rng.standard_normal(image.shape, dtype=np.float32))) * rng.uniform(4, 14)

@@ -100,8 +100,8 @@ RECIPES = {
         filters=(32, 48, 80, 128),
         first_kernel=(1, 3, 3),
         patch=(24, 96, 96),
-        settling_patch=(32, 128, 128),
-        steps=9000,
+        settling_patch=(32, 112, 112),
+        steps=4400,
         limits=(
             "Lesions in phases that the cohort lacks are simulated or redrawn, and their detection is unmeasured.",
         ),
@@ -125,8 +125,8 @@ RECIPES = {
         modality=Modality.MR,
         filters=(16, 32, 64, 128),
         patch=(24, 112, 112),
-        settling_patch=(32, 160, 160),
-        steps=5000,
+        settling_patch=(24, 144, 144),
+        steps=4300,
         limits=(
             "CT is redrawn to stand in for sequences that the cohort lacks. The figures are for the cohort's own.",
         ),
@@ -140,8 +140,8 @@ RECIPES = {
         filters=(32, 48, 80, 128),
         first_kernel=(1, 3, 3),
         patch=(16, 96, 96),
-        settling_patch=(24, 128, 128),
-        steps=1600,
+        settling_patch=(24, 96, 96),
+        steps=1100,
         limits=("Unless a validation on patients is listed, detection has been measured on simulated lesions only.",),
     ),
 }

@@ -11,18 +11,21 @@ from inference.structures import Structure
 from inference.study import Modality
 from inference.training.segmentation import contrast
 from inference.training.segmentation.masses import grow_mass
-from inference.training.segmentation.patches import Shape, cut
+from inference.training.segmentation.patches import Shape, cut, soften, thicken
 from inference.training.segmentation.scans import Scan
 from inference.training.segmentation.trainer import Patch
 from inference.training.simulation.kinds import Kind, draw_design
-from inference.training.simulation.patch import insert_lesion
+from inference.training.simulation.patch import Insertion, insert_lesion
 
 LESION_CLASSES = 3
 COUINAUD_CLASSES = 9
-CT_PHASE_SHARES = {Phase.PORTAL: 0.6, Phase.ARTERIAL: 0.26, Phase.PRECONTRAST: 0.09, Phase.DELAYED: 0.05}
+CT_PHASE_SHARES = {Phase.PORTAL: 0.6, Phase.ARTERIAL: 0.29, Phase.PRECONTRAST: 0.07, Phase.DELAYED: 0.04}
 FLUID_BRIGHT = (Phase.T2, Phase.T2, Phase.DWI)
 T1_WEIGHTED = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.HEPATOBILIARY)
-UNSEEN_CONTRAST_TO_NOISE = 0.35
+COMMONEST_KIND = {Phase.PORTAL: Kind.HYPOVASCULAR_METASTASIS, Phase.ARTERIAL: Kind.HCC}
+UNSEEN_CONTRAST_TO_NOISE = 0.5
+LEAST_CONTRAST_HU = 14.0
+"""Healthy liver varies by nearly as much from lobe to lobe."""
 
 
 def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
@@ -36,8 +39,10 @@ def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, r
 def ct_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
     scan = _mostly(scans, lambda scan: Structure.LESION in scan.labelled, 0.9, rng)
     image, labels, phase = _ct_in_any_phase(scan, _in_liver(scan, rng), shape, inputs, 0.1, rng)
-    if Structure.LESION in scan.labelled and rng.random() < (0.4 if phase is Phase.PORTAL else 0.65):
-        image, labels = _with_lesions(image, labels, inputs, Modality.CT, phase, (6, 60), rng)
+    if Structure.LESION in scan.labelled and rng.random() < (0.75 if phase is Phase.ARTERIAL else 0.35):
+        image, labels = _with_lesions(image, labels, inputs, Modality.CT, phase, (8, 55), rng)
+    if rng.random() < 0.15:  # a coarse matrix or a soft kernel blurs the lesions too
+        image = soften(thicken(image) if rng.random() < 0.5 else image)
     return _lesion_patch(inputs.scale(image), labels, scan.labelled)
 
 
@@ -126,21 +131,24 @@ def _with_lesions(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """A lesion too faint to see goes in unmarked, so that traces of the insertion itself are no clue."""
     for _ in range(rng.integers(1, 4)):
-        common = phase is Phase.PORTAL and rng.random() < 0.45
-        design = draw_design(
-            rng, Kind.HYPOVASCULAR_METASTASIS if common else None, np.exp(rng.uniform(*np.log(sizes_mm)))
-        )
+        kind = COMMONEST_KIND.get(phase) if rng.random() < 0.5 else None
+        design = draw_design(rng, kind, np.exp(rng.uniform(*np.log(sizes_mm))))
         made = insert_lesion(image.numpy(), labels.numpy(), inputs.spacing_mm, modality, phase, rng, design)
         if made is None:
             continue
         drawn, mask = torch.from_numpy(made.image), torch.from_numpy(made.mask)
-        saturated = modality is Modality.CT and (drawn[mask] >= inputs.window[1]).float().mean() > 0.5
-        visible = made.visible and not (saturated and made.liver_value + 2 * made.noise_sd > inputs.window[1])
+        visible = made.visible and (modality is Modality.MR or _shows_in_window(made, inputs))
         if visible or made.contrast < UNSEEN_CONTRAST_TO_NOISE * made.noise_sd:
             image, labels = drawn, torch.from_numpy(made.labels)
             if visible:
                 labels[mask] = Structure.LESION
     return image, labels
+
+
+def _shows_in_window(made: Insertion, inputs: Preprocessing) -> bool:
+    brightest = inputs.window[1]
+    saturated = np.median(made.image[made.mask]) >= brightest and made.liver_value + 2 * made.noise_sd > brightest
+    return made.contrast >= LEAST_CONTRAST_HU and not saturated
 
 
 def _mostly(scans: Sequence[Scan], preferred: Callable[[Scan], bool], share: float, rng: np.random.Generator) -> Scan:

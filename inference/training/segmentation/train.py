@@ -23,6 +23,7 @@ from inference.training.segmentation.recipes import RECIPES, Recipe
 from inference.training.segmentation.scans import Scan
 from inference.training.segmentation.trainer import fit
 
+FINE_TUNING_RATE_SHARE = 0.5
 FINEST_SHARE = 0.6
 """Of the network's spacing. Finer scans are shrunk to that as they are read, so that a cohort fits in memory."""
 
@@ -71,7 +72,8 @@ def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
             network,
             recipe.batches(scans),
             steps=steps,
-            learning_rate=recipe.learning_rate,
+            learning_rate=recipe.learning_rate * (FINE_TUNING_RATE_SHARE if run.start_from else 1),
+            trained_before=run.start_from is not None,
             seed=run.seed + 1 if run.start_from else run.seed,  # or it would be shown the same patches again
             checkpoint=checkpoint,
             on_step=lambda step, loss: report(step, f"loss {loss:.3f}"),

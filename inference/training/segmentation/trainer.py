@@ -34,6 +34,7 @@ def fit(
     learning_rate: float,
     seed: int,
     checkpoint: Path,
+    trained_before: bool = False,
     on_step: Callable[[int, float], None],
 ) -> None:
     """Trains in place, going on from `checkpoint` if it exists. A resumed run equals an unbroken one."""
@@ -59,7 +60,7 @@ def fit(
     for step in range(done + 1, steps + 1):
         rng = np.random.default_rng([seed, step])
         settling = step > steps * (1 - SETTLING_SHARE)
-        network.train(not settling)
+        network.train(not (settling or trained_before))  # two patches give poor statistics, so keep those it has
         patches = batches(rng, settling)
         images = torch.stack([patch.image for patch in patches]).to(device, memory_format=torch.channels_last_3d)
         labels = torch.stack([patch.labels for patch in patches]).to(device)

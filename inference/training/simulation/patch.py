@@ -15,7 +15,7 @@ from inference.training.simulation.tissues import Exam, Moment, draw_exam
 from inference.training.simulation.truth import Truth, truth_of
 
 NEARBY_MM = 15.0
-PLACES_TRIED = 4
+PLACES_TRIED = 2
 LEAST_GAIN_HU, MOST_GAIN_HU = 45.0, 95.0
 VISIBLE_CONTRAST_TO_NOISE = 0.7
 VISIBLE_ROSE = 8.0

@@ -14,8 +14,9 @@ def ball(centre, radius_mm):
     return np.linalg.norm(steps * GRID.spacing_mm, axis=-1) <= radius_mm
 
 
-def seen(phase, mask, odds=5.0):
-    return Sighting(phase, np.where(mask, odds, -5.0), 0.9)
+def seen(phase, mask, odds=5.0, contrast_hu=-25):
+    values = np.random.default_rng(0).normal(100, 15, GRID.shape) + contrast_hu * mask
+    return Sighting(phase, np.where(mask, odds, -5.0), 0.9, values, 5.0)
 
 
 def lesions(*sightings, allowed=EVERYWHERE):
@@ -45,8 +46,9 @@ def test_a_large_mass_has_no_holes():
     assert lesions(seen(Phase.PORTAL, ball((15, 30, 30), 28) & ~ball((15, 30, 30), 12)))[15, 30, 30]
 
 
-def test_what_is_doubtful_tiny_or_in_another_organ_is_dropped():
+def test_what_is_doubtful_unseen_tiny_or_in_another_organ_is_dropped():
     nodule = ball((15, 30, 30), 8)
     assert not lesions(seen(Phase.PORTAL, nodule, odds=1.0)).any()
+    assert not lesions(seen(Phase.PORTAL, nodule, contrast_hu=-3)).any()
     assert not lesions(seen(Phase.PORTAL, ball((15, 30, 30), 1.5))).any()
     assert not lesions(seen(Phase.PORTAL, nodule), allowed=~ball((15, 30, 30), 7.5)).any()
