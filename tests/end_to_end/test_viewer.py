@@ -30,6 +30,35 @@ def lesion_yellow(red, green, blue):
     return (red >= green) & (green > blue + 25)
 
 
+def read_like_a_radiologist(screen, screenshots):
+    page = screen.page
+
+    screen.show(SERIES[ResultKind.MEASUREMENTS].description)
+    label = page.locator("svg.svg-layer text", has_text="AI lesion 1:")
+    expect(label).to_contain_text("Volume", timeout=PATIENCE_MS)
+    long_axis_mm = round(float(label.text_content().split("Long axis:")[1].split("mm")[0]))
+    page.screenshot(path=screenshots / "measurements.png")
+
+    screen.show(SERIES[ResultKind.TEXT].description)
+    expect(screen.viewport).to_contain_text(f"Impression: Lesion 1: {long_axis_mm} mm", timeout=PATIENCE_MS)
+    expect(screen.viewport).to_contain_text(DISCLAIMER)
+    page.screenshot(path=screenshots / "report.png")
+
+    screen.show(SERIES[ResultKind.KEY_IMAGES].description)
+    wait_for(lambda: share_of(screen.pixels(), liver_green) > 0.01, PATIENCE_MS / 1000)
+    page.screenshot(path=screenshots / "key-images.png")
+
+    screen.show(SERIES[ResultKind.SEG].description)
+    page.locator("[data-cy=yes-hydrate-btn]").click()
+    page.locator("[data-cy=panelSegmentation-btn]").click()
+    for name in ("Liver", "Spleen"):
+        page.locator("[data-cy=data-row]", has_text=name).first.wait_for()
+    page.locator("[data-cy=data-row]", has_text="Lesion 1").first.click()
+    wait_for(lambda: share_of(screen.pixels(), lesion_yellow) > 0.01, PATIENCE_MS / 1000)
+    assert share_of(screen.pixels(), liver_green) > 0.01
+    page.screenshot(path=screenshots / "segmentation.png")
+
+
 def test_ohif_shows_the_caliper_the_report_the_overlay_and_the_key_images(tmp_path, shared, program, unavailable):
     study = [pydicom.dcmread(path) for path in sorted((shared / "data/studies/hcc_007").rglob("*.dcm"))]
     with orthanc(tmp_path / "pacs", program, unavailable) as pacs:
@@ -40,28 +69,4 @@ def test_ohif_shows_the_caliper_the_report_the_overlay_and_the_key_images(tmp_pa
             site.reaches(study, State.DELIVERED, seconds=600)
 
         with viewer(pacs.url, study[0].StudyInstanceUID, program, unavailable) as screen:
-            page = screen.page
-
-            screen.show(SERIES[ResultKind.MEASUREMENTS].description)
-            label = page.locator("svg.svg-layer text", has_text="AI lesion 1")
-            expect(label).to_contain_text("Volume", timeout=PATIENCE_MS)
-            long_axis_mm = round(float(label.text_content().split("Long axis:")[1].split("mm")[0]))
-            page.screenshot(path=tmp_path / "measurements.png")
-
-            screen.show(SERIES[ResultKind.SEG].description)
-            page.locator("[data-cy=yes-hydrate-btn]").click()
-            for name in ("Liver", "Spleen", "Lesion 1"):
-                page.locator("[data-cy=data-row]", has_text=name).first.wait_for()
-            page.locator("[data-cy=data-row]", has_text="Lesion 1").first.click()
-            wait_for(lambda: share_of(screen.pixels(), lesion_yellow) > 0.01, PATIENCE_MS / 1000)
-            assert share_of(screen.pixels(), liver_green) > 0.01
-            page.screenshot(path=tmp_path / "segmentation.png")
-
-            screen.show(SERIES[ResultKind.TEXT].description)
-            expect(screen.viewport).to_contain_text(f"Impression: Lesion 1: {long_axis_mm} mm", timeout=PATIENCE_MS)
-            expect(screen.viewport).to_contain_text(DISCLAIMER)
-            page.screenshot(path=tmp_path / "report.png")
-
-            screen.show(SERIES[ResultKind.KEY_IMAGES].description)
-            wait_for(lambda: share_of(screen.pixels(), liver_green) > 0.01, PATIENCE_MS / 1000)
-            page.screenshot(path=tmp_path / "key-images.png")
+            read_like_a_radiologist(screen, tmp_path)

@@ -68,6 +68,8 @@ def viewer(pacs_url, study_uid, program, unavailable):
         context.route(lambda url: url.startswith(pacs_url) and "/dicom-web/" not in url, _serve_file)
         page = context.new_page()
         page.goto(f"{pacs_url}/viewer?StudyInstanceUIDs={study_uid}")
+        # Without a GPU, drawing the progress bars takes the CPU from the work that they wait for.
+        page.add_style_tag(content="*, ::before, ::after { animation: none !important; transition: none !important }")
         yield Viewer(page)
         browser.close()
 
