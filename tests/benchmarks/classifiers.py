@@ -16,7 +16,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from dicom_node.cohort import reader
-from inference.models.library import Library
+from inference.models.card import read_card
+from inference.models.library import Library, Model
 from inference.structures import Structure
 from inference.study import Modality
 from inference.training.classifiers import runs
@@ -51,12 +52,14 @@ SOURCES = {
 TERMS = "For non-commercial research only."
 # The MR features need an aorta, which only ct_organs has labelled.
 FOLDERS = {CT.name: ("ct", "ct_organs"), MR.name: ("ct_organs",), LIRADS.name: ("ct",)}
-STUDIES_EACH = {CT.name: 5, MR.name: 5, LIRADS.name: 2}
+STUDIES_EACH = {CT.name: 5, MR.name: 4, LIRADS.name: 2}
 SHIPPED = {CT.name: CtSettings(epochs=24, batch=32, width=8, pixels=64), MR.name: MrSettings()}
+# Simulated lesions form tight clusters, to which one shuffle may give the right label by luck. The mean is what counts.
+SHUFFLES = {CT.name: 2, MR.name: 12, LIRADS.name: 1}
 SMALL = {
     CT.name: CtSettings(epochs=6, batch=32, width=8, pixels=32),
     MR.name: MrSettings(trees=100),
-    LIRADS.name: LiradsSettings(epochs=12, batch=12, width=4, voxels=16, learning_rate=3e-3),
+    LIRADS.name: LiradsSettings(epochs=8, batch=12, width=4, voxels=16, learning_rate=3e-3),
 }
 
 
@@ -87,19 +90,33 @@ def cohort_for(system, work):
     return read_cohort(cases, system.scope, system.label_of, system.sample_of, read, say)
 
 
-def run(system, cohort, settings, folder, shuffled=False):
-    """Only the training labels are shuffled."""
+def run(system, cohort, settings, folder, shuffle=None):
+    """Returns the card's figures. `shuffle` seeds a shuffling of the training labels."""
     training = [entry for entry in cohort.entries if entry.case.split is Split.TRAIN]
-    if shuffled:
-        order = np.random.default_rng(0).permutation(len(training))
+    unseen = [entry for entry in cohort.entries if entry.case.split is Split.VALIDATION]
+    if shuffle is not None:
+        order = np.random.default_rng(shuffle).permutation(len(training))
         training = [replace(entry, label=training[at].label) for entry, at in zip(training, order, strict=True)]
-    sources = [SOURCES[name] for name in FOLDERS[system.name]]
     if not folder.exists():
-        model = runs.train_on(system, replace(cohort, entries=training), folder, settings, say, sources, TERMS)
-        unseen = replace(cohort, entries=[entry for entry in cohort.entries if entry.case.split is Split.VALIDATION])
-        result, _ = runs.evaluate_on(system, unseen, model, folder.with_name(f"{folder.name}.html"), say)
-        print(f"{folder.name}: {len(training)} training and {len(unseen.entries)} validation lesions")
+        sources = [SOURCES[name] for name in FOLDERS[system.name]]
+        runs.train_on(system, replace(cohort, entries=training), folder, settings, say, sources, TERMS)
+    model = Model(folder, read_card(folder))
+    if not model.card.validation:
+        page = folder.with_name(f"{folder.name}.html")
+        result, _ = runs.evaluate_on(system, replace(cohort, entries=unseen), model, page, say)
+        print(f"{folder.name}: {len(training)} training and {len(unseen)} validation lesions")
         print("\n".join(f"  {name}: {figure}" for name, figure in result.figures.items()), flush=True)
+    return read_card(folder).validation[0].figures
+
+
+def compare(system, cohort, work):
+    name = system.name
+    true = run(system, cohort, SMALL[name], work / f"{name}-true")
+    shuffled = [run(system, cohort, SMALL[name], work / f"{name}-shuffled-{n}", n) for n in range(SHUFFLES[name])]
+    print(f"{name}: true labels; mean (range) of {len(shuffled)} shuffles")
+    for figure, value in true.items():
+        values = [figures[figure] for figures in shuffled]
+        print(f"  {figure}: {value:.2f}; {np.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})", flush=True)
 
 
 def say(line):
@@ -120,8 +137,7 @@ def main():
         if args.shipped:
             run(system, cohort, SHIPPED[name], work / name)
         else:
-            run(system, cohort, SMALL[name], work / f"{name}-true")
-            run(system, cohort, SMALL[name], work / f"{name}-shuffled", shuffled=True)
+            compare(system, cohort, work)
 
 
 if __name__ == "__main__":
