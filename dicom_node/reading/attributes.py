@@ -19,6 +19,7 @@ Key = str | int
 """A keyword, or the tag of a private attribute."""
 
 UNKNOWN_DAY = date(1900, 1, 1)
+"""This and earlier days are placeholders, from de-identification or for a patient whom nobody knows."""
 HALF_A_DAY = timedelta(hours=12)
 
 
@@ -77,7 +78,7 @@ class Attributes:
             day = DA(self.text(*keys))
         except ValueError:
             return None
-        return date(day.year, day.month, day.day) if day else None
+        return date(day.year, day.month, day.day) if day and day > UNKNOWN_DAY else None
 
     def date_time(self, *keys: Key) -> datetime | None:
         text = self.text(*keys)
@@ -85,7 +86,7 @@ class Attributes:
             moment = DT(text) if len(text) >= len("YYYYMMDDHHMM") else None
         except ValueError:
             return None
-        return datetime.combine(moment.date(), moment.time()) if moment else None
+        return datetime.combine(moment.date(), moment.time()) if moment and moment.year >= UNKNOWN_DAY.year else None
 
     def time_on(self, day: date, *keys: Key) -> datetime | None:
         try:

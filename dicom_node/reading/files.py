@@ -1,15 +1,18 @@
 """Finds DICOM files and reads their headers."""
 
+import io
 import struct
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import pydicom
 from pydicom.dataset import Dataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.misc import is_dicom
-from pydicom.uid import MediaStorageDirectoryStorage
+from pydicom.uid import DeflatedExplicitVRLittleEndian, MediaStorageDirectoryStorage
 
 DAMAGE = (
     AttributeError,
@@ -29,6 +32,8 @@ DAMAGE = (
 """What pydicom and its codecs raise on damaged bytes."""
 
 IDENTIFIERS = ("SOPInstanceUID", "SOPClassUID", "SeriesInstanceUID", "StudyInstanceUID")
+MAX_INFLATED_MB = 512
+DEFLATED_PIECE_BYTES = 2**14  # inflates to 16 MB at most
 
 
 class UnusableError(Exception):
@@ -52,8 +57,12 @@ def read_instance(path: Path) -> Instance | None:
     """None for a DICOMDIR, which only lists other files."""
     try:
         with path.open("rb") as file:
+            refuse_excessive_inflation(file)
             header = pydicom.dcmread(file, stop_before_pixels=True)
-            pixel_bytes = path.stat().st_size - file.tell()
+            # pydicom reads a deflated file from an inflated copy, which would live as long as the header.
+            rest, header.buffer = header.buffer or file, None
+            header_bytes = rest.tell()
+            pixel_bytes = rest.seek(0, io.SEEK_END) - header_bytes
         if header.file_meta.get("MediaStorageSOPClassUID") == MediaStorageDirectoryStorage:
             return None
         missing = [keyword for keyword in IDENTIFIERS if not isinstance(uid := header.get(keyword), str) or not uid]
@@ -64,6 +73,19 @@ def read_instance(path: Path) -> Instance | None:
     if missing:
         raise UnusableError(f"no {', '.join(missing)}")
     return Instance(path, header, pixel_bytes)
+
+
+def refuse_excessive_inflation(file: BinaryIO) -> None:
+    """pydicom inflates a deflated file whole, so its size is first counted piece by piece. Rewinds the file."""
+    read_preamble(file, force=False)
+    meta = read_dataset(file, is_implicit_VR=False, is_little_endian=True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (piece := file.read(DEFLATED_PIECE_BYTES)):
+            size += len(inflater.decompress(piece))
+            if size > MAX_INFLATED_MB * 2**20:
+                raise UnusableError(f"deflated, and larger than {MAX_INFLATED_MB} MB when inflated")
+    file.seek(0)
 
 
 def _may_be_dicom(path: Path) -> bool:

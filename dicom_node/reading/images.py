@@ -137,6 +137,6 @@ def _shape(instance: Instance, whole: Attributes, frames: int) -> tuple[int, int
     if not syntax or not syntax.is_transfer_syntax:
         raise UnusableError("an unknown transfer syntax")
     plain_bytes = frames * rows * columns * (whole.integer("BitsAllocated") or 0) // 8
-    if not syntax.is_deflated and instance.pixel_bytes < (1 if syntax.is_compressed else plain_bytes):
+    if instance.pixel_bytes < (1 if syntax.is_compressed else plain_bytes):
         raise UnusableError(f"the file is too short for {frames} x {rows} x {columns} pixels")
     return rows, columns

@@ -36,9 +36,11 @@ def load(layout: Layout) -> np.ndarray:
 
 
 def _tasks(images: Sequence[Image]) -> Iterator[list[Image]]:
-    for _, group in groupby(images, key=lambda image: image.instance):
+    for instance, group in groupby(images, key=lambda image: image.instance):
         frames = list(group)
-        yield from (frames[start : start + FRAMES_PER_TASK] for start in range(0, len(frames), FRAMES_PER_TASK))
+        # Each task would inflate all of a deflated instance.
+        size = len(frames) if instance.header.file_meta.TransferSyntaxUID.is_deflated else FRAMES_PER_TASK
+        yield from (frames[start : start + size] for start in range(0, len(frames), size))
 
 
 def _decode(images: list[Image]) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 
 from dicom_node.reading.attributes import Attributes
-from dicom_node.reading.files import DAMAGE, UnusableError
+from dicom_node.reading.files import DAMAGE, UnusableError, refuse_excessive_inflation
 from dicom_node.reading.images import MAX_SIDE_PIXELS, geometry_of
 from inference.grid import Grid
 
@@ -29,7 +29,9 @@ class Segmentation:
 def read_segmentation(path: Path, grid: Grid) -> Segmentation:
     """Frames may be cropped, turned or of another pixel size, but must lie in the grid's slices."""
     try:
-        return _read(pydicom.dcmread(path), grid)
+        with path.open("rb") as file:
+            refuse_excessive_inflation(file)
+            return _read(pydicom.dcmread(file), grid)
     except UnusableError as reason:
         raise SegmentationError(f"{path} cannot be used: {reason}.") from reason
     except DAMAGE as error:

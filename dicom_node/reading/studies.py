@@ -22,6 +22,7 @@ from dicom_node.reading.layout import Turn, blocks, lay_out
 from inference.study import Acquisition, Frame, Patient, Study, Volume
 
 YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+OLDEST_YEARS = 120
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,7 @@ def _patient(stated: Attributes, day: date | None) -> Patient:
     return Patient(
         stated.text("PatientID"),
         stated.text("IssuerOfPatientID"),
-        years if years > 0 else None,
+        years if 0 < years <= OLDEST_YEARS else None,
         sex if sex in ("F", "M") else None,
     )
 

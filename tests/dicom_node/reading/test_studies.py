@@ -3,6 +3,7 @@ import tempfile
 from datetime import date, datetime
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -122,3 +123,36 @@ def test_damage_to_one_instance_harms_no_other(is_enhanced, damage):
                 with contextlib.suppress(UnreadablePixelsError):
                     shapes[call.volume.acquisition.series_instance_uid] = call.volume.pixels.shape
     assert shapes["1.2.9"] == (3, 4, 6)
+
+
+def deflated(instances):
+    for instance in instances:
+        instance.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    return instances
+
+
+def test_a_deflated_file_past_the_limit_is_never_inflated_whole(tmp_path, monkeypatch):
+    paths = save(deflated(series(np.zeros((1, 1024, 1024), np.int16), [0])), tmp_path)
+    monkeypatch.setattr("dicom_node.reading.files.MAX_INFLATED_MB", 1)
+    monkeypatch.setattr("zlib.decompress", lambda *_: pytest.fail("The file was inflated whole."))
+    assert read(paths).problems == ("1 file left out: deflated, and larger than 1 MB when inflated.",)
+
+
+def test_a_deflated_header_keeps_no_pixels_and_cannot_claim_more_than_it_has(tmp_path):
+    instances = deflated(series(marked(3), range(3)))
+    instances[2].Rows = 2000
+    source = read_back(instances, tmp_path)
+    assert [header.buffer for header in source.headers.values()] == [None] * 3
+    assert len(source.study.volumes[0].frames) == 2
+    assert "too short" in source.problems[0]
+
+
+@pytest.mark.parametrize("stated", [{"PatientBirthDate": "19000101", "StudyDate": "20100301"}, {"PatientAge": "999Y"}])
+def test_a_placeholder_is_no_age(stated, tmp_path):
+    assert read_back(series(marked(2), range(2), **stated), tmp_path).study.patient.age_years is None
+
+
+def test_a_placeholder_is_no_study_date(tmp_path):
+    stated = {"StudyDate": "00010101", "StudyTime": "000000", "AcquisitionTime": "140000"}
+    study = read_back(series(marked(2), range(2), **stated), tmp_path).study
+    assert (len(study.volumes), study.date) == (1, None)
