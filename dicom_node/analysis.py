@@ -17,7 +17,7 @@ from dicom_node.results.writer import write_results
 from inference import pipeline, priors
 from inference.findings import Findings, NotAnalysed
 from inference.models.library import Library
-from inference.phases.scope import Region, stated_region, still_on_scanner
+from inference.phases.scope import Region, is_no_trunk, stated_region, still_on_scanner
 from inference.pipeline import Progress, silent
 from inference.segmentation.loading import SEGMENTATION_MODELS, load_segmenter
 from inference.study import Volume
@@ -59,10 +59,13 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
     progress("Identifying the phases")
     try:
         seen = pipeline.survey(study, library, job.phase_rules)
-        used = [_fingerprint(call.volume) for call in seen.protocol.used]
+        used = [(call.phase, call is seen.protocol.reference, _fingerprint(call.volume)) for call in seen.protocol.used]
     except UnreadablePixelsError as error:
         refusal = NotAnalysed(f"The images cannot be read: {error}")
         return _write(refusal, source, job, _identity(source, [refusal.reason]))
+    reference = seen.protocol.reference
+    if region is Region.UNSTATED and reference and is_no_trunk(seen.organs_of(reference.volume)):
+        return Outcome(Status.SKIPPED, "The headers name no abdomen, and the images show a part as narrow as a head.")
     if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now())):
         return Outcome(Status.INCOMPLETE, awaited)
     models = [model.card for model in library.installed()]
@@ -84,10 +87,9 @@ def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, iden
     if identity == job.current_identity:
         return Outcome(Status.UNCHANGED, identity=identity)
     results = write_results(findings, source, job.out, identity, job.replaces)
-    record = job.out / RECORD_FILE
     if isinstance(findings, NotAnalysed):
-        record.unlink(missing_ok=True)
         return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)
+    record = job.out / RECORD_FILE
     tracking_uids = {lesion.number: tracking_uid(identity, lesion) for lesion in findings.lesions}
     priors.write_record(findings, source.study, tracking_uids, record)
     return Outcome(Status.ANALYSED, identity=identity, results=results, record=record)

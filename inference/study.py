@@ -69,6 +69,10 @@ class Acquisition:
     field_tesla: float | None = None
     b_value: float | None = None
 
+    def shares_scale_with(self, other: "Acquisition") -> bool:
+        """Whether two MR signals can be compared. Philips scales each series by itself."""
+        return self.series_instance_uid == other.series_instance_uid or "philips" not in self.manufacturer.lower()
+
 
 @dataclass(frozen=True, eq=False)
 class Volume:

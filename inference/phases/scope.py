@@ -4,12 +4,19 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 
+import numpy as np
+
+from inference.aligned import Organs
 from inference.phases.evidence import ENHANCED_PHASES, LATE_PHASES
 from inference.phases.protocol import Agent, Phase, Protocol
 from inference.phases.rules import load_rules
+from inference.structures import Structure
 from inference.study import Modality, Study
 
 LONGEST_PART_MM = 400.0  # a chest, the longest single part, is scanned in less
+NARROWEST_TRUNK_MM = 215.0  # from side to side: a head in its holder measures up to 200, and an adult trunk from 240
+TISSUE_SHARE = 0.4  # of the way from air to the liver
+THINNEST_TISSUE_MM = 10.0  # more than a table's shell
 
 CLOCK_ERROR = timedelta(minutes=10)  # how far a scanner's clock may run ahead of this machine's
 # How long after the latest image the next part of a protocol may still come.
@@ -31,13 +38,28 @@ def stated_region(study: Study, site_rules: Path | None = None) -> Region:
     """The body part by the headers. Any mention of the abdomen counts, since long scans are named for one part."""
     rules = load_rules(site_rules)
     stated = [volume.acquisition for volume in study.volumes]
-    texts = {study.description, study.body_part}
-    texts.update(text for a in stated for text in (a.body_part, a.protocol_name, a.series_description))
-    found = {key for text in texts for key in rules.find("regions", text)}
-    if Region.ABDOMEN in found:
+    texts = {study.description, study.body_part, *(text for a in stated for text in (a.body_part, a.protocol_name))}
+    of_study = {key for text in texts for key in rules.find("regions", text)}
+    of_series = [rules.find("regions", name) for name in {a.series_description for a in stated}]
+    if any(Region.ABDOMEN in found for found in (of_study, *of_series)):
         return Region.ABDOMEN
+    # One series named for the lungs or the spine says nothing of the others.
+    is_named = of_study or (of_series and all(of_series))
     is_long = any(volume.is_axial and volume.height_mm > LONGEST_PART_MM for volume in study.volumes)
-    return Region.ELSEWHERE if found and not is_long else Region.UNSTATED
+    return Region.ELSEWHERE if is_named and not is_long else Region.UNSTATED
+
+
+def is_no_trunk(organs: Organs) -> bool:
+    """Whether a liver was outlined in something as narrow as a head. The networks have seen nothing but trunks."""
+    liver = organs.labels == Structure.LIVER
+    if not liver.any():
+        return False
+    index = liver.sum((1, 2)).argmax()
+    values, (_, row_mm, column_mm) = organs.values[index].astype(float), organs.grid.spacing_mm
+    is_tissue = values > values.min() + TISSUE_SHARE * (np.median(values[liver[index]]) - values.min())
+    in_body = is_tissue.sum(0) * row_mm >= THINNEST_TISSUE_MM
+    is_cropped = in_body[0] or in_body[-1]
+    return bool(not is_cropped and in_body.sum() * column_mm < NARROWEST_TRUNK_MM)
 
 
 def still_on_scanner(study: Study, protocol: Protocol, now: datetime) -> str | None:

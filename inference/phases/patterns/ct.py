@@ -8,6 +8,7 @@ from inference.phases.evidence import Evidence
 from inference.phases.passes import Pass
 from inference.phases.patterns.shared import (
     LIKELY_DELAYED_SHARE,
+    MIXED_CAVA_SHARE,
     SURELY_DELAYED_SHARE,
     Patterns,
     arterial,
@@ -65,8 +66,11 @@ def _venous(this: Pass, venous: Mapping[Pass, Levels], bolus_hu: float | None) -
     has_fainter = any(has_faded(p, SURELY_DELAYED_SHARE) for p in venous)
     if brightest >= LIKELY_PORTAL_HU:
         # At a low tube voltage a delayed phase is as bright as a portal one at 120 kVp.
+        # But whatever the voltage, its vena cava has caught up with the aorta and the portal vein.
+        cava = venous[this].vena_cava
+        is_unmixed = cava is not None and cava < MIXED_CAVA_SHARE * brightest
         is_brightest = all((other.blood or 0) <= (venous[this].blood or 0) for other in venous.values())
-        is_clear = is_brightest and (has_fainter or brightest >= SURELY_PORTAL_HU)
+        is_clear = is_brightest and (has_fainter or (is_unmixed and brightest >= SURELY_PORTAL_HU))
         return seen("a portal phase", Phase.PORTAL, () if is_clear else VENOUS)
     if bolus_hu and brightest >= PORTAL_SHARE_OF_BOLUS * bolus_hu:
         return seen("a portal phase with a small dose", Phase.PORTAL, VENOUS)

@@ -36,18 +36,13 @@ def patterns_on_mr(passes: Sequence[Pass]) -> Patterns:
         if baseline := _baseline(alike):
             own = {p: alike[p].above(alike[baseline]) for p in alike if _has_enhanced(alike[p], alike[baseline])}
             evidence = _against_baseline(alike, own, alike[baseline])
-            found |= {p: replace(e, binding=_share_a_scale(p, baseline)) for p, e in evidence.items()}
+            comparable = baseline.volume.acquisition.shares_scale_with
+            found |= {p: replace(e, binding=comparable(p.volume.acquisition)) for p, e in evidence.items()}
             rises |= own
     bright = [p for p in levels if p in rises or (p not in found and _looks_enhanced(levels[p]))]
     found |= {p: _by_ratios(p, levels[p], bright) for p in levels if p not in found}
     taken_up = tuple(p for p in found if found[p].best in (Phase.TRANSITIONAL, Phase.HEPATOBILIARY))
     return Patterns({p: with_figures(evidence, levels[p], "") for p, evidence in found.items()}, rises, taken_up)
-
-
-def _share_a_scale(a: Pass, b: Pass) -> bool:
-    """Philips scales each series by itself."""
-    first, second = a.volume.acquisition, b.volume.acquisition
-    return first.series_instance_uid == second.series_instance_uid or "philips" not in first.manufacturer.lower()
 
 
 def _looks_enhanced(levels: Levels) -> bool:

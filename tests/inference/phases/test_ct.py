@@ -67,6 +67,12 @@ def test_a_name_or_a_time_settles_a_weak_venous_pass():
     assert phases(volume("", LATE_ARTERIAL, at=0), volume("", DELAYED, at=160)) == ["arterial", "delayed"]
 
 
+def test_a_delayed_phase_at_a_low_tube_voltage_keeps_its_name():
+    bright = (170, 174, 160, 125, 135, 230)
+    assert phases(volume("Delayed", bright)) == phases(volume("3 min", bright)) == ["delayed"]
+    assert phases(volume("Delayed", PORTAL)) == ["portal"]
+
+
 def test_a_small_dose_is_judged_by_its_own_bolus():
     assert phases(volume("", (200, 85, 65, 66, 95, 120)), volume("", (108, 112, 90, 88, 92, 130))) == [
         "arterial",

@@ -1,9 +1,12 @@
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
+from inference.aligned import Organs
+from inference.grid import Grid
 from inference.phases.identify import identify
-from inference.phases.scope import stated_region, still_on_scanner
+from inference.phases.scope import is_no_trunk, stated_region, still_on_scanner
 from inference.study import Study
 from tests.support.protocols import NOON, volume
 
@@ -22,10 +25,31 @@ from tests.support.protocols import NOON, volume
         ("IRM hépatique", {}, "abdomen"),
         ("", {"body_part": "LIVER"}, "abdomen"),
         ("Outside study", {}, "unstated"),
+        ("MRI BRAIN", {"name": "DWI AP"}, "elsewhere"),
+        ("CT A/P", {"body_part": "PELVIS"}, "abdomen"),
+        ("", {"name": "Head 5.0"}, "elsewhere"),
     ],
 )
 def test_the_body_part(description, stated, region):
     assert stated_region(Study((volume(**stated),), description=description)) == region
+
+
+def test_one_series_of_the_lungs_does_not_speak_for_the_study():
+    assert stated_region(Study((volume("Lung 1.0"), volume("Portal")))) == "unstated"
+
+
+@pytest.mark.parametrize(("air", "tissue"), [(-1024, 40), (0, 300)], ids=["CT", "MR"])
+@pytest.mark.parametrize(
+    ("width_mm", "view_mm", "refused"),
+    [(160, 250, True), (260, 400, False), (300, 180, False)],
+    ids=["head", "slim trunk", "small field of view"],
+)
+def test_a_liver_inside_a_head_is_none(air, tissue, width_mm, view_mm, refused):
+    grid = Grid((3, 120, view_mm // 2), (4.0, 2.0, 2.0))
+    _, y, x = 2 * (np.indices(grid.shape) - np.reshape(grid.shape, (3, 1, 1, 1)) / 2)
+    values = np.where(np.hypot(x / width_mm, y / 190) < 0.5, tissue, air)
+    values[:, -2:] = tissue  # the table
+    assert is_no_trunk(Organs(grid, np.uint8(np.hypot(x, y) < 60), values)) is refused
 
 
 @pytest.mark.parametrize(
