@@ -26,7 +26,7 @@ def assess(
     fat, uptake = measure_fat(aligned, parenchyma), measure_uptake(aligned, parenchyma)
     serum = score_serum(study.facts, study.patient.age_years, study.date)
     staging = stage_fibrosis(aligned, anatomy, library)
-    volumes = _with_segments(_volumes(anatomy), anatomy)
+    volumes = _with_segments(volumes(anatomy), anatomy)
     assessment = replace(
         volumes,
         normalised_enhancement=uptake.normalised_enhancement,
@@ -43,7 +43,7 @@ def assess(
     return assessment, staging.cards
 
 
-def _volumes(anatomy: Anatomy) -> LiverAssessment:
+def volumes(anatomy: Anatomy) -> LiverAssessment:
     liver_ml, spleen_ml = (
         int(np.count_nonzero(mask)) * anatomy.grid.voxel_ml for mask in (anatomy.liver, anatomy.spleen)
     )

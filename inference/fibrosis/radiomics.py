@@ -29,7 +29,7 @@ NOT_IN_THE_PAPER = {
 
 def require_radiomics() -> None:
     if find_spec("fastrad") is None:
-        raise ModelError("Staging fibrosis needs a radiomics library: pip install 'liver-node[fibrosis]'")
+        raise ModelError("Staging fibrosis needs the extra `fibrosis`. In the checkout, run: pip install '.[fibrosis]'")
 
 
 def phase_features(values: np.ndarray, region: np.ndarray) -> dict[str, float]:

@@ -25,6 +25,8 @@ def measure_uptake(aligned: AlignedStudy, parenchyma: Parenchyma) -> Uptake:
     to_spleen = _ratio(liver, parenchyma.spleen.mean(late.values))
     if before and not _same_weighting(before, late):
         reason = "the unenhanced and hepatobiliary phases differ in flip angle or repetition time"
+    elif before and not before.call.volume.acquisition.shares_scale_with(late.call.volume.acquisition):
+        reason = "this scanner gives each series a scale of its own"
     elif before and (rise := _ratio(liver, parenchyma.liver.mean(before.values))) is not None:
         return Uptake(rise - 1, to_spleen)
     else:

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from inference.aligned import Organs
 from inference.grid import Grid
+from inference.phases.enhancement import LEAST_LIVER_ML
 from inference.registration.blocks import Blocks, Image, Mapping
 from inference.registration.motion import Deformation, Rigid
 from inference.structures import Structure
@@ -18,7 +19,7 @@ from inference.structures import Structure
 # These are measured in every phase. The ribs, spine and gut move otherwise, and must have no say.
 FOLLOWED = (Structure.LIVER, Structure.SPLEEN, Structure.AORTA, Structure.VENA_CAVA, Structure.PORTAL_VEIN)
 MARGIN_MM = 40.0
-SMALLEST_LIVER_ML = 100.0
+THINNEST_LIVER_MM = 30.0  # one coarse block
 AGREEING_OUTLINES = 0.8
 BREATHS_MM = (0.0, -12.0, 12.0, -24.0, 24.0, -36.0, 36.0)
 
@@ -49,7 +50,9 @@ class Registration:
 
 def register(fixed: Organs, moving: Organs) -> Registration:
     """The fixed volume must show a liver. If the moving one does too, they need not share a frame of reference."""
-    if np.count_nonzero(moving.labels == Structure.LIVER) * moving.grid.voxel_ml < SMALLEST_LIVER_ML:
+    if (fixed.labels == Structure.LIVER).any((1, 2)).sum() * fixed.grid.spacing_mm[0] < THINNEST_LIVER_MM:
+        return Registration(sitk.Transform(), 0.0, False)
+    if np.count_nonzero(moving.labels == Structure.LIVER) * moving.grid.voxel_ml < LEAST_LIVER_ML:
         return _attempt(fixed, moving, None)
     outlined = _attempt(fixed, moving, _joining_livers(fixed, moving))
     if outlined.fits and _share_in_liver(fixed, moving, outlined.transform) >= AGREEING_OUTLINES:

@@ -115,6 +115,14 @@ def test_hepatobiliary_uptake():
     assert (liver.normalised_enhancement, liver.liver_to_spleen_signal_ratio) == (None, 2)
 
 
+def test_no_enhancement_is_given_across_series_that_are_scaled_apart():
+    signals = {Phase.HEPATOBILIARY: (360, 180), Phase.PRECONTRAST: (200, 150)}
+    apart = {phase: Acquisition(series_instance_uid=phase, manufacturer="Philips") for phase in signals}
+    liver = assessed(signals, acquisitions=apart)
+    assert (liver.normalised_enhancement, liver.liver_to_spleen_signal_ratio) == (None, 2)
+    assert any("scale of its own" in note for note in liver.notes)
+
+
 def laboratory(ast=40, alt=25, platelets=200, days=(5, 5, 5)):
     results = [
         value and LabValue(value, DAY - timedelta(ago)) for value, ago in zip((ast, alt, platelets), days, strict=True)

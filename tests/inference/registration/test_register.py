@@ -102,6 +102,13 @@ def test_what_does_not_match_does_not_fit():
     assert not register(fixed, Organs(elsewhere, np.zeros_like(fixed.labels), fixed.values)).fits
 
 
+@pytest.mark.parametrize("slices", [2, 6, 8])
+def test_a_few_slices_of_liver_are_refused_or_registered(slices):
+    whole, box = abdomen(), np.s_[20 : 20 + slices, :, :]
+    slab = Organs(GRID.crop(box), whole.labels[box], whole.values[box])
+    assert register(slab, slab).fits is (slices == 8)
+
+
 def test_volumes_acquired_together_share_one_transform(breathed):
     fixed, _, moving = breathed
     noon, looked_at = datetime(2024, 1, 1, 12), []

@@ -150,7 +150,7 @@ def test_an_unusable_model_costs_only_the_stage(copy, caplog, monkeypatch):
     assert "more than classifiers" in caplog.text
     monkeypatch.setattr(radiomics, "find_spec", lambda name: None)
     assert assessed(copy)[0].fibrosis is None
-    assert "liver-node[fibrosis]" in caplog.text
+    assert "pip install '.[fibrosis]'" in caplog.text
 
 
 def test_a_failed_validation_withdraws_the_model(manifest, copy):
