@@ -26,9 +26,9 @@ def assess(
     fat, uptake = measure_fat(aligned, parenchyma), measure_uptake(aligned, parenchyma)
     serum = score_serum(study.facts, study.patient.age_years, study.date)
     staging = stage_fibrosis(aligned, anatomy, library)
-    volumes = _with_segments(volumes(anatomy), anatomy)
+    sizes = _with_segments(volumes(anatomy), anatomy)
     assessment = replace(
-        volumes,
+        sizes,
         normalised_enhancement=uptake.normalised_enhancement,
         liver_to_spleen_signal_ratio=uptake.liver_to_spleen_ratio,
         unenhanced_liver_hu=fat.liver_hu,
@@ -38,7 +38,7 @@ def assess(
         fib4=serum.fib4,
         apri=serum.apri,
         fibrosis=staging.stage,
-        notes=(*volumes.notes, *fat.notes, *uptake.notes, *serum.notes, *staging.notes),
+        notes=(*sizes.notes, *fat.notes, *uptake.notes, *serum.notes, *staging.notes),
     )
     return assessment, staging.cards
 
