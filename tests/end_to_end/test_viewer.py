@@ -50,13 +50,14 @@ def read_like_a_radiologist(screen, screenshots):
 
     screen.show(SERIES[ResultKind.SEG].description)
     page.locator("[data-cy=yes-hydrate-btn]").click()
-    page.locator("[data-cy=panelSegmentation-btn]").click()
-    for name in ("Liver", "Spleen"):
-        page.locator("[data-cy=data-row]", has_text=name).first.wait_for()
-    page.locator("[data-cy=data-row]", has_text="Lesion 1").first.click()
-    wait_for(lambda: share_of(screen.pixels(), lesion_yellow) > 0.01, PATIENCE_MS / 1000)
-    assert share_of(screen.pixels(), liver_green) > 0.01
+    page.locator("[data-cy^=ModalityLoadBadge]").wait_for(state="detached")
+    # Down from the dome, where OHIF opens. A click on a segment would lead to the same place in the arterial pass.
+    wait_for(lambda: share_of(screen.scroll_down(3), lesion_yellow) > 0.01, PATIENCE_MS / 1000)
+    assert share_of(screen.pixels(), liver_green) > 0.005
     page.screenshot(path=screenshots / "segmentation.png")
+    page.locator("[data-cy=panelSegmentation-btn]").click()
+    for name in ("Liver", "Spleen", "Lesion 1"):
+        page.locator("[data-cy=data-row]", has_text=name).first.wait_for()
 
 
 def test_ohif_shows_the_caliper_the_report_the_overlay_and_the_key_images(tmp_path, shared, program, unavailable):

@@ -51,6 +51,11 @@ class Viewer:
     def show(self, series_description):
         self.page.locator("[data-cy^=study-browser-thumbnail]", has_text=series_description).first.dblclick()
 
+    def scroll_down(self, slices):
+        for _ in range(slices):
+            self.page.keyboard.press("ArrowDown")
+        return self.pixels()
+
     def pixels(self):
         return np.asarray(Image.open(BytesIO(self.viewport.screenshot())).convert("RGB"))
 
