@@ -30,14 +30,13 @@ from inference.segmentation.organs import find_organs
 from inference.structures import Structure
 from inference.study import Modality, Patient, Study, UnreadablePixelsError, Volume
 from inference.tables import Row
-from inference.training.examination import Examination, Reader, UnreadableCaseError
+from inference.training.examination import PHANTOM_MANUFACTURER, Examination, Reader, UnreadableCaseError
 from inference.training.manifest import Case
 from inference.training.nifti import read_labels, read_volume
 
 IMAGE_PHASES = [phase for phase in Phase if phase not in (Phase.OTHER, Phase.UNDETERMINED)]
 IMAGE_COLUMN = re.compile(rf"({'|'.join(IMAGE_PHASES)})(?:_(\d+))?")
 MR_AGENTS = (Agent.EXTRACELLULAR, Agent.GADOXETATE)
-PHANTOM_MANUFACTURER = "Simulated"
 ORGAN_SEGMENT = re.compile(r"liver( remnant)?|spleen|hepatic|portal|(\w+ )*(veins?|vessels?|aorta|cava)")
 
 

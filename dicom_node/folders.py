@@ -36,6 +36,7 @@ def analyse_folder(folder: Path, job: Job, prior_folders: list[Path], progress: 
     sources = _studies(folder)
     if len({source.study.patient.id for source in sources}) > 1 and job.facts.known():
         raise FolderError(f"{folder} holds several patients, and clinical facts can describe only one.")
+    _clear(job.out, keep=records)
     written = []
     for number in range(1, len(sources) + 1):
         out = job.out if number == 1 and len(sources) == 1 else job.out / f"study-{number}"
@@ -43,12 +44,21 @@ def analyse_folder(folder: Path, job: Job, prior_folders: list[Path], progress: 
         outcome = run_on(source, replace(job, out=out, priors=tuple(records)), progress)
         results = outcome.results
         if outcome.status is Status.SKIPPED:
-            (out / RECORD_FILE).unlink(missing_ok=True)
             results = write_results(NotAnalysed(outcome.reason), source, out, source.study.instance_uid)
         records += [outcome.record] if outcome.record else []
         write_page([result.path for result in results], out / PAGE_FILE)
         written.append(Written(json.loads((out / findings_file.FILE_NAME).read_bytes())["impression"], out / PAGE_FILE))
     return written
+
+
+def _clear(out: Path, keep: list[Path]) -> None:
+    """Removes the files of an earlier run, which may be another patient's, and nothing else."""
+    if any(record.resolve().is_relative_to(out.resolve()) for record in keep):
+        raise FolderError("--prior lies within --out, whose results would be replaced. Give a new folder.")
+    for folder in (out, *out.glob("study-[0-9]*")):
+        for pattern in ("ai_*_[0-9][0-9].dcm", findings_file.FILE_NAME, PAGE_FILE, RECORD_FILE):
+            for file in folder.glob(pattern):
+                file.unlink()
 
 
 def _studies(folder: Path) -> list[SourceStudy]:

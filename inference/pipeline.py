@@ -1,14 +1,12 @@
-"""The analysis: phases, liver, registration, lesions, features, type and LI-RADS, and the liver itself."""
+"""The analysis: phases, liver, registration, lesions, the liver itself, then features, type and LI-RADS."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from pathlib import Path
 
 from inference import priors
 from inference.aligned import AlignedStudy
-from inference.fibrosis.assess import assess
-from inference.fibrosis.assessment import LiverAssessment
+from inference.fibrosis.assess import assess, organ_volumes
 from inference.findings import Findings, LesionSearch, NotAnalysed
 from inference.lesions.classifiers import consult
 from inference.lesions.describe import describe
@@ -19,13 +17,16 @@ from inference.phases.identify import identify
 from inference.phases.protocol import Protocol
 from inference.registration import align
 from inference.segmentation.anatomy import Drawing, draw
-from inference.segmentation.organs import FoundOrgans, find_organs
+from inference.segmentation.organs import FoundOrgans, organ_finder
 from inference.segmentation.search import lesion_model
 from inference.structures import Structure
 from inference.study import Study, Volume
 
 MARGIN_MM = 25.0
 """Around the liver and spleen: room for the finer outline, and for context in the key images."""
+
+LEAST_VALIDATION_LESIONS = 10
+NOT_ASSESSED = "Fat and fibrosis were not assessed: this route does not ask for them."
 
 Progress = Callable[[str], None]
 
@@ -51,7 +52,7 @@ class Wanted:
 
 
 def survey(study: Study, library: Library, site_rules: Path | None = None) -> Survey:
-    organs_of = cache(partial(find_organs, library=library))
+    organs_of = organ_finder(library)
     return Survey(study, identify(study, organs_of, site_rules), organs_of)
 
 
@@ -85,7 +86,9 @@ def analyse(
 
     progress("Assessing the liver")
     liver, liver_models = (
-        assess(aligned, drawing.anatomy, study, library) if wanted.liver_assessment else (_volumes(drawing), ())
+        assess(aligned, drawing.anatomy, study, library)
+        if wanted.liver_assessment
+        else (replace(organ_volumes(drawing.anatomy), notes=(NOT_ASSESSED,)), ())
     )
     flaws = (
         f"Series {call.volume.acquisition.series_number}: {flaw}"
@@ -127,26 +130,13 @@ def analyse(
     )
 
 
-def _volumes(drawing: Drawing) -> LiverAssessment:
-    anatomy = drawing.anatomy
-    return LiverAssessment(
-        volume_ml=float(anatomy.liver.sum() * anatomy.grid.voxel_ml),
-        volume_is_partial=anatomy.liver_is_cut_off,
-        spleen_volume_ml=float(anatomy.spleen.sum() * anatomy.grid.voxel_ml) or None,
-        spleen_volume_is_partial=anatomy.spleen_is_cut_off,
-        notes=("Fat and fibrosis were not assessed: this route does not ask for them.",),
-    )
-
-
 def _search(card: Card) -> LesionSearch:
-    measured = [
-        check for check in card.validation if check.on == "patients" and check.figures.get("lesions_from_10_mm")
-    ]
-    if not measured:
-        return LesionSearch("The detector's sensitivity has not been measured on patients.", False)
-    figures = measured[-1].figures
+    on_patients = [check for check in card.validation if check.on == "patients"]
+    largest = max(on_patients, key=lambda check: check.figures.get("lesions_from_10_mm", 0), default=None)
+    if largest is None or (lesions := largest.figures.get("lesions_from_10_mm", 0)) < LEAST_VALIDATION_LESIONS:
+        return LesionSearch("The detector's sensitivity has not been measured on enough patients' lesions.", False)
     return LesionSearch(
-        f"In {measured[-1].patients} validation patients the detector found {figures['found_from_10_mm']:.0f} of "
-        f"{figures['lesions_from_10_mm']:.0f} lesions of 10 mm or more. It misses smaller and faint ones more often.",
+        f"In {largest.patients} validation patients the detector found {largest.figures['found_from_10_mm']:.0f} of "
+        f"{lesions:.0f} lesions of 10 mm or more. It misses smaller and faint ones more often.",
         True,
     )

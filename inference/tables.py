@@ -113,7 +113,8 @@ def _rows(path: Path, text: str, delimiter: str, required: Collection[str]) -> l
         row = Row(path, reader.line_num, {name: value for name, value in zip(header, values, strict=False) if name})
         if any(values[len(header) :]):
             raise row.error(f"it has more cells than the header. Put values that contain {delimiter!r} in quotes.")
-        if any("\n" in row.text(column) for column in required):
+        # A cell with a line break and a delimiter has swallowed the rows below it.
+        if any("\n" in cell and (delimiter in cell or name in required) for name, cell in row.cells.items()):
             raise row.error("a quotation mark is opened and not closed.")
         if any(values):
             rows.append(row)

@@ -93,8 +93,7 @@ def evaluate_network(
             shutil.copytree(Library().require(name).folder, model)
             typer.echo(f"Copied the shipped {name} to {model}.")
         job = Evaluation(name, cohort, Model(model, read_card(model)), page, models_dir, all_unseen, fold)
-        estimates = evaluate(job, READER, Tracker())
-        validation = read_card(model).validation[-1]
+        validation, estimates = evaluate(job, READER, Tracker())
     typer.echo(f"Measured on {validation.on}, with {validation.patients} patients:")
     for figure, estimate in estimates.items():
         typer.echo(f"  {figure}: {estimate}")

@@ -1,6 +1,7 @@
 """The installed models: the shipped ones, and a site's own in their place."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +32,7 @@ class Library:
         if self.on_trial and self.on_trial.card.name == name:
             return self.on_trial
         folder = self._folders().get(name)
-        return Model(folder, read_card(folder)) if folder else None
+        return _model_in(folder) if folder else None
 
     def require(self, name: str) -> Model:
         if model := self.find(name):
@@ -39,13 +40,22 @@ class Library:
         raise ModelError(f"The model {name} is not installed.")
 
     def installed(self) -> list[Model]:
-        return [Model(folder, read_card(folder)) for _, folder in sorted(self._folders().items())]
+        return [_model_in(folder) for _, folder in sorted(self._folders().items())]
 
     def _folders(self) -> dict[str, Path]:
         if self.site_folder and not self.site_folder.is_dir():
             raise ModelError(f"The models folder {self.site_folder} does not exist.")
         roots = [SHIPPED, self.site_folder] if self.site_folder else [SHIPPED]
-        return {folder.name: folder for root in roots for folder in root.glob("[!._]*") if folder.is_dir()}
+        folders = (folder for root in roots for folder in root.glob("[!._]*") if folder.is_dir())
+        # A folder named for a shipped model counts even without a card, or the shipped one would silently stand in.
+        return {f.name: f for f in folders if (SHIPPED / f.name).is_dir() or os.access(f / CARD_FILE, os.F_OK)}
+
+
+def _model_in(folder: Path) -> Model:
+    card = read_card(folder)
+    if card.name != folder.name:
+        raise ModelError(f"{folder} holds the model {card.name}. Give the folder that name.")
+    return Model(folder, card)
 
 
 def seal(folder: Path, card: Card, files: list[Path]) -> Model:

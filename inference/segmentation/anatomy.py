@@ -92,7 +92,7 @@ def _lesions(anatomy: Anatomy, found: Search) -> tuple[Lesion, ...]:
         size = measure(mask, grid)
         confidences = _confidences(mask, grid, found)
         segments = () if anatomy.segments is None else segments_of(mask, anatomy.segments[box], grid, size.centre_mm)
-        lesions.append(Lesion(number, size, max(confidences.values(), default=0.5), tuple(confidences), segments))
+        lesions.append(Lesion(number, size, max(confidences.values(), default=0.0), tuple(confidences), segments))
     return tuple(lesions)
 
 

@@ -55,7 +55,7 @@ def merge(sightings: list[Sighting], grid: Grid, allowed: np.ndarray) -> Detecti
             if mask.sum() * grid.voxel_ml < SMALLEST_ML or allowed[box][mask].mean() < 1 - MOST_SHARE_ELSEWHERE:
                 continue
             confidence = _confidence(odds[mask])
-            around = allowed[box] & (odds <= 0)
+            around = allowed[box] & (odds <= NOT_A_LESION_ODDS)
             if (
                 confidence < sighting.least_confidence
                 or _contrast(sighting.values[box], mask, around) < sighting.least_contrast
@@ -74,12 +74,12 @@ def _confidence(odds: np.ndarray) -> float:
 
 
 def _contrast(values: np.ndarray, mask: np.ndarray, around: np.ndarray) -> float:
-    """How much further from the level of the nearby liver the lesion's voxels lie than that liver's own."""
+    """How much further from the level of the nearby liver the lesion's outer third of values lies than its own."""
     around = around & ~np.isnan(values)
     if not around.any():
         return np.inf
     apart = np.abs(ndimage.uniform_filter(np.nan_to_num(values - np.median(values[around])), (1, 3, 3)))
-    return float(np.median(apart[mask]) - np.median(apart[around]))
+    return float(np.quantile(apart[mask], 0.65) - np.quantile(apart[around], 0.65))
 
 
 def _draw(canvas: np.ndarray, box: Box, odds: np.ndarray, where: np.ndarray) -> None:

@@ -1,6 +1,8 @@
 """Finds the liver, spleen and great vessels in any phase or sequence, on a coarse grid."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -44,6 +46,11 @@ class FoundOrgans(Organs):
 
 def organ_model(modality: Modality, library: Library) -> Model:
     return library.require(f"{modality.lower()}-organs")
+
+
+def organ_finder(library: Library) -> Callable[[Volume], FoundOrgans]:
+    """`find_organs` for one study, so that each volume goes through the network once."""
+    return cache(partial(find_organs, library=library))
 
 
 def find_organs(volume: Volume, library: Library) -> FoundOrgans:

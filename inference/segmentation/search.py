@@ -14,6 +14,7 @@ from inference.resampling import resample_labels
 from inference.segmentation.loading import load_own_segmenter
 from inference.segmentation.merging import NOT_A_LESION_ODDS, Detections, Sighting, merge
 from inference.segmentation.network import Segmenter, log_odds
+from inference.segmentation.nodules import nodule_odds
 from inference.segmentation.organs import FoundOrgans, largest_part
 from inference.segmentation.resizing import resize
 from inference.structures import Structure
@@ -77,7 +78,7 @@ def search(aligned: AlignedStudy, organs: FoundOrgans, model: Model, *, for_lesi
         near_liver = 2 * liver_odds + 3  # a lesion may bulge a little beyond the outline
         return Sighting(volume.call.phase, np.minimum(odds, near_liver), least_confidence, values, bars.contrast)
 
-    sightings = []
+    sightings, allowed = [], liver & ~np.isin(structures, NOT_LIVER)
     if for_lesions:
         if organs.lesion_odds is not None:  # with the whole body in view, it is better at the edges of a large mass
             lesion_odds = np.maximum(lesion_odds, (lesion_odds + organs.odds_on(organs.lesion_odds, grid)) / 2)
@@ -85,7 +86,11 @@ def search(aligned: AlignedStudy, organs: FoundOrgans, model: Model, *, for_lesi
         for volume in _further_volumes(aligned):
             values = _values(segmenter, volume, box, rough_liver)
             sightings.append(sighting(volume, values, _look(segmenter, values)[1], bars.confidence_elsewhere))
-    return Search(box, grid, liver_odds, merge(sightings, grid, liver & ~np.isin(structures, NOT_LIVER)))
+        seen = {each.phase: each.values for each in sightings}
+        if aligned.modality is Modality.CT and {Phase.ARTERIAL, Phase.PORTAL} <= seen.keys():
+            odds = nodule_odds(seen[Phase.ARTERIAL], seen[Phase.PORTAL], allowed, grid)
+            sightings.append(Sighting(Phase.ARTERIAL, odds, bars.confidence, seen[Phase.ARTERIAL], bars.contrast))
+    return Search(box, grid, liver_odds, merge(sightings, grid, allowed))
 
 
 def _further_volumes(aligned: AlignedStudy) -> list[AlignedVolume]:

@@ -7,6 +7,7 @@ from inference.aligned import AlignedStudy, Anatomy
 from inference.study import Study
 from inference.training.manifest import Case
 
+PHANTOM_MANUFACTURER = "Simulated"
 SIMULATION_NOTE = "liver-node simulation"
 """In the header of every image that the project generates, so that no card can take one for a patient."""
 

@@ -36,6 +36,7 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, content):
         ("patient_id,value,Value\n", "more than one column named value"),
         ("patient,value\n", "no header row with the columns patient_id, value"),
         ('patient_id,value\n"007,1\n008,2\n', "quotation mark"),
+        ('patient_id,value,note\n007,1,"see\n008,2,\n', "quotation mark"),
         ("patient_id,value\nMüller,1\n".encode("cp1252"), "CSV UTF-8"),
     ],
 )

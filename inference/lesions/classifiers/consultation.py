@@ -8,7 +8,7 @@ from inference.facts import ClinicalFacts
 from inference.lesions.classifiers import loading, verdicts
 from inference.lesions.classifiers.target import OutOfScopeError, Scene, Target, check_scope
 from inference.lesions.lesion import Lesion, Opinion, Verdict
-from inference.models.card import Card, ModelError
+from inference.models.card import Card
 from inference.models.library import Library, Model
 from inference.study import Modality
 
@@ -22,8 +22,6 @@ def consult(
     scene, cards = Scene(aligned, anatomy, facts), []
     for name in MODELS[aligned.modality] if lesions else ():
         if model := library.find(name):
-            if model.card.name != name:
-                raise ModelError(f"{model.folder} holds the model {model.card.name}. Give the folder that name.")
             lesions = [_ask(model, lesion, Target(scene, lesion.number)) for lesion in lesions]
             cards.append(model.card)
     return tuple(lesions), tuple(cards)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from inference.grid import Grid
 from inference.phases.protocol import Phase
@@ -14,23 +15,23 @@ from inference.resampling import resample_labels
 from inference.structures import Structure
 from inference.study import Modality, Volume
 from inference.tables import Row, TableError
-from inference.training.examination import UnreadableCaseError
+from inference.training.examination import PHANTOM_MANUFACTURER, UnreadableCaseError
 from inference.training.manifest import Case, cases_of, read_manifest
 from inference.training.nifti import read_labels, read_volume
 
 DECATHLON_FILE = "dataset.json"
 USUAL_LABELS = "1=liver, 2=lesion"
 STRUCTURE_WORDS = {
-    Structure.LESION: "lesion|tumou?r|cancer|mass|metasta|hcc|nodule",
     Structure.PORTAL_VEIN: "portal",
     Structure.VENA_CAVA: r"cava|\bivc",
     Structure.GALLBLADDER: "gall",
     Structure.AORTA: "aorta",
-    Structure.KIDNEY: "kidney",
+    Structure.KIDNEY: "kidney|renal",
     Structure.SPLEEN: "spleen",
-    Structure.LIVER: "liver",
+    Structure.LESION: "lesion|tumou?r|cancer|mass|metasta|hcc|nodule",
+    Structure.LIVER: "liver|hepatic",
 }
-"""The first that matches a name decides, so "liver tumour" is a lesion."""
+"""The first that matches a name decides, so "liver tumour" is a lesion and "kidney tumour" is not."""
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
 
 
@@ -74,7 +75,8 @@ def read_case(case: Case, column: str, usual_modality: Modality, dicom: DicomRea
     image, mask = case.path("image"), case.path(column)
     try:
         if image.is_dir():
-            volume, simulated = dicom.volume(image, mask), False
+            volume = dicom.volume(image, mask)
+            simulated = volume.acquisition.manufacturer == PHANTOM_MANUFACTURER
         else:
             volume, simulated = read_volume(image, modality_of(case) or usual_modality)
         if mask.name.lower().endswith((".nii", ".nii.gz")):
@@ -91,10 +93,18 @@ def read_case(case: Case, column: str, usual_modality: Modality, dicom: DicomRea
     if column == "mask" and not case.row.text("labels") and numbers.max() > max(names):
         raise case.row.error(f'{mask.name} has labels up to {numbers.max()}. Name them in labels, as in "6=liver".')
     labels = table[numbers]
+    if column == "mask" and not all(
+        map(meaning, names.values())
+    ):  # a SEG's other segments, such as vessels, may lie on top of the liver
+        labels[(labels == 0) & (numbers > 0) & _enclosed(labels == Structure.LIVER)] = Structure.LIVER
     if not (labels == Structure.LIVER if column == "mask" else labels).any():
         raise case.row.error(f"{mask.name} marks no liver within the image. Its labels: {', '.join(names.values())}.")
     labelled = frozenset(table.tolist()) - {0}
     return Labelled(case, volume, _phase(case.row), labels, labelled, simulated or bool(case.row.flag("simulated")))
+
+
+def _enclosed(mask: np.ndarray) -> np.ndarray:
+    return np.asarray(ndimage.binary_fill_holes(mask, ndimage.generate_binary_structure(2, 1)[None]))
 
 
 def _stated_names(row: Row) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """Validates a segmentation model on patients that it never saw, and writes its card and a report."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from inference.tables import TableError
 from inference.training.manifest import Case, Split, fold
 from inference.training.metrics import Estimate, bootstrap
 from inference.training.progress import Tracker
-from inference.training.segmentation.cohort import DicomReader, modality_of, read_case
+from inference.training.segmentation.cohort import DicomReader, Labelled, modality_of, read_case
 from inference.training.segmentation.page import write_page
 from inference.training.segmentation.recipes import RECIPES, Task
 from inference.training.segmentation.train import patients_digest, usable_cases
@@ -39,38 +40,40 @@ class Evaluation:
     fold: int | None = None
 
 
-def evaluate(job: Evaluation, dicom: DicomReader, track: Tracker) -> dict[str, Estimate]:
+def evaluate(job: Evaluation, dicom: DicomReader, track: Tracker) -> tuple[Validation, dict[str, Estimate]]:
     """A lesion model is tried on simulated lesions where the cohort's masks mark none, and its card says so."""
     recipe, card = RECIPES[job.name], job.model.card
     if card.name != job.name:
         raise ModelError(f"{job.model.folder} holds {card.name}, not {job.name}.")
     library, cases = Library(job.models_dir, on_trial=job.model), _unseen(job)
-    real: list[Trial] = []
-    simulated: list[Trial] = []
-    for number, case in enumerate(track.each(cases, "Evaluating")):
-        scan = read_case(case, recipe.column, recipe.modality, dicom)
-        if scan.volume.modality is not recipe.modality:
-            raise case.row.error(f"it is {scan.volume.modality}, and {job.name} is for {recipe.modality}.")
-        needs_lesions = recipe.task is Task.LESIONS and Structure.LESION not in scan.labelled
-        if needs_lesions and not any(trial.detections for trial in real):
-            simulated.append(
-                run_trial(recipe.task, with_simulated_lesions(scan, np.random.default_rng(number)), library)
-            )
-        elif not needs_lesions:
-            (simulated if scan.simulated else real).append(run_trial(recipe.task, scan, library))
 
-    trials = real or simulated
+    def scans(what: str) -> Iterator[Labelled]:
+        for case in track.each(cases, what):
+            scan = read_case(case, recipe.column, recipe.modality, dicom)
+            if scan.volume.modality is not recipe.modality:
+                raise case.row.error(f"it is {scan.volume.modality}, and {job.name} is for {recipe.modality}.")
+            yield scan
+
+    kinds = [(scan.simulated, bool((scan.labels == Structure.LESION).any())) for scan in scans("Reading the cohort")]
+    insert = recipe.task is Task.LESIONS and not any(has_lesion for _, has_lesion in kinds)
+    real = not insert and not any(simulated for simulated, _ in kinds)
+    rng = np.random.default_rng(0)
+    trials = [
+        run_trial(recipe.task, with_simulated_lesions(scan, rng) if insert else scan, library)
+        for scan in scans("Evaluating")
+    ]
     estimates, counts = _estimates(trials)
     validation = Validation(
         on="patients" if real else "simulation",
-        cohort=job.cohort.stem + ("" if job.fold is None else f", fold {job.fold}"),
+        cohort=job.cohort.stem,
         patients=len({trial.patient for trial in trials}),
         figures={name: round(e.value, 4) for name, e in estimates.items() if not math.isnan(e.value)} | counts,
     )
     write_page(job.page, card, validation, estimates, trials)
-    others = (earlier for earlier in card.validation if earlier.cohort != validation.cohort)
-    write_card(job.model.folder, card.model_copy(update={"validation": (*others, validation)}))
-    return estimates
+    if job.fold is None:
+        others = (earlier for earlier in card.validation if earlier.cohort != validation.cohort)
+        write_card(job.model.folder, card.model_copy(update={"validation": (*others, validation)}))
+    return validation, estimates
 
 
 def _unseen(job: Evaluation) -> list[Case]:

@@ -20,11 +20,12 @@ PATCHES_PER_STEP = 2
 
 
 class Task(Enum):
-    """Each with its number of classes, and the manifest column that holds its masks."""
-
     ORGANS = len(Structure), "mask"
     LESIONS = sampling.LESION_CLASSES, "mask"
     SEGMENTS = sampling.COUINAUD_CLASSES, "segments"
+
+    def __init__(self, classes: int, manifest_column: str) -> None:
+        self.classes, self.column = classes, manifest_column
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Recipe:
 
     @property
     def column(self) -> str:
-        return self.task.value[1]
+        return self.task.column
 
     @property
     def learns_from(self) -> set[Modality]:
@@ -63,7 +64,7 @@ class Recipe:
             "_target_": "DynUNet",
             "spatial_dims": 3,
             "in_channels": 1,
-            "out_channels": self.task.value[0],
+            "out_channels": self.task.classes,
             "kernel_size": [list(self.first_kernel)] + [3] * (levels - 1),
             "strides": [[1, 2, 2]] + [2] * (levels - 1),
             "upsample_kernel_size": [2] * (levels - 1),

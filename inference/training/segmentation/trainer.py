@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from inference.models.device import best_device, fast_dtype
 from inference.training.segmentation.loss import between_outputs, partial_label_loss
 
 CHECKPOINT_EVERY_STEPS = 200
@@ -38,8 +39,8 @@ def fit(
     on_step: Callable[[int, float], None],
 ) -> None:
     """Trains in place, going on from `checkpoint` if it exists. A resumed run equals an unbroken one."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    device = best_device()
+    half = fast_dtype(device) is not torch.float32  # as bfloat16 on any device, which needs no loss scaling
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     kernels = [weight for weight in network.parameters() if weight.ndim == 5 and min(weight.shape[:2]) >= 16]
     others = [weight for weight in network.parameters() if not any(weight is kernel for kernel in kernels)]

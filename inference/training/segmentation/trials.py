@@ -1,7 +1,7 @@
 """Sends one labelled scan through the pipeline, and scores what the model under test is answerable for."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from inference.grid import Grid
 from inference.models.library import Library
 from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
 from inference.resampling import resample_labels
-from inference.segmentation.organs import find_organs
+from inference.segmentation.organs import organ_finder
 from inference.structures import Structure
 from inference.study import Study
 from inference.training.segmentation import scores
@@ -95,7 +95,7 @@ def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid:
 def _predict(scan: Labelled, library: Library, *, lesions: bool) -> Anatomy:
     """On the scan's whole grid."""
     grid, call = scan.volume.grid, PhaseCall(scan.volume, scan.phase or Phase.UNDETERMINED)
-    organs_of = cache(partial(find_organs, library=library))
+    organs_of = organ_finder(library)
     survey = pipeline.Survey(Study((scan.volume,)), Protocol((call,), Agent.UNKNOWN, call), organs_of)
     outlined = pipeline.outline(survey, library, lesions=lesions)
     if isinstance(outlined, NotAnalysed):

@@ -83,7 +83,7 @@ def test_every_recipe_draws_patches_of_its_shape_and_classes(decathlon, name):
     batch = replace(recipe, patch=(16, 48, 48)).batches([scan])
     patches = [patch for seed in range(8) for patch in batch(np.random.default_rng(seed), False)]
     assert all(patch.image.shape == (1, 16, 48, 48) and patch.image.abs().max() <= 2 for patch in patches)
-    assert 0 < max(int(patch.labels.max()) for patch in patches) < recipe.task.value[0]
+    assert 0 < max(int(patch.labels.max()) for patch in patches) < recipe.task.classes
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,14 @@ def test_a_missing_models_folder_is_no_silent_fallback(tmp_path):
         Library(tmp_path / "typo").require("ct-organs")
 
 
+def test_a_stray_folder_is_passed_over_and_a_misnamed_model_is_not(site):
+    (site.site_folder / "lost+found").mkdir()
+    assert len(site.installed()) == len(Library().installed())
+    (site.site_folder / "couinaud").rename(site.site_folder / "segments")
+    with pytest.raises(ModelError, match="holds the model couinaud"):
+        site.installed()
+
+
 def test_changed_weights_are_refused_and_listed(site):
     model = site.require("couinaud")
     (model.folder / WEIGHTS).write_bytes(b"other")
