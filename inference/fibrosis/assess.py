@@ -26,7 +26,7 @@ def assess(
     fat, uptake = measure_fat(aligned, parenchyma), measure_uptake(aligned, parenchyma)
     serum = score_serum(study.facts, study.patient.age_years, study.date)
     staging = stage_fibrosis(aligned, anatomy, library)
-    sizes = _with_segments(volumes(anatomy), anatomy)
+    sizes = _with_segments(organ_volumes(anatomy), anatomy)
     assessment = replace(
         sizes,
         normalised_enhancement=uptake.normalised_enhancement,
@@ -43,7 +43,7 @@ def assess(
     return assessment, staging.cards
 
 
-def volumes(anatomy: Anatomy) -> LiverAssessment:
+def organ_volumes(anatomy: Anatomy) -> LiverAssessment:
     liver_ml, spleen_ml = (
         int(np.count_nonzero(mask)) * anatomy.grid.voxel_ml for mask in (anatomy.liver, anatomy.spleen)
     )
