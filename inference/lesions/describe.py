@@ -7,7 +7,7 @@ from inference.facts import ClinicalFacts
 from inference.lesions.lesion import Feature, Grade, Lesion, Observation, PhaseValue, Presence
 from inference.lesions.pattern import Evidence, Pattern, pattern
 from inference.lesions.samples import Samples
-from inference.lesions.signs import arterial, blood_pool, content, magnetic, venous
+from inference.lesions.signs import arterial, blood_pool, content, magnetic, small, venous
 from inference.lesions.signs.growth import growth
 from inference.lesions.site import find_site
 from inference.lirads.category import Category, categorise
@@ -65,6 +65,7 @@ def _observe(samples: Samples) -> list[Observation]:
         content.necrosis(samples),
         content.sharp_and_uniform(samples),
     ]
+    found = small.reread(samples, found)
     if nodular.present:
         found = [_explained_by_nodules(each) for each in found]
     if samples.is_ct:

@@ -28,6 +28,12 @@ def median(values: np.ndarray) -> float:
     return float(np.median(known)) if known.size else np.nan
 
 
+def mean(values: np.ndarray) -> float:
+    """As `median`, and less noisy where there are few values."""
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if known.size else np.nan
+
+
 def spread(values: np.ndarray) -> float:
     """A standard deviation that vessels do not inflate."""
     return 1.4826 * median(np.abs(values - median(values)))

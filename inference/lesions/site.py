@@ -87,6 +87,11 @@ class Site:
         return np.asarray(areas >= 0.65 * areas.max())
 
     @cached_property
+    def middle(self) -> np.ndarray:
+        """The lesion within the belt's slices."""
+        return np.asarray(self.mask & self.belt[:, None, None])
+
+    @cached_property
     def sector(self) -> np.ndarray:
         """Numbers the wedges of the belt's slices, about 15 mm of them together, and is -1 elsewhere."""
         sector = np.full(self.mask.shape, -1, np.int16)

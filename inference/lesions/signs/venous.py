@@ -13,6 +13,7 @@ from inference.phases.protocol import Agent, Phase
 # Over a whole zone the eye sees this share of the least difference that it sees in a spot.
 DARKER = 0.8
 SMALLEST_LAYERED_RADIUS_MM = 5.0
+CLEAR_OF_BLUR_RADIUS_MM = 8.0
 CAPSULE_WITHIN_MM = 3.5
 # Where less of the edge borders on liver, nothing can be said about most of it.
 LEAST_EDGE_IN_LIVER = 1 / 3
@@ -56,13 +57,22 @@ def _first_present(observations: list[Observation]) -> Observation:
 def _whole_washes_out(earlier: Sample, later: Sample, precontrast: Sample | None, zone: np.ndarray) -> str | None:
     """From as bright as liver, or brighter, to darker. What was dark all along has not washed out."""
     before, after = (median(each.values[zone]) - each.liver for each in (earlier, later))
-    if not (before >= 0 and after < -later.limit_in(zone, DARKER)):
+    if not (_as_bright_as_liver(earlier, before) and after < -later.limit_in(zone, DARKER)):
         return None
     if precontrast:
         rise = max(earlier.liver + before, later.liver + after) - median(precontrast.values[zone])
         if rise < least_enhancement(precontrast, later):
             return None
-    return f"it goes {_from_to(earlier, before, later, after)}"
+    return f"it goes {from_to(earlier, before, later, after)}"
+
+
+def _as_bright_as_liver(sample: Sample, excess: float) -> bool:
+    alike = sample.visible / 2
+    if excess > alike:
+        return True
+    # A bright wall around a dark centre averages to liver's value, and so does a dark lesion that is small enough.
+    least = -alike if sample.site.radius_mm >= CLEAR_OF_BLUR_RADIUS_MM else 0
+    return excess >= least and sample.core - sample.liver > -alike
 
 
 def _part_washes_out(earlier: Sample, later: Sample, precontrast: Sample | None) -> str | None:
@@ -75,10 +85,10 @@ def _part_washes_out(earlier: Sample, later: Sample, precontrast: Sample | None)
     if not is_part(fell, site.interior, site):
         return None
     before, after = median(earlier.excess[fell]), median(later.excess[fell])
-    return f"{share(fell, site.interior):.0%} of the lesion goes {_from_to(earlier, before, later, after)}"
+    return f"{share(fell, site.interior):.0%} of the lesion goes {from_to(earlier, before, later, after)}"
 
 
-def _from_to(earlier: Sample, before: float, later: Sample, after: float) -> str:
+def from_to(earlier: Sample, before: float, later: Sample, after: float) -> str:
     return (
         f"from {earlier.contrast(before)} against liver in the {earlier.phase} phase to {later.contrast(after)} in "
         f"the {later.phase} phase"

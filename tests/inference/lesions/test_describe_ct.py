@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from inference.facts import ClinicalFacts
 from inference.lesions.describe import describe
@@ -11,7 +12,7 @@ from inference.lesions.lesion import Change, Feature, LesionType, Presence
 from inference.lesions.size import measure
 from inference.phases.protocol import Phase
 from inference.structures import Structure
-from tests.support.nodules import AT_RISK, DISTANCE_MM, GRID, X, Y, ct, layered, observed, seen
+from tests.support.nodules import AT_RISK, CT, DISTANCE_MM, GRID, X, Y, ct, layered, observed, seen
 
 HCC = ct(48, 120, 95, 75)
 CYST = ct(6, 8, 10, 9)
@@ -80,6 +81,42 @@ def test_rim_enhancement_is_lr_m_and_not_hcc():
     assert not seen(lesion) & {APHE, WASHOUT}
     assert (lesion.type, lesion.grade.category) == (LesionType.INDETERMINATE, "LR-M")
     assert nodule.described(ClinicalFacts(hcc_risk=False)).type is LesionType.METASTASIS
+
+
+def blurred(*layers):
+    """A nodule of 13 mm on a scanner that cannot resolve its layers."""
+    values = [
+        ndimage.gaussian_filter(np.where(DISTANCE_MM <= 6.5, value, CT[phase][0]).astype(float), (0.6, 1.1, 1.1))
+        for phase, value in zip(CT, layers, strict=False)
+    ]
+    return ct(*values, diameter_mm=13, noise=4).described()
+
+
+def test_a_small_rim_that_blurs_into_its_centre_is_no_hcc():
+    lesion = blurred(45, layered(125, 70, 3.8), layered(115, 60, 3.8))
+    assert not seen(lesion) & {APHE, WASHOUT}
+    assert lesion.grade.category == "LR-M"
+
+
+@pytest.mark.parametrize("portal", [90, layered(140, 90, 4.5)], ids=["plain", "in a capsule"])
+def test_a_small_hcc_stays_lr5(portal):
+    lesion = blurred(48, 125, portal)
+    assert {APHE, WASHOUT} <= seen(lesion)
+    assert lesion.grade.category == "LR-5"
+
+
+def test_a_small_puddle_beside_an_unfilled_part_is_left_open():
+    lesion = blurred(42, np.where(X > 1, 200, 44), np.where(X > 1, 150, 48))
+    assert observed(lesion, APHE).presence is Presence.NOT_ASSESSABLE
+    assert (lesion.type, lesion.grade.category) == (LesionType.INDETERMINATE, "LR-3")
+
+
+def test_a_small_nodule_in_a_nodule_keeps_its_aphe():
+    assert blurred(48, np.where(X > 0, 130, 70), np.where(X > 0, 88, 105)).grade.category == "LR-5"
+
+
+def test_a_mass_that_equals_liver_and_then_darkens_washes_out():
+    assert WASHOUT in seen(ct(48, 72, 90).described())
 
 
 def test_a_bright_edge_around_patchy_enhancement_is_no_rim():
