@@ -18,20 +18,24 @@ SCHEMES = {"icd10": r"I10C?|ICD-?10.*", "icd9": r"I9C?|ICD-?9.*", "snomed": r"SC
 
 @dataclass(frozen=True)
 class Codes:
-    """Regular expressions for whole codes, without their dots."""
+    """Regular expressions for whole codes, without their dots.
+
+    No letter may follow: in Germany one marks a diagnosis as only suspected (V) or as ruled out (A).
+    """
 
     icd10: str
     icd9: str
     snomed: str
 
 
-CIRRHOSIS = Codes(r"(K703|K717|K74[456]).*", r"571[25]", r"19943007|420054005")
-CHRONIC_HEPATITIS_B = Codes(r"B18[01].*", r"070[23][23]", r"61977001")
-STEATOSIS = Codes(r"(K700|K7581|K760).*", r"571[08]", r"197321007")
+CIRRHOSIS = Codes(r"(K703|K717|K74[456])\d*", r"571[25]", r"19943007|420054005")
+CHRONIC_HEPATITIS_B = Codes(r"B18[01]\d*", r"070[23][23]", r"61977001")
+STEATOSIS = Codes(r"(K700|K7581|K760)\d*", r"571[08]", r"197321007")
 HCC = Codes(r"C220", r"", r"109841003|25370001")
-# Solid tumours outside the liver, now or earlier, less the skin cancers that hardly ever reach it.
+# Solid tumours outside the liver, now or earlier, less the skin cancers that hardly ever reach it. An earlier
+# tumour of an unnamed digestive organ (Z85.0, Z85.00) may have been the liver's own.
 PRIMARY_TUMOUR = Codes(
-    r"(?!C22|C44)C([0-6]\d|7[0-5A]).*|C787|Z85(0|0[0-46-9].*|[1-5].*)",
+    r"(?!C22|C44)C([0-6]\d|7[0-5A])\d*|C787|Z85(0[1-46-9]|[1-5])\d*",
     r"(?!155|173)1([4-8]\d|9[0-4])\d*|1977",
     r"94381002|254837009|363349007|363351006|363358000|363406005|363418001",
 )

@@ -32,6 +32,9 @@ def coded(keyword, *codes):
         ("I10", "C22.1", None),
         ("I10", "C44.3", None),
         ("I10", "Z85.05", None),
+        ("I10", "Z85.0", None),  # of any digestive organ, the liver too
+        ("ICD10GM", "K74.6 A", None),  # ruled out
+        ("ICD10GM", "C18.9V", None),  # suspected
         ("99LOCAL", "K74.6", None),
         ("I9", "", None),
     ],
