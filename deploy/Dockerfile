@@ -4,9 +4,9 @@ FROM python:3.11-slim-bookworm AS build
 ENV PIP_NO_CACHE_DIR=1
 # The CPU build of torch is gigabytes smaller. For a GPU, name a CUDA index here.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN python -m venv /opt/liver-node && /opt/liver-node/bin/pip install --index-url "$TORCH_INDEX" torch
+RUN python -m venv /opt/liver-node && /opt/liver-node/bin/pip install --index-url "$TORCH_INDEX" torch==2.13.0
 COPY . /source
-RUN /opt/liver-node/bin/pip install /source
+RUN /opt/liver-node/bin/pip install '/source[fibrosis]'
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp --shell /usr/sbin/nologin liver-node \
