@@ -1,5 +1,7 @@
 """A real study through the node into Orthanc, and from there onto the screen of OHIF."""
 
+import re
+
 import numpy as np
 import pydicom
 import pytest
@@ -30,6 +32,10 @@ def lesion_yellow(red, green, blue):
     return (red >= green) & (green > blue + 25)
 
 
+def shows_liver_and_lesion(pixels):
+    return share_of(pixels, lesion_yellow) > 0.01 and share_of(pixels, liver_green) > 0.005
+
+
 def read_like_a_radiologist(screen, screenshots):
     page = screen.page
 
@@ -42,6 +48,7 @@ def read_like_a_radiologist(screen, screenshots):
     screen.show(SERIES[ResultKind.TEXT].description)
     expect(screen.viewport).to_contain_text(f"Impression: Lesion 1: {long_axis_mm} mm", timeout=PATIENCE_MS)
     expect(screen.viewport).to_contain_text(DISCLAIMER)
+    image = int(re.search(r"series\s\d+,\simage\s(\d+)", screen.viewport.text_content())[1])
     page.screenshot(path=screenshots / "report.png")
 
     screen.show(SERIES[ResultKind.KEY_IMAGES].description)
@@ -51,9 +58,8 @@ def read_like_a_radiologist(screen, screenshots):
     screen.show(SERIES[ResultKind.SEG].description)
     page.locator("[data-cy=yes-hydrate-btn]").click()
     page.locator("[data-cy^=ModalityLoadBadge]").wait_for(state="detached")
-    # Down from the dome, where OHIF opens. A click on a segment would lead to the same place in the arterial pass.
-    wait_for(lambda: share_of(screen.scroll_down(3), lesion_yellow) > 0.01, PATIENCE_MS / 1000)
-    assert share_of(screen.pixels(), liver_green) > 0.005
+    # To the image that the report names. A click on the segment would lead to the same place in the arterial pass.
+    wait_for(lambda: screen.scroll_towards(image) and shows_liver_and_lesion(screen.pixels()), PATIENCE_MS / 1000)
     page.screenshot(path=screenshots / "segmentation.png")
     page.locator("[data-cy=panelSegmentation-btn]").click()
     for name in ("Liver", "Spleen", "Lesion 1"):

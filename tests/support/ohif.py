@@ -1,6 +1,7 @@
 """The OHIF viewer in headless Chromium. Its files are handed to the browser as if the PACS had served them."""
 
 import json
+import re
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -51,10 +52,12 @@ class Viewer:
     def show(self, series_description):
         self.page.locator("[data-cy^=study-browser-thumbnail]", has_text=series_description).first.dblclick()
 
-    def scroll_down(self, slices):
-        for _ in range(slices):
-            self.page.keyboard.press("ArrowDown")
-        return self.pixels()
+    def scroll_towards(self, instance_number):
+        """By one slice. True once that image is shown. While OHIF rebuilds the viewport, none is."""
+        shown = re.search(r"I:\s*(\d+) \(", self.viewport.text_content())
+        if shown and int(shown[1]) != instance_number:
+            self.page.keyboard.press("ArrowDown" if int(shown[1]) < instance_number else "ArrowUp")
+        return bool(shown) and int(shown[1]) == instance_number
 
     def pixels(self):
         return np.asarray(Image.open(BytesIO(self.viewport.screenshot())).convert("RGB"))
