@@ -45,6 +45,7 @@ def add_peer(path: Path, name: str, peer: Mapping[str, object], results_to: list
             raise ConfigError(f"There is a peer {name} already; change it in {path}, or remove it first")
         if results_to and name in config.routes:
             raise ConfigError(f"There is a route {name} already; give the peer another name")
+        _check_routing(config, name, "port" in peer, results_to)
         tables: dict[str, object] = {"peers": {name: peer}}
         if results_to:
             tables["routes"] = {name: {"senders": [name], "destinations": results_to}}
@@ -102,6 +103,22 @@ def remove_user(path: Path, name: str) -> Config:
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
         raise ConfigError(f"{name!r} cannot be a name; use up to 64 letters, digits, and the marks . @ _ -")
+
+
+def _check_routing(config: Config, name: str, has_port: bool, results_to: list[str]) -> None:
+    """Behind a route for every sender, the peer's own would get just the studies that that one turns away."""
+    general = {
+        route_name: route
+        for route_name, route in config.routes.items()
+        if route.senders is None and config.called_title(route) == config.node.ae_title
+    }
+    if results_to and general:
+        raise ConfigError(
+            f"The route {next(iter(general))} would already take the studies of {name}. "
+            "Leave out --results-to, and say in that route's destinations where results go."
+        )
+    if not has_port and not results_to and all(route.destinations is None for route in general.values()):
+        raise ConfigError("Results need somewhere to go. Give its --port, or name another peer with --results-to.")
 
 
 def _with_comments_of(old: str, new: str) -> str:

@@ -38,8 +38,6 @@ def add(
     from dicom_node.admin import config_file
     from dicom_node.config import ConfigError
 
-    if port is None and not results_to:
-        fail("Results need somewhere to go. Give its --port, or name another peer with --results-to.")
     optional = {"also_from": also_from, "results": [kind.value for kind in takes or ()], "tls": tls}
     peer: dict[str, object] = {"ae_title": ae_title, "host": host}
     if port is not None:

@@ -107,6 +107,15 @@ def test_a_wrong_edit_is_explained_and_not_saved(shipped, arguments, cause):
     assert list(shipped.parent.iterdir()) == [shipped]
 
 
+def test_a_new_peer_does_not_get_round_a_route_for_every_sender(shipped):
+    shipped.write_text(shipped.read_text() + "\n[routes.trial]\nmax_age_days = 7\ndestinations = []\n")
+    scanner = ("peers", "add", "ct", "--ae-title", "CT", "--host", "localhost")
+    assert "route trial" in run(*scanner, "--results-to", "pacs", config=shipped, exit_code=1).stderr
+    run(*scanner, config=shipped)
+    config = load_config(shipped)
+    assert (list(config.peers), list(config.routes)) == (["pacs", "ct"], ["trial"])
+
+
 def test_edits_at_the_same_time_are_all_kept(shipped):
     peer, names = {"ae_title": "A", "host": "localhost", "port": 1}, [f"peer{number}" for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
