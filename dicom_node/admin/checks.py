@@ -66,14 +66,27 @@ def _models(config: Config) -> Check:
     from dicom_node import analysis  # takes seconds, which a faulty configuration need not wait for
 
     try:
-        models = Library(config.node.models_dir).installed()
+        library = Library(config.node.models_dir)
+        models = library.installed()
         for model in models:
             model.verify()
+        _load_fibrosis_model(library)
         analysis.warm_up(config.node.models_dir)
     except ModelError as error:
         remedy = "Copy a site's model again or correct node.models_dir. For a shipped one, install liver-node again."
         return Check("models", Verdict.FAILED, str(error), remedy)
     return Check("models", Verdict.OK, f"{len(models)} match their cards, and the networks load")
+
+
+def _load_fibrosis_model(library: Library) -> None:
+    """An analysis carries on without one that cannot be used, so no study would fail to show the fault."""
+    from inference.fibrosis import radiomics, staging
+
+    if model := library.find(staging.MODEL_NAME):
+        from inference.fibrosis.model import StagingModel
+
+        radiomics.require_radiomics()
+        StagingModel.load(model)
 
 
 def _disk(config: Config) -> Check:
@@ -127,6 +140,9 @@ def _ports(config: Config, workers: int) -> Iterator[Check]:
         places["console"] = config.console.host, config.console.port
     for table, (host, port) in places.items():
         subject, place = f"{table}.port", f"{host}:{port}"
+        if (first := next(name for name in places if places[name][1] == port)) != table:
+            yield Check(subject, Verdict.FAILED, f"{port} is {first}.port too", "Give each a port of its own.")
+            continue
         try:
             bind(host, port).close()
         except OSError as error:

@@ -67,9 +67,23 @@ def test_every_fault_is_found_in_one_run(site):
     assert all(found[subject].startswith("failed") and cause in found[subject] for subject, cause in causes.items())
 
 
+def test_a_fibrosis_model_that_no_analysis_could_use_fails(site, monkeypatch):
+    (folder := site.folder / "models" / "fibrosis").mkdir(parents=True)
+    seal(folder, Card(name="fibrosis", version="1", description="", trained_on="patients"), [])
+    site.configure(node={"models_dir": "models"})
+    assert "no fibrosis model that this release can use" in complaints(site, 1)["models"]
+    monkeypatch.setattr("inference.fibrosis.radiomics.find_spec", lambda name: None)
+    assert "needs the extra `fibrosis`" in complaints(site, 1)["models"]
+
+
 def test_a_data_folder_that_cannot_be_made_fails(site):
     site.configure(node={"data_dir": "config.toml/data"})
     assert complaints(site, 1).keys() == {"disk", "database"}
+
+
+def test_the_console_cannot_share_the_dicom_port(site):
+    site.configure(console={"port": site.port, "users": {"ada": "a long password"}})
+    assert complaints(site, 1) == {"console.port": f"failed: {site.port} is node.port too"}
 
 
 def test_what_works_but_is_unwise_is_a_warning(site):
