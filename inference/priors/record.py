@@ -6,6 +6,7 @@ It is a NumPy archive without pickles: a JSON summary, and the liver's surroundi
 import datetime as dt
 import hashlib
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -28,6 +29,8 @@ SPACING_MM = (4.0, 3.0, 3.0)
 MARGIN_MM = 25.0
 # An age is given in whole years, and sometimes as at the time of booking.
 BIRTH_YEARS_APART = 2.5
+# What anonymisers and scanners write for everyone in place of an ID.
+NO_ID = re.compile(r"[\W_0x]*|anon(ym(ous|i[sz]ed)?)?|unknown|none|null|n/?a|no.?id", re.IGNORECASE)
 
 
 class RecordError(Exception):
@@ -44,7 +47,7 @@ class Subject(BaseModel, frozen=True):
     def of(cls, study: Study) -> "Subject":
         patient = study.patient
         names = [patient.id.strip(), patient.issuer.strip()]
-        key = hashlib.sha256(json.dumps(names).encode()).hexdigest() if names[0] else ""
+        key = "" if NO_ID.fullmatch(names[0]) else hashlib.sha256(json.dumps(names).encode()).hexdigest()
         born = None if patient.age_years is None or study.date is None else round(study.date.year - patient.age_years)
         return cls(key=key, sex=patient.sex if patient.sex in ("F", "M") else None, birth_year=born)
 

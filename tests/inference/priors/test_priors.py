@@ -109,6 +109,7 @@ def test_a_third_study_inherits_the_history_and_reuses_no_number(scan, first, tm
         pytest.param({"patient": replace(PATIENT, id="P-4712")}, {}, id="another ID"),
         pytest.param({"patient": replace(PATIENT, issuer="")}, {}, id="another issuer"),
         pytest.param({"patient": Patient(" ")}, {"patient": Patient(" ")}, id="no ID"),
+        pytest.param({"patient": Patient("Anonymous")}, {"patient": Patient("Anonymous")}, id="a stand-in for an ID"),
         pytest.param({"patient": replace(PATIENT, sex="M")}, {}, id="another sex"),
         pytest.param({"patient": replace(PATIENT, age_years=40)}, {}, id="another age"),
         pytest.param({"date": date(2025, 1, 1)}, {}, id="later"),
