@@ -1,0 +1,147 @@
+"""The shipped models, on phantoms that they never saw."""
+
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from dicom_node.job import ResultKind
+from dicom_node.results.writer import write_results
+from inference.facts import ClinicalFacts
+from inference.lesions.classifiers import consult, loading
+from inference.lesions.lesion import LesionType
+from inference.models.card import ModelError, read_card, write_card
+from inference.models.library import SHIPPED, Library
+from inference.phases.protocol import Agent, Phase
+from inference.study import Modality
+from inference.training.simulation.kinds import Kind
+from inference.training.simulation.phantom.build import phantom_study
+from inference.training.simulation.protocols import FOUR_PHASE
+from inference.training.simulation.tissues import Moment
+from tests.support.analysed import Scan, all_text, balls, content_items, findings_for, read_result, save_and_read
+from tests.support.classifiers import ON_PATIENTS, UNKNOWN, described
+
+SEED = 3  # a phantom whose lesions the CT model finds familiar: it abstains on about half
+SPACING_MM = (5.0, 1.5, 1.5)
+LESIONS = ((Kind.HCC_WITH_CAPSULE, 38), (Kind.HAEMANGIOMA, 30), (Kind.CYST, 20))
+TYPES = (LesionType.HCC, LesionType.HAEMANGIOMA, LesionType.CYST)
+
+
+@pytest.fixture(scope="module")
+def studies():
+    """For each modality, a simulation and its lesions with their true types."""
+    found = {}
+    for modality, moments in ((Modality.CT, FOUR_PHASE), (Modality.MR, (*FOUR_PHASE, Moment(Phase.T2)))):
+        simulation = phantom_study(
+            SEED, modality, moments=moments, agent=Agent.EXTRACELLULAR, lesions=LESIONS, spacing_mm=SPACING_MM
+        )
+        found[modality] = (
+            simulation,
+            [replace(x, type=kind) for x, kind in zip(described(simulation), TYPES, strict=True)],
+        )
+    return found
+
+
+def ask(simulation, lesions, site=None, facts=UNKNOWN, **changes):
+    return consult(lesions, replace(simulation.aligned, **changes), simulation.anatomy, facts, Library(site))
+
+
+def verdicts(lesions):
+    return [opinion.verdict for lesion in lesions for opinion in lesion.opinions]
+
+
+def without(simulation, *phases):
+    return tuple(volume for volume in simulation.aligned.volumes if volume.call.phase not in phases)
+
+
+@pytest.mark.parametrize(("modality", "on_the_cyst"), [(Modality.CT, "abstained"), (Modality.MR, "agreed")])
+def test_they_agree_with_textbook_lesions_and_show_no_probabilities(studies, modality, on_the_cyst):
+    lesions, (card,) = ask(*studies[modality])
+    assert verdicts(lesions) == ["agreed", "agreed", on_the_cyst]
+    assert tuple(lesion.type for lesion in lesions) == TYPES
+    assert card.name == f"{modality.lower()}-lesion-type" and card.trained_on == "simulation"
+    assert not card.validated_on_patients and not any(lesion.opinions[0].probabilities for lesion in lesions)
+
+
+def test_three_phases_are_enough_on_ct(studies):
+    simulation, lesions = studies[Modality.CT]
+    assert verdicts(ask(simulation, lesions[:2], volumes=without(simulation, Phase.DELAYED))[0]) == ["agreed"] * 2
+
+
+@pytest.mark.parametrize("modality", Modality)
+def test_a_wrong_pattern_is_withheld(studies, modality):
+    simulation, lesions = studies[modality]
+    (lesion,), _ = ask(simulation, [replace(lesions[1], type=LesionType.HCC)])
+    assert (lesion.type, lesion.opinions[0].verdict) == ("indeterminate", "disagreed")
+
+
+@pytest.mark.parametrize("modality", Modality)
+def test_they_abstain_on_images_unlike_their_training_data(studies, modality):
+    simulation, lesions = studies[modality]
+    volumes = tuple(
+        replace(volume, values=volume.values * 3) if volume.call.phase is Phase.PRECONTRAST else volume
+        for volume in simulation.aligned.volumes
+    )
+    (lesion,), _ = ask(simulation, lesions[:1], volumes=volumes)
+    assert lesion.type == "hcc" and "unlike" in lesion.opinions[0].detail
+
+
+def test_outside_the_scope_nothing_is_loaded_and_nothing_changes(studies, monkeypatch):
+    monkeypatch.setattr(loading, "_load", lambda *_: pytest.fail("a model was loaded"))
+    (ct, (hcc, *_)), (mr, (on_mr, *_)) = studies.values()
+
+    def sized(length_mm):
+        return replace(hcc, size=replace(hcc.size, long_axis=replace(hcc.size.long_axis, length_mm=length_mm)))
+
+    for simulation, lesion, changes, reason in [
+        (ct, hcc, {"volumes": without(ct, Phase.ARTERIAL)}, "arterial phase"),
+        (ct, hcc, {"volumes": tuple(replace(volume, fits=False) for volume in ct.aligned.volumes)}, "phase"),
+        (ct, hcc, {"facts": ClinicalFacts(treated=True)}, "untreated"),
+        (ct, sized(101), {}, "over"),
+        (ct, sized(4), {}, "under"),
+        (mr, on_mr, {"volumes": without(mr, Phase.T2)}, "T2"),
+        (mr, on_mr, {"agent": Agent.GADOXETATE}, "extracellular"),
+        (mr, on_mr, {"agent": Agent.UNKNOWN}, "extracellular"),
+    ]:
+        (after,), _ = ask(simulation, [lesion], **changes)
+        assert after.opinions[0].verdict == "abstained" and reason in after.opinions[0].detail
+        assert replace(after, opinions=()) == lesion
+    assert ask(ct, []) == ((), ())
+
+
+def test_importing_it_loads_no_heavy_library():
+    code = "import sys, inference.lesions.classifiers; print({'torch', 'monai', 'sklearn'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"
+
+
+@pytest.mark.parametrize("modality", Modality)
+def test_a_model_validated_on_patients_speaks_in_the_report_with_its_probabilities(studies, modality, tmp_path):
+    name = f"{modality.lower()}-lesion-type"
+    folder = shutil.copytree(SHIPPED / name, tmp_path / name)
+    write_card(folder, read_card(folder).model_copy(update={"validation": ON_PATIENTS}))
+    simulation, lesions = studies[modality]
+    (lesion,), cards = ask(simulation, [replace(lesions[0], type=LesionType.INDETERMINATE)], tmp_path)
+    assert (lesion.type, lesion.opinions[0].verdict) == ("hcc", "decided")
+    assert sum(dict(lesion.opinions[0].probabilities).values()) == pytest.approx(1)
+
+    source, out = save_and_read(Scan().instances(balls(1)), tmp_path / "_study"), tmp_path / "_results"
+    out.mkdir()
+    findings = findings_for(source, {"type": lesion.type, "opinions": lesion.opinions}, models=cards)
+    results = write_results(findings, source, out, "identity", ())
+    coded = content_items(read_result(results, ResultKind.MEASUREMENTS), "Probability")
+    assert [float(item.MeasuredValueSequence[0].NumericValue) for item in coded] == pytest.approx(
+        [chance for _, chance in lesion.opinions[0].probabilities], abs=0.01
+    )
+    assert f"{name} gave the answer" in all_text(read_result(results, ResultKind.TEXT))
+
+
+def test_a_damaged_or_misplaced_model_is_an_error(studies, tmp_path):
+    folder = shutil.copytree(SHIPPED / "mr-lesion-type", tmp_path / "mr-lesion-type")
+    shutil.copytree(folder, tmp_path / "ct-lesion-type")
+    (folder / "models" / "forest.npz").write_bytes(b"")
+    with pytest.raises(ModelError, match="not the file that its card describes"):
+        ask(*studies[Modality.MR], tmp_path)
+    with pytest.raises(ModelError, match="holds the model mr-lesion-type"):
+        ask(*studies[Modality.CT], tmp_path)

@@ -1,0 +1,120 @@
+"""Each system, very small, on the example cohort. tests/benchmarks/classifiers.py does the same in real livers."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from dicom_node.cohort import reader
+from inference.facts import ClinicalFacts
+from inference.lesions.classifiers import consult
+from inference.lesions.lesion import Grade
+from inference.models.card import read_card, write_card
+from inference.models.library import Library
+from inference.study import Modality
+from inference.training import metrics
+from inference.training.classifiers import runs
+from inference.training.classifiers.cohort import read_cohort
+from inference.training.classifiers.ct_training import CtSettings
+from inference.training.classifiers.example import Host, write_example
+from inference.training.classifiers.lirads_training import LiradsSettings
+from inference.training.classifiers.mr_training import MrSettings
+from inference.training.classifiers.systems import CT, LIRADS, MR, SYSTEMS
+from inference.training.manifest import Split, read_manifest
+from inference.training.simulation.kinds import Kind
+from inference.training.simulation.phantom.build import phantom_body, phantom_study
+from tests.support.classifiers import ON_PATIENTS, described, quiet
+
+SPACING_MM = (5.0, 2.5, 2.5)
+SETTINGS = {
+    CT.name: CtSettings(epochs=24, batch=16, width=4, pixels=32, learning_rate=2e-3),
+    MR.name: MrSettings(trees=20),
+    LIRADS.name: LiradsSettings(epochs=5, batch=12, width=4, voxels=16, learning_rate=1e-2),
+}
+
+
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    monkeypatch.setattr(metrics, "RESAMPLES", 20)
+
+
+@pytest.fixture(scope="module")
+def cohort_of(tmp_path_factory):
+    splits = [Split.TRAIN] * 6 + [Split.VALIDATION] * 2
+    hosts = [Host(f"p{n}", split, phantom_body(np.random.default_rng(n), SPACING_MM)) for n, split in enumerate(splits)]
+
+    @cache
+    def make(name):
+        system = SYSTEMS[name]
+        manifest = write_example(name, hosts, 3, tmp_path_factory.mktemp(name), 0, quiet)
+        read = reader(Library(), Modality(system.scope.modality))
+        return read_cohort(read_manifest(manifest), system.scope, system.label_of, system.sample_of, read, quiet)
+
+    return make
+
+
+def part(cohort, split):
+    return replace(cohort, entries=[entry for entry in cohort.entries if entry.case.split is split])
+
+
+def shuffled(cohort):
+    others = np.random.default_rng(0).permutation(cohort.entries)
+    return replace(cohort, entries=[replace(x, label=y.label) for x, y in zip(cohort.entries, others, strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("name", "figure", "learnt", "chance", "sections"),
+    [
+        (CT.name, "balanced_accuracy", 0.4, 0.35, ["Brier score", "Phase cheating", "arterial and portal only"]),
+        (MR.name, "balanced_accuracy", 0.65, 0.35, ["Benign against malignant", "Youden"]),
+        (LIRADS.name, "auc_aphe", 0.85, 0.7, ["Dice", "DeLong", "End to end", "McNemar", "Robustness"]),
+    ],
+)
+def test_it_learns_in_unseen_livers_and_not_from_shuffled_labels(
+    cohort_of, tmp_path, name, figure, learnt, chance, sections
+):
+    system, (training, validation) = SYSTEMS[name], (part(cohort_of(name), split) for split in Split)
+    scores = []
+    for folder, cohort in (("true", training), ("shuffled", shuffled(training))):
+        model = runs.train_on(system, cohort, tmp_path / folder, SETTINGS[name], quiet)
+        result, _ = runs.evaluate_on(system, validation, model, tmp_path / f"{folder}.html", quiet)
+        scores.append(result.figures[figure].value)
+    assert scores[0] > learnt and scores[1] < chance, scores
+    page, card = (tmp_path / "true.html").read_text(encoding="utf-8"), read_card(tmp_path / "true")
+    assert all(section in page for section in [*sections, "These lesions are simulated"])
+    assert card.trained_on == card.validation[0].on == "simulation" and not card.validated_on_patients
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(cohort_of, tmp_path):
+    cohort, settings = part(cohort_of(CT.name), Split.TRAIN), replace(SETTINGS[CT.name], epochs=2)
+    cohort, lines = replace(cohort, entries=cohort.entries[::4]), []
+
+    def interrupt(line):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        runs.train_on(CT, cohort, tmp_path / "resumed", settings, interrupt)
+    assert [model.card.name for model in Library(tmp_path).installed() if tmp_path in model.folder.parents] == []
+    runs.train_on(CT, cohort, tmp_path / "resumed", settings, lines.append)
+    runs.train_on(CT, cohort, tmp_path / "unbroken", settings, quiet)
+    resumed, unbroken = (torch.load(tmp_path / name / "models/model.pt") for name in ("resumed", "unbroken"))
+    assert len(lines) == 1 and all(torch.equal(resumed[name], unbroken[name]) for name in unbroken)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "unbroken"]
+
+
+def test_an_installed_lirads_model_speaks_once_it_is_validated(cohort_of, tmp_path):
+    cohort = cohort_of(LIRADS.name)
+    cohort, folder = replace(cohort, entries=cohort.entries[::6]), tmp_path / LIRADS.name
+    settings = replace(SETTINGS[LIRADS.name], epochs=3, other_segmenters=True)
+    model = runs.train_on(LIRADS, part(cohort, Split.TRAIN), folder, settings, quiet)
+    runs.evaluate_on(LIRADS, cohort, model, tmp_path / "report.html", quiet)
+    assert "phase-specific" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    write_card(folder, model.card.model_copy(update={"validation": ON_PATIENTS}))
+
+    study = phantom_study(0, Modality.MR, lesions=[(Kind.HCC, 22)], spacing_mm=SPACING_MM)
+    lesions = described(study, grade=Grade("LR-5", False, ()))
+    (lesion,), cards = consult(lesions, study.aligned, study.anatomy, ClinicalFacts(hcc_risk=True), Library(tmp_path))
+    assert [card.name for card in cards] == [opinion.model for opinion in lesion.opinions] == [LIRADS.name, MR.name]
+    assert list(dict(lesion.opinions[0].probabilities)) == ["nonrim APHE", "nonperipheral washout", "enhancing capsule"]
