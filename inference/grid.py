@@ -54,7 +54,7 @@ class Grid:
 
     def box_around(self, mask: np.ndarray, margin_mm: float = 0.0) -> Box:
         """The box that holds a mask, which must not be empty, and as much of the margin as the grid has."""
-        plane = mask.any(0)
+        plane = np.asarray(mask.any(0))
         z, y, x = (np.flatnonzero(used) for used in (mask.any((1, 2)), plane.any(1), plane.any(0)))
         return self.widen((slice(z[0], z[-1] + 1), slice(y[0], y[-1] + 1), slice(x[0], x[-1] + 1)), margin_mm)
 

@@ -114,5 +114,5 @@ def _spleen(organs: FoundOrgans, grid: Grid) -> np.ndarray:
 
 def _cut_face_mm2(mask: np.ndarray, grid: Grid) -> float:
     """The grid leaves a margin around the organs wherever the scan does."""
-    areas_mm2 = np.prod(grid.spacing_mm) / grid.spacing_mm
+    areas_mm2 = np.prod(grid.spacing_mm) / np.array(grid.spacing_mm)
     return max(np.count_nonzero(mask.take(end, axis)) * float(areas_mm2[axis]) for axis in range(3) for end in (0, -1))

@@ -58,5 +58,7 @@ class ForeignSegmenter:
         labels = table[logits.argmax(0).cpu()].numpy()
         affine = LPS_TO_RAS @ prepared.affine.numpy()
         spacing_mm = np.linalg.norm(affine[:3, :3], axis=0)
-        axes = tuple(map(tuple, (affine[:3, :3] / spacing_mm).T.tolist()))
-        return labels, Grid(labels.shape, tuple(spacing_mm.tolist()), tuple(affine[:3, 3].tolist()), axes)
+        first, second, third = map(tuple, (affine[:3, :3] / spacing_mm).T.tolist())
+        return labels, Grid(
+            labels.shape, tuple(spacing_mm.tolist()), tuple(affine[:3, 3].tolist()), (first, second, third)
+        )

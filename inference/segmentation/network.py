@@ -28,7 +28,7 @@ class Segmenter:
         """Takes over `network`: folds its normalisation into its convolutions, and moves it to the best device."""
         for block in [module for module in network.eval().modules() if isinstance(module, UnetBasicBlock)]:
             for convolution, norm in ((block.conv1, "norm1"), (block.conv2, "norm2")):
-                convolution.conv = fuse_conv_bn_eval(convolution.get_submodule("conv"), getattr(block, norm))  # type: ignore[type-var]
+                convolution.conv = fuse_conv_bn_eval(convolution.get_submodule("conv"), getattr(block, norm))
                 setattr(block, norm, nn.Identity())
         device = best_device()
         network.to(device, fast_dtype(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]

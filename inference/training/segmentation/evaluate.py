@@ -103,7 +103,8 @@ def _unseen(job: Evaluation) -> list[Case]:
 
 def _estimates(trials: list[Trial]) -> tuple[dict[str, Estimate], dict[str, float]]:
     """Means over studies and sensitivities over lesions, with intervals by patient; and the counts of lesions."""
-    estimates, counts = {}, {}
+    estimates: dict[str, Estimate] = {}
+    counts: dict[str, float] = {}
     for name in dict.fromkeys(name for trial in trials for name in trial.figures):
         values = [(t.patient, t.figures[name]) for t in trials if not math.isnan(t.figures.get(name, math.nan))]
         if values:

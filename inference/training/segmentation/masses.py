@@ -24,7 +24,8 @@ def grow_mass(
     z, y, x = (torch.arange(size) - float(at) for size, at in zip(image.shape, seed, strict=True))
     offsets = z[:, None, None], y[:, None], x
     steps_mm = np.array(spacing_mm) * np.exp(rng.normal(0, 0.12, 3))
-    distance_mm = torch.sqrt(sum((offset * float(mm)) ** 2 for offset, mm in zip(offsets, steps_mm, strict=True)))
+    z_mm, y_mm, x_mm = (offset * float(mm) for offset, mm in zip(offsets, steps_mm, strict=True))
+    distance_mm = torch.sqrt(z_mm**2 + y_mm**2 + x_mm**2)
     reach = distance_mm * (1 + smooth_field(image.shape, 5, rng) * rng.uniform(0.02, 0.09)) / radius_mm
     # What lay at the seed now lines the mass, and everything keeps its volume.
     pull = (1 - reach.clamp(min=1) ** -3) ** (1 / 3)

@@ -29,7 +29,7 @@ LEAST_CONTRAST_HU = 14.0
 
 
 def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
-    scan = scans[rng.integers(len(scans))]
+    scan = scans[int(rng.integers(len(scans)))]
     image, labels, phase = _ct_in_any_phase(scan, _anywhere(scan, rng), shape, inputs, 0.24, rng)
     if rng.random() < 0.25:
         image, labels = _with_lesions(image, labels, inputs, Modality.CT, phase, (20, 120), rng)
@@ -68,7 +68,7 @@ def mr_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, 
 
 def couinaud_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
     """The whole liver. These scans' labels are the segments."""
-    scan = scans[rng.integers(len(scans))]
+    scan = scans[int(rng.integers(len(scans)))]
     voxels = np.concatenate(list(scan.points.values()))
     centre = (voxels.min(0) + voxels.max(0)) / 2 + rng.normal(0, 8, 3) / scan.spacing_mm
     image, segments = cut(scan, centre, shape, inputs.spacing_mm, rng)
@@ -154,7 +154,7 @@ def _shows_in_window(made: Insertion, inputs: Preprocessing) -> bool:
 def _mostly(scans: Sequence[Scan], preferred: Callable[[Scan], bool], share: float, rng: np.random.Generator) -> Scan:
     wanted = rng.random() < share
     pool = [scan for scan in scans if preferred(scan) == wanted] or scans
-    return pool[rng.integers(len(pool))]
+    return pool[int(rng.integers(len(pool)))]
 
 
 def _anywhere(scan: Scan, rng: np.random.Generator) -> np.ndarray:

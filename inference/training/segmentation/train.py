@@ -67,13 +67,14 @@ def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
     inputs = [run.name, steps, run.seed, run.start_from and run.start_from.card.sha256, [c.row.cells for c in cases]]
     checkpoint = run.out.with_name(f".{run.out.name}-{_digest(inputs)}.checkpoint")
     checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    fine_tuning = run.start_from is not None and run.start_from.card.name == run.name
     with track.counting("Training", steps) as report:
         fit(
             network,
             recipe.batches(scans),
             steps=steps,
-            learning_rate=recipe.learning_rate * (FINE_TUNING_RATE_SHARE if run.start_from else 1),
-            trained_before=run.start_from is not None,
+            learning_rate=recipe.learning_rate * (FINE_TUNING_RATE_SHARE if fine_tuning else 1),
+            trained_before=fine_tuning,
             seed=run.seed + 1 if run.start_from else run.seed,  # or it would be shown the same patches again
             checkpoint=checkpoint,
             on_step=lambda step, loss: report(step, f"loss {loss:.3f}"),
@@ -104,7 +105,7 @@ def write_model(run: Run, network: torch.nn.Module, cases: list[Case], *, only_s
         description=recipe.description,
         trained_on="simulation" if only_simulated and not parent else recipe.trained_on,
         training_data=tuple(dict.fromkeys((summary, *run.sources, *(parent.training_data if parent else ())))),
-        terms=" ".join(dict.fromkeys(filter(None, (run.terms, parent and parent.terms)))),
+        terms=" ".join(dict.fromkeys(filter(None, (run.terms, parent.terms if parent else "")))),
         scope=Scope(modality=recipe.modality.value),
         limits=recipe.limits,
         details={"seed": run.seed, "training_patients_digest": patients_digest(cases)},

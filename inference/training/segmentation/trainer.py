@@ -71,7 +71,8 @@ def fit(
         loss = partial_label_loss(*between_outputs(logits.float().contiguous(), labels, rng), counts_as)
         network.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        if not nn.utils.clip_grad_norm_(network.parameters(), 2.0).isfinite():
+            network.zero_grad()  # one overflow in half precision would otherwise ruin every weight
         for matrix, kernel in zip(matrices, kernels, strict=True):
             matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
         for optimiser in optimisers:
