@@ -19,6 +19,17 @@ def test_the_shipped_file_is_valid_and_closed_to_other_machines():
     assert (config.node.host, config.console.host, config.node.data_dir) == ("127.0.0.1", "127.0.0.1", ROOT / "data")
 
 
+def test_the_shipped_files_examples_work_once_uncommented(tmp_path, monkeypatch):
+    monkeypatch.setenv("LIVER_NODE_DATABASE_URL", "postgresql://db/node")
+    text = re.sub(r"^# (?=\[|\w+ = )", "", (ROOT / "config.toml").read_text(), flags=re.MULTILINE)
+    (tmp_path / "tls").mkdir()
+    for name in re.findall(r'"([\w/]+\.(?:pem|key|toml))"', text):
+        (tmp_path / name).touch()
+    config = parse_config(text, tmp_path / "config.toml")
+    assert (config.node.models_dir, config.node.phase_rules) == (tmp_path / "models", tmp_path / "phase_rules.toml")
+    assert config.limits == schema.Limits()
+
+
 def test_paths_start_at_the_file_and_there_is_no_console_unless_asked_for():
     config = parse('[node]\nmodels_dir = "../models"\n' + PEER)
     assert (config.node.data_dir, config.node.models_dir) == (Path("/site/data"), Path("/site/../models"))
