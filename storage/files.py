@@ -153,8 +153,9 @@ def sweep(folder: Path, older_than_seconds: float = 0) -> None:
 
 
 def _names(folder: Path) -> list[str]:
+    """Asked for each image of a sender that opens an association for each, so no `Path` is built."""
     try:
-        return [path.name for path in folder.iterdir()]
+        return os.listdir(folder)  # noqa: PTH208
     except FileNotFoundError:
         return []
 
