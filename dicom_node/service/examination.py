@@ -22,6 +22,8 @@ from storage.tables import AnalysisRow, DeliveryState, ResultRow, State, StudyRo
 log = logging.getLogger(__name__)
 
 _FAILED_ATTEMPT = "attempt failed"
+_LOOK_AGAIN = timedelta(minutes=5)
+"""A missing phase is mostly given up on well before `node.incomplete_wait_minutes` are over."""
 
 
 class _Outdated(Exception):
@@ -117,6 +119,7 @@ class Examination:
 
     def _analyse(self, analyst: Analyst, inputs: _Inputs) -> None:
         inputs.job.out.mkdir(mode=0o700)
+        log.info("Study %d: analysing %d images", self.study_id, len(inputs.job.files))
         started = time.monotonic()
         try:
             outcome = analyst.run(inputs.job, self.config.limits)
@@ -134,7 +137,8 @@ class Examination:
         with self._study() as (_, study):
             match outcome.status:
                 case Status.INCOMPLETE:
-                    studies.make_due(study, study.last_received_at + self._longest_wait, outcome.reason)
+                    at_the_latest = study.last_received_at + self._longest_wait
+                    studies.make_due(study, min(now() + _LOOK_AGAIN, at_the_latest), outcome.reason)
                     journal.note(study, "waiting", outcome.reason)
                 case Status.SKIPPED:
                     _without_analysis(study, State.SKIPPED, outcome.reason)
@@ -199,7 +203,7 @@ def _replaced(study: StudyRow) -> list[AnalysisRow]:
     replaced: list[AnalysisRow] = []
     for analysis in reversed(study.analyses):
         replaced.insert(0, analysis)
-        if all(each.state is DeliveryState.DELIVERED for each in analysis.deliveries):
+        if {each.state for each in analysis.deliveries} == {DeliveryState.DELIVERED}:
             break
     return replaced
 

@@ -7,10 +7,10 @@ from datetime import date
 from pathlib import Path
 from typing import BinaryIO
 
-from pydicom import dcmread
 from pydicom.dataset import Dataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
-from pydicom.filereader import read_dataset
+from pydicom.filereader import read_dataset, read_partial
+from pydicom.tag import BaseTag
 from pydicom.uid import UID
 
 from dicom_node.results.identity import is_ours
@@ -18,6 +18,7 @@ from storage.tables import StudyRow
 
 _LAST_TAG = 0x00280100  # Bits Allocated
 _LONGEST_TEXT = 200
+_LONGEST_VALUE_BYTES = 2**16
 _MALFORMED = (
     AttributeError,
     BytesLengthException,
@@ -73,21 +74,20 @@ class Header:
 def read_header(file: BinaryIO, syntax: UID) -> Header:
     """From a data set that begins at the file's position."""
     try:
-        return _header(
-            read_dataset(
-                file,
-                syntax.is_implicit_VR,
-                syntax.is_little_endian,
-                stop_when=lambda tag, _vr, _length: int(tag) > _LAST_TAG,
-                defer_size=2**16,
-            )
-        )
+        encoding = syntax.is_implicit_VR, syntax.is_little_endian
+        return _header(read_dataset(file, *encoding, stop_when=_is_past_header, defer_size=_LONGEST_VALUE_BYTES))
     except _MALFORMED as error:
         raise UnreadableHeader(f"the header cannot be read ({type(error).__name__})") from None
 
 
 def stored_header(path: Path) -> Header:
-    return _header(dcmread(path, stop_before_pixels=True))
+    """Reads no further than reception did, so that whatever was accepted can be read here."""
+    with path.open("rb") as file:
+        return _header(read_partial(file, _is_past_header, defer_size=_LONGEST_VALUE_BYTES))
+
+
+def _is_past_header(tag: BaseTag, _vr: str | None, _length: int) -> bool:
+    return int(tag) > _LAST_TAG
 
 
 def _header(dataset: Dataset) -> Header:

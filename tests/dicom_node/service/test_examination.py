@@ -1,11 +1,15 @@
 import copy
+import struct
 from datetime import date, timedelta
 
+from pynetdicom.dsutils import encode
+
+from dicom_node.job import Outcome, Status
 from dicom_node.service import housekeeping, operations
 from dicom_node.service.examination import Examination
 from dicom_node.service.patient_facts import set_facts
 from inference.facts import ClinicalFacts
-from storage.tables import DeliveryState, State, StudyRow
+from storage.tables import DeliveryState, State, StudyRow, now
 from tests.support.network import PATIENT_ID, series
 from tests.support.quick_analysis import told
 
@@ -65,6 +69,27 @@ def test_results_replaced_before_delivery_are_withdrawn_and_the_chain_holds(benc
     assert set(uids(bench.pacs.received[:4])) < set(told(bench.pacs.received[-1])["replaces"])
 
 
+def test_the_chain_reaches_past_results_that_went_nowhere(bench):
+    study = series()
+    bench.process(study)
+    for destinations in ([], ["pacs"]):
+        bench.configure(routes={"all": {"destinations": destinations}})
+        bench.process(series(1, study[0]))
+    assert set(uids(bench.pacs.received[:4])) < set(told(bench.pacs.received[-1])["replaces"])
+
+
+def test_an_image_that_is_broken_past_its_header_does_not_keep_its_study_from_analysis(bench, monkeypatch):
+    study = series()
+    bench.send(study[:2])
+    del study[2].PixelData
+    endless = struct.pack("<HH2sxxIHHI", 0x0040, 0x0275, b"SQ", 0xFFFFFFFF, 0xFFFE, 0xE000, 0xFFFFFFFF) + b"\x08\x00"
+    monkeypatch.setattr("pynetdicom.association.encode", lambda *arguments: encode(*arguments) + endless)
+    bench.send(study[2:])
+    bench.run = lambda job, limits: Outcome(Status.SKIPPED, f"saw {len(job.files)} files")
+    bench.examine()
+    assert bench.summary(study).reason == "saw 3 files"
+
+
 def test_images_that_come_during_the_analysis_void_it(bench):
     study = series()
     late = [series(2, study[0])]
@@ -110,7 +135,7 @@ def test_an_incomplete_study_waits_for_its_last_phase(bench):
     bench.process(study)
     waiting = bench.summary(study)
     assert (waiting.state, waiting.reason) == (State.WAITING, "the late phase is still to come")
-    assert waiting.due_at == waiting.last_received_at + timedelta(minutes=30)
+    assert waiting.last_received_at <= waiting.due_at - timedelta(minutes=5) <= now()
     bench.send(series(3, study[0]))
     assert bench.summary(study).due_at < waiting.due_at
     bench.examine()
@@ -120,7 +145,9 @@ def test_an_incomplete_study_waits_for_its_last_phase(bench):
 
 def test_the_wait_ends_at_its_limit_or_with_a_re_run(bench):
     urged, expired = series(StudyDescription="dynamic"), series(StudyDescription="dynamic")
+    bench.configure(node={"incomplete_wait_minutes": 4})
     bench.process(urged + expired)
+    assert bench.summary(expired).due_at == bench.summary(expired).last_received_at + timedelta(minutes=4)
     operations.rerun(bench.index, bench.summary(urged).id, actor="test")
     bench.examine()
     assert (bench.summary(urged).state, bench.summary(expired).state) == (State.DELIVERING, State.WAITING)
