@@ -1,157 +1,42 @@
-"""Turns a manifest's row, with a DICOM folder or a NIfTI file for each phase, into what the pipeline would see."""
+"""Reads the DICOM studies and SEG masks that a cohort's manifest names, for training, which knows no DICOM."""
 
 import re
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.facts.table import FLAGS
 from dicom_node.reading import find_files, read_studies
 from dicom_node.reading.segmentation import SegmentationError, read_segmentation
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.facts import ClinicalFacts
-from inference.fibrosis.fat import measure_fat
-from inference.fibrosis.parenchyma import Parenchyma
-from inference.findings import NotAnalysed
 from inference.grid import Grid
 from inference.models.library import Library
-from inference.phases.identify import identify
-from inference.phases.protocol import Agent, ArterialTiming, Phase, PhaseCall, Protocol
-from inference.phases.selection import REFERENCE_RANKS
-from inference.phases.timing import LATE_ARTERIAL_FROM_SECONDS
-from inference.pipeline import MARGIN_MM, Survey, outline
-from inference.registration import align
-from inference.resampling import resample, resample_labels
-from inference.segmentation.organs import find_organs
-from inference.structures import Structure
-from inference.study import Modality, Patient, Study, UnreadablePixelsError, Volume
-from inference.tables import Row
-from inference.training.examination import PHANTOM_MANUFACTURER, Examination, Reader, UnreadableCaseError
-from inference.training.manifest import Case
-from inference.training.nifti import read_labels, read_volume
+from inference.study import Modality, Study
+from inference.training.examination import Reader, UnreadableCaseError
+from inference.training.examiner import Formats, examine
 
-IMAGE_PHASES = [phase for phase in Phase if phase not in (Phase.OTHER, Phase.UNDETERMINED)]
-IMAGE_COLUMN = re.compile(rf"({'|'.join(IMAGE_PHASES)})(?:_(\d+))?")
-MR_AGENTS = (Agent.EXTRACELLULAR, Agent.GADOXETATE)
 ORGAN_SEGMENT = re.compile(r"liver( remnant)?|spleen|hepatic|portal|(\w+ )*(veins?|vessels?|aorta|cava)")
 
 
 def reader(library: Library, modality: Modality, phase_rules: Path | None = None) -> Reader:
     """`modality` is that of NIfTI files, which do not say."""
-    return partial(_read, library=library, modality=modality, phase_rules=phase_rules)
+    formats = Formats(_study, _lesions, FLAGS)
+    return partial(examine, formats=formats, library=library, modality=modality, phase_rules=phase_rules)
 
 
-def _read(case: Case, library: Library, modality: Modality, phase_rules: Path | None) -> Examination:
-    row, organs_of = case.row, cache(partial(find_organs, library=library))
-    stated = ClinicalFacts(**{name: flag for column, name in FLAGS.items() if (flag := row.flag(column)) is not None})
-    agent, simulated = _agent(row), bool(row.flag("simulated"))
-    try:
-        if row.text("dicom"):
-            study, generated = _dicom_study(case)
-            protocol = identify(study, organs_of, phase_rules)
-        else:
-            study, protocol, generated = _nifti_study(case, modality)
-        seen = Survey(study, replace(protocol, agent=agent or protocol.agent), organs_of)
-        aligned, anatomy = _outlined(case, seen, library)
-    except (UnreadablePixelsError, SegmentationError) as error:
-        raise UnreadableCaseError(str(error)) from error
-    facts = study.facts.overruled_by(stated)
-    if facts.steatosis is None and aligned.passes(Phase.OPPOSED_PHASE):
-        facts = replace(facts, steatosis=measure_fat(aligned, Parenchyma.of(anatomy)).steatosis)
-    return Examination(replace(study, facts=facts), aligned, anatomy, simulated or generated)
-
-
-def _outlined(case: Case, seen: Survey, library: Library) -> tuple[AlignedStudy, Anatomy]:
-    """The row's own organs and lesions take the place of the networks'."""
-    if seen.protocol.reference is None:
-        raise UnreadableCaseError("it has no axial volume that can be analysed.")
-    whole, mask = seen.protocol.reference.volume.grid, case.optional_path("mask")
-    if organs := case.optional_path("organs"):
-        anatomy = _given_anatomy(organs, whole)
-        if case.row.flag("registered"):
-            aligned = _as_they_lie(seen.protocol, anatomy.grid)
-        else:
-            aligned = align(seen.protocol, seen.organs_of, anatomy.grid)
-    else:
-        outlined = outline(seen, library, lesions=mask is None)
-        if isinstance(outlined, NotAnalysed):
-            raise UnreadableCaseError(outlined.reason)
-        aligned, anatomy = outlined[0], outlined[1].anatomy
-    if mask:
-        lesions = _lesions(mask, anatomy.grid)
-        structures = np.where(lesions > 0, np.uint8(Structure.LIVER), anatomy.structures)
-        anatomy = replace(anatomy, structures=structures, lesions=lesions)
-    return aligned, anatomy
-
-
-def _agent(row: Row) -> Agent | None:
-    text = row.text("agent").lower()
-    if text and text not in (*MR_AGENTS, Agent.IODINE):
-        raise row.error(f"agent is {row.text('agent')!r}. Write {', '.join(MR_AGENTS)} or {Agent.IODINE}.")
-    return Agent(text) if text else None
-
-
-def _dicom_study(case: Case) -> tuple[Study, bool]:
-    sources = read_studies(find_files(case.path("dicom")))
+def _study(folder: Path) -> Study:
+    sources = read_studies(find_files(folder))
     if len(sources) != 1:
         raise UnreadableCaseError(f"its folder holds {len(sources)} CT or MR studies, and must hold one.")
-    study = replace(sources[0].study, facts=from_headers(sources[0].headers.values()))
-    return study, any(volume.acquisition.manufacturer == PHANTOM_MANUFACTURER for volume in study.volumes)
-
-
-def _nifti_study(case: Case, modality: Modality) -> tuple[Study, Protocol, bool]:
-    row, calls, generated = case.row, [], False
-    named = [match for column in row.cells if row.text(column) and (match := IMAGE_COLUMN.fullmatch(column))]
-    if not named:
-        raise row.error(f"it names no images. Give dicom, or files in the columns {', '.join(IMAGE_PHASES)}.")
-    if modality is Modality.MR and not row.text("agent"):
-        raise row.error(f"NIfTI files do not name their contrast agent. Give agent as {' or '.join(MR_AGENTS)}.")
-    for match in sorted(named, key=lambda match: (IMAGE_PHASES.index(Phase(match[1])), int(match[2] or 1))):
-        phase, seconds, timing = Phase(match[1]), row.number(f"{match[0]}_seconds"), None
-        if phase is Phase.ARTERIAL and seconds is not None:
-            timing = ArterialTiming.LATE if seconds >= LATE_ARTERIAL_FROM_SECONDS else ArterialTiming.EARLY
-        volume, noted = read_volume(case.path(match[0]), modality)
-        generated |= noted
-        calls.append(PhaseCall(volume, phase, arterial_timing=timing, seconds=seconds))
-    candidates = [call for call in calls if call.phase in REFERENCE_RANKS]
-    reference = min(candidates, key=lambda call: REFERENCE_RANKS[call.phase], default=None)
-    patient = Patient(age_years=row.number("age"), sex=row.text("sex").upper()[:1] or None)
-    study = Study(tuple(call.volume for call in calls), patient=patient)
-    return study, Protocol(tuple(calls), Agent.IODINE, reference), generated
+    return replace(sources[0].study, facts=from_headers(sources[0].headers.values()))
 
 
 def _lesions(path: Path, grid: Grid) -> np.ndarray:
-    if path.name.lower().endswith((".nii", ".nii.gz")):
-        return resample_labels(*read_labels(path), grid)
-    found = read_segmentation(path, grid)
+    try:
+        found = read_segmentation(path, grid)
+    except SegmentationError as error:
+        raise UnreadableCaseError(str(error)) from error
     organs = [number for number, name in found.names.items() if ORGAN_SEGMENT.fullmatch(name.strip().lower())]
     return np.where(np.isin(found.labels, organs), np.uint16(0), found.labels)
-
-
-def _given_anatomy(path: Path, grid: Grid) -> Anatomy:
-    structures = resample_labels(*read_labels(path), grid).astype(np.uint8)
-    lesions = structures == Structure.LESION
-    structures[lesions] = Structure.LIVER
-    if not (structures == Structure.LIVER).any():
-        raise UnreadableCaseError(f"{path.name} has no liver, which is label 1, within the images.")
-    box = grid.box_around((structures == Structure.LIVER) | (structures == Structure.SPLEEN), MARGIN_MM)
-    return Anatomy(grid.crop(box), structures[box], ndimage.label(lesions[box], output=np.uint16)[0])
-
-
-def _values_on(volume: Volume, grid: Grid) -> np.ndarray:
-    """Cropping is much quicker than resampling, where it comes to the same."""
-    first = np.rint(volume.grid.to_index(grid.origin_mm)).astype(int)
-    z, y, x = (slice(start, start + size) for start, size in zip(first, grid.shape, strict=True))
-    if volume.grid.crop((z, y, x)) == grid:
-        return volume.pixels[z, y, x].astype(np.float32)
-    return resample(volume.pixels, volume.grid, grid)
-
-
-def _as_they_lie(protocol: Protocol, grid: Grid) -> AlignedStudy:
-    volumes = {call: AlignedVolume(call, _values_on(call.volume, grid)) for call in protocol.used}
-    reference = next(volume for call, volume in volumes.items() if call is protocol.reference)
-    return AlignedStudy(grid, reference.call.volume.modality, protocol.agent, reference, tuple(volumes.values()))

@@ -3,15 +3,16 @@
 import numpy as np
 from scipy import ndimage
 
+from inference.segmentation.organs import largest_part
+
 STEP_VOXELS = 0.1
 
 
 def principal_diameter_mm(mask: np.ndarray, voxel_mm: float) -> float:
     """Between the outermost boundary points on the major axis through the centroid, of the mask's largest part."""
-    parts, count = ndimage.label(mask)
-    if not count:
+    if not mask.any():
         return 0.0
-    mask = parts == 1 + np.bincount(parts[mask])[1:].argmax()
+    mask = largest_part(mask)
     voxels = np.argwhere(mask)
     centroid = voxels.mean(0)
     axis = np.linalg.eigh((voxels - centroid).T @ (voxels - centroid)).eigenvectors[:, -1]
