@@ -1,6 +1,5 @@
 """Turns a manifest's row, with a DICOM folder or a NIfTI file for each phase, into what the pipeline would see."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,13 +25,18 @@ from inference.segmentation.organs import organ_finder
 from inference.structures import Structure
 from inference.study import Modality, Patient, Study, UnreadablePixelsError, Volume
 from inference.tables import Row
-from inference.training.examination import PHANTOM_MANUFACTURER, Examination, UnreadableCaseError
+from inference.training.examination import (
+    IMAGE_COLUMN,
+    IMAGE_PHASES,
+    PHANTOM_MANUFACTURER,
+    Examination,
+    UnreadableCaseError,
+)
 from inference.training.manifest import Case
 from inference.training.nifti import read_labels, read_volume
 
-IMAGE_PHASES = [phase for phase in Phase if phase not in (Phase.OTHER, Phase.UNDETERMINED)]
-IMAGE_COLUMN = re.compile(rf"({'|'.join(IMAGE_PHASES)})(?:_(\d+))?")
 MR_AGENTS = (Agent.EXTRACELLULAR, Agent.GADOXETATE)
+LATE_PHASES = {Agent.EXTRACELLULAR: Phase.DELAYED, Agent.GADOXETATE: Phase.TRANSITIONAL}
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def examine(
         if row.text("dicom"):
             study = formats.study(case.path("dicom"))
             generated = any(volume.acquisition.manufacturer == PHANTOM_MANUFACTURER for volume in study.volumes)
-            protocol = identify(study, organs_of, phase_rules)
+            protocol = _under(agent, identify(study, organs_of, phase_rules))
         else:
             study, protocol, generated = _nifti_study(case, modality)
         seen = Survey(study, replace(protocol, agent=agent or protocol.agent), organs_of)
@@ -67,7 +71,9 @@ def examine(
     facts = study.facts.overruled_by(ClinicalFacts(**flags))
     if facts.steatosis is None and aligned.passes(Phase.OPPOSED_PHASE):
         facts = replace(facts, steatosis=measure_fat(aligned, Parenchyma.of(anatomy)).steatosis)
-    return Examination(replace(study, facts=facts), aligned, anatomy, simulated or generated)
+    return Examination(
+        replace(study, facts=facts, patient=_patient(row, study.patient)), aligned, anatomy, simulated or generated
+    )
 
 
 def _outlined(case: Case, seen: Survey, formats: Formats, library: Library) -> tuple[AlignedStudy, Anatomy]:
@@ -100,6 +106,20 @@ def _agent(row: Row) -> Agent | None:
     return Agent(text) if text else None
 
 
+def _under(agent: Agent | None, protocol: Protocol) -> Protocol:
+    """The same late pass is transitional with gadoxetate and delayed without, and headers often name no agent."""
+    if agent is None or agent not in LATE_PHASES or agent is protocol.agent:
+        return protocol
+    late = LATE_PHASES[agent]
+    calls = {call: replace(call, phase=late) if call.phase in LATE_PHASES.values() else call for call in protocol.calls}
+    return replace(protocol, calls=tuple(calls.values()), reference=protocol.reference and calls[protocol.reference])
+
+
+def _patient(row: Row, stated: Patient) -> Patient:
+    age_years, sex = row.number("age"), row.text("sex").upper()[:1]
+    return replace(stated, age_years=stated.age_years if age_years is None else age_years, sex=sex or stated.sex)
+
+
 def _nifti_study(case: Case, modality: Modality) -> tuple[Study, Protocol, bool]:
     row, calls, generated = case.row, [], False
     named = [match for column in row.cells if row.text(column) and (match := IMAGE_COLUMN.fullmatch(column))]
@@ -116,8 +136,7 @@ def _nifti_study(case: Case, modality: Modality) -> tuple[Study, Protocol, bool]
         calls.append(PhaseCall(volume, phase, arterial_timing=timing, seconds=seconds))
     candidates = [call for call in calls if call.phase in REFERENCE_RANKS]
     reference = min(candidates, key=lambda call: REFERENCE_RANKS[call.phase], default=None)
-    patient = Patient(age_years=row.number("age"), sex=row.text("sex").upper()[:1] or None)
-    study = Study(tuple(call.volume for call in calls), patient=patient)
+    study = Study(tuple(call.volume for call in calls))
     return study, Protocol(tuple(calls), Agent.IODINE, reference), generated
 
 

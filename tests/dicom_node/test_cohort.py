@@ -11,12 +11,14 @@ from dicom_node.results.writer import write_results
 from inference.grid import Grid
 from inference.models.card import Scope
 from inference.models.library import Library
-from inference.phases.protocol import Phase
-from inference.study import Modality
+from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.study import Modality, Patient, Study
 from inference.tables import TableError
+from inference.training import examiner
 from inference.training.classifiers.cohort import read_cohort, type_label
 from inference.training.examination import SIMULATION_NOTE
 from inference.training.manifest import read_manifest
+from inference.training.nifti import read_volume
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import THREE_PHASE
 from tests.support.analysed import LESION, LIVER, Scan, balls, findings_for, save_and_read
@@ -97,6 +99,30 @@ def test_a_dicom_folder_goes_through_phases_and_registration(tmp_path):
     cyst = exam.anatomy.lesions == 3
     assert cyst.sum() == (simulation.anatomy.lesions == 3).sum() and exam.simulated
     assert all(np.median(volume.values[cyst]) < 30 for volume in exam.aligned.volumes)
+
+
+@pytest.mark.parametrize(
+    ("found", "late", "stated", "expected"),
+    [
+        (Agent.UNKNOWN, Phase.DELAYED, "gadoxetate", Phase.TRANSITIONAL),
+        (Agent.GADOXETATE, Phase.TRANSITIONAL, "extracellular", Phase.DELAYED),
+    ],
+)
+def test_the_manifest_overrules_what_headers_say(folder, monkeypatch, found, late, stated, expected):
+    volume = read_volume(folder / "portal.nii", Modality.MR)[0]
+    calls = (PhaseCall(volume, Phase.PORTAL), PhaseCall(volume, late))
+    monkeypatch.setattr(examiner, "identify", lambda *_: Protocol(calls, found, calls[0]))
+    formats = examiner.Formats(lambda _: Study((volume,), patient=Patient(sex="M")), None, {})
+    (case,) = cases(folder, USUAL | {"dicom": ".", "agent": stated, "age": "61"})
+    exam = examiner.examine(case, formats, Library(), Modality.MR, None)
+    assert exam.aligned.agent == stated and [each.call.phase for each in exam.aligned.volumes] == ["portal", expected]
+    assert exam.study.patient == Patient(age_years=61, sex="M")
+
+
+def test_a_missing_file_is_found_before_any_study_is_read(folder):
+    listed = cases(folder, USUAL | {"type": "hcc"}, USUAL | {"type": "hcc", "arterial_2": "gone.nii"})
+    with pytest.raises(TableError, match="line 3: arterial_2 names"):
+        read_cohort(listed, SCOPE, type_label, None, lambda _: pytest.fail("a study was read"), quiet)
 
 
 def test_a_seg_gives_its_lesions_and_not_its_organs(tmp_path):

@@ -118,9 +118,13 @@ def _regraded(lesion: Lesion, card: Card, present: set[Feature], facts: Clinical
     )
     absent = {each.feature for each in observations if each.presence is Presence.ABSENT}
     size_mm, phases = lesion.size.rounded_mm, {value.phase for value in lesion.values}
-    found = pattern(Evidence(size_mm, present, absent, phases, enhanced=True), facts)
+    is_new = lesion.change is not None and lesion.change.prior_long_axis_mm is None
+    found = pattern(Evidence(size_mm, present, absent, phases, enhanced=True, is_new=is_new), facts)
     ruling = categorise(size_mm, present)
-    reasons = (f"APHE, washout and capsule were read by {card.name}.", *ruling.reasons)
+    reasons: tuple[str, ...] = (f"APHE, washout and capsule were read by {card.name}.", *ruling.reasons)
+    if lesion.grade and Feature.NONRIM_APHE not in present:  # a warning of an early arterial phase still holds
+        overruled = categorise(size_mm, _present(lesion)).reasons
+        reasons += tuple(reason for reason in lesion.grade.reasons if reason not in overruled)
     grade = lesion.grade and replace(lesion.grade, category=ruling.category.value, reasons=reasons)
     lesion = replace(lesion, observations=observations, grade=grade)
     if found.type in (*MALIGNANT, LesionType.INDETERMINATE):

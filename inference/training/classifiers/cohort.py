@@ -16,7 +16,7 @@ from inference.lesions.size import measure
 from inference.models.card import Scope
 from inference.study import Patient
 from inference.tables import Row, TableError
-from inference.training.examination import Examination, Reader, UnreadableCaseError
+from inference.training.examination import IMAGE_COLUMN, Examination, Reader, UnreadableCaseError
 from inference.training.manifest import Case
 
 Sample = TypeVar("Sample")
@@ -156,10 +156,14 @@ def _nearest(scene: Scene, point_mm: np.ndarray) -> Target:
 
 
 def _check_owners(cases: Sequence[Case]) -> None:
-    """Images that are listed under two patients could end up on both sides of a split."""
+    """Images that are listed under two patients could end up on both sides of a split.
+
+    A missing file shows here too, before hours go into reading the other studies.
+    """
     owners: dict[Path, Case] = {}
     for case in cases:
-        for path in filter(None, map(case.optional_path, ("dicom", "portal", "mask"))):
+        columns = ("dicom", "mask", *filter(IMAGE_COLUMN.fullmatch, case.row.cells))
+        for path in filter(None, map(case.optional_path, columns)):
             first = owners.setdefault(path.resolve(), case)
             if first.patient != case.patient:
                 raise TableError(

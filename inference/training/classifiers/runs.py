@@ -100,6 +100,9 @@ def evaluate_on(
         raise CohortError("No lesion of a validation patient is left to evaluate.")
     judged = unseen or seen
     simulated = any(entry.simulated for entry in judged)
+    if not unseen and not simulated and model.card.trained_on != "patients":
+        # Leaving one out trains anew on the cohort, and so says nothing of a model that learnt from other lesions.
+        raise CohortError("The model learnt from simulated lesions in these patients' livers. Evaluate it on others.")
 
     report = Report(f"{system.name} {model.card.version} on {cohort.manifest.name}")
     if simulated:
@@ -132,15 +135,16 @@ def _with_validation(card: Card, validation: Validation, beats_chance: bool) -> 
     """A validation on patients lets the model speak alone, so one that shows nothing must not be recorded as such."""
     if validation.on == "patients" and validation.patients < FEWEST_VALIDATION_PATIENTS:
         return card, f"The card is unchanged: validation needs at least {FEWEST_VALIDATION_PATIENTS} patients."
+    limit = f"On {validation.cohort}, it was not shown to beat chance in all classes."
     if validation.on == "patients" and not beats_chance:
-        limit = f"On {validation.cohort}, it was not shown to beat chance in all classes."
         kept = tuple(earlier for earlier in card.validation if earlier.on != "patients")
         limits = tuple(dict.fromkeys((*card.limits, limit)))
         return card.model_copy(update={"validation": kept, "limits": limits}), f"{limit} It is a second reader only."
     others = [
         earlier for earlier in card.validation if (earlier.on, earlier.cohort) != (validation.on, validation.cohort)
     ]
-    card = card.model_copy(update={"validation": (*others, validation)})
+    limits = tuple(earlier for earlier in card.limits if earlier != limit or validation.on != "patients")
+    card = card.model_copy(update={"validation": (*others, validation), "limits": limits})
     role = "It speaks alone, with its probabilities" if card.validated_on_patients else "It is a second reader only"
     return card, f"The card now shows this validation on {validation.on}. {role}."
 

@@ -9,6 +9,7 @@ from inference.facts import ClinicalFacts
 from inference.lesions.classifiers.target import OutOfScopeError
 from inference.lesions.classifiers.verdicts import check_grade, check_type, weigh_features, weigh_type
 from inference.lesions.lesion import Caliper, Feature, Grade, Lesion, LesionType, Observation, Size, Verdict
+from inference.lirads.category import categorise
 from inference.models.card import Card, Scope
 from tests.support.classifiers import ON_PATIENTS
 
@@ -103,3 +104,11 @@ def test_features(card, chances, verdict, kind, category):
         assert [each.present for each in weighed.observations] == [chance > 0.5 for chance in chances]
     else:
         assert weighed.observations == measured.observations
+
+
+@pytest.mark.parametrize(("chances", "kept"), [((0.1, 0.9, 0.1), True), ((0.9, 0.9, 0.1), False)])
+def test_a_warning_of_an_early_arterial_phase_stays_until_aphe_is_seen(chances, kept):
+    warning, (ruled,) = "The arterial phase is early.", categorise(25, set()).reasons
+    measured = replace(lesion("indeterminate"), grade=Grade("LR-3", False, (ruled, warning)))
+    reasons = weigh_features(measured, VALIDATED, dict(zip(MAJOR, chances, strict=True)), 24, AT_RISK).grade.reasons
+    assert (warning in reasons) is kept and ruled not in reasons

@@ -68,6 +68,14 @@ def test_only_enough_real_patients_and_a_result_above_chance_validate_a_model(mo
     assert card.validation[-1].figures["accuracy"] > 0.9 and evaluated(model, cohort("v")) == card
     card = evaluated(model, cohort("w", signal=0))
     assert not card.validated_on_patients and "not shown to beat chance" in card.limits[-1]
+    assert evaluated(model, cohort("w")).limits == ()
+
+
+def test_a_model_from_simulation_is_not_validated_by_leaving_out_its_host_patients(tmp_path):
+    model = runs.train_on(MR, cohort("t", simulated=True), tmp_path / "model", SETTINGS, quiet)
+    with pytest.raises(CohortError, match="simulated lesions in these patients"):
+        evaluated(model, cohort("t"))
+    assert not read_card(model.folder).validated_on_patients
 
 
 def test_without_validation_patients_each_is_left_out_in_turn(model, monkeypatch):
