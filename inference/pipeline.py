@@ -17,7 +17,7 @@ from inference.phases.identify import identify
 from inference.phases.protocol import Protocol
 from inference.registration import align
 from inference.segmentation.anatomy import Drawing, draw
-from inference.segmentation.organs import FoundOrgans, organ_finder
+from inference.segmentation.organs import FoundOrgans, organ_finder, reference_organs
 from inference.segmentation.search import lesion_model
 from inference.structures import Structure
 from inference.study import Study, Volume
@@ -63,7 +63,7 @@ def outline(
     if seen.protocol.reference is None:
         return NotAnalysed("The study has no axial CT or MR volume of a kind that can be analysed.", seen.protocol)
     reference = seen.protocol.reference.volume
-    organs = seen.organs_of(reference)
+    organs = reference_organs(seen.protocol.reference, seen.protocol, seen.organs_of)
     if organs.volume_ml(Structure.LIVER) < LEAST_LIVER_ML:
         return NotAnalysed("No liver was found in the images.", seen.protocol)
     progress("Registering the phases")

@@ -9,6 +9,7 @@ from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, MRImageStorage, 
 from pydicom.valuerep import DSfloat
 
 from inference.study import Acquisition, Modality, Study, Volume
+from inference.training.examination import PHANTOM_MANUFACTURER
 
 CT_INTERCEPT_HU = -1024
 
@@ -48,7 +49,7 @@ def _study_header(study: Study) -> Dataset:
     image.StudyID = "1"
     image.AccessionNumber = f"SIM{study.instance_uid[5:13]}"
     image.ReferringPhysicianName = ""
-    image.Manufacturer = "Simulated"
+    image.Manufacturer = PHANTOM_MANUFACTURER
     image.ManufacturerModelName = "Phantom scanner"
     return image
 

@@ -64,7 +64,7 @@ def merge(sightings: list[Sighting], grid: Grid, allowed: np.ndarray) -> Detecti
             confidences[box][mask] = np.maximum(confidences[box][mask], confidence)
             if mask.sum() > OUTGROWS * earlier_voxels[np.unique(earlier[box][mask])].sum():
                 _draw(found.odds, box, odds, ndimage.binary_dilation(mask, NEIGHBOURS))
-    _fill_masses(found.odds, grid)
+    _fill_holes(found.odds, grid)
     return found
 
 
@@ -86,13 +86,13 @@ def _draw(canvas: np.ndarray, box: Box, odds: np.ndarray, where: np.ndarray) -> 
     np.maximum(canvas[box], odds, out=canvas[box], where=where)
 
 
-def _fill_masses(odds: np.ndarray, grid: Grid) -> None:
+def _fill_holes(odds: np.ndarray, grid: Grid) -> None:
     parts, _ = ndimage.label(odds > 0, NEIGHBOURS)
     steps = max(1, round(CLOSING_MM / grid.spacing_mm[1]))
     in_plane = ndimage.generate_binary_structure(2, 1)[None]
     for number, tight in enumerate(ndimage.find_objects(parts), start=1):
         box = grid.widen(tight, CLOSING_MM)
         mask = parts[box] == number
-        if mask.sum() * grid.voxel_ml >= MASS_ML:
-            filled = ndimage.binary_fill_holes(mask | ndimage.binary_closing(mask, in_plane, steps), in_plane)
-            _draw(odds, box, np.array(1.0), filled & ~mask)
+        is_mass = mask.sum() * grid.voxel_ml >= MASS_ML
+        closed = mask | ndimage.binary_closing(mask, in_plane, steps if is_mass else 1)
+        _draw(odds, box, np.array(1.0), ndimage.binary_fill_holes(closed, in_plane) & ~mask)

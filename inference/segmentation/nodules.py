@@ -21,15 +21,18 @@ MOST_ELONGATION = 2.5
 """Vessels and the slivers that breathing leaves along the capsule are longer for their width."""
 MOST_LATER_SHARE = 0.7
 """A vessel, a calcification or a neighbouring organ stands out as much in the other phases."""
+VEIN_EXCESS_HU = 25.0
 ODDS_PER_HU = 1.0
 
 
 def nodule_odds(arterial: np.ndarray, portal: np.ndarray, liver: np.ndarray, grid: Grid) -> np.ndarray:
     """Positive within each nodule, on the scale of the network's log-odds."""
-    inner = ndimage.binary_erosion(liver, ndimage.generate_binary_structure(2, 1)[None])
+    in_plane = ndimage.generate_binary_structure(2, 1)[None]
+    inner = ndimage.binary_erosion(liver, in_plane)
     early, late = _excess(arterial, inner, grid), _excess(portal, inner, grid)
     limit_hu = max(LEAST_EXCESS_HU, BEYOND_NOISE * spread(early[::2, ::2, ::2]))
-    parts, _ = ndimage.label(early > limit_hu)
+    # Without the veins and whatever is thin, or a nodule would take in the vessels that touch it.
+    parts, _ = ndimage.label(ndimage.binary_opening((early > limit_hu) & (late < VEIN_EXCESS_HU), in_plane, 2))
     kept = np.zeros(grid.shape, bool)
     for number, box in enumerate(ndimage.find_objects(parts), start=1):
         mask = parts[box] == number

@@ -1,7 +1,7 @@
 """Finds the liver, spleen and great vessels in any phase or sequence, on a coarse grid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import product
 
@@ -12,6 +12,7 @@ from scipy import ndimage
 from inference.aligned import Organs
 from inference.grid import AXIAL_AXES, Box, Grid
 from inference.models.library import Library, Model
+from inference.phases.protocol import Phase, PhaseCall, Protocol
 from inference.resampling import resample, resample_labels
 from inference.segmentation.foreign import ForeignSegmenter
 from inference.segmentation.loading import load_segmenter
@@ -74,6 +75,19 @@ def find_organs(volume: Volume, library: Library) -> FoundOrgans:
     pooled[Structure.LIVER] = torch.logaddexp(logits[Structure.LIVER], logits[Structure.LESION])
     labels = _tidy(most_likely(pooled, grid.shape[1:]))
     return FoundOrgans(grid, labels, values, liver, lesion if volume.modality is Modality.CT else None, spleen)
+
+
+def reference_organs(
+    reference: PhaseCall, protocol: Protocol, organs_of: Callable[[Volume], FoundOrgans]
+) -> FoundOrgans:
+    """An in-phase volume is read together with its opposed-phase echo, which inks the borders of fat."""
+    organs = organs_of(reference.volume)
+    echoes = [call.volume for call in protocol.used if call.phase is Phase.OPPOSED_PHASE]
+    if reference.phase is not Phase.IN_PHASE or not echoes or echoes[0].grid != reference.volume.grid:
+        return organs
+    other = organs_of(echoes[0])
+    liver, spleen = (organs.liver_odds + other.liver_odds) / 2, (organs.spleen_odds + other.spleen_odds) / 2
+    return replace(organs, liver_odds=liver, spleen_odds=spleen)
 
 
 def largest_part(mask: np.ndarray) -> np.ndarray:

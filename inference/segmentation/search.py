@@ -24,7 +24,7 @@ LIVER_MARGIN_MM = 12.0
 SEARCHED = (Phase.PORTAL, Phase.HEPATOBILIARY, Phase.DELAYED, Phase.ARTERIAL, Phase.T2, Phase.DWI)
 """Besides the reference, in the order in which they may draw an outline: the arterial phase overstates sizes."""
 MOST_ODDS = 8.0
-EDGE_ODDS = 1.0
+EDGE_ODDS = 0.5
 """The network meets far more lesions in training than in patients, and so draws them too wide at even odds."""
 NOT_LIVER = (Structure.GALLBLADDER, Structure.VENA_CAVA, Structure.PORTAL_VEIN, Structure.AORTA, Structure.KIDNEY)
 
@@ -42,7 +42,7 @@ class Bars:
     """Of the liver's outline. It sees finer detail than the organ network, and less of the body."""
 
 
-BARS = {Modality.CT: Bars(0.9, 0.93, 5.0, 0.5), Modality.MR: Bars(0.95, 0.97, 0.08, 0.3)}
+BARS = {Modality.CT: Bars(0.93, 0.95, 5.0, 0.5), Modality.MR: Bars(0.95, 0.97, 0.08, 0.3)}
 
 
 @dataclass(frozen=True, eq=False)

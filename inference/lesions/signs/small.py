@@ -14,6 +14,8 @@ from inference.lesions.signs.venous import DARKER, from_to
 from inference.phases.protocol import Phase
 
 SMALL_MM = 25
+# Blur goes by thickness, so a longer lesion is small too if no ball of this width fits into it.
+THIN_MM = 20
 # From here on APHE alone decides between LR-3 and LR-4, so a mere doubt does not take it away.
 DOUBTFUL_BELOW_MM = 20
 # Blur leaves the edge of a solid nodule at about 70% of its centre's height. An edge this bright has more of its own.
@@ -66,7 +68,8 @@ def reread(samples: Samples, found: list[Observation]) -> list[Observation]:
 def _revisions(samples: Samples, present: set[Feature]) -> list[Observation]:
     arterial, portal = samples.best(Phase.ARTERIAL), samples.best(Phase.PORTAL)
     size_mm = round(samples.site.long_axis_mm)
-    if size_mm >= SMALL_MM or not (arterial and portal) or Feature.PERIPHERAL_NODULAR_ENHANCEMENT in present:
+    is_small = size_mm < SMALL_MM or 2 * samples.site.radius_mm < THIN_MM
+    if not is_small or not (arterial and portal) or Feature.PERIPHERAL_NODULAR_ENHANCEMENT in present:
         return []
     before, after = _Layers.of(arterial), _Layers.of(portal)
     course = f"{before}; {after}"

@@ -36,6 +36,7 @@ class Recipe:
     sample: Callable[[Sequence[Scan], Shape, Preprocessing, np.random.Generator], Patch]
     filters: tuple[int, ...]
     patch: Shape
+    """At least three slices deep at the lowest level: at two, torch's bfloat16 gradients on the CPU are wrong."""
     settling_patch: Shape
     steps: int
     limits: tuple[str, ...]
@@ -127,7 +128,7 @@ RECIPES = {
         filters=(16, 32, 64, 128),
         patch=(24, 112, 112),
         settling_patch=(24, 144, 144),
-        steps=4300,
+        steps=5600,
         limits=(
             "CT is redrawn to stand in for sequences that the cohort lacks. The figures are for the cohort's own.",
         ),

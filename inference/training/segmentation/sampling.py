@@ -47,7 +47,7 @@ def ct_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, 
 
 
 def mr_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
-    scan = _mostly(scans, lambda scan: scan.modality == Modality.MR, 0.62, rng)
+    scan = _mostly(scans, lambda scan: scan.modality == Modality.MR, 0.72, rng)
     image, labels, phase = _mr_in_any_sequence(scan, _anywhere(scan, rng), shape, inputs, rng)
     if rng.random() < 0.2:
         image, labels = _with_lesions(image, labels, inputs, Modality.MR, phase, (15, 110), rng)

@@ -23,7 +23,7 @@ def findings(folder):
 def studies(tmp_path_factory):
     """One patient's two studies, three months apart."""
     folder = tmp_path_factory.mktemp("studies")
-    study = phantom_study(0, Modality.CT, SINGLE_PHASE, spacing_mm=COARSE_MM).study
+    study = phantom_study(0, Modality.CT, moments=SINGLE_PHASE, spacing_mm=COARSE_MM).study
     for number, day in enumerate((date(2024, 1, 5), date(2024, 4, 5)), start=1):
         write_study(
             study, folder / str(number), PatientID="P1", StudyDate=f"{day:%Y%m%d}", StudyInstanceUID=f"2.25.{number}"
@@ -50,7 +50,7 @@ def test_a_later_study_is_compared_with_the_earlier_and_a_new_run_leaves_nothing
 
 
 def test_another_body_part_is_not_analysed(tmp_path):
-    study = phantom_study(0, Modality.CT, SINGLE_PHASE, spacing_mm=COARSE_MM).study
+    study = phantom_study(0, Modality.CT, moments=SINGLE_PHASE, spacing_mm=COARSE_MM).study
     names = dict.fromkeys(("BodyPartExamined", "StudyDescription", "SeriesDescription", "ProtocolName"), "HEAD")
     write_study(study, tmp_path / "in", **names)
     done = analyse(tmp_path / "in", "--out", tmp_path / "out")

@@ -32,7 +32,7 @@ def run(*words):
 def decathlon(tmp_path_factory):
     folder = tmp_path_factory.mktemp("Task03_Liver")
     for seed in range(2):
-        made = phantom_study(seed, Modality.CT, SINGLE_PHASE, spacing_mm=COARSE_MM)
+        made = phantom_study(seed, Modality.CT, moments=SINGLE_PHASE, spacing_mm=COARSE_MM)
         volume, anatomy = made.study.volumes[0], made.anatomy
         image = sitk.DICOMOrient(volume.grid.image(volume.pixels), "RAS")
         image.SetMetaData("ITK_FileNotes", SIMULATION_NOTE)
@@ -103,7 +103,7 @@ def test_a_faulty_case_is_named_with_its_line(decathlon, row, cause):
 
 
 def test_a_seg_picks_its_volume_from_a_dicom_folder(tmp_path):
-    made = phantom_study(0, Modality.CT, THREE_PHASE, spacing_mm=COARSE_MM)
+    made = phantom_study(0, Modality.CT, moments=THREE_PHASE, spacing_mm=COARSE_MM)
     write_study(made.study, tmp_path / "dicom")
     assert run("analyse", tmp_path / "dicom", "--out", tmp_path / "out").exit_code == 0
     (tmp_path / "cohort.csv").write_text("case,patient,image,mask\na,a,dicom,out/ai_seg_01.dcm\n")

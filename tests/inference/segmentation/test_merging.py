@@ -42,7 +42,8 @@ def test_a_mass_of_which_one_phase_shows_only_the_core_gets_its_full_size():
     assert np.array_equal(lesions(seen(Phase.PORTAL, ball((15, 30, 30), 6)), seen(Phase.ARTERIAL, whole)), whole)
 
 
-def test_a_large_mass_has_no_holes():
+def test_neither_a_ring_nor_a_large_mass_has_holes():
+    assert lesions(seen(Phase.PORTAL, ball((15, 30, 30), 11) & ~ball((15, 30, 30), 5)))[15, 30, 30]
     assert lesions(seen(Phase.PORTAL, ball((15, 30, 30), 28) & ~ball((15, 30, 30), 12)))[15, 30, 30]
 
 

@@ -19,6 +19,12 @@ def test_a_faint_nodule_is_found_at_its_size():
     assert nodule[15, 35, 35] and nodule.sum() == pytest.approx(BALL.sum(), rel=0.35)
 
 
+def test_a_nodule_does_not_take_in_a_vein_that_touches_it():
+    vein = np.hypot(Y - 11, Z) < 4
+    nodule = found(30 * BALL + 50 * vein, 60 * vein)
+    assert nodule[15, 35, 35] and not nodule[np.abs(X) > 14].any()
+
+
 def test_a_vessel_something_bright_in_every_phase_and_noise_are_no_nodules():
     assert not found(60 * TUBE, 0).any()
     assert not found(40 * BALL, 40 * BALL).any()

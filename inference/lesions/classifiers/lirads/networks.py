@@ -30,7 +30,11 @@ class Bottleneck(nn.Module):
         self.shortcut = nn.Identity() if inputs == outputs else _convolution(inputs, outputs, 1, None)
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        return torch.relu(self.path(maps) + self.shortcut(maps))
+        # On a CPU, torch's bfloat16 gradients are wrong for maps that are two slices deep.
+        half = torch.is_autocast_enabled("cpu") and maps.shape[2] > 2
+        with torch.autocast("cpu", enabled=half):
+            maps = maps if half else maps.float()
+            return torch.relu(self.path(maps) + self.shortcut(maps))
 
 
 class BottleneckUNet(nn.Module):

@@ -17,7 +17,7 @@ SMALL = RECIPES["couinaud"].network | {
 
 
 def bright_blocks(rng, settling):
-    labels = torch.zeros(2, 8, 16, 16, dtype=torch.long)
+    labels = torch.zeros(2, 12, 16, 16, dtype=torch.long)
     for patch, (y, x) in zip(labels, rng.integers(0, 8, (2, 2)), strict=True):
         patch[:, y : y + 8, x : x + 8] = 1
     return [trainer.Patch(patch[None].float(), patch, [0, 1]) for patch in labels]
@@ -45,6 +45,10 @@ def test_training_learns_and_a_resumed_run_equals_an_unbroken_one(tmp_path, monk
     assert losses[-1] < losses[0] / 3
     assert len(later_losses) == 20
     assert all(torch.allclose(resumed[name], unbroken[name], atol=1e-3) for name in unbroken)
+
+
+def test_no_recipe_is_shallow_enough_for_wrong_half_precision_gradients():
+    assert all(recipe.patch[0] >= 3 * 2 ** (len(recipe.filters) - 1) for recipe in RECIPES.values())
 
 
 def test_finding_a_structure_that_the_mask_leaves_out_costs_nothing():
