@@ -101,6 +101,10 @@ class Volume:
         """Decoded on first use: Hounsfield units on CT, as int16 or float32."""
         return self.load()
 
+    def release(self) -> None:
+        """Frees the decoded pixels. They are decoded again if they are asked for."""
+        self.__dict__.pop("pixels", None)
+
 
 @dataclass(frozen=True)
 class Patient:

@@ -41,6 +41,7 @@ def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid)
             registrations[leader] = register(fixed, organs_of(leader.volume))
         found = registrations[leader]
         values = warp(call.volume.pixels, call.volume.grid, grid, found.transform)
+        call.volume.release()
         volumes[call] = RegisteredVolume(call, values, found.fit, found.fits, transform=found.transform)
     ordered = tuple(volumes[call] for call in protocol.calls if call in volumes)
     return AlignedStudy(grid, reference.volume.modality, protocol.agent, volumes[reference], ordered)

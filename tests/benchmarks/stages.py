@@ -28,7 +28,7 @@ def write_phantom(folder, phases, slices):
         grid = volume.grid.with_shape((slices, 512, 512))
         return replace(volume, grid=grid, load=lambda: resize(volume.pixels, grid.shape).astype(np.int16))
 
-    study = phantom_study(0, Modality.CT, FOUR_PHASE if phases == 4 else THREE_PHASE).study
+    study = phantom_study(0, Modality.CT, moments=FOUR_PHASE if phases == 4 else THREE_PHASE).study
     write_study(replace(study, volumes=tuple(map(enlarged, study.volumes))), folder)
 
 
