@@ -9,7 +9,7 @@ from inference.phases.protocol import Phase
 from inference.study import Study
 from inference.training.manifest import Case
 
-IMAGE_PHASES = [phase for phase in Phase if phase not in (Phase.OTHER, Phase.UNDETERMINED)]
+IMAGE_PHASES: list[Phase] = [phase for phase in Phase if phase not in (Phase.OTHER, Phase.UNDETERMINED)]
 IMAGE_COLUMN = re.compile(rf"({'|'.join(IMAGE_PHASES)})(?:_(\d+))?")
 """A manifest's column that names a NIfTI file: a phase, and the pass's number if it has several."""
 PHANTOM_MANUFACTURER = "Simulated"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -55,7 +56,9 @@ def examine(
     case: Case, formats: Formats, library: Library, modality: Modality, phase_rules: Path | None
 ) -> Examination:
     row, organs_of = case.row, organ_finder(library)
-    flags = {name: flag for column, name in formats.fact_columns.items() if (flag := row.flag(column)) is not None}
+    flags: dict[str, Any] = {
+        name: flag for column, name in formats.fact_columns.items() if (flag := row.flag(column)) is not None
+    }
     agent, simulated = _agent(row), bool(row.flag("simulated"))
     try:
         if row.text("dicom"):

@@ -158,9 +158,9 @@ def _mr_moments(rng: Generator) -> Sequence[Moment]:
 
 
 def _typed(groups: Sequence[Sequence[Kind]], rng: Generator) -> Design:
-    group = groups[rng.integers(len(groups))]
+    group = groups[int(rng.integers(len(groups)))]
     diameter_mm = float(np.clip(rng.lognormal(np.log(24), 0.65), SMALLEST_MM + 2, 92))
-    return draw_design(rng, group[rng.integers(len(group))], diameter_mm)
+    return draw_design(rng, group[int(rng.integers(len(group)))], diameter_mm)
 
 
 def _observation(rng: Generator) -> Design:

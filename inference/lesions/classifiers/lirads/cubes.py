@@ -52,7 +52,7 @@ class Neighbourhood:
 def neighbourhood_of(target: Target) -> Neighbourhood:
     grid = target.scene.aligned.grid
     spacing_mm = np.array(grid.spacing_mm)
-    extents_mm = target.mask.shape * spacing_mm
+    extents_mm = spacing_mm * target.mask.shape
     extent_mm = float(extents_mm.max())
     box = grid.widen(target.box, (extent_mm - extents_mm.min()) / 2 + ROOM_SHARE * extent_mm + ROOM_MM)
     mask = target.scene.anatomy.lesions[box] == target.number

@@ -43,7 +43,7 @@ def _curve_features(
         "CE ratio": enhancement / liver_enhancement[:, None],
         "TIC ratio": signal / liver[:, None],
     }
-    features = {}
+    features: dict[str, float] = {}
     for name, pixels in by_pixel.items():
         of_mean = curves.curve_features(pixels.mean(1, keepdims=True), section.seconds, section.arterial)[:, 0]
         features |= _named(name, curves.CURVE_FEATURES, of_mean)
@@ -72,7 +72,7 @@ def _image_features(section: Section, peak: int, peak_map_s: np.ndarray) -> dict
         T2: texture_of(section.t2, TOP_T2),
         "time-to-peak map": texture_of(peak_map_s, TOP_SECONDS),
     }
-    features = {}
+    features: dict[str, float] = {}
     for name, values in histograms.items():
         features |= _named(name, texture.HISTOGRAM_FEATURES, texture.histogram_features(values))
     for name, values in textures.items():
