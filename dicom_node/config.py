@@ -95,7 +95,7 @@ class Node(_Table):
     port: Port = 11112
     data_dir: LocalPath = Path("data")
     quiet_seconds: Annotated[Span, Field(gt=0)] = 30
-    incomplete_wait_minutes: Span = 30
+    incomplete_wait_minutes: Span = 40
     database_url: Annotated[SecretStr, AfterValidator(_postgresql)] | None = None
     models_dir: LocalPath | None = None
     phase_rules: ExistingPath | None = None

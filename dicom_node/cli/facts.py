@@ -80,7 +80,10 @@ def import_(
 @facts_app.command()
 def show(patient_id: PatientId, issuer: Issuer = "", config: ConfigFile = Path("config.toml")) -> None:
     """Print what is recorded about one patient, with the latest laboratory values."""
+    from dicom_node.service.operations import audit
+
     with index_of(settings(config)) as index:
+        audit(index, actor(), "saw facts", detail=f"patient {patient_id} {issuer}".strip())
         _print_facts(index, patient_id, issuer)
 
 
