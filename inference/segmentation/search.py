@@ -42,7 +42,7 @@ class Bars:
     """Of the liver's outline. It sees finer detail than the organ network, and less of the body."""
 
 
-BARS = {Modality.CT: Bars(0.93, 0.95, 5.0, 0.5), Modality.MR: Bars(0.95, 0.97, 0.08, 0.3)}
+BARS = {Modality.CT: Bars(0.93, 0.95, 5.0, 0.5), Modality.MR: Bars(0.95, 0.97, 0.04, 0.3)}
 
 
 @dataclass(frozen=True, eq=False)
