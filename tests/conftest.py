@@ -7,6 +7,9 @@ from hypothesis import settings
 
 SHARED = Path(__file__).parents[2] / "shared"
 
+# The tests' networks are tiny, and torch's threads spin on one another when anything else wants a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
