@@ -15,6 +15,10 @@ class Model:
     folder: Path
     card: Card
 
+    def __hash__(self) -> int:
+        """For caches. Equality includes the card's checksums, so a model replaced in its folder is loaded anew."""
+        return hash(self.folder)
+
     def verify(self) -> None:
         for name, expected in self.card.sha256.items():
             if not (self.folder / name).is_file() or _sha256(self.folder / name) != expected:
