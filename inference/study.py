@@ -12,6 +12,7 @@ from inference.facts import ClinicalFacts
 from inference.grid import Grid, Point
 
 MAX_AXIAL_TILT_DEGREES = 35.0  # a gantry tilts by 30 at most
+ADULT_YEARS = 18
 
 
 class Modality(StrEnum):
@@ -57,9 +58,9 @@ class Acquisition:
     contrast_agent: str = ""
     injection_time: dt.datetime | None = None
     kernel: str = ""
+    kvp: float | None = None
     kev: float | None = None
     """The energy of a virtual monoenergetic image."""
-    sequence_name: str = ""
     scanning_sequence: tuple[str, ...] = ()
     scan_options: tuple[str, ...] = ()
     is_3d: bool | None = None

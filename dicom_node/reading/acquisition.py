@@ -1,6 +1,8 @@
 """What the headers say about how a stack was acquired."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from dicom_node.reading.attributes import Attributes
@@ -8,12 +10,22 @@ from dicom_node.reading.images import Image
 from inference.study import Acquisition
 
 ECHO_KINDS = {"SPIN": "SE", "GRADIENT": "GR"}
-GE_SEQUENCE_NAME = 0x0019109C
+ENERGY_RANGE = (30, 200)  # of every CT scanner, in kV and in keV
+NAMED_KEV = re.compile(r"(?<![\d.])(\d{2,3})[ _-]?kev", re.IGNORECASE)
 
 
-def pass_times(passes: Sequence[Sequence[Image]]) -> list[datetime | None]:
-    """When each pass began, by the first kind of time that tells them all apart."""
-    for kind in (lambda image: image.time, lambda image: image.triggered_time):
+def shared_times(series: Iterable[Sequence[Image]]) -> set[datetime]:
+    """Times that series share though their trigger times differ: GE can store each pass as a series of its own."""
+    triggered = defaultdict(set)
+    for image in (images[0] for images in series if images):
+        triggered[image.time].add(image.triggered_time or image.time)
+    return {time for time, moments in triggered.items() if time and len(moments) > 1}
+
+
+def pass_times(passes: Sequence[Sequence[Image]], shared: Collection[datetime]) -> list[datetime | None]:
+    """When each pass began, by the first kind of time that tells it from the others, in its series and beyond."""
+    kinds = (lambda image: image.time, lambda image: image.triggered_time or image.time)
+    for kind in kinds[::-1] if passes[0][0].time in shared else kinds:
         times = [min(filter(None, map(kind, images)), default=None) for images in passes]
         if len(set(times)) == len(passes) and (len(passes) == 1 or None not in times):
             return times
@@ -23,8 +35,6 @@ def pass_times(passes: Sequence[Sequence[Image]]) -> list[datetime | None]:
 def acquisition_of(images: Sequence[Image], time: datetime | None, pass_index: int, pass_count: int) -> Acquisition:
     image = images[len(images) // 2]
     stated = image.attributes
-    manufacturer = stated.text("Manufacturer")
-    vendor_sequence = stated.text(GE_SEQUENCE_NAME) if manufacturer.upper().startswith("GE") else ""
     return Acquisition(
         series_instance_uid=stated.text("SeriesInstanceUID"),
         series_number=stated.integer("SeriesNumber"),
@@ -32,7 +42,7 @@ def acquisition_of(images: Sequence[Image], time: datetime | None, pass_index: i
         time=time,
         protocol_name=stated.text("ProtocolName"),
         body_part=stated.text("BodyPartExamined") or _meanings(stated, "AnatomicRegionSequence"),
-        manufacturer=manufacturer,
+        manufacturer=stated.text("Manufacturer"),
         frame_of_reference_uid=stated.text("FrameOfReferenceUID"),
         image_type=image.image_type,
         slice_thickness_mm=stated.number("SliceThickness"),
@@ -42,8 +52,8 @@ def acquisition_of(images: Sequence[Image], time: datetime | None, pass_index: i
         contrast_agent=_agent(stated),
         injection_time=_injection_time(stated, time or image.study_time),
         kernel=stated.text("ConvolutionKernel"),
+        kvp=_energy([stated.number("KVP")]),
         kev=_kev(stated),
-        sequence_name=stated.text("SequenceName", "PulseSequenceName") or vendor_sequence,
         scanning_sequence=_scanning_sequence(stated),
         scan_options=_scan_options(stated),
         is_3d={"2D": False, "3D": True}.get(stated.text("MRAcquisitionType")),
@@ -75,8 +85,14 @@ def _injection_time(stated: Attributes, anchor: datetime) -> datetime | None:
 
 
 def _kev(stated: Attributes) -> float | None:
+    """Many scanners give it only in words."""
     places = stated, *stated.items("MultienergyCTCharacteristicsSequence")
-    return next(filter(None, (place.number("MonoenergeticEnergyEquivalent") for place in places)), None)
+    named = NAMED_KEV.findall(f"{stated.text('SeriesDescription')} {stated.text('ImageComments')}")
+    return _energy([*(place.number("MonoenergeticEnergyEquivalent") for place in places), *map(float, named)])
+
+
+def _energy(stated: Iterable[float | None]) -> float | None:
+    return next((value for value in stated if value and ENERGY_RANGE[0] <= value <= ENERGY_RANGE[1]), None)
 
 
 def _scanning_sequence(stated: Attributes) -> tuple[str, ...]:

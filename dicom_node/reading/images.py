@@ -10,6 +10,7 @@ from pydicom import uid
 
 from dicom_node.reading.attributes import Attributes
 from dicom_node.reading.files import Instance, UnusableError
+from inference.grid import Point
 from inference.study import Modality
 
 MODALITY_OF_CLASS = {
@@ -41,7 +42,7 @@ class Image:
     spacing_mm: tuple[float, ...]
     """Between rows, and between columns."""
     orientation: tuple[float, ...]
-    position_mm: tuple[float, ...]
+    position_mm: Point
     study_time: datetime
     """Settles the day of the image's own times."""
 
@@ -81,7 +82,9 @@ class Image:
             return None
         if (stated := self.attributes.number("DiffusionBValue")) is not None:
             return stated
-        if "GR" in self.attributes.texts("ScanningSequence"):  # GE keeps other things in the same attribute
+        sequence = self.attributes.texts("ScanningSequence")
+        # Unless the sequence is echo-planar, GE keeps other things in the same attribute.
+        if "GR" in sequence or (self._made_by("GE") and sequence and "EP" not in sequence):
             return None
         for vendor, tag in (("GE", GE_B_VALUE), ("SIEMENS", SIEMENS_B_VALUE), ("PHILIPS", PHILIPS_B_VALUE)):
             if self._made_by(vendor) and (private := self.attributes.number(tag)) is not None:
@@ -111,7 +114,7 @@ def images_of(instance: Instance, study_time: datetime) -> list[Image]:
     ]
 
 
-def geometry_of(image: Attributes) -> tuple[tuple[float, ...], tuple[float, ...], tuple[float, ...]]:
+def geometry_of(image: Attributes) -> tuple[tuple[float, ...], tuple[float, ...], Point]:
     """The pixel spacing, the orientation and the position."""
     spacing_mm = image.numbers("PixelSpacing")
     orientation = image.numbers("ImageOrientationPatient")
@@ -122,7 +125,8 @@ def geometry_of(image: Attributes) -> tuple[tuple[float, ...], tuple[float, ...]
         raise UnusableError("no valid ImageOrientationPatient")
     if len(spacing_mm) != 2 or not PIXEL_RANGE_MM[0] <= min(spacing_mm) <= max(spacing_mm) <= PIXEL_RANGE_MM[1]:
         raise UnusableError("no valid PixelSpacing")
-    return spacing_mm, orientation, position_mm
+    x, y, z = position_mm
+    return spacing_mm, orientation, (x, y, z)
 
 
 def _is_orthonormal(vectors: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ SAME_COSINE = 1e-3  # a quarter of a pixel at the edge of a 512 matrix
 SAME_SPACING = 1e-3
 LEAST_OVERLAP = 0.25  # of the shorter stack; blocks of one long scan overlap by less
 MOST_COPIES = 0.05  # of a stack's images; more repeated places than this are another pass
+MOST_STRAYS = 0.1  # of a series' images may belong to none of its passes
 
 CONTRAST_TAGS: tuple[Tag, ...] = (
     lambda image: image.image_type,
@@ -88,6 +89,11 @@ def by_pass(images: Stack) -> list[Stack]:
             return parts
     if depth == 1:
         return [images]
+    # Neither a scan of another body part nor a few added slices may cost the passes beside them.
+    for parts in chain(_splits_by_order(images), _splits_by_tag(images)):
+        strays = sum(len(part) for part in parts if not _is_even(part))
+        if strays <= MOST_STRAYS * len(images) and all(_depth(part) == 1 for part in parts):
+            return parts
     raise UnusableError("several images at one position, and nothing in the headers to tell their passes apart")
 
 

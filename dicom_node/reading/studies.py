@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -14,7 +14,7 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from dicom_node.reading import pixels, stacks
-from dicom_node.reading.acquisition import acquisition_of, pass_times
+from dicom_node.reading.acquisition import acquisition_of, pass_times, shared_times
 from dicom_node.reading.attributes import UNKNOWN_DAY, Attributes
 from dicom_node.reading.files import Instance, UnusableError, read_instance
 from dicom_node.reading.images import MODALITY_OF_CLASS, Image, images_of
@@ -106,7 +106,8 @@ def _study(instances: list[Instance], problems: tuple[str, ...]) -> SourceStudy:
                 continue
             headers[header.SOPInstanceUID] = header
             series[header.SeriesInstanceUID] += images_of(instance, study_time)
-    volumes = sorted((volume for images in series.values() for volume in _volumes(images, omissions)), key=_order)
+    shared = shared_times(series.values())
+    volumes = sorted((v for images in series.values() for v in _volumes(images, shared, omissions)), key=_order)
     one_of_each = [Attributes.of(header) for header in {h.SeriesInstanceUID: h for h in headers.values()}.values()]
     study = Study(
         tuple(volumes),
@@ -125,14 +126,8 @@ def _study_time(instances: list[Instance], day: date) -> datetime:
     headers = [Attributes.of(instance.header) for instance in instances]
     began = headers[0].time_on(day, "StudyTime") or datetime.combine(day, time(12))
     for stated in headers:
-        if stated.text("AcquisitionTime"):
-            own_day = stated.day("AcquisitionDate")
-            if (
-                moment := stated.time_on(own_day, "AcquisitionTime")
-                if own_day
-                else stated.time_near(began, "AcquisitionTime")
-            ):
-                return moment
+        if moment := stated.time_near(began, "AcquisitionTime"):
+            return datetime.combine(stated.day("AcquisitionDate") or moment.date(), moment.time())
     return began
 
 
@@ -145,14 +140,14 @@ def _latest_time(series: Iterable[list[Image]], volumes: list[Volume]) -> dateti
     return max(filter(None, times), default=None)
 
 
-def _volumes(series: list[Image], omissions: _Omissions) -> Iterator[Volume]:
+def _volumes(series: list[Image], shared: Collection[datetime], omissions: _Omissions) -> Iterator[Volume]:
     for plane in stacks.by_plane(series):
         for images in stacks.by_contrast(plane):
             with omissions.noted(images[0].instance, len(images)):
                 passes = stacks.by_pass(images)
                 if copies := len(images) - sum(map(len, passes)):
                     omissions.add(images[0].instance, copies, "another image lies at the same position")
-                for index, (stack, began) in enumerate(zip(passes, pass_times(passes), strict=True)):
+                for index, (stack, began) in enumerate(zip(passes, pass_times(passes, shared), strict=True)):
                     parts = blocks(stack)
                     for block in parts:
                         with omissions.noted(block[0].instance, len(block)):
@@ -162,9 +157,8 @@ def _volumes(series: list[Image], omissions: _Omissions) -> Iterator[Volume]:
 def _volume(images: list[Image], acquisition: Acquisition, parts: int) -> Volume:
     layout = lay_out(images)
     frames = tuple(
-        Frame(image.instance.header.SOPInstanceUID, image.frame_number, image.instance_number, (x, y, z))
+        Frame(image.instance.header.SOPInstanceUID, image.frame_number, image.instance_number, image.position_mm)
         for image in images
-        for x, y, z in [image.position_mm]
     )
     broken = (f"Gaps or shifts break the series into {parts} parts, and this is one of them.",) if parts > 1 else ()
     return Volume(

@@ -170,6 +170,8 @@ def _are_one_pass(a: Pass, b: Pass) -> bool:
         return abs(a.clock - b.clock) <= SAME_PASS_SECONDS[a.volume.modality]
     if a.name.seconds != b.name.seconds or a.volume.modality is Modality.MR:
         return False
+    if first.kev != second.kev:
+        return True
     if not (a.measured and b.measured):
         return first.pass_index == second.pass_index and bool(a.name.phases) and a.name.found == b.name.found
     change = a.measured.levels.above(b.measured.levels)

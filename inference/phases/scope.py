@@ -9,7 +9,7 @@ import numpy as np
 from inference.aligned import Organs
 from inference.phases.evidence import ENHANCED_PHASES, LATE_PHASES
 from inference.phases.protocol import Agent, Phase, Protocol
-from inference.phases.rules import load_rules
+from inference.phases.rules import Rules, load_rules
 from inference.structures import Structure
 from inference.study import Modality, Study
 
@@ -62,22 +62,21 @@ def is_no_trunk(organs: Organs) -> bool:
     return bool(not is_cropped and in_body.sum() * column_mm < NARROWEST_TRUNK_MM)
 
 
-def still_on_scanner(study: Study, protocol: Protocol, now: datetime) -> str | None:
+def still_on_scanner(study: Study, protocol: Protocol, now: datetime, site_rules: Path | None = None) -> str | None:
     """What a study that was acquired minutes ago evidently still lacks. `now` is local time, as scanners keep it."""
-    if study.latest_time is None or not (awaited := _awaited(study, protocol)):
+    if study.latest_time is None or not (awaited := _awaited(study, protocol, load_rules(site_rules))):
         return None
     what, patience = awaited
     is_recent = -CLOCK_ERROR <= now - study.latest_time <= patience
     return f"The study was acquired minutes ago, and has no {what} yet." if is_recent else None
 
 
-def _awaited(study: Study, protocol: Protocol) -> tuple[str, timedelta] | None:
+def _awaited(study: Study, protocol: Protocol, rules: Rules) -> tuple[str, timedelta] | None:
     phases = {call.phase for call in protocol.calls}
     if protocol.agent is Agent.GADOXETATE and Phase.HEPATOBILIARY not in phases:
         return "hepatobiliary phase", HEPATOBILIARY_PHASE
     if protocol.reference is None:
         return "axial volume", NEXT_SERIES
-    rules, is_mr = load_rules(), protocol.reference.volume.modality is Modality.MR
     if not phases & ENHANCED_PHASES:
         is_plain = "precontrast" in rules.find("series", study.description)
         return None if is_plain or protocol.agent is Agent.IODINE else ("phase with contrast", NEXT_SERIES)
@@ -89,4 +88,5 @@ def _awaited(study: Study, protocol: Protocol) -> tuple[str, timedelta] | None:
     stated = [volume.acquisition for volume in study.volumes]
     texts = {study.description, *(a.protocol_name for a in stated), *(a.series_description for a in stated)}
     is_announced = any({"four_phases", "delayed"} & rules.find("series", text).keys() for text in texts)
+    is_mr = protocol.reference.volume.modality is Modality.MR
     return ("delayed phase", DELAYED_PHASE) if is_mr or is_announced else None

@@ -75,6 +75,19 @@ def test_a_pass_that_has_only_begun_to_arrive_does_not_mix_with_another(tmp_path
     assert contents(stacks, tmp_path) == [(0, 8), (1, 3)]
 
 
+@pytest.mark.parametrize("tagged", [False, True])
+@pytest.mark.parametrize("extra", [np.arange(20) * 5.0 + 300, np.array([110.0, 115])], ids=["neck", "dome"])
+def test_a_scan_of_something_else_does_not_cost_the_passes_of_its_series(extra, tagged, tmp_path):
+    liver = np.arange(20)[::-1] * 5.0
+    stacks = one_series(
+        *(
+            (heights, {"AcquisitionNumber": index} if tagged else {"first_number": 1 + 20 * index})
+            for index, heights in enumerate((liver, liver, extra[::-1]))
+        )
+    )
+    assert contents(stacks, tmp_path) == [(0, 20), (1, 20), (2, len(extra))]
+
+
 def test_passes_that_nothing_tells_apart_are_refused(tmp_path):
     first, second = one_series((HEIGHTS, {}), (HEIGHTS, {}))
     source = read_back(first + second, tmp_path)
@@ -132,3 +145,11 @@ def test_the_vendors_b_values(manufacturer, tag, vr, values, tmp_path):
             instance.add_new(tag, vr, value)
     volumes = read_back(stacks[0] + stacks[1], tmp_path).study.volumes
     assert [volume.acquisition.b_value for volume in volumes] == [50, 800]
+
+
+@pytest.mark.parametrize(("sequence", "b_value"), [(["EP", "SE"], 2), ("SE", None), ("RM", None), ("GR", None)])
+def test_ges_private_attribute_is_a_b_value_only_in_echo_planar_images(sequence, b_value, tmp_path):
+    (stack,) = one_series((HEIGHTS, {"Manufacturer": "GE", "ScanningSequence": sequence}), modality="MR")
+    for instance in stack:
+        instance.add_new(0x00431039, "IS", [2, 0, 0, 0])
+    assert read_back(stack, tmp_path).study.volumes[0].acquisition.b_value == b_value

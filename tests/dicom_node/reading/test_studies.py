@@ -35,6 +35,21 @@ def test_what_the_headers_say_of_the_study(tmp_path):
     assert (study.date, study.latest_time, study.body_part) == (date(2024, 3, 1), datetime(2024, 3, 1, 12, 10), "LIVER")
 
 
+@pytest.mark.parametrize(
+    ("stated", "kvp", "kev"),
+    [
+        ({"KVP": 80, "SeriesDescription": "Portal 3.0"}, 80, None),
+        ({"KVP": 140, "SeriesDescription": "Portal MonoE 40keV"}, 140, 40),
+        ({"ImageComments": "ME 55 keV"}, None, 55),
+        ({"MonoenergeticEnergyEquivalent": 70, "SeriesDescription": "40 keV"}, None, 70),
+        ({"KVP": -1, "MonoenergeticEnergyEquivalent": 0}, None, None),
+    ],
+)
+def test_the_energy(stated, kvp, kev, tmp_path):
+    (volume,) = read_back(series(marked(2), range(2), **stated), tmp_path).study.volumes
+    assert (volume.acquisition.kvp, volume.acquisition.kev) == (kvp, kev)
+
+
 def test_a_lone_scout_still_gives_the_study_a_time(tmp_path):
     study = read_back(series(marked(1), [0]), tmp_path).study
     assert (study.volumes, study.latest_time) == ((), datetime(2024, 3, 1, 12))

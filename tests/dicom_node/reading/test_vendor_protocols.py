@@ -44,13 +44,18 @@ def siemens(calls):
             yield from stack(call, SeriesDescription=name, ImageType=["DERIVED", "PRIMARY", "DIXON", kind], **stated)
 
 
-def ge(calls):
-    """One series with one time, and a trigger time for each pass."""
-    stated = {"Manufacturer": "GE MEDICAL SYSTEMS", "SeriesInstanceUID": generate_uid(), "AcquisitionTime": "120000"}
+def ge_split(calls, **stated):
+    """A series for each pass, all with one time, and each with its trigger time."""
+    stated |= {"Manufacturer": "GE MEDICAL SYSTEMS", "AcquisitionTime": "120000"}
     for index, call in enumerate(calls):
         delay_ms = (call.volume.acquisition.time - calls[0].volume.acquisition.time) / timedelta(milliseconds=1)
         name = "Ax LAVA pre & post"
         yield from stack(call, SeriesDescription=name, TriggerTime=round(delay_ms), first_number=100 * index, **stated)
+
+
+def ge(calls):
+    """The same in one series."""
+    return ge_split(calls, SeriesInstanceUID=generate_uid())
 
 
 def philips(calls):
@@ -91,6 +96,7 @@ def without_times(calls):
     ("modality", "agent", "habit"),
     [
         *((Modality.MR, a, h) for a in (Agent.GADOXETATE, Agent.EXTRACELLULAR) for h in (siemens, ge, philips, canon)),
+        (Modality.MR, Agent.EXTRACELLULAR, ge_split),
         (Modality.CT, Agent.IODINE, canon),
         (Modality.CT, Agent.IODINE, without_times),
     ],

@@ -53,6 +53,7 @@ def test_early_and_late_arterial_passes_are_both_kept():
         ((230, 255, 180, 160, 190, 290), "portal"),  # a low tube voltage
         ((60, 58, 58, 90, 50, 35), "precontrast"),  # iron in the liver
         ((62, 60, 60, 62, 58, 95), "delayed"),
+        ((48, 43, 43, 56, 50, 80), "undetermined"),  # after a test bolus, or very late
         (DELAYED, "undetermined"),  # or a portal phase with a small dose
         ((nan, nan, nan, 110, nan, nan), "undetermined"),
     ],
@@ -71,6 +72,41 @@ def test_a_delayed_phase_at_a_low_tube_voltage_keeps_its_name():
     bright = (170, 174, 160, 125, 135, 230)
     assert phases(volume("Delayed", bright)) == phases(volume("3 min", bright)) == ["delayed"]
     assert phases(volume("Delayed", PORTAL)) == ["portal"]
+
+
+@pytest.mark.parametrize("energy", [{"kvp": 80}, {"kev": 55, "kvp": 140}])
+def test_at_a_low_energy_brightness_alone_makes_no_portal_phase(energy):
+    delayed, full_dose = (139, 142, 133, 106, 114, 190), (195, 195, 185, 150, 145, 290)
+    assert phases(volume("", delayed, **energy)) == ["undetermined"]
+    assert phases(volume("", full_dose, **energy)) == ["portal"]
+    assert phases(volume("", PORTAL, **energy)) == ["portal"]  # with the dose lowered to match
+
+
+def test_a_delayed_phase_at_a_lower_voltage_does_not_displace_the_portal_one():
+    portal, delayed = (125, 135, 105, 100, 110, 160), (165, 168, 160, 115, 130, 220)
+    assert phases(volume("", portal, kvp=120), volume("", delayed, kvp=70)) == ["portal", "undetermined"]
+
+
+@pytest.mark.parametrize(("at", "kev"), [(70, 40), (None, 40), (70, None)])
+def test_a_low_energy_image_does_not_make_its_own_pass_a_delayed_one(at, kev):
+    usual, low = volume("Portal", PORTAL, at=at), volume("Portal", (400, 450, 310, 255, 310, 520), at=at, kev=kev)
+    protocol, calls = called(volume("", UNENHANCED, at=at and 0), usual, low)
+    assert [(call.phase, call.used) for call in calls[1:]] == [("portal", True), ("portal", False)]
+    assert protocol.reference.volume is usual
+
+
+def test_a_pass_soon_after_a_brighter_one_is_not_delayed():
+    too_late = (225, 235, 150, 118, 170, 220)
+    assert phases(volume("", too_late, at=0), volume("", PORTAL, at=30)) == ["portal", "portal"]
+
+
+def test_iodine_left_in_the_kidneys_makes_no_arterial_phase():
+    assert phases(volume("Native", (48, 43, 43, 56, 50, 80)), volume("", DELAYED)) == ["precontrast", "undetermined"]
+
+
+@pytest.mark.parametrize(("kernel", "phase"), [("BODY_SHARP", "portal"), ("SHARP", "other"), ("FC52", "other")])
+def test_canons_sharp_body_kernel_is_no_lung_kernel(kernel, phase):
+    assert phases(volume("Portal", kernel=kernel), measured=False) == [phase]
 
 
 def test_a_small_dose_is_judged_by_its_own_bolus():

@@ -77,6 +77,15 @@ def test_a_study_still_on_the_scanner(modality, names, description, minutes, awa
     assert awaited in reason if awaited else reason is None
 
 
+def test_a_sites_word_announces_a_delayed_phase(tmp_path):
+    rules = tmp_path / "rules.toml"
+    rules.write_text('[series]\nfour_phases = ["HCC protocol"]\n')
+    study = Study((volume("art"), volume("portal")), description="HCC protocol", latest_time=NOON)
+    protocol = identify(study, None)
+    assert still_on_scanner(study, protocol, NOON) is None
+    assert "delayed" in still_on_scanner(study, protocol, NOON, rules)
+
+
 def test_a_study_without_a_time_is_not_waited_for():
     study = Study((volume("pre"),))
     assert still_on_scanner(study, identify(study, None), NOON) is None
