@@ -26,6 +26,7 @@ MARGIN_MM = 25.0
 """Around the liver and spleen: room for the finer outline, and for context in the key images."""
 
 LEAST_VALIDATION_LESIONS = 10
+NO_LIVER = "No liver was found in the images."
 NOT_ASSESSED = "Fat and fibrosis were not assessed: this route does not ask for them."
 
 Progress = Callable[[str], None]
@@ -65,14 +66,14 @@ def outline(
     reference = seen.protocol.reference.volume
     organs = reference_organs(seen.protocol.reference, seen.protocol, seen.organs_of)
     if organs.volume_ml(Structure.LIVER) < LEAST_LIVER_ML:
-        return NotAnalysed("No liver was found in the images.", seen.protocol)
+        return NotAnalysed(NO_LIVER, seen.protocol)
     progress("Registering the phases")
     box = organs.box_on(reference.grid, MARGIN_MM, Structure.LIVER, Structure.SPLEEN)
     aligned = align(seen.protocol, seen.organs_of, reference.grid.crop(box))
     progress("Outlining the liver and lesions")
     drawing = draw(aligned, organs, library, with_lesions=lesions)
     if drawing.anatomy.liver.sum() * aligned.grid.voxel_ml < LEAST_LIVER_ML:
-        return NotAnalysed("No liver was found in the images.", seen.protocol)
+        return NotAnalysed(NO_LIVER, seen.protocol)
     return aligned, drawing
 
 
@@ -91,7 +92,7 @@ def analyse(
         else (replace(organ_volumes(drawing.anatomy), notes=(NOT_ASSESSED,)), ())
     )
     flaws = (
-        f"Series {call.volume.acquisition.series_number}: {flaw}"
+        f"Series {call.volume.acquisition.series_number or 'without a number'}: {flaw}"
         for call in seen.protocol.used
         for flaw in call.volume.flaws
     )

@@ -13,9 +13,8 @@ from inference.fibrosis.staging import stage_fibrosis
 from inference.fibrosis.uptake import measure_uptake
 from inference.models.card import Card
 from inference.models.library import Library
+from inference.segmentation.anatomy import LEAST_SPLEEN_ML
 from inference.study import Study
-
-SMALLEST_SPLEEN_ML = 15.0  # anything less is an accessory spleen or a stray label
 
 
 def assess(
@@ -48,7 +47,7 @@ def organ_volumes(anatomy: Anatomy) -> LiverAssessment:
         int(np.count_nonzero(mask)) * anatomy.grid.voxel_ml for mask in (anatomy.liver, anatomy.spleen)
     )
     liver = LiverAssessment(liver_ml, anatomy.liver_is_cut_off)
-    if spleen_ml < SMALLEST_SPLEEN_ML:
+    if spleen_ml < LEAST_SPLEEN_ML:
         return replace(liver, notes=("No spleen was found.",))
     both = replace(liver, spleen_volume_ml=spleen_ml, spleen_volume_is_partial=anatomy.spleen_is_cut_off)
     if anatomy.liver_is_cut_off or anatomy.spleen_is_cut_off:

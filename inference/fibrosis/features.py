@@ -10,7 +10,8 @@ import numpy as np
 from scipy import special
 
 from inference.fibrosis.radiomics import phase_features, shape_features
-from inference.fibrosis.region import PHASES, Dynamic, OutOfScopeError
+from inference.fibrosis.region import PHASES, Dynamic
+from inference.scope import OutOfScopeError
 
 Features = Mapping[str, float]
 

@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 from skops.io.exceptions import UntrustedTypesFoundException
 
 from inference.fibrosis.features import Features
-from inference.fibrosis.region import OutOfScopeError
 from inference.models.card import ModelError
 from inference.models.library import Model
+from inference.scope import OutOfScopeError
 
 CLASSIFIERS_FILE = "dynamic.skops"
 RANGES_FILE = "ranges.json"
@@ -50,9 +50,6 @@ class Details(BaseModel):
     scale: str
     prefix: str
     population: str
-    training_patients: list[str] = []
-    training_studies: list[str] = []
-    """Digests of the patients' names and of the studies' features, by which validation can refuse them."""
     cut_offs: dict[str, dict[str, float]] = {}
     """For each question, those of the plain scores that the model is compared with."""
 

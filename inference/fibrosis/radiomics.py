@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from inference.fibrosis.region import SPACING_MM, OutOfScopeError
+from inference.fibrosis.region import SPACING_MM
 from inference.models.card import ModelError
+from inference.scope import OutOfScopeError
 
 BIN_WIDTH = 5.0  # percent of the unenhanced signal, which is about the noise
 HIGHEST_SIGNAL = 1000.0  # bounds the number of grey levels, and with it the memory

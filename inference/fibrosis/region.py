@@ -12,6 +12,7 @@ from inference.phases.protocol import Agent, Phase
 from inference.registration.study import RegisteredVolume
 from inference.registration.warping import inverse, warp
 from inference.resampling import resample_labels
+from inference.scope import OutOfScopeError
 from inference.segmentation.organs import largest_part
 
 PHASES = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.TRANSITIONAL, Phase.HEPATOBILIARY)
@@ -25,10 +26,6 @@ LEAST_COVERAGE = 0.9
 SMALLEST_REGION_ML = 50.0
 # No dose of gadoxetate takes the liver outside these multiples of its unenhanced signal. Rescaling by the scanner does.
 ENHANCEMENT_LIMITS = (0.7, 6.0)
-
-
-class OutOfScopeError(Exception):
-    """A study cannot be staged. The message is a clause that says why."""
 
 
 @dataclass(frozen=True, eq=False)

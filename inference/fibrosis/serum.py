@@ -6,6 +6,7 @@ from datetime import date
 
 from inference.facts import LABORATORY, ClinicalFacts, LabValue
 from inference.fibrosis.assessment import Band, SerumScore
+from inference.study import ADULT_YEARS
 
 FIB4_CUT_OFFS = (1.3, 2.67)  # for advanced fibrosis
 APRI_CUT_OFFS = (0.5, 1.5)  # for significant fibrosis
@@ -13,7 +14,6 @@ AST_UPPER_NORMAL_U_PER_L = 40.0
 RECENT_DAYS = 90  # the fibrosis paper allows three months between biopsy and MR
 TOGETHER_DAYS = 30  # the enzymes change within weeks, so values further apart describe different states
 ACUTE_INJURY_U_PER_L = 400.0  # at ten times normal the scores measure inflammation
-ADULT_YEARS = 18
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from inference.aligned import AlignedStudy, Anatomy
 from inference.fibrosis.assessment import FibrosisStage
 from inference.fibrosis.features import dynamic_features
 from inference.fibrosis.radiomics import require_radiomics
-from inference.fibrosis.region import OutOfScopeError, dynamic_of
+from inference.fibrosis.region import dynamic_of
 from inference.models.card import Card, ModelError
 from inference.models.library import Library, Model
+from inference.scope import OutOfScopeError
 
 MODEL_NAME = "fibrosis"
 NOT_STAGED = "Imaging was not used to stage fibrosis"

@@ -12,8 +12,8 @@ from inference.lesions.signs.growth import growth
 from inference.lesions.site import find_site
 from inference.lirads.category import Category, categorise
 from inference.phases.protocol import Agent, Phase
+from inference.study import ADULT_YEARS
 
-ADULT_YEARS = 18
 # Unenhanced liver stays below this. So does a very fatty one after contrast, and its tumours can measure like water.
 ENHANCED_LIVER_HU = 80
 
@@ -93,7 +93,7 @@ def _grade(
     if facts.treated:
         return Grade(None, False, ("Treatment is recorded: a treated lesion takes no LI-RADS category.",))
     if age_years is not None and age_years < ADULT_YEARS:
-        return Grade(None, False, ("LI-RADS does not apply under the age of 18.",))
+        return Grade(None, False, (f"LI-RADS does not apply under the age of {ADULT_YEARS}.",))
     if facts.at_risk is False:
         return Grade(None, False, ("LI-RADS does not apply: the patient is not at risk of HCC.",))
 
