@@ -11,6 +11,7 @@ import numpy as np
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.job import Analysis, Job, Outcome, Status
 from dicom_node.reading import SourceStudy, UnreadablePixelsError, read
+from dicom_node.results.folder import RECORD_FILE
 from dicom_node.results.uids import tracking_uid
 from dicom_node.results.writer import warm_up as warm_up_writers
 from dicom_node.results.writer import write_results
@@ -22,7 +23,6 @@ from inference.pipeline import Progress, silent
 from inference.segmentation.loading import SEGMENTATION_MODELS, load_segmenter
 from inference.study import Volume
 
-RECORD_FILE = "record.npz"
 PATIENT_IDENTITY = (
     "PatientID",
     "IssuerOfPatientID",
@@ -40,6 +40,7 @@ def warm_up(models_dir: Path | None) -> None:
 
 
 def run(job: Job, progress: Progress = silent) -> Outcome:
+    """For files that all have one Study Instance UID."""
     progress("Reading the headers")
     reading = read(job.files)
     if not reading.studies:
@@ -61,8 +62,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         seen = pipeline.survey(study, library, job.phase_rules)
         used = [(call.phase, call is seen.protocol.reference, _fingerprint(call.volume)) for call in seen.protocol.used]
     except UnreadablePixelsError as error:
-        refusal = NotAnalysed(f"The images cannot be read: {error}")
-        return _write(refusal, source, job, _identity(source, [refusal.reason]))
+        return refuse(f"The images cannot be read: {error}", source, job)
     reference = seen.protocol.reference
     if region is Region.UNSTATED and reference and is_no_trunk(seen.organs_of(reference.volume)):
         return Outcome(Status.SKIPPED, "The headers name no abdomen, and the images show a part as narrow as a head.")
@@ -70,8 +70,8 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         return Outcome(Status.INCOMPLETE, awaited)
     models = [model.card for model in library.installed()]
     identity = _identity(source, [used, study.facts, sorted(job.analyses), models])
-    if identity == job.current_identity:
-        return Outcome(Status.UNCHANGED, identity=identity)
+    if unchanged := _unchanged(job, identity):
+        return unchanged
 
     wanted = pipeline.Wanted(Analysis.LESIONS in job.analyses, Analysis.LIVER in job.analyses, job.priors)
     findings = pipeline.analyse(seen, library, wanted, progress)
@@ -83,9 +83,17 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
     return _write(findings, source, job, identity)
 
 
+def refuse(reason: str, source: SourceStudy, job: Job) -> Outcome:
+    """Results that only say why the study is not analysed."""
+    identity = _identity(source, [reason])
+    return _unchanged(job, identity) or _write(NotAnalysed(reason), source, job, identity)
+
+
+def _unchanged(job: Job, identity: str) -> Outcome | None:
+    return Outcome(Status.UNCHANGED, identity=identity) if identity == job.current_identity else None
+
+
 def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, identity: str) -> Outcome:
-    if identity == job.current_identity:
-        return Outcome(Status.UNCHANGED, identity=identity)
     results = write_results(findings, source, job.out, identity, job.replaces)
     if isinstance(findings, NotAnalysed):
         return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)

@@ -1,20 +1,18 @@
 """Analyses the studies in a folder, without the service."""
 
-import json
+from collections import deque
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import combinations
 from pathlib import Path
 
-from dicom_node.analysis import RECORD_FILE, run_on
+from dicom_node import analysis
 from dicom_node.job import Job, Status
-from dicom_node.reading import SourceStudy, find_files, read
-from dicom_node.results import findings_file
-from dicom_node.results.page import write_page
-from dicom_node.results.writer import write_results
-from inference.findings import NotAnalysed
+from dicom_node.reading import SourceStudy, read
+from dicom_node.results.folder import PAGE_FILE, RECORD_FILE, remove_results
+from dicom_node.results.page import read_page
 from inference.pipeline import Progress
-
-PAGE_FILE = "report.html"
+from inference.priors.record import RecordError, Subject, read_record
 
 
 class FolderError(Exception):
@@ -23,47 +21,55 @@ class FolderError(Exception):
 
 @dataclass(frozen=True)
 class Written:
-    impression: list[str]
+    impression: str
     page: Path
 
 
-def analyse_folder(folder: Path, job: Job, prior_folders: list[Path], progress: Progress) -> list[Written]:
+def analyse_each(job: Job, progress: Progress) -> list[Written]:
     """Several studies get a numbered subfolder each, the oldest first, and serve as priors to the later ones."""
-    records = [prior / RECORD_FILE for prior in prior_folders]
-    if missing := [record for record in records if not record.is_file()]:
-        raise FolderError(f"{missing[0].parent} has no {RECORD_FILE}. --prior takes the --out folder of an analysis.")
     progress("Reading the headers")
-    sources = _studies(folder)
-    if len({source.study.patient.id for source in sources}) > 1 and job.facts.known():
-        raise FolderError(f"{folder} holds several patients, and clinical facts can describe only one.")
-    _clear(job.out, keep=records)
+    sources = deque(_studies(job.files))
+    subjects = [Subject.of(source.study) for source in sources]
+    if job.facts.known() and not all(a.has_id_of(b) and not a.contradicts(b) for a, b in combinations(subjects, 2)):
+        raise FolderError(
+            "Clinical facts describe one patient, and these studies may be of several. Analyse each alone."
+        )
+    for record in job.priors:
+        _check_prior(record, subjects, job.out)
+    for folder in (job.out, *job.out.glob("study-[0-9]*")):
+        remove_results(folder)
+
+    outs = [job.out] if len(sources) == 1 else [job.out / f"study-{n}" for n, _ in enumerate(sources, start=1)]
     written = []
-    for number in range(1, len(sources) + 1):
-        out = job.out if number == 1 and len(sources) == 1 else job.out / f"study-{number}"
-        source = sources.pop(0)  # so that its pixels are freed before the next
-        outcome = run_on(source, replace(job, out=out, priors=tuple(records)), progress)
-        results = outcome.results
+    for out in outs:
+        job, source = replace(job, out=out), sources.popleft()  # so that its pixels are freed before the next
+        outcome = analysis.run_on(source, job, progress)
         if outcome.status is Status.SKIPPED:
-            results = write_results(NotAnalysed(outcome.reason), source, out, source.study.instance_uid)
-        records += [outcome.record] if outcome.record else []
-        write_page([result.path for result in results], out / PAGE_FILE)
-        written.append(Written(json.loads((out / findings_file.FILE_NAME).read_bytes())["impression"], out / PAGE_FILE))
+            outcome = analysis.refuse(outcome.reason, source, job)
+        if outcome.record:
+            job = replace(job, priors=(*job.priors, outcome.record))
+        page = read_page(result.path for result in outcome.results)
+        (out / PAGE_FILE).write_text(page.html(), encoding="utf-8")
+        written.append(Written(page.text("Impressions"), out / PAGE_FILE))
     return written
 
 
-def _clear(out: Path, keep: list[Path]) -> None:
-    """Removes the files of an earlier run, which may be another patient's, and nothing else."""
-    if any(record.resolve().is_relative_to(out.resolve()) for record in keep):
-        raise FolderError("--prior lies within --out, whose results would be replaced. Give a new folder.")
-    for folder in (out, *out.glob("study-[0-9]*")):
-        for pattern in ("ai_*_[0-9][0-9].dcm", findings_file.FILE_NAME, PAGE_FILE, RECORD_FILE):
-            for file in folder.glob(pattern):
-                file.unlink()
-
-
-def _studies(folder: Path) -> list[SourceStudy]:
-    reading = read(find_files(folder))
+def _studies(files: tuple[Path, ...]) -> list[SourceStudy]:
+    reading = read(files)
     if not reading.studies:
-        raise FolderError(" ".join([f"{folder} holds no DICOM study.", *reading.problems]))
+        raise FolderError(" ".join(["The folder holds no DICOM study.", *reading.problems]))
     with_images = [source for source in reading.studies if source.study.volumes]
     return sorted(with_images or reading.studies[:1], key=lambda source: source.study.date or date.min)
+
+
+def _check_prior(record: Path, subjects: list[Subject], out: Path) -> None:
+    if record.resolve().is_relative_to(out.resolve()):
+        raise FolderError("--prior lies within --out, whose results would be replaced. Give a new folder.")
+    try:
+        earlier = read_record(record).subject
+    except RecordError:
+        raise FolderError(
+            f"{record.parent} has no readable {RECORD_FILE}. --prior takes the --out folder of an analysis."
+        ) from None
+    if not any(map(earlier.has_id_of, subjects)):
+        raise FolderError(f"The study of {record.parent} has another patient ID or issuer, or none, so it is no prior.")

@@ -33,7 +33,6 @@ class ResultFile:
 @dataclass(frozen=True)
 class Job:
     files: tuple[Path, ...]
-    """The instances of one study."""
     out: Path
     facts: ClinicalFacts = ClinicalFacts()
     """Recorded facts. They overrule the diagnoses in the headers."""

@@ -16,6 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 _PRIVATE = 0o700
 
 
@@ -40,6 +42,10 @@ class FileStore:
 
     def free_mb(self) -> float:
         return shutil.disk_usage(self.root).free / 2**20
+
+    def lock(self, role: str) -> FileLock:
+        """Entering it raises `filelock.Timeout` at once if another process has that role."""
+        return FileLock(self.root / f"{role}.lock", timeout=0, mode=0o600)
 
     def study_folder(self, study_uid: str) -> Path:
         return self.studies / digest(study_uid)

@@ -2,23 +2,22 @@
 
 import errno
 import os
-import socket
 import stat
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
-from ipaddress import ip_address
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.admin import peers
 from dicom_node.config import Config, ConfigError, load_config
 from dicom_node.console.server import bind, check_certificate
 from dicom_node.network import tls
+from dicom_node.network.access import addresses_of
 from dicom_node.service import operations
 from inference.models.card import ModelError
 from inference.models.library import Library
@@ -157,7 +156,7 @@ def _ports(config: Config, workers: int) -> Iterator[Check]:
 
 def _listener_runs(config: Config) -> bool:
     try:
-        with FileLock(config.node.data_dir / "listener.lock", timeout=0, mode=0o600):
+        with FileStore(config.node.data_dir).lock("listener"):
             return False
     except OSError as error:
         return isinstance(error, Timeout)
@@ -202,7 +201,7 @@ def _peers(config: Config) -> Iterator[Check]:
                 "at this machine's address there, and open any firewall between the two."
             )
             yield Check(subject, Verdict.FAILED, echo.detail, remedy)
-        elif not _addresses(peer.host):
+        elif not addresses_of(peer.host):
             yield Check(subject, Verdict.FAILED, f"{peer.host} has no address", f"Correct peers.{name}.host.")
         elif _is_loopback(config.node.host) and not _is_loopback(peer.host):
             remedy = 'If it is to send studies, set node.host = "0.0.0.0" and restart the node.'
@@ -211,11 +210,5 @@ def _peers(config: Config) -> Iterator[Check]:
             yield Check(subject, Verdict.OK, echo.detail if echo else "only sends, so it gets no C-ECHO")
 
 
-def _addresses(host: str) -> set[str]:
-    with suppress(socket.gaierror):
-        return {str(entry[4][0]) for entry in socket.getaddrinfo(host, None)}
-    return set()
-
-
 def _is_loopback(host: str) -> bool:
-    return {ip_address(address).is_loopback for address in _addresses(host)} == {True}
+    return {address.is_loopback for address in addresses_of(host)} == {True}

@@ -2,9 +2,7 @@
 
 from datetime import datetime
 
-from dicom_node.service import operations
 from dicom_node.service.operations import Delivery, StudySummary
-from storage.index import Index
 from storage.tables import DeliveryState, State
 
 
@@ -30,13 +28,3 @@ def progress(delivery: Delivery) -> str:
     if delivery.due_at and delivery.reason:
         return f"{delivery.reason}; attempt {delivery.attempts + 1} at {clock(delivery.due_at)}"
     return delivery.reason
-
-
-def listed(
-    index: Index, search: str, state: State | None, limit: int, before: int | None = None, *, actor: str
-) -> list[StudySummary]:
-    """A list names patients, so the audit trail says who saw which."""
-    found = operations.list_studies(index, search, state=state, limit=limit, before=before)
-    if found:
-        operations.audit(index, actor, "listed", detail="studies " + ", ".join(str(study.id) for study in found))
-    return found

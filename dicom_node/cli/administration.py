@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -15,8 +15,6 @@ from dicom_node.cli.messages import explained
 if TYPE_CHECKING:
     from dicom_node.config import Config
     from storage.index import Index
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _STEERS_A_TERMINAL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

@@ -1,29 +1,25 @@
 """`liver-node facts`: what the node is told about patients."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dicom_node.cli.administration import actor, index_of, settings
 from dicom_node.cli.fact_options import with_fact_options
 from dicom_node.cli.messages import explained, fail
+from dicom_node.cli.options import DEFAULT_CONFIG, ConfigFile
+from dicom_node.facts.kinds import QUESTIONS, TESTS
 from inference.facts import LABORATORY, ClinicalFacts, LabValue
-
-if TYPE_CHECKING:
-    from storage.index import Index
 
 app = typer.Typer()
 facts_app = typer.Typer(help="Record clinical facts, such as cirrhosis or laboratory values.", no_args_is_help=True)
 app.add_typer(facts_app, name="facts")
 
-ConfigFile = Annotated[Path, typer.Option(help="The node's configuration.")]
 PatientId = Annotated[str, typer.Argument(help="Exactly as in the DICOM headers.")]
 Issuer = Annotated[str, typer.Option(help="The Issuer of Patient ID, where the headers have one.")]
 Rerun = Annotated[bool, typer.Option(help="Analyse the patient's studies again if their facts change.")]
-NAMES = {name: name.replace("_", "-") for name in ClinicalFacts.__dataclass_fields__} | {
-    name: test.name.lower() for name, test in LABORATORY.items()
-}
+NAMES = {name: name.replace("_", "-") for name in QUESTIONS} | {name: word for word, name in TESTS.items()}
 
 
 @facts_app.command("set")
@@ -34,10 +30,10 @@ def set_(
     issuer: Issuer = "",
     forget: Annotated[list[str] | None, typer.Option(help="Make a fact unknown again, by name, or all.")] = None,
     rerun: Rerun = True,
-    config: ConfigFile = Path("config.toml"),
+    config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Record facts about one patient. Those not named stay as they are."""
-    from dicom_node.service.patient_facts import set_facts
+    from dicom_node.service.patient_facts import get_facts, set_facts
 
     words = {word.lower().replace("_", "-") for word in forget or ()}
     if unknown := words - {"all", *NAMES.values()}:
@@ -49,7 +45,7 @@ def set_(
     forgotten = tuple(name for name, word in NAMES.items() if words & {word, "all"})
     with index_of(settings(config)) as index:
         again = set_facts(index, patient_id, issuer, facts, actor=actor(), forget=forgotten, rerun=rerun)
-        _print_facts(index, patient_id, issuer)
+        _print_facts(get_facts(index, patient_id, issuer))
     typer.echo(f"Studies to be analysed again: {len(again)}")
 
 
@@ -58,7 +54,7 @@ def import_(
     file: Annotated[Path, typer.Argument(help="A CSV file with a column patient_id and a column for each fact.")],
     issuer: Annotated[str, typer.Option(help="The Issuer of Patient ID for rows that name none.")] = "",
     rerun: Rerun = True,
-    config: ConfigFile = Path("config.toml"),
+    config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Record facts about many patients. An empty cell changes nothing, and a file with a fault records nothing."""
     from dicom_node.facts.table import read_facts
@@ -78,19 +74,16 @@ def import_(
 
 
 @facts_app.command()
-def show(patient_id: PatientId, issuer: Issuer = "", config: ConfigFile = Path("config.toml")) -> None:
+def show(patient_id: PatientId, issuer: Issuer = "", config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Print what is recorded about one patient, with the latest laboratory values."""
-    from dicom_node.service.operations import audit
+    from dicom_node.service.patient_facts import see_facts
 
     with index_of(settings(config)) as index:
-        audit(index, actor(), "saw facts", detail=f"patient {patient_id} {issuer}".strip())
-        _print_facts(index, patient_id, issuer)
+        _print_facts(see_facts(index, patient_id, issuer, actor=actor()))
 
 
-def _print_facts(index: "Index", patient_id: str, issuer: str) -> None:
-    from dicom_node.service.patient_facts import get_facts
-
-    known = get_facts(index, patient_id, issuer).known()
+def _print_facts(facts: ClinicalFacts) -> None:
+    known = facts.known()
     for name, value in known.items():
         if isinstance(value, LabValue):
             typer.echo(f"{NAMES[name]}: {value.value:g} {LABORATORY[name].unit} on {value.taken}")

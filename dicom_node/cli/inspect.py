@@ -1,25 +1,25 @@
 """`liver-node inspect`: the volumes in a folder, their phases and the reasons."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dicom_node.cli.messages import explained
+from dicom_node.cli.options import AsJson, DicomFolder, ModelsDir, PhaseRules
 
 app = typer.Typer()
 
 
 @app.command()
 def inspect(
-    folder: Annotated[Path, typer.Argument(exists=True, file_okay=False, help="DICOM files, in any subfolders.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    folder: DicomFolder,
+    as_json: AsJson = False,
     headers_only: Annotated[
         bool, typer.Option("--headers-only", help="Read no pixels: quick, but a misleading name goes unnoticed.")
     ] = False,
-    phase_rules: Annotated[Path | None, typer.Option(help="A site's own words for its series, as a TOML file.")] = None,
-    models_dir: Annotated[Path | None, typer.Option(help="A folder of the site's own models.")] = None,
+    phase_rules: PhaseRules = None,
+    models_dir: ModelsDir = None,
 ) -> None:
     """List the volumes in a folder, with the phase of each and the reasons."""
     from dicom_node.reading import inspection

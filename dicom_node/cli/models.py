@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from dicom_node.cli.messages import explained, fail
+from dicom_node.cli.options import ModelsDir
 
 app = typer.Typer()
 
@@ -14,7 +15,7 @@ app = typer.Typer()
 @app.command(rich_help_panel="Models")
 def models(
     as_json: Annotated[bool, typer.Option("--json", help="Print each model's card as JSON.")] = False,
-    models_dir: Annotated[Path | None, typer.Option(help="A folder of the site's own models.")] = None,
+    models_dir: ModelsDir = None,
     config: Annotated[Path | None, typer.Option(help="Take that folder from this configuration.")] = None,
 ) -> None:
     """List the installed models, and verify their files."""

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from dicom_node.cli.administration import AsJson, print_json, print_table, record_change, settings
+from dicom_node.cli.administration import print_json, print_table, record_change, settings
 from dicom_node.cli.messages import explained, fail
-from dicom_node.cli.serve import DEFAULT_CONFIG, ConfigFile
+from dicom_node.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
 from dicom_node.job import ResultKind
 
 app = typer.Typer()

@@ -1,16 +1,13 @@
 """`liver-node serve`, and its two halves for a cluster."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from dicom_node.cli.messages import explained
+from dicom_node.cli.options import DEFAULT_CONFIG, ConfigFile
 
 app = typer.Typer()
-
-ConfigFile = Annotated[Path, typer.Option("--config", help="The configuration file.")]
-DEFAULT_CONFIG = Path("config.toml")
 
 
 @app.command()

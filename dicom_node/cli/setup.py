@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from dicom_node.cli.administration import AsJson, print_json
+from dicom_node.cli.administration import print_json
 from dicom_node.cli.messages import explained
-from dicom_node.cli.serve import DEFAULT_CONFIG, ConfigFile
+from dicom_node.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
 
 app = typer.Typer()
 

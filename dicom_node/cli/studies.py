@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dicom_node.cli.administration import AsJson, actor, index_of, plain, print_json, print_table, settings
+from dicom_node.cli.administration import actor, index_of, plain, print_json, print_table, settings
 from dicom_node.cli.messages import fail
-from dicom_node.cli.serve import DEFAULT_CONFIG, ConfigFile
+from dicom_node.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
 
 if TYPE_CHECKING:
     from dicom_node.service.operations import AnalysisReport, StudyDetail
@@ -33,13 +33,14 @@ def list_(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Print the newest studies and their states."""
-    from dicom_node.admin.display import clock, listed, why
+    from dicom_node.admin.display import clock, why
+    from dicom_node.service import operations
     from storage.tables import State
 
     if state and state.lower() not in list(State):
         fail(f"There is no state {state!r}. They are: {', '.join(State)}.")
     with index_of(settings(config)) as index:
-        found = listed(index, search, State(state.lower()) if state else None, limit, actor=actor())
+        found = operations.browse(index, search, State(state.lower()) if state else None, limit, actor=actor())
     if as_json:
         print_json(found)
     elif not found:

@@ -7,7 +7,7 @@ import typer
 
 from dicom_node.cli.administration import record_change, settings
 from dicom_node.cli.messages import explained
-from dicom_node.cli.serve import DEFAULT_CONFIG, ConfigFile
+from dicom_node.cli.options import DEFAULT_CONFIG, ConfigFile
 
 app = typer.Typer()
 users_app = typer.Typer(help="Say who may log in to the web console.", no_args_is_help=True)

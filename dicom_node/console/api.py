@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.responses import Response
 
-from dicom_node.admin import display, peers
+from dicom_node.admin import peers
 from dicom_node.config import Peer
 from dicom_node.console import viewing
 from dicom_node.console.access import TheNode, api_actor
 from dicom_node.console.inputs import FactsChange, Number, PatientId, Text
-from dicom_node.service import operations
+from dicom_node.service import operations, patient_facts
 from dicom_node.service.operations import AuditEntry, Overview, StudyDetail, StudySummary
 from inference.facts import ClinicalFacts
 from storage.tables import State
@@ -35,7 +35,7 @@ def list_studies(
     limit: Limit = 50,
     before: Number | None = None,
 ) -> list[StudySummary]:
-    return display.listed(node.index, search, state, limit, before, actor=actor)
+    return operations.browse(node.index, search, state, limit, before, actor=actor)
 
 
 @router.get("/studies/{number}")
@@ -88,7 +88,7 @@ def echo(node: TheNode, name: str) -> peers.Echo:
 
 @router.get("/facts")
 def facts(node: TheNode, actor: Actor, patient_id: PatientId, issuer: Text = "") -> ClinicalFacts:
-    return viewing.facts(node.index, patient_id, issuer, actor)
+    return patient_facts.see_facts(node.index, patient_id, issuer, actor=actor)
 
 
 @router.patch("/facts")

@@ -5,22 +5,14 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from dicom_node.console.inputs import FactsChange, explain
+from dicom_node.facts.kinds import QUESTIONS
 from inference.facts import LABORATORY, FactError
-
-FLAGS = {
-    "hcc_risk": ("At risk of HCC", "LI-RADS applies"),
-    "cirrhosis": ("Cirrhosis", "implies a risk of HCC"),
-    "hepatitis_b": ("Chronic hepatitis B", "implies a risk of HCC"),
-    "steatosis": ("Fatty liver", ""),
-    "primary_tumour": ("Malignancy outside the liver", ""),
-    "treated": ("Treated liver lesion", ""),
-}
 
 
 def read(form: Mapping[str, str]) -> FactsChange:
     """Only answers that differ from what the page showed count, so an old page undoes nobody's newer entry."""
     change: dict[str, object] = {key: form.get(key, "") for key in ("patient_id", "issuer")}
-    for name in FLAGS:
+    for name in QUESTIONS:
         if (answer := form.get(name, "")) != form.get(f"{name}.was", ""):
             change[name] = answer or None
     for name, test in LABORATORY.items():

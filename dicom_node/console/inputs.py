@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, create_model
 
+from dicom_node.facts.kinds import QUESTIONS, lab_value
 from dicom_node.service import patient_facts
-from inference.facts import ClinicalFacts, LabValue
+from inference.facts import LABORATORY, ClinicalFacts
 from storage.index import Index
 
 
@@ -15,12 +16,6 @@ def _printable(text: str) -> str:
     if any(character < " " for character in text):
         raise ValueError("it holds a control character")
     return text
-
-
-def _not_to_come(day: date) -> date:
-    if day > date.today():
-        raise ValueError("this day is still to come")
-    return day
 
 
 Blank = BeforeValidator(lambda value: value or None)
@@ -36,31 +31,29 @@ class LabResult(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     value: float
-    taken: Annotated[date, AfterValidator(_not_to_come)]
+    taken: date
 
 
-class FactsChange(BaseModel):
+_FIELDS: dict[str, Any] = {
+    **dict.fromkeys(QUESTIONS, (bool | None, None)),
+    **dict.fromkeys(LABORATORY, (LabResult | None, None)),
+}
+_Facts: Any = create_model("Facts", **_FIELDS)
+
+
+class FactsChange(_Facts):
     """A fact that is left out stays as it is. Null makes it unknown again."""
 
     model_config = ConfigDict(extra="forbid")
 
     patient_id: PatientId
     issuer: Text = ""
-    hcc_risk: bool | None = None
-    cirrhosis: bool | None = None
-    hepatitis_b: bool | None = None
-    steatosis: bool | None = None
-    primary_tumour: bool | None = None
-    treated: bool | None = None
-    ast_u_per_l: LabResult | None = None
-    alt_u_per_l: LabResult | None = None
-    platelets_1e9_per_l: LabResult | None = None
 
     def record(self, index: Index, actor: str) -> list[int]:
         """Returns the numbers of the studies that are analysed again."""
-        given = {name: getattr(self, name) for name in patient_facts.FACT_NAMES if name in self.model_fields_set}
+        given = {name: getattr(self, name) for name in _FIELDS if name in self.model_fields_set}
         known: dict[str, Any] = {
-            name: LabValue(fact.value, fact.taken) if isinstance(fact, LabResult) else fact
+            name: lab_value(fact.value, fact.taken) if isinstance(fact, LabResult) else fact
             for name, fact in given.items()
         }
         forget = tuple(name for name, fact in given.items() if fact is None)

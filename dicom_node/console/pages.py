@@ -7,12 +7,14 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, Form, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from dicom_node.admin import display, peers
+from dicom_node.admin import peers
 from dicom_node.console import facts_form, monitoring, viewing
 from dicom_node.console.access import COOKIE, Node, TheNode, browser_actor, browser_session
 from dicom_node.console.inputs import Blank, Number, Text
 from dicom_node.console.rendering import render
+from dicom_node.facts.kinds import QUESTIONS
 from dicom_node.job import ResultKind
+from dicom_node.results.page import read_page
 from dicom_node.service import operations, patient_facts
 from dicom_node.service.operations import OperationError, StudySummary
 from inference.facts import LABORATORY, FactError
@@ -55,7 +57,7 @@ def studies(
     state: Annotated[State | None, Blank] = None,
     before: Number | None = None,
 ) -> Response:
-    found = display.listed(node.index, search, state, PAGE_ROWS, before, actor=actor)
+    found = operations.browse(node.index, search, state, PAGE_ROWS, before, actor=actor)
     older = urlencode({"search": search, "state": state or "", "before": found[-1].id}) if _is_full(found) else ""
     filtered = bool(search or state or before)
     return render(
@@ -80,7 +82,7 @@ def study(request: Request, node: TheNode, actor: Actor, number: Number) -> Resp
         impression=(viewing.findings(current) or {}).get("impression", []),
         peers=peers.with_a_port(node.live.current()),
         facts=facts.known(),
-        flags=facts_form.FLAGS,
+        flags=QUESTIONS,
         tests=LABORATORY,
     )
 
@@ -92,12 +94,10 @@ def key_image(node: TheNode, actor: Actor, number: Number, result: Number) -> Re
 
 @router.get("/studies/{number}/report")
 def report(node: TheNode, actor: Actor, number: Number) -> Response:
-    from dicom_node.results.page import render_page
-
     files = viewing.stored_files(viewing.current(operations.show(node.index, number, actor=actor)))
     if not files:
         raise HTTPException(404, f"Study {number} has no report here.")
-    return HTMLResponse(render_page(files), headers={"Content-Security-Policy": _REPORT_POLICY})
+    return HTMLResponse(read_page(files).html(), headers={"Content-Security-Policy": _REPORT_POLICY})
 
 
 @router.post("/studies/{number}/rerun")
@@ -197,9 +197,9 @@ def _facts_page(
         issuer=issuer,
         name=next((study.patient_name for study in own if study.issuer == issuer), None),
         other_issuers=sorted({study.issuer for study in own} - {issuer}),
-        facts=viewing.facts(node.index, patient_id, issuer, actor).known() if patient_id else {},
+        facts=patient_facts.see_facts(node.index, patient_id, issuer, actor=actor).known() if patient_id else {},
         typed=typed,
-        flags=facts_form.FLAGS,
+        flags=QUESTIONS,
         tests=LABORATORY,
         today=date.today(),
     )

@@ -8,9 +8,10 @@ from fastapi import HTTPException
 from sqlalchemy import select
 
 from dicom_node.job import ResultKind
-from dicom_node.service import operations, patient_facts
+from dicom_node.results.folder import FINDINGS_FILE
+from dicom_node.results.page import key_image_png
+from dicom_node.service import operations
 from dicom_node.service.operations import AnalysisReport, StudyDetail
-from inference.facts import ClinicalFacts
 from storage.index import Index
 from storage.tables import AnalysisRow, ResultRow, now
 
@@ -29,14 +30,12 @@ def stored_files(analysis: AnalysisReport | None) -> list[Path]:
 def findings(analysis: AnalysisReport | None) -> dict | None:
     """findings.json, which lies beside the result objects until they are purged."""
     for path in stored_files(analysis)[:1]:
-        if (file := path.with_name("findings.json")).exists():
+        if (file := path.with_name(FINDINGS_FILE)).exists():
             return json.loads(file.read_bytes())
     return None
 
 
 def key_image(index: Index, study_id: int, result_id: int, actor: str) -> bytes:
-    from dicom_node.results.page import key_image_png
-
     query = select(ResultRow.path).join(AnalysisRow).where(AnalysisRow.study_id == study_id)
     with index.read() as session:
         path = session.scalar(query.where(ResultRow.id == result_id, ResultRow.kind == ResultKind.KEY_IMAGES))
@@ -47,8 +46,3 @@ def key_image(index: Index, study_id: int, result_id: int, actor: str) -> bytes:
     if not any((last.actor, last.action) == (actor, "saw") and now() - last.at < _ONE_VISIT for last in trail):
         operations.audit(index, actor, "saw", study_id, "a key image")
     return key_image_png(index.files.root / path)
-
-
-def facts(index: Index, patient_id: str, issuer: str, actor: str) -> ClinicalFacts:
-    operations.audit(index, actor, "saw facts", detail=f"patient {patient_id} {issuer}".strip())
-    return patient_facts.get_facts(index, patient_id, issuer)

@@ -4,7 +4,6 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pydicom
 from highdicom.sr import CodedConcept
 from rich.console import Console
 from rich.progress import track
@@ -13,9 +12,9 @@ from dicom_node.demo.errors import DemoError
 from dicom_node.demo.node import running_node
 from dicom_node.demo.pacs import HOST, Pacs, running_pacs, send
 from dicom_node.demo.series import write_study
-from dicom_node.job import ResultKind
 from dicom_node.reading.files import Instance, UnusableError, find_files, read_instance
-from dicom_node.results.page import key_image_png, write_page
+from dicom_node.results.folder import PAGE_FILE
+from dicom_node.results.page import read_page
 from dicom_node.service.operations import StudyDetail
 from inference.training.simulation.phantom.build import phantom_study
 from storage.tables import State
@@ -85,30 +84,19 @@ def _present(detail: StudyDetail, pacs: Pacs, folder: Path, console: Console) ->
         console.print(f"\nStudy {study.id} has no results ({study.state}): {study.reason}")
         return False
     analysis = detail.analyses[-1]
-    received = {result: pacs.path_of(result.sop_instance_uid) for result in analysis.results}
-    kinds = Counter(result.kind.replace("_", " ") for result in received)
+    kinds = Counter(result.kind.replace("_", " ") for result in analysis.results)
     listed = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
     console.print(f"\nAfter {analysis.seconds:.0f} s of analysis, the PACS received: {listed}.")
-    _print_report(next(path for result, path in received.items() if result.kind is ResultKind.TEXT), console)
+    page = read_page(pacs.path_of(result.sop_instance_uid) for result in analysis.results)
+    for heading in ("Findings", "Impressions"):  # the impression last, where a terminal leaves it in view
+        if heading in page.sections:
+            console.print(f"\n{heading}", style="bold")
+            console.print(page.text(heading))
 
     folder.mkdir(exist_ok=True)
-    pictures = [path for result, path in received.items() if result.kind is ResultKind.KEY_IMAGES]
-    summary = min(pictures, key=lambda path: pydicom.dcmread(path, stop_before_pixels=True).InstanceNumber)
-    (folder / "overlay.png").write_bytes(key_image_png(summary))
-    write_page(received.values(), folder / "report.html")
-    console.print(f"\nDICOM results: {pacs.folder}\nOverlay:       {folder / 'overlay.png'}")
-    console.print(f"Report:        {(folder / 'report.html').absolute().as_uri()}")
+    overlay, report = folder / "overlay.png", folder / PAGE_FILE
+    overlay.write_bytes(page.pictures["Summary"])
+    report.write_text(page.html(), encoding="utf-8")
+    console.print(f"\nDICOM results: {pacs.folder}\nOverlay:       {overlay}")
+    console.print(f"Report:        {report.absolute().as_uri()}")
     return True
-
-
-def _print_report(path: Path, console: Console) -> None:
-    """The impression comes last here, where a terminal leaves it in view."""
-    sections = {
-        section.ConceptNameCodeSequence[0].CodeMeaning: section.ContentSequence
-        for section in pydicom.dcmread(path).ContentSequence
-        if section.ValueType == "CONTAINER"
-    }
-    for heading in ("Findings", "Impressions"):
-        if heading in sections:
-            console.print(f"\n{heading}", style="bold")
-            console.print("\n\n".join(item.TextValue for item in sections[heading]).replace("\r", ""))

@@ -6,19 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dicom_node.facts.kinds import QUESTIONS, TESTS, lab_value
 from inference.facts import LABORATORY, ClinicalFacts, FactError, LabValue
 from inference.tables import Row, TableError, read_table
 
-FLAGS = {
-    "hcc_risk": "hcc_risk",
-    "cirrhosis": "cirrhosis",
-    "hepatitis_b": "hepatitis_b",
-    "steatosis": "steatosis",
-    "primary_tumour": "primary_tumour",
-    "primary_tumor": "primary_tumour",
-    "treated": "treated",
-}
-TESTS = {"ast": "ast_u_per_l", "alt": "alt_u_per_l", "platelets": "platelets_1e9_per_l"}
+FLAGS = {name: name for name in QUESTIONS} | {"primary_tumor": "primary_tumour"}
+"""The field of each yes-or-no column."""
 # What to multiply by, for a unit in a column's name, as in "AST (µkat/L)".
 _ENZYME_UNITS = dict.fromkeys(["", "u/l", "iu/l"], 1.0) | {"ukat/l": 60.0}
 _COUNT_UNITS = dict.fromkeys(["", "10^9/l", "1e9/l", "g/l", "/nl", "10^3/ul", "k/ul"], 1.0)
@@ -49,9 +42,7 @@ def read_facts(path: Path, issuer: str = "") -> FactsTable:
     columns = list(dict.fromkeys(column for row in rows for column in row.cells))
     tests = [test for column in columns if (test := _test(path, column))]
     if not tests and not FLAGS.keys() & set(columns):
-        raise TableError(
-            f"{path} has no column of facts. They are: {', '.join([*dict.fromkeys(FLAGS.values()), *TESTS])}."
-        )
+        raise TableError(f"{path} has no column of facts. They are: {', '.join([*QUESTIONS, *TESTS])}.")
 
     patients: dict[tuple[str, str], list[ClinicalFacts]] = defaultdict(list)
     said: dict[tuple[Any, ...], tuple[Any, int]] = {}
@@ -62,15 +53,14 @@ def read_facts(path: Path, issuer: str = "") -> FactsTable:
             raise row.error("this patient ID or issuer is in other capitals further up. Write both as in the headers.")
         values: list[tuple[str, Any]] = [(name, row.flag(column)) for column, name in FLAGS.items()]
         values += [(TESTS[test.name], _lab_value(row, test)) for test in tests]
-        known: dict[str, Any] = {name: value for name, value in values if value is not None}
-        for name, value in values:
-            if value is not None:
-                earlier, line = said.setdefault((patient, name, getattr(value, "taken", None)), (value, row.line))
-                if earlier != value:
-                    raise row.error(f"{name} contradicts line {line} for the same patient.")
+        known = [(name, value) for name, value in values if value is not None]
+        for name, value in known:
+            earlier, line = said.setdefault((patient, name, getattr(value, "taken", None)), (value, row.line))
+            if earlier != value:
+                raise row.error(f"{name} contradicts line {line} for the same patient.")
         try:
             if known:
-                patients[patient].append(ClinicalFacts(**known))
+                patients[patient].append(ClinicalFacts(**dict(known)))
         except FactError as error:
             raise row.error(f'{error}. Convert it, or name the unit in the header, like "platelets (/µL)".') from error
 
@@ -106,4 +96,7 @@ def _lab_value(row: Row, test: _Test) -> LabValue | None:
     taken = next(filter(None, map(row.day, (f"{test.name}_date", *DATES))), None)
     if taken is None:
         raise row.error(f"{test.column} has no date. Give it in a column lab_date or {test.name}_date.")
-    return LabValue(round(value * test.factor, 3), taken)
+    try:
+        return lab_value(round(value * test.factor, 3), taken)
+    except FactError as error:
+        raise row.error(f"{error}.") from error

@@ -7,6 +7,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from dicom_node.config import Config, Peer
 
+Address = IPv4Address | IPv6Address
+
 
 class Rejection(Enum):
     """Result, source and reason of the A-ASSOCIATE-RJ."""
@@ -43,16 +45,18 @@ def admit(config: Config, calling: str, called: str, address: str, *, over_tls: 
     return Origin(name, called)
 
 
-def _is_at(peer: Peer, address: IPv4Address | IPv6Address) -> bool:
-    if any(address in network for network in peer.also_from):
-        return True
+def addresses_of(host: str) -> set[Address]:
+    """Empty where the name is not known."""
     try:
-        found = socket.getaddrinfo(peer.host, None, type=socket.SOCK_STREAM)
+        return {_address(str(entry[4][0])) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)}
     except socket.gaierror:
-        return False
-    return any(_address(str(entry[4][0])) == address for entry in found)
+        return set()
 
 
-def _address(text: str) -> IPv4Address | IPv6Address:
+def _is_at(peer: Peer, address: Address) -> bool:
+    return any(address in network for network in peer.also_from) or address in addresses_of(peer.host)
+
+
+def _address(text: str) -> Address:
     address = ip_address(text)
     return getattr(address, "ipv4_mapped", None) or address

@@ -20,7 +20,6 @@ from inference.grid import Point
 from inference.lesions.lesion import Caliper, Lesion
 from inference.phases.protocol import PhaseCall, Protocol
 
-FILE_NAME = "findings.json"
 FORMAT = 1
 
 Json = dict[str, Any]

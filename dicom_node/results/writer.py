@@ -12,6 +12,7 @@ from dicom_node.job import ResultFile, ResultKind
 from dicom_node.reading import SourceStudy
 from dicom_node.results import findings_file
 from dicom_node.results.edition import Edition
+from dicom_node.results.folder import FINDINGS_FILE, object_name
 from dicom_node.results.key_images.series import build_key_images, build_refusal_image
 from dicom_node.results.measurements import build_measurements
 from dicom_node.results.outlines import label_map, list_outlines
@@ -37,14 +38,8 @@ def write_results(
     identity: str,
     replaces: tuple[ResultFile, ...] = (),
 ) -> tuple[ResultFile, ...]:
-    """Writes the DICOM objects, in the order in which to send them, and findings.json.
-
-    Results of an earlier run into the same folder are removed, so that two patients' pages never mix.
-    """
+    """Writes the DICOM objects, in the order in which to send them, and findings.json."""
     out.mkdir(parents=True, exist_ok=True)
-    for pattern in (findings_file.FILE_NAME, *(_file_name(kind, "[0-9][0-9]") for kind in ResultKind)):
-        for earlier in out.glob(pattern):
-            earlier.unlink()
     if isinstance(findings, NotAnalysed):
         return _write_refusal(findings, source, out, identity, replaces)
     return _write_findings(rounded(findings), source, out, identity, replaces)
@@ -98,13 +93,9 @@ def _save(
     files = []
     for kind, result in objects:
         edition.name_patient(result)
-        path = out / _file_name(kind, f"{result.InstanceNumber:02}")
+        path = out / object_name(kind, f"{result.InstanceNumber:02}")
         result.save_as(path, enforce_file_format=True)
         uids = (str(uid) for uid in (result.SOPClassUID, result.SOPInstanceUID, result.SeriesInstanceUID))
         files.append(ResultFile(kind, path, *uids))
-    (out / findings_file.FILE_NAME).write_text(text, encoding="utf-8")
+    (out / FINDINGS_FILE).write_text(text, encoding="utf-8")
     return tuple(files)
-
-
-def _file_name(kind: ResultKind, number: str) -> str:
-    return f"ai_{kind}_{number}.dcm"

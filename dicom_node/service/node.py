@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.config import Config, LiveConfig
@@ -64,7 +64,7 @@ def _take_folder(stack: ExitStack, config: Config, *, listen: bool, work: bool) 
     for wanted, role, scratch in ((listen, "listener", store.incoming), (work, "worker", store.working)):
         if wanted:
             try:
-                stack.enter_context(FileLock(store.root / f"{role}.lock", timeout=0, mode=0o600))
+                stack.enter_context(store.lock(role))
             except Timeout:
                 raise StorageError(
                     f"Another node's {role} is using {store.root}; stop it, or set node.database_url for a cluster"

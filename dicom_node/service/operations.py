@@ -132,6 +132,16 @@ def list_studies(
         return [_copy(StudySummary, row) for row in studies.search(session, search.strip(), state, limit, before)]
 
 
+def browse(
+    index: Index, search: str, state: State | None, limit: int, before: int | None = None, *, actor: str
+) -> list[StudySummary]:
+    """`list_studies` for a person. A list names patients, so the audit trail says who saw which."""
+    found = list_studies(index, search, state=state, limit=limit, before=before)
+    if found:
+        audit(index, actor, "listed", detail="studies " + ", ".join(str(study.id) for study in found))
+    return found
+
+
 def show(index: Index, study_id: int, *, actor: str) -> StudyDetail:
     with index.write() as session:
         study = _study(session, study_id)

@@ -27,6 +27,13 @@ def get_facts(index: Index, patient_id: str, issuer: str = "", on: date | None =
     return ClinicalFacts(**known)
 
 
+def see_facts(index: Index, patient_id: str, issuer: str, *, actor: str) -> ClinicalFacts:
+    """The latest facts, for a person, whom the audit trail records."""
+    with index.write() as session:
+        journal.audit(session, actor, "saw facts", detail=_patient(patient_id, issuer))
+    return get_facts(index, patient_id, issuer)
+
+
 def set_facts(
     index: Index,
     patient_id: str,
@@ -58,12 +65,16 @@ def set_facts(
             else:
                 session.merge(FactRow(patient_id=patient_id, issuer=issuer, name=name, taken=taken, value=value))
         names = ", ".join(sorted({name for name, _ in changed}))
-        journal.audit(session, actor, "changed facts", detail=f"patient {patient_id} {issuer}".strip() + f": {names}")
+        journal.audit(session, actor, "changed facts", detail=f"{_patient(patient_id, issuer)}: {names}")
         held = studies.of_patient(session, patient_id, issuer, locked=True) if rerun else []
         affected = [study for study in held if not study.purged_at and study.state is not State.SKIPPED]
         for study in affected:
             studies.ask_again(study, f"{actor} changed the clinical facts")
         return [study.id for study in affected]
+
+
+def _patient(patient_id: str, issuer: str) -> str:
+    return f"patient {patient_id} {issuer}".strip()
 
 
 def _rows(session: Session, patient_id: str, issuer: str) -> list[FactRow]:
@@ -73,8 +84,8 @@ def _rows(session: Session, patient_id: str, issuer: str) -> list[FactRow]:
 
 def _values(facts: ClinicalFacts) -> dict[tuple[str, str], float]:
     values = {}
-    for name in FACT_NAMES:
-        match getattr(facts, name):
+    for name, fact in facts.known().items():
+        match fact:
             case LabValue(value, taken):
                 values[name, taken.isoformat()] = value
             case bool(flag):

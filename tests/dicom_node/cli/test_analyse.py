@@ -1,5 +1,6 @@
 import json
 from datetime import date
+from functools import cache
 
 import pytest
 from typer.testing import CliRunner
@@ -15,6 +16,11 @@ def analyse(*words):
     return CliRunner().invoke(application(), ["analyse", *map(str, words)])
 
 
+@cache
+def phantom():
+    return phantom_study(0, Modality.CT, moments=SINGLE_PHASE, spacing_mm=COARSE_MM).study
+
+
 def findings(folder):
     return json.loads((folder / "findings.json").read_text())
 
@@ -23,10 +29,13 @@ def findings(folder):
 def studies(tmp_path_factory):
     """One patient's two studies, three months apart."""
     folder = tmp_path_factory.mktemp("studies")
-    study = phantom_study(0, Modality.CT, moments=SINGLE_PHASE, spacing_mm=COARSE_MM).study
     for number, day in enumerate((date(2024, 1, 5), date(2024, 4, 5)), start=1):
         write_study(
-            study, folder / str(number), PatientID="P1", StudyDate=f"{day:%Y%m%d}", StudyInstanceUID=f"2.25.{number}"
+            phantom(),
+            folder / str(number),
+            PatientID="P1",
+            StudyDate=f"{day:%Y%m%d}",
+            StudyInstanceUID=f"2.25.{number}",
         )
     return folder
 
@@ -44,20 +53,40 @@ def test_a_later_study_is_compared_with_the_earlier_and_a_new_run_leaves_nothing
     assert findings(tmp_path / "alone")["comparison"] == later["comparison"]
     assert "Give a new folder" in analyse(studies / "2", "--out", out, "--prior", out / "study-1").output
 
-    (out / "notes.txt").write_text("mine")
+    write_study(phantom(), tmp_path / "stranger", PatientID="P2")
+    refused = analyse(tmp_path / "stranger", "--out", tmp_path / "none", "--prior", out / "study-1")
+    assert refused.exit_code == 1 and "another patient ID" in refused.output
+
+    mine = [out / "notes.txt", out / "ai_scan_01.dcm"]
+    for file in mine:
+        file.write_text("mine")
     assert analyse(studies / "1", "--out", out).exit_code == 0
-    assert not list(out.glob("study-*/*")) and (out / "notes.txt").exists() and (out / "report.html").exists()
+    assert not list(out.glob("study-*/*")) and all(file.exists() for file in (*mine, out / "report.html"))
 
 
 def test_another_body_part_is_not_analysed(tmp_path):
-    study = phantom_study(0, Modality.CT, moments=SINGLE_PHASE, spacing_mm=COARSE_MM).study
     names = dict.fromkeys(("BodyPartExamined", "StudyDescription", "SeriesDescription", "ProtocolName"), "HEAD")
-    write_study(study, tmp_path / "in", **names)
+    write_study(phantom(), tmp_path / "in", **names)
     done = analyse(tmp_path / "in", "--out", tmp_path / "out")
-    assert done.exit_code == 0 and "other than the abdomen" in done.stdout
+    assert done.exit_code == 0 and "other than the abdomen" in done.stdout and "not a medical device" in done.stdout
     assert not findings(tmp_path / "out")["lesions"]
 
 
-def test_a_folder_without_dicom_is_named(tmp_path):
+@pytest.mark.parametrize(
+    ("keyword", "values"), [("PatientID", ["A", "B"]), ("IssuerOfPatientID", ["A", "B"]), ("PatientID", ["", ""])]
+)
+def test_facts_are_refused_for_studies_that_may_be_of_two_patients(tmp_path, keyword, values):
+    for number, value in enumerate(values, start=1):
+        write_study(phantom(), tmp_path / str(number), StudyInstanceUID=f"2.25.{number}", **{keyword: value})
+    done = analyse(tmp_path, "--out", tmp_path / "out", "--cirrhosis", "yes")
+    assert done.exit_code == 1 and "one patient" in done.output
+
+
+def test_a_prior_must_be_a_folder_of_results(studies, tmp_path):
+    done = analyse(studies / "2", "--out", tmp_path, "--prior", studies / "1")
+    assert done.exit_code == 1 and "no readable record.npz" in done.output
+
+
+def test_a_folder_without_dicom_is_refused(tmp_path):
     done = analyse(tmp_path, "--out", tmp_path / "out")
     assert done.exit_code == 1 and "holds no DICOM study" in done.output

@@ -40,6 +40,7 @@ def test_facts_add_up_belong_to_one_issuer_and_can_be_forgotten(facts):
         (["007", "--ast", "45"], "--lab-date"),
         (["007", "--ast", "nan", "--lab-date", "2024-03-01"], "U/L"),
         (["007", "--platelets", "150000", "--lab-date", "2024-03-01"], "another unit"),
+        (["007", "--ast", "45", "--lab-date", "2999-03-01"], "still to come"),
         (["007", "--forget", "weight"], "no fact 'weight'"),
     ],
 )

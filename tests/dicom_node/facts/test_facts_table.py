@@ -51,6 +51,7 @@ def test_issuers_several_days_and_other_columns(read):
         ("patient_id,cirrhosis\nab1,yes\nAB1,no\n", "other capitals"),
         ("patient_id,cirrhosis\n1\u200b2,yes\n", "invisible character"),
         ("patient_id,ast\n1,45\n", "no date"),
+        ("patient_id,ast,lab_date\n1,45,2999-03-01\n", "line 2: .*still to come"),
         ("patient_id,ast,lab_date\n1,0.6,2024-03-01\n", "AST must be in U/L"),
         ("patient_id,platelets,lab_date\n1,150000,2024-03-01\n", "another unit"),
         ("patient_id,ast (mg/dl),lab_date\n1,45,2024-03-01\n", "no known unit"),

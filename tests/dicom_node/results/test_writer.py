@@ -12,7 +12,7 @@ from pydicom.sr.coding import Code
 from dicom_node.job import ResultKind
 from dicom_node.results import codes
 from dicom_node.results.identity import is_ours
-from dicom_node.results.page import render_page
+from dicom_node.results.page import read_page
 from dicom_node.results.wording import DISCLAIMER, LIVER_FIGURES
 from dicom_node.results.writer import warm_up, write_results
 from inference.findings import NotAnalysed
@@ -101,7 +101,7 @@ def test_the_public_names_of_findings_json(stated):
 
 def test_all_forms_agree_in_every_number(results, stated, measurements):
     text = all_text(read_result(results, ResultKind.TEXT))
-    page = render_page(result.path for result in results)
+    page = read_page(result.path for result in results).html()
     for lesion in stated["lesions"]:
         name = f"Lesion {lesion['number']}"
         size = [lesion["long_axis_mm"], lesion["short_axis_mm"], lesion["volume_ml"]]
@@ -188,30 +188,28 @@ def test_uids_are_steady_and_never_name_other_content(healthy, tmp_path):
         assert report.SeriesDescription.endswith("revised")
 
 
-def test_a_refusal_has_no_masks_and_clears_an_earlier_run_but_nothing_else(source, tmp_path):
-    (tmp_path / "mine.dcm").touch()
-    write_results(findings_for(source), source, tmp_path, "a")
+def test_a_refusal_has_no_masks(source, tmp_path):
     results = write_results(NotAnalysed("No liver was found."), source, tmp_path, "b")
     assert [result.kind for result in results] == [ResultKind.TEXT, ResultKind.KEY_IMAGES]
-    assert set(tmp_path.glob("*.dcm")) == {tmp_path / "mine.dcm", *(result.path for result in results)}
+    assert set(tmp_path.glob("*.dcm")) == {result.path for result in results}
     assert "NOT ANALYSED. No liver was found." in all_text(read_result(results, ResultKind.TEXT))
     stated = json.loads((tmp_path / "findings.json").read_text())
     assert (stated["status"], stated["lesions"], stated["liver"]["volume_ml"]) == ("not analysed", [], None)
 
 
 def test_the_page_holds_its_pictures_and_needs_no_other_file(results):
-    page = render_page(result.path for result in reversed(results))
+    page = read_page(result.path for result in reversed(results)).html()
     assert page.count("src=") == page.count('src="data:image/png;base64,') == 4
     assert "href" not in page
     assert "Phantöm Testfall" in page
     with pytest.raises(ValueError, match="one text report, and there are 0"):
-        render_page([results[0].path])
+        read_page([results[0].path])
 
 
 def test_text_from_the_headers_stays_text_on_the_page(tmp_path):
     markup = {"PatientName": "<script>^x", "SeriesDescription": '"><img onerror=x>'}
     source = save_and_read(Scan().instances([], **markup), tmp_path / "in")
-    page = render_page(result.path for result in write_results(findings_for(source), source, tmp_path, "id"))
+    page = read_page(result.path for result in write_results(findings_for(source), source, tmp_path, "id")).html()
     assert "&lt;script&gt;" in page
     assert "&lt;img onerror" in page
 

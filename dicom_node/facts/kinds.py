@@ -1,0 +1,30 @@
+"""The clinical facts as people are asked for them. The commands, tables, form and API all follow these."""
+
+from datetime import date
+from typing import NamedTuple
+
+from inference.facts import LABORATORY, FactError, LabValue
+
+
+class Question(NamedTuple):
+    label: str
+    hint: str = ""
+
+
+QUESTIONS = {
+    "hcc_risk": Question("At risk of HCC", "LI-RADS applies"),
+    "cirrhosis": Question("Cirrhosis", "implies a risk of HCC"),
+    "hepatitis_b": Question("Chronic hepatitis B", "implies a risk of HCC"),
+    "steatosis": Question("Fatty liver"),
+    "primary_tumour": Question("Malignancy outside the liver"),
+    "treated": Question("Treated liver lesion"),
+}
+"""Answered yes or no. Each key is a field of `ClinicalFacts`."""
+TESTS = {test.name.lower(): name for name, test in LABORATORY.items()}
+"""The field of each laboratory test, by the name of its option or column."""
+
+
+def lab_value(value: float, taken: date) -> LabValue:
+    if taken > date.today():
+        raise FactError(f"The day on which the blood was taken, {taken}, is still to come")
+    return LabValue(value, taken)
