@@ -5,7 +5,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
@@ -142,16 +142,19 @@ def _latest_time(series: Iterable[list[Image]], volumes: list[Volume]) -> dateti
 
 def _volumes(series: list[Image], shared: Collection[datetime], omissions: _Omissions) -> Iterator[Volume]:
     for plane in stacks.by_plane(series):
+        is_weighted = any(image.b_value for image in plane)
         for images in stacks.by_contrast(plane):
             with omissions.noted(images[0].instance, len(images)):
                 passes = stacks.by_pass(images)
                 if copies := len(images) - sum(map(len, passes)):
                     omissions.add(images[0].instance, copies, "another image lies at the same position")
                 for index, (stack, began) in enumerate(zip(passes, pass_times(passes, shared), strict=True)):
-                    parts = blocks(stack)
+                    stated, parts = acquisition_of(stack, began, index, len(passes)), blocks(stack)
+                    if len(passes) > 1 and not is_weighted:
+                        stated = replace(stated, b_value=None)  # a zero on every pass is a placeholder
                     for block in parts:
                         with omissions.noted(block[0].instance, len(block)):
-                            yield _volume(block, acquisition_of(stack, began, index, len(passes)), len(parts))
+                            yield _volume(block, stated, len(parts))
 
 
 def _volume(images: list[Image], acquisition: Acquisition, parts: int) -> Volume:

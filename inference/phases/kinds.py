@@ -120,7 +120,7 @@ def _by_weighting(stated: Acquisition, name: Name) -> Kind | None:
     if echo_ms > T2_ECHO_MS[1]:
         return Kind(Phase.OTHER, f"{times}: it shows only fluid.")
     if "EP" in stated.scanning_sequence and "t2" not in name.found and echo_ms > T1_MAX_ECHO_MS:
-        is_diffusion = "SE" in stated.scanning_sequence
+        is_diffusion = not {"SE", "RM"}.isdisjoint(stated.scanning_sequence)  # GE has used both
         return Kind(Phase.DWI if is_diffusion else Phase.OTHER, f"It is echo-planar, and {times}.")
     if echo_ms >= T2_ECHO_MS[0] or (echo_ms > T1_MAX_ECHO_MS and "t2" in name.found):
         return Kind(Phase.T2, f"{times}: T2-weighted.")

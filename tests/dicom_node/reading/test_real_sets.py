@@ -6,6 +6,8 @@ import pytest
 
 from dicom_node.reading import find_files, read, read_studies
 from dicom_node.reading.segmentation import read_segmentation
+from inference.phases.identify import identify
+from inference.study import Study
 from tests.support.dicom_files import read_back
 
 # Volumes, their shape as stored, and their spacing: along the normal, between rows and between columns.
@@ -86,6 +88,12 @@ def test_tilt_with_uneven_steps(volumes_of):
 def test_missing_slice(volumes_of):
     (volume,) = volumes_of("ge_ct_missing_slice")
     assert (volume.grid.shape[0], volume.grid.spacing_mm[0], len(volume.flaws)) == (5, pytest.approx(5), 1)
+
+
+@pytest.mark.parametrize(("name", "phase"), [("ge_mr_dwi", "dwi"), ("philips_classic_dynamic", "other")])
+def test_a_b_value_of_zero_on_every_pass_is_unknown(name, phase, volumes_of):
+    calls = identify(Study(tuple(volumes_of(name))), None).calls
+    assert {(call.phase, call.volume.acquisition.b_value) for call in calls} == {(phase, None)}
 
 
 def test_two_orientations(volumes_of):
