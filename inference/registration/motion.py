@@ -10,6 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import fft, sparse
 from scipy.sparse.linalg import LinearOperator, cg
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from inference.grid import Grid
@@ -18,7 +19,8 @@ from inference.registration.blocks import Pull
 NODE_SPACING_MM = 16.0
 # What each kind of strain costs, against the pull of the blocks.
 BENDING = 0.015  # a lesion moves with the liver around it
-SWELLING = 15.0  # breathing does not compress tissue, so a lesion that fills with contrast must not shrink
+SWELLING = 2.0  # breathing hardly compresses the liver
+UNEVEN_SWELLING = 10.0  # and never one spot of it, so a lesion that fills with contrast must not shrink
 STRETCHING = 0.0005  # the deformation levels off away from the organs
 DAMPING = 1e-4  # keeps a step finite in directions that no block constrains
 SOLVER_STEPS = 12
@@ -64,10 +66,10 @@ class Deformation:
         spread = _interpolation(self.nodes, pull.centres_mm)
         penalty = self._penalty
         typical = np.einsum("baa->", pull.stiffness) / self.displacements_mm.size
-        swelling = _swelling(self.nodes, spread.sum(0) > 0)
+        swelling, cost = _swelling(self.nodes, spread.sum(0) > 0)
 
         def pressure(displacements_mm: np.ndarray) -> np.ndarray:
-            return np.reshape(SWELLING * (swelling.T @ (swelling @ displacements_mm.ravel())), (-1, 3))
+            return np.reshape(swelling.T @ (cost @ (swelling @ displacements_mm.ravel())), (-1, 3))
 
         def resistance(spectrum: np.ndarray) -> np.ndarray:
             step_mm = self._from_spectrum(spectrum)
@@ -119,13 +121,17 @@ def _interpolation(nodes: Grid, points_mm: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((weights.ravel(), columns.ravel(), starts), shape=(len(points_mm), np.prod(nodes.shape)))
 
 
-def _swelling(nodes: Grid, within: np.ndarray) -> sparse.csr_array:
-    """The matrix that takes displacements to their divergence, in each cell whose eight nodes are all `within`."""
-    corners = np.indices((2, 2, 2)).reshape(3, -1)
-    firsts = np.ravel_multi_index(np.indices(np.array(nodes.shape) - 1).reshape(3, -1), nodes.shape)
-    cells = np.add.outer(firsts, np.ravel_multi_index(corners, nodes.shape))
-    cells = cells[within[cells].all(1)]
-    weights = (corners.T - 0.5) / 2 @ np.linalg.inv(nodes.steps_mm).T
-    columns = (3 * cells[..., None] + np.arange(3)).ravel()
+def _swelling(nodes: Grid, within: np.ndarray) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Two matrices: from displacements to the divergence of each cell whose nodes are all `within`, and its cost."""
+    corners, firsts = (np.indices(shape).reshape(3, -1) for shape in ((2, 2, 2), np.array(nodes.shape) - 1))
+    cells = np.add.outer(np.ravel_multi_index(firsts, nodes.shape), np.ravel_multi_index(corners, nodes.shape))
+    used = within[cells].all(1)
+    count, weights = used.sum(), (corners.T - 0.5) / 2 @ np.linalg.inv(nodes.steps_mm).T
+    columns = (3 * cells[used, :, None] + np.arange(3)).ravel()
     starts = np.arange(0, columns.size + 1, weights.size)
-    return sparse.csr_array((np.tile(weights.ravel(), len(cells)), columns, starts), (len(cells), 3 * within.size))
+    divergence = sparse.csr_array((np.tile(weights.ravel(), count), columns, starts), (count, 3 * within.size))
+
+    pairs = KDTree(firsts.T[used]).query_pairs(1, output_type="ndarray")
+    each = sparse.eye_array(count, format="csr")
+    differences = each[pairs[:, 0]] - each[pairs[:, 1]]
+    return divergence, SWELLING * each + UNEVEN_SWELLING * differences.T @ differences

@@ -1,6 +1,6 @@
 """Measures registration on real scans.
 
-OMP_NUM_THREADS=1 python -m tests.benchmarks.registration ../shared/data [known] [sequences] [phases]
+OMP_NUM_THREADS=1 python -m tests.benchmarks.registration ../shared/data [known] [stock] [sequences] [phases]
 """
 
 import csv
@@ -18,6 +18,7 @@ from inference.registration import register
 from inference.registration.warping import warp
 from inference.segmentation.organs import find_organs
 from inference.structures import Structure
+from tests.benchmarks.stock_registration import stock_registration
 from tests.support.breathing import (
     breath,
     ct_pair,
@@ -37,17 +38,23 @@ def validation_cases(folder):
         return [folder / row["case"] for row in csv.DictReader(file) if row["split"] == "validation"]
 
 
-def known(data):
-    print(f"Known deformation of up to {LARGEST_MM:g} mm: mean error in the liver before and after, 95th percentile")
+def known(data, method=lambda fixed, moving: register(fixed, moving).transform):
+    print(f"Deformed by up to {LARGEST_MM:g} mm: mean error in the liver before and after, 95th percentile, CPU time")
     rng = np.random.default_rng(0)
     pairs = [(case, ct_pair(case, rng)) for case in validation_cases(data / "ct_organs")]
     pairs += [(c, (mr_organs(c, "in_phase"), mr_organs(c, "opposed_phase"))) for c in validation_cases(data / "mr")]
     for case, (first, second) in pairs:
         truth = breath(first, LARGEST_MM, rng)
         fixed = deformed(first, truth)
-        found = register(misdrawn(fixed, rng), misdrawn(second, rng))
-        before, after = (errors_mm(liver_points(fixed), t, truth) for t in (sitk.Transform(), found.transform))
-        print(f"  {case.name} {before.mean():.1f} {after.mean():.2f} {np.quantile(after, 0.95):.1f} {_fit(found)}")
+        seen, start = (misdrawn(fixed, rng), misdrawn(second, rng)), time.process_time()
+        found, seconds = method(*seen), time.process_time() - start
+        before, after = (errors_mm(liver_points(fixed), t, truth) for t in (sitk.Transform(), found))
+        print(f"  {case.name} {before.mean():.1f} {after.mean():.2f} {np.quantile(after, 0.95):.1f} {seconds:.1f} s")
+
+
+def stock(data):
+    print("With SimpleITK's own optimisers")
+    known(data, stock_registration)
 
 
 def sequences(data):
@@ -95,6 +102,6 @@ def _fit(found):
 
 
 if __name__ == "__main__":
-    for part in (known, sequences, phases):
+    for part in (known, stock, sequences, phases):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part(Path(sys.argv[1]))
