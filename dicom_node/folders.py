@@ -11,6 +11,8 @@ from dicom_node.job import Job, Status
 from dicom_node.reading import SourceStudy, read
 from dicom_node.results.folder import PAGE_FILE, RECORD_FILE, remove_results
 from dicom_node.results.page import read_page
+from inference.models.library import Library
+from inference.phases.rules import load_rules
 from inference.pipeline import Progress
 from inference.priors.record import RecordError, Subject, read_record
 
@@ -36,6 +38,9 @@ def analyse_each(job: Job, progress: Progress) -> list[Written]:
         )
     for record in job.priors:
         _check_prior(record, subjects, job.out)
+    # A faulty option must fail before the earlier results go.
+    load_rules(job.phase_rules)
+    Library(job.models_dir).installed()
     for folder in (job.out, *job.out.glob("study-[0-9]*")):
         remove_results(folder)
 

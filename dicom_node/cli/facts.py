@@ -1,7 +1,7 @@
 """`liver-node facts`: what the node is told about patients."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,9 @@ from dicom_node.cli.messages import explained, fail
 from dicom_node.cli.options import DEFAULT_CONFIG, ConfigFile
 from dicom_node.facts.kinds import QUESTIONS, TESTS
 from inference.facts import LABORATORY, ClinicalFacts, LabValue
+
+if TYPE_CHECKING:
+    from storage.index import Index
 
 app = typer.Typer()
 facts_app = typer.Typer(help="Record clinical facts, such as cirrhosis or laboratory values.", no_args_is_help=True)
@@ -46,6 +49,7 @@ def set_(
     with index_of(settings(config)) as index:
         again = set_facts(index, patient_id, issuer, facts, actor=actor(), forget=forgotten, rerun=rerun)
         _print_facts(get_facts(index, patient_id, issuer))
+        _warn_of_other_issuers(index, patient_id, issuer)
     typer.echo(f"Studies to be analysed again: {len(again)}")
 
 
@@ -63,14 +67,14 @@ def import_(
 
     with explained(TableError):
         table = read_facts(file, issuer)
+    again: list[int] = []
     with index_of(settings(config)) as index:
-        again = sum(
-            len(set_facts(index, *patient, *facts, actor=actor(), rerun=rerun))
-            for patient, facts in table.patients.items()
-        )
+        for patient, facts in table.patients.items():
+            again += set_facts(index, *patient, *facts, actor=actor(), rerun=rerun)
+            _warn_of_other_issuers(index, *patient)
     if table.ignored_columns:
         typer.echo(f"Columns that are not facts, and were ignored: {', '.join(map(repr, table.ignored_columns))}")
-    typer.echo(f"Patients: {len(table.patients)}. Studies to be analysed again: {again}")
+    typer.echo(f"Patients: {len(table.patients)}. Studies to be analysed again: {len(again)}")
 
 
 @facts_app.command()
@@ -80,6 +84,15 @@ def show(patient_id: PatientId, issuer: Issuer = "", config: ConfigFile = DEFAUL
 
     with index_of(settings(config)) as index:
         _print_facts(see_facts(index, patient_id, issuer, actor=actor()))
+        _warn_of_other_issuers(index, patient_id, issuer)
+
+
+def _warn_of_other_issuers(index: "Index", patient_id: str, issuer: str) -> None:
+    from dicom_node.service.patient_facts import other_issuers
+
+    for other in other_issuers(index, patient_id, issuer):
+        has = f"the issuer {other!r}" if other else "no issuer"
+        typer.echo(f"A study of patient {patient_id!r} has {has}, so these facts do not apply to it.", err=True)
 
 
 def _print_facts(facts: ClinicalFacts) -> None:

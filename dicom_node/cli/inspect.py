@@ -1,6 +1,7 @@
 """`liver-node inspect`: the volumes in a folder, their phases and the reasons."""
 
 import json
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -22,18 +23,18 @@ def inspect(
     models_dir: ModelsDir = None,
 ) -> None:
     """List the volumes in a folder, with the phase of each and the reasons."""
+    from rich.console import Console
+
     from dicom_node.reading import inspection
+    from inference.models.card import ModelError
     from inference.phases.rules import RulesError
 
-    with explained(RulesError):
-        if headers_only:
-            report = inspection.inspect(folder, None, phase_rules)
-        else:
-            from inference.models.card import ModelError
+    with explained(ModelError, RulesError), Console(stderr=True).status("Reading the studies"):
+        organs_of = None
+        if not headers_only:
             from inference.models.library import Library
             from inference.segmentation.organs import find_organs
 
-            library = Library(models_dir)
-            with explained(ModelError):
-                report = inspection.inspect(folder, lambda volume: find_organs(volume, library), phase_rules)
+            organs_of = partial(find_organs, library=Library(models_dir))
+        report = inspection.inspect(folder, organs_of, phase_rules)
     typer.echo(json.dumps(inspection.as_json(report), indent=2) if as_json else inspection.as_text(report))

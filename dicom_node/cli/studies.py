@@ -153,6 +153,8 @@ def _find(index: "Index", search: str, number: int | None, *, patients: bool) ->
         return [number]
     found = operations.list_studies(index, search, limit=_MOST)
     numbers = [study.id for study in found if patients or search in (study.accession, study.uid)]
+    if found and not numbers:
+        fail(f"{search!r} is a patient ID. Name one study; `liver-node studies list` shows the patient's.")
     if not numbers:
         kinds = "accession number, patient ID" if patients else "accession number"
         hint = f"For the node's own number, write --number {search}." if search.isdigit() else "Letter case counts."

@@ -188,15 +188,15 @@ def _facts_page(
 ) -> Response:
     """With the name on the patient's studies, by which a mistyped ID shows."""
     found = operations.list_studies(node.index, patient_id) if patient_id else []
-    own = [study for study in found if study.patient_id == patient_id]
+    names = (study.patient_name for study in found if (study.patient_id, study.issuer) == (patient_id, issuer))
     return render(
         request,
         "facts.html",
         422 if typed else 200,
         patient_id=patient_id,
         issuer=issuer,
-        name=next((study.patient_name for study in own if study.issuer == issuer), None),
-        other_issuers=sorted({study.issuer for study in own} - {issuer}),
+        name=next(names, None),
+        other_issuers=patient_facts.other_issuers(node.index, patient_id, issuer),
         facts=patient_facts.see_facts(node.index, patient_id, issuer, actor=actor).known() if patient_id else {},
         typed=typed,
         flags=QUESTIONS,

@@ -117,12 +117,17 @@ def _why_no_answer(peer: Peer, secure: ssl.SSLContext | None) -> str:
     """pynetdicom only logs why a connection failed, so it is tried once more."""
     place = f"{peer.host}:{peer.port}"
     try:
-        with socket.create_connection((peer.host, peer.port), _CONNECT_SECONDS) as connection:
-            if secure:
-                secure.wrap_socket(connection, server_hostname=peer.host).close()
-    except ssl.SSLError as error:
-        return f"TLS with {place} failed: {getattr(error, 'verify_message', None) or error.reason}"
+        connection = socket.create_connection((peer.host, peer.port), _CONNECT_SECONDS)
     except OSError as error:
         return f"{place} cannot be reached: {error.strerror or 'no answer in time'}"
+    with connection:
+        try:
+            if secure:
+                secure.wrap_socket(connection, server_hostname=peer.host).close()
+        except ssl.SSLCertVerificationError as error:
+            return f"TLS with {place} failed: {error.verify_message}"
+        except OSError as error:
+            cause = error.reason if isinstance(error, ssl.SSLError) else error.strerror
+            return f"TLS with {place} failed: {cause or 'no answer in time'}; is that its TLS port?"
     doubt = "trust our certificate" if secure else "expect TLS"
     return f"{place} took the connection but no association; is it a DICOM port, and does it {doubt}?"

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from dicom_node.facts.kinds import QUESTIONS
 from dicom_node.job import ResultFile, ResultKind
 from dicom_node.results import limits
 from dicom_node.results import wording as words
@@ -11,6 +12,7 @@ from dicom_node.results.edition import VERSION
 from dicom_node.results.identity import PRODUCT
 from dicom_node.results.stack import Stack
 from dicom_node.results.wording import joined, number, sentence
+from inference.facts import ClinicalFacts
 from inference.fibrosis.assessment import LiverAssessment
 from inference.findings import Findings, NotAnalysed
 from inference.lesions.lesion import Lesion, LesionType, Presence
@@ -68,7 +70,12 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
         liver=_liver(findings.liver),
         limitations=tuple(limits.limitations(findings)),
         not_assessed=tuple(limits.not_assessed(findings)),
-        technique=(*_protocol(findings.protocol), *_prior(findings), *_software(findings.models)),
+        technique=(
+            *_protocol(findings.protocol),
+            *_facts(findings.facts),
+            *_prior(findings),
+            *_software(findings.models),
+        ),
     )
 
 
@@ -218,6 +225,13 @@ def _protocol(protocol: Protocol) -> Lines:
     if protocol.agent in AGENTS:
         lines.append(f"Contrast agent: {AGENTS[protocol.agent]}.")
     return tuple(lines)
+
+
+def _facts(facts: ClinicalFacts) -> Lines:
+    """They come from routes, headers and lists that the reader never sees, and decide types and categories."""
+    known = facts.known()
+    answers = [f"{label} ({'yes' if known[name] else 'no'})" for name, (label, _) in QUESTIONS.items() if name in known]
+    return (f"Clinical facts given: {joined(answers, '; ')}.",) if answers else ()
 
 
 def _prior(findings: Findings) -> Lines:

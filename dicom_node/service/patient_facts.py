@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from inference.facts import ClinicalFacts, LabValue
 from storage import journal, studies
 from storage.index import Index
-from storage.tables import FactRow, State
+from storage.tables import FactRow, State, StudyRow
 
 FACT_NAMES = tuple(field.name for field in fields(ClinicalFacts))
 
@@ -32,6 +32,13 @@ def see_facts(index: Index, patient_id: str, issuer: str, *, actor: str) -> Clin
     with index.write() as session:
         journal.audit(session, actor, "saw facts", detail=_patient(patient_id, issuer))
     return get_facts(index, patient_id, issuer)
+
+
+def other_issuers(index: Index, patient_id: str, issuer: str) -> list[str]:
+    """Where every study with this patient ID has another issuer, those issuers: the facts would apply to none."""
+    with index.read() as session:
+        issuers = set(session.scalars(select(StudyRow.issuer).where(StudyRow.patient_id == patient_id.strip())))
+    return [] if issuer.strip() in issuers else sorted(issuers)
 
 
 def set_facts(

@@ -27,7 +27,7 @@ def plan(config: Config, study: StudyRow) -> Plan:
         except NotRouted as error:
             reasons.append(str(error))
     if not taken:
-        raise NotRouted("; ".join(reasons) or "its sender is not known; send it again")
+        raise NotRouted("; ".join(reasons))
     return Plan(
         frozenset(analysis for route, _ in taken for analysis in route.analyses),
         frozenset(to for route, by in taken for to in ((by,) if route.destinations is None else route.destinations)),

@@ -49,6 +49,8 @@ def plan(config: Config, session: Session, study: StudyRow, found: Contents) -> 
     if study.current and Counter(study.current.series) - found.series:
         raise NoAnalysis(State.SKIPPED, "images came after the purge; send the whole study again for a new analysis")
     study.images = len(found.images)
+    if not study.arrivals:  # it was found on disk; a skip would have it purged
+        raise NoAnalysis(State.HELD, "its sender is not known; send it again or delete it")
     try:
         routed = routing.plan(config, study)
     except routing.NotRouted as error:

@@ -25,9 +25,9 @@ DIRECTIONS = (("R", "L"), ("A", "P"), ("F", "H"))
 """The letters for the negative and the positive end of each patient axis."""
 
 
-def signal_window(*pictures: np.ndarray) -> Window:
+def signal_window(picture: np.ndarray) -> Window:
     """MR has no scale: from zero to somewhat above all but the brightest hundredth of the picture."""
-    values = np.concatenate([picture[np.isfinite(picture)] for picture in pictures])
+    values = picture[np.isfinite(picture)]
     low, high = np.percentile(values, (1, 99)).tolist() if values.size else (0.0, 0.0)
     low = min(low, 0.0)
     return low, 1.25 * high if high > max(low, 0.0) else low + 1

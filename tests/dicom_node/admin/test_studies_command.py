@@ -62,13 +62,20 @@ def test_a_change_never_guesses_which_study_is_meant(bench):
     for arguments, cause in [
         (["77"], "2, 1 all match"),
         (["1"], "--number 1"),
-        (["5"], "No study"),
+        (["5"], "is a patient ID"),
         ([" "], "Name the study"),
         (["77", "-n", 1], "Name the study"),
         (["-n", 3], "no study 3"),
     ]:
         assert cause in bench.run_command("delete", *arguments, "--yes", exit_code=1).stderr
     assert len(bench.json("list")) == 2
+
+
+def test_facts_that_miss_a_study_by_its_issuer_say_so(bench):
+    bench.send(network.series(1, PatientID="5", IssuerOfPatientID="CLINIC"))
+    record = partial(commands.run, "facts", "set", "5", "--cirrhosis", "yes", config=bench.path)
+    assert "has the issuer 'CLINIC'" in record().stderr
+    assert not record("--issuer", "CLINIC").stderr
 
 
 def test_dicom_text_cannot_steer_the_terminal(bench):

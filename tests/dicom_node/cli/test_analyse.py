@@ -82,6 +82,14 @@ def test_facts_are_refused_for_studies_that_may_be_of_two_patients(tmp_path, key
     assert done.exit_code == 1 and "one patient" in done.output
 
 
+@pytest.mark.parametrize("option", ["--phase-rules", "--models-dir"])
+def test_a_mistyped_option_leaves_the_earlier_results(studies, tmp_path, option):
+    (tmp_path / "findings.json").write_text("{}")
+    done = analyse(studies / "1", "--out", tmp_path, option, tmp_path / "typo")
+    assert done.exit_code == 1 and "typo" in done.output
+    assert findings(tmp_path) == {}
+
+
 def test_a_prior_must_be_a_folder_of_results(studies, tmp_path):
     done = analyse(studies / "2", "--out", tmp_path, "--prior", studies / "1")
     assert done.exit_code == 1 and "no readable record.npz" in done.output

@@ -65,6 +65,12 @@ def test_nothing_is_sent_to_a_peer_with_the_wrong_certificate(bench, issuer, nam
         sender.echo(bench.live.current(), "pacs")
 
 
+def test_a_plain_port_is_not_called_unreachable(bench):
+    bench.pacs.start()
+    with pytest.raises(sender.PeerError, match="is that its TLS port"):
+        sender.echo(bench.live.current(), "pacs")
+
+
 def test_a_key_that_does_not_fit_is_named_at_the_start(bench, tmp_path):
     AUTHORITY.issue_cert(HOST).private_key_pem.write_to_path(tmp_path / "node.key")
     with pytest.raises(ConfigError, match="must be a matching pair"):

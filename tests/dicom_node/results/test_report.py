@@ -7,6 +7,7 @@ from dicom_node.results.report import DETAILED_LESIONS, compose, compose_refusal
 from dicom_node.results.rounding import rounded, scaled
 from dicom_node.results.stack import Stack
 from inference.aligned import AlignedVolume
+from inference.facts import ClinicalFacts
 from inference.findings import Comparison, LesionSearch, NotAnalysed, VanishedLesion
 from inference.lesions.lesion import Change, Feature, Grade, LesionType, Observation
 from inference.phases.protocol import ArterialTiming, Phase, PhaseCall
@@ -132,6 +133,12 @@ def test_the_technique_says_which_series_was_which_phase_and_what_did_not_fit(he
         "Portal venous: series 4, at about 70 s, carries the outlines.",
     )
     assert technique[-1] == "Model: ct-lesions 1.2, validated on patients."
+
+
+def test_the_technique_names_the_clinical_facts_that_were_given(healthy):
+    findings = replace(findings_for(healthy), facts=ClinicalFacts(cirrhosis=True, treated=False))
+    assert "Clinical facts given: Cirrhosis (yes); Treated liver lesion (no)." in report_of(findings, healthy).technique
+    assert "Clinical facts" not in str(report_of(replace(findings, facts=ClinicalFacts()), healthy).technique)
 
 
 @pytest.mark.parametrize(("value", "expected"), [(1543.4, 1543), (87.26, 87.3), (0.0684, 0.068), (-0.0, 0), (0.996, 1)])

@@ -285,5 +285,8 @@ def test_images_that_the_index_does_not_know_are_shown_and_not_lost(bench):
         session.delete(session.get(StudyRow, 1))
     housekeeping.adopt_unknown_folders(bench.index)
     assert (bench.summary(study).state, bench.summary(study).patient_id) == (State.HELD, PATIENT_ID)
+    operations.rerun(bench.index, bench.summary(study).id, actor="test")
+    bench.examine()
+    assert bench.summary(study).state is State.HELD
     bench.process(study[:1])
     assert told(bench.pacs.received[0])["images"] == 3
