@@ -60,7 +60,8 @@ def stock(data):
 def sequences(data):
     print("T2 to in-phase MR: Dice of the published outlines before and after. The registration sees spoilt ones.")
     rng = np.random.default_rng(0)
-    patients = [(c.name, mr_organs(c, "in_phase"), mr_organs(c, "t2")) for c in validation_cases(data / "mr")]
+    cases = sorted(t2.parent for t2 in (data / "mr").glob("*/t2.nii.gz"))
+    patients = [(case.name, mr_organs(case, "in_phase"), mr_organs(case, "t2")) for case in cases]
     for name, fixed, moving in patients:
         found = register(misdrawn(fixed, rng), misdrawn(moving, rng))
         print(f"  {name} {_dice(fixed, moving, found)} {_fit(found)}")
