@@ -27,6 +27,10 @@ CUT_FACE_MM2 = 600.0
 """An organ that meets the scan's edge with less than this has lost about a millilitre."""
 UNDIVIDABLE_CUT_FACE_MM2 = 6000.0
 """Segments are told by the shape of the whole liver."""
+BLIND_MARGIN_MM = 4.0
+"""The networks end an organ a little short of where the field of view does."""
+THICK_SLICE_MM = 6
+"""Beyond the usual 5 mm, a lesion of 10 mm no longer fills any slice."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,8 @@ def draw(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_l
         organs.labels * ~np.isin(organs.labels, (Structure.LIVER, Structure.SPLEEN)), organs.grid, grid
     )
     structures[spleen], structures[liver] = Structure.SPLEEN, Structure.LIVER
-    cut_face_mm2, segments, limitations = _cut_face_mm2(liver, grid), None, []
+    rim = _rim_of_view(aligned.reference.values, grid)
+    cut_face_mm2, segments, limitations = _cut_face_mm2(liver, rim, grid), None, []
     couinaud = library.require("couinaud")
     if couinaud.card.scope.modality not in (None, aligned.modality):
         limitations.append(f"Couinaud segments are not given on {aligned.modality}.")
@@ -61,10 +66,13 @@ def draw(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_l
     elif liver.any():
         segments = divide(aligned.reference.values, liver, grid, couinaud)
         models.append(couinaud)
+        limitations.append("Couinaud segments are drawn as in a whole liver, and are wrong after a resection.")
+    if with_lesions and round(grid.spacing_mm[0]) >= THICK_SLICE_MM:
+        limitations.append(f"The slices are {grid.spacing_mm[0]:.0f} mm apart, so small or flat lesions may be missed.")
     if count > MOST_LESIONS:
         limitations.append(f"{count} lesions were detected. Only the largest {MOST_LESIONS} are outlined and listed.")
 
-    spleen_is_cut_off = _cut_face_mm2(spleen, grid) > CUT_FACE_MM2
+    spleen_is_cut_off = _cut_face_mm2(spleen, rim, grid) > CUT_FACE_MM2
     anatomy = Anatomy(grid, structures, numbers, segments, cut_face_mm2 > CUT_FACE_MM2, spleen_is_cut_off)
     return Drawing(anatomy, _lesions(anatomy, found), tuple(model.card for model in models), tuple(limitations))
 
@@ -112,7 +120,15 @@ def _spleen(organs: FoundOrgans, grid: Grid) -> np.ndarray:
     return spleen
 
 
-def _cut_face_mm2(mask: np.ndarray, grid: Grid) -> float:
+def _rim_of_view(values: np.ndarray, grid: Grid) -> np.ndarray:
+    """The pixels of a slice that run along the padding around a round field of view, which is alike in every slice."""
+    padding = ndimage.binary_opening(np.ptp(values, axis=0) == 0)
+    near = ndimage.binary_dilation(padding, iterations=max(1, round(BLIND_MARGIN_MM / grid.spacing_mm[1])))
+    return np.asarray(ndimage.binary_dilation(near) & ~near)
+
+
+def _cut_face_mm2(mask: np.ndarray, rim: np.ndarray, grid: Grid) -> float:
     """The grid leaves a margin around the organs wherever the scan does."""
-    areas_mm2 = np.prod(grid.spacing_mm) / np.array(grid.spacing_mm)
-    return max(np.count_nonzero(mask.take(end, axis)) * float(areas_mm2[axis]) for axis in range(3) for end in (0, -1))
+    areas_mm2 = (np.prod(grid.spacing_mm) / np.array(grid.spacing_mm)).tolist()
+    faces = [np.count_nonzero(mask.take(end, axis)) * areas_mm2[axis] for axis in range(3) for end in (0, -1)]
+    return float(max(*faces, np.count_nonzero(mask[:, rim]) * areas_mm2[1]))
