@@ -49,6 +49,8 @@ class Library:
     def _folders(self) -> dict[str, Path]:
         if self.site_folder and not self.site_folder.is_dir():
             raise ModelError(f"The models folder {self.site_folder} does not exist.")
+        if self.site_folder and (self.site_folder / CARD_FILE).exists():
+            raise ModelError(f"{self.site_folder} is one model. Name the folder that holds it as the models folder.")
         roots = [SHIPPED, self.site_folder] if self.site_folder else [SHIPPED]
         folders = (folder for root in roots for folder in root.glob("[!._]*") if folder.is_dir())
         # A folder named for a shipped model counts even without a card, or the shipped one would silently stand in.

@@ -28,6 +28,11 @@ def test_a_missing_models_folder_is_no_silent_fallback(tmp_path):
         Library(tmp_path / "typo").require("ct-organs")
 
 
+def test_one_model_named_as_the_models_folder_is_no_silent_fallback(site):
+    with pytest.raises(ModelError, match="is one model"):
+        Library(site.site_folder / "couinaud").require("couinaud")
+
+
 def test_a_stray_folder_is_passed_over_and_a_misnamed_model_is_not(site):
     (site.site_folder / "lost+found").mkdir()
     assert len(site.installed()) == len(Library().installed())
