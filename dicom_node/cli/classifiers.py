@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dicom_node.cli.messages import explained
 from dicom_node.cli.training_groups import evaluate, train
+from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings, Settings
 
 if TYPE_CHECKING:
     from inference.training.examination import Reader
+    from inference.training.progress import Tracker
 
 app = typer.Typer()
 
@@ -35,6 +37,7 @@ Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 Epochs = Annotated[int, typer.Option(min=1, help="How often each lesion is shown, newly augmented.")]
 Batch = Annotated[int, typer.Option(min=4)]
 Width = Annotated[int, typer.Option(min=2, max=128, help="The number of maps in the first layer.")]
+Voxels = Annotated[int, typer.Option(min=16, max=96, help="The cube's side, a multiple of 8.")]
 Rate = Annotated[float, typer.Option(min=1e-8, max=0.1)]
 
 
@@ -42,11 +45,11 @@ Rate = Annotated[float, typer.Option(min=1e-8, max=0.1)]
 def train_ct(
     manifest: Manifest,
     out: Out,
-    epochs: Epochs = 420,
-    batch: Batch = 100,
-    width: Width = 16,
-    pixels: Annotated[int, typer.Option(help="The side of the network's input: 128, or for speed 64 or 32.")] = 128,
-    learning_rate: Rate = 1e-3,
+    epochs: Epochs = CtSettings.epochs,
+    batch: Batch = CtSettings.batch,
+    width: Width = CtSettings.width,
+    pixels: Annotated[int, typer.Option(help="The input's side: 128, or for speed 64 or 32.")] = CtSettings.pixels,
+    learning_rate: Rate = CtSettings.learning_rate,
     seed: Seed = 0,
     sources: Sources = None,
     terms: Terms = "",
@@ -56,8 +59,6 @@ def train_ct(
     """HCC, metastasis, benign or abscess on multiphase CT."""
     if pixels not in (32, 64, 128):
         raise typer.BadParameter("It must be 32, 64 or 128.", param_hint="--pixels")
-    from inference.training.classifiers.ct_training import CtSettings
-
     settings = CtSettings(epochs, batch, width, pixels, learning_rate, seed)
     _train(Classifier.CT, manifest, out, settings, sources, terms, models_dir, phase_rules)
 
@@ -66,8 +67,8 @@ def train_ct(
 def train_mr(
     manifest: Manifest,
     out: Out,
-    features: Annotated[int, typer.Option(min=1, help="How many of the best features to keep.")] = 50,
-    trees: Annotated[int, typer.Option(min=1, max=10_000)] = 700,
+    features: Annotated[int, typer.Option(min=1, help="How many of the best features to keep.")] = MrSettings.features,
+    trees: Annotated[int, typer.Option(min=1, max=10_000)] = MrSettings.trees,
     seed: Seed = 0,
     sources: Sources = None,
     terms: Terms = "",
@@ -75,8 +76,6 @@ def train_mr(
     phase_rules: Rules = None,
 ) -> None:
     """Adenoma, cyst, haemangioma, HCC or metastasis on MR with an extracellular agent."""
-    from inference.training.classifiers.mr_training import MrSettings
-
     _train(Classifier.MR, manifest, out, MrSettings(features, trees, seed), sources, terms, models_dir, phase_rules)
 
 
@@ -84,11 +83,11 @@ def train_mr(
 def train_lirads(
     manifest: Manifest,
     out: Out,
-    epochs: Epochs = 800,
-    batch: Batch = 24,
-    width: Width = 16,
-    voxels: Annotated[int, typer.Option(min=16, max=96, help="The cube's side, a multiple of 8.")] = 48,
-    learning_rate: Rate = 1e-3,
+    epochs: Epochs = LiradsSettings.epochs,
+    batch: Batch = LiradsSettings.batch,
+    width: Width = LiradsSettings.width,
+    voxels: Voxels = LiradsSettings.voxels,
+    learning_rate: Rate = LiradsSettings.learning_rate,
     other_segmenters: Annotated[
         bool, typer.Option(help="Also train the phase-specific and joint segmenters, for the report to compare.")
     ] = False,
@@ -101,8 +100,6 @@ def train_lirads(
     """Diameter, APHE, washout and capsule on gadoxetate MR."""
     if voxels % 8:
         raise typer.BadParameter("It must be a multiple of 8.", param_hint="--voxels")
-    from inference.training.classifiers.lirads_training import LiradsSettings
-
     settings = LiradsSettings(epochs, batch, width, voxels, learning_rate, other_segmenters, seed)
     _train(Classifier.LIRADS, manifest, out, settings, sources, terms, models_dir, phase_rules)
 
@@ -152,12 +149,12 @@ def example_cohort(
     """Make a simulated cohort, to try training and evaluation on."""
     from inference.training.classifiers import example, hosts
 
-    with _explained():
+    with reading("CT", models_dir, None) as (reader, track):
         if livers:
-            chosen = hosts.real_hosts(classifier, livers, _reader(Classifier.CT, models_dir, None), seed, _progress)
+            chosen = hosts.real_hosts(classifier, livers, reader, seed, track)
         else:
-            chosen = example.phantom_hosts(classifier, patients, seed)
-        manifest = example.write_example(classifier, chosen, studies, folder, seed, _progress)
+            chosen = example.phantom_hosts(classifier, patients, seed, track)
+        manifest = example.write_example(classifier, chosen, studies, folder, seed)
     typer.echo(f"Next: liver-node train {classifier} {manifest} --out models/{classifier}")
 
 
@@ -165,7 +162,7 @@ def _train(
     name: Classifier,
     manifest: Path,
     out: Path,
-    settings: Any,
+    settings: Settings,
     sources: list[str] | None,
     terms: str,
     models_dir: Path | None,
@@ -173,9 +170,8 @@ def _train(
 ) -> None:
     from inference.training.classifiers import runs, systems
 
-    with _explained():
-        reader = _reader(name, models_dir, phase_rules)
-        model = runs.train(systems.SYSTEMS[name], manifest, out, settings, reader, _progress, sources or (), terms)
+    with reading("CT" if name is Classifier.CT else "MR", models_dir, phase_rules) as (reader, track):
+        model = runs.train(systems.SYSTEMS[name], manifest, out, settings, reader, track, sources or (), terms)
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     typer.echo(f"Next: liver-node evaluate {name} {manifest} --model {out}")
 
@@ -192,32 +188,24 @@ def _evaluate(
     from inference.training.classifiers import runs, systems
 
     page = page or Path(f"{name}-report.html")
-    with _explained():
-        reader = _reader(name, models_dir, phase_rules)
-        result, outcome = runs.evaluate(systems.SYSTEMS[name], manifest, folder, page, reader, _progress, **options)
+    with reading("CT" if name is Classifier.CT else "MR", models_dir, phase_rules) as (reader, track):
+        result, outcome = runs.evaluate(systems.SYSTEMS[name], manifest, folder, page, reader, track, **options)
     for figure, estimate in result.figures.items():
         typer.echo(f"{figure}: {estimate}")
     typer.echo(f"{outcome}\nReport: {page}")
 
 
-def _reader(name: Classifier, models_dir: Path | None, phase_rules: Path | None) -> "Reader":
-    from dicom_node.cohort import reader
-    from inference.models.library import Library
-    from inference.study import Modality
-
-    return reader(Library(models_dir), Modality.CT if name is Classifier.CT else Modality.MR, phase_rules)
-
-
 @contextmanager
-def _explained() -> Iterator[None]:
+def reading(modality: str, models_dir: Path | None, phase_rules: Path | None) -> Iterator[tuple["Reader", "Tracker"]]:
+    """A reader of cases and a display of progress. Meanwhile a fault in the user's files ends in a plain message."""
+    from dicom_node.cohort import reader
     from inference.models.card import ModelError
+    from inference.models.library import Library
     from inference.phases.rules import RulesError
+    from inference.study import Modality
     from inference.tables import TableError
     from inference.training.classifiers.cohort import CohortError
+    from inference.training.progress import Tracker
 
     with explained(CohortError, ModelError, OSError, RulesError, TableError):
-        yield
-
-
-def _progress(line: str) -> None:
-    typer.echo(line, err=True)
+        yield reader(Library(models_dir), Modality(modality), phase_rules), Tracker()

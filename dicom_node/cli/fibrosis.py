@@ -1,19 +1,13 @@
 """`liver-node train fibrosis` and `evaluate fibrosis`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from dicom_node.cli.classifiers import Folder, ModelsDir, Page, Rules, Seed, Sources, Terms
-from dicom_node.cli.messages import explained
+from dicom_node.cli.classifiers import Folder, ModelsDir, Page, Rules, Seed, Sources, Terms, reading
 from dicom_node.cli.training_groups import evaluate, train
-
-if TYPE_CHECKING:
-    from inference.training.examination import Reader
 
 app = typer.Typer()
 
@@ -49,8 +43,8 @@ def train_fibrosis(
 
     prefix = "S" if scale is Scale.SCHEUER else "F"
     provenance = runs.Provenance(scale.value, prefix, " ".join(population.split()), sources or (), terms)
-    with _reading(models_dir, phase_rules) as reader:
-        model = runs.train(manifest, out, provenance, seed, reader, _progress)
+    with reading("MR", models_dir, phase_rules) as (reader, track):
+        model = runs.train(manifest, out, provenance, seed, reader, track)
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     typer.echo(f"Next: liver-node evaluate fibrosis {manifest} --model {out}")
 
@@ -63,26 +57,8 @@ def evaluate_fibrosis(
     from inference.training.fibrosis import runs
 
     page = report or Path("fibrosis-report.html")
-    with _reading(models_dir, phase_rules) as reader:
-        aucs, outcome = runs.evaluate(manifest, model, page, reader, _progress)
+    with reading("MR", models_dir, phase_rules) as (reader, track):
+        aucs, outcome = runs.evaluate(manifest, model, page, reader, track)
     for question, estimate in aucs.items():
         typer.echo(f"AUC for {question.words}: {estimate}")
     typer.echo(f"{outcome}\nReport: {page}")
-
-
-@contextmanager
-def _reading(models_dir: Path | None, phase_rules: Path | None) -> Iterator["Reader"]:
-    """A reader of cases, during whose use a fault in the user's files ends in a plain message."""
-    from dicom_node.cohort import reader
-    from inference.models.card import ModelError
-    from inference.models.library import Library
-    from inference.phases.rules import RulesError
-    from inference.study import Modality
-    from inference.tables import TableError
-
-    with explained(ModelError, OSError, RulesError, TableError):
-        yield reader(Library(models_dir), Modality.MR, phase_rules)
-
-
-def _progress(line: str) -> None:
-    typer.echo(line, err=True)

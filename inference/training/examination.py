@@ -1,12 +1,14 @@
 """A cohort's study as the pipeline would see it. The command line supplies the reader, since it may need DICOM."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from inference.aligned import AlignedStudy, Anatomy
 from inference.phases.protocol import Phase
 from inference.study import Study
+from inference.tables import TableError
 from inference.training.manifest import Case
 
 IMAGE_PHASES: list[Phase] = [phase for phase in Phase if phase not in (Phase.OTHER, Phase.UNDETERMINED)]
@@ -30,3 +32,19 @@ class Examination:
 
 
 Reader = Callable[[Case], Examination]
+
+
+def check_files(cases: Iterable[Case]) -> None:
+    """Images that are listed under two patients could end up on both sides of a split.
+
+    A missing file shows here too, before hours go into reading the other studies.
+    """
+    owners: dict[Path, Case] = {}
+    for case in cases:
+        columns = ("dicom", "mask", *filter(IMAGE_COLUMN.fullmatch, case.row.cells))
+        for path in filter(None, map(case.optional_path, columns)):
+            first = owners.setdefault(path.resolve(), case)
+            if first.patient != case.patient:
+                raise TableError(
+                    f"{case.row.file}: lines {first.row.line} and {case.row.line} give {path.name} to two patients."
+                )

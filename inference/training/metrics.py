@@ -90,6 +90,12 @@ def auc(truth: ArrayLike, scores: ArrayLike) -> float:
     return float(stats.rankdata(scores)[truth].sum() - positives * (positives + 1) / 2) / (positives * negatives)
 
 
+def balanced_accuracy(truth: np.ndarray, right: np.ndarray) -> float:
+    """The mean of the sensitivities of the classes that occur."""
+    counts = np.bincount(truth)
+    return float((np.bincount(truth, right)[counts > 0] / counts[counts > 0]).mean())
+
+
 def brier(truth: ArrayLike, probabilities: ArrayLike) -> float:
     return float(np.mean((np.asarray(probabilities) - np.asarray(truth, bool)) ** 2))
 
@@ -122,6 +128,12 @@ def bootstrap(
     defined = [drawn for drawn in values if not math.isnan(drawn)]
     low, high = np.percentile(defined, [2.5, 97.5]) if defined else (math.nan, math.nan)
     return Estimate(value, float(low), float(high))
+
+
+def beats_chance(patients: Sequence[str], truth: np.ndarray, scores: np.ndarray, threshold: float) -> bool:
+    """In its ranking, and in its answers at the threshold in use: a good AUC can go with saying yes to everyone."""
+    answers = bootstrap(balanced_accuracy, patients, truth, (scores >= threshold) == truth)
+    return answers.low > 0.5 and bootstrap(auc, patients, truth, scores).low > 0.5
 
 
 def delong_p(truth: ArrayLike, first: ArrayLike, second: ArrayLike, second_truth: ArrayLike | None = None) -> float:

@@ -15,6 +15,9 @@ class Tracker:
     def __init__(self, *, quiet: bool = False) -> None:
         self._console = Console(stderr=True, quiet=quiet, highlight=False)
 
+    def say(self, line: str) -> None:
+        self._console.print(line, markup=False, emoji=False, soft_wrap=True)
+
     @contextmanager
     def counting(self, what: str, total: int) -> Iterator[Callable[[int, str], None]]:
         columns = *Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("{task.fields[note]}")
@@ -24,7 +27,7 @@ class Tracker:
             def report(done: int, note: str) -> None:
                 bar.update(task, completed=done, note=note)
                 if bar.disable and (done % max(1, total // LOG_LINES) == 0 or done == total):
-                    self._console.print(f"{what}: {done}/{total} {note}")
+                    self.say(f"{what}: {done}/{total} {note}")
 
             yield report
 

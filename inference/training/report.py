@@ -25,7 +25,7 @@ _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{{ title }}</title>
 <style>
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; color: #1c2430 }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 76rem; margin: 2rem auto; padding: 0 1rem; color: #1c2430 }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccd3dc }
 table { border-collapse: collapse; margin: 1.2rem 0; font-variant-numeric: tabular-nums }
 th, td { padding: .25rem .8rem; border-bottom: 1px solid #e1e6ec; text-align: left }
@@ -83,6 +83,10 @@ class Report:
         page = Environment(autoescape=True, trim_blocks=True).from_string(_PAGE)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page.render(title=self.title, parts=self._parts), encoding="utf-8")
+
+
+def p_value(p: float) -> str | None:
+    return None if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def panels(columns: int = 1, rows: int = 1, size_inches: tuple[float, float] = (4.8, 4.2)) -> tuple[Figure, list[Axes]]:

@@ -8,7 +8,6 @@ The livers are those of ../shared/data, under its split. A run that is interrupt
 
 import argparse
 import csv
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,13 +21,12 @@ from inference.structures import Structure
 from inference.study import Modality
 from inference.training.classifiers import runs
 from inference.training.classifiers.cohort import read_cohort
-from inference.training.classifiers.ct_training import CtSettings
 from inference.training.classifiers.example import MANIFEST, write_example
 from inference.training.classifiers.hosts import real_hosts
-from inference.training.classifiers.lirads_training import LiradsSettings
-from inference.training.classifiers.mr_training import MrSettings
+from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings
 from inference.training.classifiers.systems import CT, LIRADS, MR, SYSTEMS
 from inference.training.manifest import Split, read_manifest
+from inference.training.progress import Tracker
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 BTCV = {
@@ -49,13 +47,14 @@ SOURCES = {
     ),
     "ct_organs": "Host livers: BTCV (Landman et al. 2015), doi:10.7303/syn3193805; terms unconfirmed",
 }
+TRACK = Tracker()
 TERMS = "For non-commercial research only."
 # The MR features need an aorta, which only ct_organs has labelled.
 FOLDERS = {CT.name: ("ct", "ct_organs"), MR.name: ("ct_organs",), LIRADS.name: ("ct",)}
 STUDIES_EACH = {CT.name: 5, MR.name: 4, LIRADS.name: 2}
 SHIPPED = {CT.name: CtSettings(epochs=24, batch=32, width=8, pixels=64), MR.name: MrSettings()}
 # Simulated lesions form tight clusters, to which one shuffle may give the right label by luck. The mean is what counts.
-SHUFFLES = {CT.name: 2, MR.name: 12, LIRADS.name: 1}
+SHUFFLES = {CT.name: 2, MR.name: 12, LIRADS.name: 10}
 SMALL = {
     CT.name: CtSettings(epochs=6, batch=32, width=8, pixels=32),
     MR.name: MrSettings(trees=100),
@@ -84,10 +83,10 @@ def write_livers(work, folders):
 def cohort_for(system, work):
     folder, name = work / f"{system.name}-cohort", system.name
     if not (folder / MANIFEST).exists():
-        hosts = real_hosts(name, write_livers(work, FOLDERS[name]), reader(Library(), Modality.CT), 0, say)
-        write_example(name, hosts, STUDIES_EACH[name], folder, 0, say)
+        hosts = real_hosts(name, write_livers(work, FOLDERS[name]), reader(Library(), Modality.CT), 0, TRACK)
+        write_example(name, hosts, STUDIES_EACH[name], folder, 0)
     cases, read = read_manifest(folder / MANIFEST), reader(Library(), Modality(system.scope.modality))
-    return read_cohort(cases, system.scope, system.label_of, system.sample_of, read, say)
+    return read_cohort(cases, system.scope, system.label_of, system.sample_of, read, TRACK)
 
 
 def run(system, cohort, settings, folder, shuffle=None):
@@ -97,13 +96,15 @@ def run(system, cohort, settings, folder, shuffle=None):
     if shuffle is not None:
         order = np.random.default_rng(shuffle).permutation(len(training))
         training = [replace(entry, label=training[at].label) for entry, at in zip(training, order, strict=True)]
+        if system is LIRADS:  # so short a training keeps much of its first weights, which would tilt all shuffles alike
+            settings = replace(settings, seed=shuffle)
     if not folder.exists():
         sources = [SOURCES[name] for name in FOLDERS[system.name]]
-        runs.train_on(system, replace(cohort, entries=training), folder, settings, say, sources, TERMS)
+        runs.train_on(system, replace(cohort, entries=training), folder, settings, TRACK, sources, TERMS)
     model = Model(folder, read_card(folder))
     if not model.card.validation:
         page = folder.with_name(f"{folder.name}.html")
-        result, _ = runs.evaluate_on(system, replace(cohort, entries=unseen), model, page, say)
+        result, _ = runs.evaluate_on(system, replace(cohort, entries=unseen), model, page, TRACK)
         print(f"{folder.name}: {len(training)} training and {len(unseen)} validation lesions")
         print("\n".join(f"  {name}: {figure}" for name, figure in result.figures.items()), flush=True)
     return read_card(folder).validation[0].figures
@@ -117,10 +118,6 @@ def compare(system, cohort, work):
     for figure, value in true.items():
         values = [figures[figure] for figures in shuffled]
         print(f"  {figure}: {value:.2f}; {np.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})", flush=True)
-
-
-def say(line):
-    print(f"[{time.process_time():5.0f} s of CPU] {line}", flush=True)
 
 
 def main():

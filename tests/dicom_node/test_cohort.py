@@ -22,7 +22,7 @@ from inference.training.nifti import read_volume
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import THREE_PHASE
 from tests.support.analysed import LESION, LIVER, Scan, balls, findings_for, save_and_read
-from tests.support.classifiers import ball, quiet
+from tests.support.classifiers import QUIET, ball
 
 GRID = Grid((12, 40, 50), (5.0, 2.0, 2.0), (-40.0, 10.0, 100.0))
 FIRST, SECOND = ball(GRID, (-10, 40, 125), 12), ball(GRID, (30, 60, 130), 8)
@@ -60,7 +60,7 @@ def read(folder, modality=Modality.CT, **cells):
 def lesions(folder, *rows):
     """Each entry's sample is its number in the mask."""
     listed = cases(folder, *(USUAL | {"type": "hcc", "mask": "mask.nii"} | row for row in rows))
-    return read_cohort(listed, SCOPE, type_label, lambda target: target.number, reader(Library(), Modality.CT), quiet)
+    return read_cohort(listed, SCOPE, type_label, lambda target: target.number, reader(Library(), Modality.CT), QUIET)
 
 
 def test_nifti_files_in_any_orientation_and_order_meet_on_one_grid(folder):
@@ -119,10 +119,22 @@ def test_the_manifest_overrules_what_headers_say(folder, monkeypatch, found, lat
     assert exam.study.patient == Patient(age_years=61, sex="M")
 
 
-def test_a_missing_file_is_found_before_any_study_is_read(folder):
-    listed = cases(folder, USUAL | {"type": "hcc"}, USUAL | {"type": "hcc", "arterial_2": "gone.nii"})
-    with pytest.raises(TableError, match="line 3: arterial_2 names"):
-        read_cohort(listed, SCOPE, type_label, None, lambda _: pytest.fail("a study was read"), quiet)
+@pytest.mark.parametrize(
+    ("fault", "message"), [({"arterial_2": "gone.nii"}, "arterial_2 names"), ({"mask": ""}, "give a mask")]
+)
+def test_a_missing_file_or_place_is_found_before_any_study_is_read(folder, fault, message):
+    row = USUAL | {"type": "hcc", "mask": "mask.nii"}
+    listed = cases(folder, row, row | fault)
+    with pytest.raises(TableError, match=f"line 3: {message}"):
+        read_cohort(listed, SCOPE, type_label, None, lambda _: pytest.fail("a study was read"), QUIET)
+
+
+def test_the_same_images_have_one_fingerprint_under_any_name(folder):
+    save(folder / "copy.nii", 100 - 60 * FIRST, orientation="RAI")
+    save(folder / "other.nii", 100 - 60 * SECOND)
+    found = lesions(folder, *({"lesion": "3", "portal": name} for name in ("portal.nii", "copy.nii", "other.nii")))
+    first, copy, other = (entry.fingerprint for entry in found.entries)
+    assert first == copy != other
 
 
 def test_a_seg_gives_its_lesions_and_not_its_organs(tmp_path):

@@ -14,8 +14,10 @@ from inference.models.card import Validation
 from inference.phases.protocol import Agent, PhaseCall
 from inference.structures import Structure
 from inference.study import Modality, Volume
+from inference.training.progress import Tracker
 
 UNKNOWN, AT_RISK = ClinicalFacts(), ClinicalFacts(hcc_risk=True)
+QUIET = Tracker(quiet=True)
 ON_PATIENTS = (Validation(on="patients", cohort="site", patients=60, figures={"accuracy": 0.8}),)
 
 
@@ -40,7 +42,3 @@ def described(simulation, **changes):
     anatomy = simulation.anatomy
     found = (Lesion(one.number, measure(anatomy.lesions == one.number, anatomy.grid)) for one in simulation.lesions)
     return [replace(describe(lesion, simulation.aligned, anatomy, AT_RISK), **changes) for lesion in found]
-
-
-def quiet(line):
-    """Progress that nobody watches."""

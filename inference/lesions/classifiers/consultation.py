@@ -6,10 +6,11 @@ from dataclasses import replace
 from inference.aligned import AlignedStudy, Anatomy
 from inference.facts import ClinicalFacts
 from inference.lesions.classifiers import loading, verdicts
-from inference.lesions.classifiers.target import OutOfScopeError, Scene, Target, check_scope
+from inference.lesions.classifiers.target import Scene, Target, check_scope
 from inference.lesions.lesion import Lesion, Opinion, Verdict
 from inference.models.card import Card
 from inference.models.library import Library, Model
+from inference.scope import OutOfScopeError
 from inference.study import Modality
 
 MODELS = {Modality.CT: (loading.CT_LESION_TYPE,), Modality.MR: (loading.LIRADS_FEATURES, loading.MR_LESION_TYPE)}

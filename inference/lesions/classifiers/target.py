@@ -11,11 +11,8 @@ from inference.facts import ClinicalFacts
 from inference.grid import Box
 from inference.models.card import Scope
 from inference.phases.protocol import Phase
+from inference.scope import OutOfScopeError
 from inference.structures import Structure
-
-
-class OutOfScopeError(Exception):
-    """Why a model has nothing to say about a lesion, as the end of a sentence."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from inference.facts import ClinicalFacts
-from inference.lesions.classifiers.target import OutOfScopeError
 from inference.lesions.lesion import Feature, Lesion, LesionType, Observation, Opinion, Presence, Verdict
 from inference.lesions.pattern import WORRYING, Evidence, pattern
 from inference.lirads.category import categorise, table
 from inference.models.card import Card
+from inference.scope import OutOfScopeError
 
 LIKELY = 0.5
 SURE, RULED_OUT = 0.8, 0.05

@@ -9,19 +9,21 @@ from typing import Generic, TypeVar
 import numpy as np
 from scipy import ndimage
 
-from inference.lesions.classifiers.target import OutOfScopeError, Scene, Target, check_scope
+from inference.lesions.classifiers.target import Scene, Target, check_scope
 from inference.lesions.classifiers.verdicts import class_of
 from inference.lesions.lesion import LesionType
 from inference.lesions.size import measure
 from inference.models.card import Scope
+from inference.scope import OutOfScopeError
 from inference.study import Patient
-from inference.tables import Row, TableError
-from inference.training.examination import IMAGE_COLUMN, Examination, Reader, UnreadableCaseError
+from inference.tables import Row
+from inference.training.cards import digest
+from inference.training.examination import Reader, UnreadableCaseError, check_files
 from inference.training.manifest import Case
+from inference.training.progress import Tracker
 
 Sample = TypeVar("Sample")
 Label = TypeVar("Label")
-Progress = Callable[[str], None]
 
 POINT_COLUMNS = ("x_mm", "y_mm", "z_mm")
 LESION_COLUMNS = {"lesion", *POINT_COLUMNS, "type", "aphe", "washout", "capsule", "diameter_mm"}
@@ -45,6 +47,7 @@ class Entry(Generic[Sample, Label]):
     long_axis_mm: float
     patient: Patient
     simulated: bool
+    fingerprint: str
 
 
 @dataclass(frozen=True)
@@ -69,41 +72,43 @@ def read_cohort(
     label_of: Callable[[Row, tuple[str, ...]], Label],
     sample_of: Callable[[Target], Sample],
     reader: Reader,
-    progress: Progress,
+    track: Tracker,
 ) -> Cohort[Sample, Label]:
     """Each study is read once. A lesion that the model would abstain on is left out, with the reason."""
-    _check_owners(cases)
+    check_files(cases)
     left_out: list[tuple[Case, str]] = []
 
     def leave_out(case: Case, reason: str) -> None:
         left_out.append((case, reason))
-        progress(f"Line {case.row.line} is left out: {reason}")
+        track.say(f"Line {case.row.line} is left out: {reason}")
 
     studies = defaultdict(list)
-    for case in cases:  # every label is checked before the first study is read
+    for case in cases:  # every label and place is checked before the first study is read
         study = tuple(cell for cell in case.row.cells.items() if cell[0] not in LESION_COLUMNS)
         try:
-            studies[study].append((case, label_of(case.row, scope.classes)))
+            studies[study].append((case, label_of(case.row, scope.classes), _place(case.row)))
         except OutOfScopeError as reason:
             leave_out(case, f"outside the model's scope: {reason}.")
 
     entries = []
-    for count, rows in enumerate(filter(None, studies.values()), 1):
-        progress(f"Reading study {count}")
+    for rows in track.each([*filter(None, studies.values())], "Reading the cohort"):
         try:
             exam = reader(rows[0][0])
         except UnreadableCaseError as error:
-            for case, _ in rows:
+            for case, *_ in rows:
                 leave_out(case, str(error))
             continue
         scene, taken = Scene(exam.aligned, exam.anatomy, exam.study.facts), set()
-        for case, label in rows:
+        fingerprint = digest(repr(exam.aligned.reference.call.volume.pixels.sum((1, 2), dtype=float).tolist()))
+        for case, label, place in rows:
             try:
-                target = _find(case.row, scene)
+                target = _find(place, scene)
                 if target.number in taken:
                     raise UnreadableCaseError("an earlier row names the same lesion.")
                 taken.add(target.number)
-                entries.append(_entry(case, label, target, exam, scope, sample_of))
+                long_axis_mm = _admitted_mm(target, scope)
+                sample, patient = sample_of(target), exam.study.patient
+                entries.append(Entry(case, sample, label, long_axis_mm, patient, exam.simulated, fingerprint))
             except OutOfScopeError as reason:
                 leave_out(case, f"outside the model's scope: {reason}.")
             except UnreadableCaseError as error:
@@ -115,30 +120,37 @@ def patients_of(entries: Sequence[Entry]) -> list[str]:
     return [entry.case.patient for entry in entries]
 
 
-def _entry(
-    case: Case, label: Label, target: Target, exam: Examination, scope: Scope, sample_of: Callable[[Target], Sample]
-) -> Entry[Sample, Label]:
+def _admitted_mm(target: Target, scope: Scope) -> float:
+    """The long axis of a lesion that the model can learn from."""
     parts = ndimage.label(target.mask, np.ones((3, 3, 3)))[0][target.mask]
     if np.bincount(parts).max() < ONE_LESION_SHARE * len(parts):
         raise UnreadableCaseError("its mask holds separate lesions under one number. Give each its own.")
-    long_axis_mm = measure(target.mask, exam.aligned.grid.crop(target.box)).long_axis.length_mm
+    long_axis_mm = measure(target.mask, target.scene.aligned.grid.crop(target.box)).long_axis.length_mm
     check_scope(scope, target, long_axis_mm)
-    return Entry(case, sample_of(target), label, long_axis_mm, exam.study.patient, exam.simulated)
+    return long_axis_mm
 
 
-def _find(row: Row, scene: Scene) -> Target:
-    """By its number in the mask, or by a point in it, or as the only one."""
+def _place(row: Row) -> float | np.ndarray | None:
+    """The lesion's number in the mask, or a point in it, or None for the mask's only lesion."""
     point = [value for column in POINT_COLUMNS if (value := row.number(column, may_be_thousands=False)) is not None]
     if (number := row.number("lesion")) is not None:
         if not row.text("mask"):
             raise row.error("lesion is a number in the mask, and there is no mask. Give x_mm, y_mm and z_mm instead.")
-        if number not in scene.boxes:
-            raise UnreadableCaseError(f"its mask has no lesion {number:g} at the liver.")
-        return Target(scene, int(number))
+        return number
     if len(point) == len(POINT_COLUMNS):
-        return _nearest(scene, np.array(point))
+        return np.array(point)
     if point or not row.text("mask"):
         raise row.error("give a mask, or the lesion's place as x_mm, y_mm and z_mm.")
+    return None
+
+
+def _find(place: float | np.ndarray | None, scene: Scene) -> Target:
+    if isinstance(place, np.ndarray):
+        return _nearest(scene, place)
+    if place is not None:
+        if place not in scene.boxes:
+            raise UnreadableCaseError(f"its mask has no lesion {place:g} at the liver.")
+        return Target(scene, int(place))
     if len(scene.boxes) != 1:
         raise UnreadableCaseError(f"its mask has {len(scene.boxes)} lesions, and the column lesion names none.")
     return Target(scene, *scene.boxes)
@@ -153,19 +165,3 @@ def _nearest(scene: Scene, point_mm: np.ndarray) -> Target:
     if nearest is None or distance_mm(nearest) > POINT_WITHIN_MM:
         raise UnreadableCaseError(f"no lesion was found within {POINT_WITHIN_MM:g} mm of its point.")
     return nearest
-
-
-def _check_owners(cases: Sequence[Case]) -> None:
-    """Images that are listed under two patients could end up on both sides of a split.
-
-    A missing file shows here too, before hours go into reading the other studies.
-    """
-    owners: dict[Path, Case] = {}
-    for case in cases:
-        columns = ("dicom", "mask", *filter(IMAGE_COLUMN.fullmatch, case.row.cells))
-        for path in filter(None, map(case.optional_path, columns)):
-            first = owners.setdefault(path.resolve(), case)
-            if first.patient != case.patient:
-                raise TableError(
-                    f"{case.row.file}: lines {first.row.line} and {case.row.line} give {path.name} to two patients."
-                )

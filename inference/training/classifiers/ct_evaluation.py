@@ -9,10 +9,11 @@ from inference.lesions.classifiers.ct.classifier import CtClassifier
 from inference.lesions.classifiers.ct.crops import PHASES, Crops
 from inference.models.library import Model
 from inference.phases.protocol import Phase
-from inference.training.classifiers.cohort import Entry, Progress, patients_of
-from inference.training.classifiers.sections import Answers, Result, describe_answers, describe_familiarity, p_value
+from inference.training.classifiers.cohort import Entry, patients_of
+from inference.training.classifiers.sections import Answers, Result, describe_answers, describe_familiarity
 from inference.training.metrics import auc, bootstrap, brier, delong_p
-from inference.training.report import Report, draw_calibration, panels
+from inference.training.progress import Tracker
+from inference.training.report import Report, draw_calibration, p_value, panels
 
 PRE, ARTERIAL, PORTAL, DELAYED = PHASES
 CHEATS: dict[str, dict[Phase, Phase]] = {
@@ -30,7 +31,7 @@ OMISSIONS = {"no unenhanced": (PRE,), "no delayed": (DELAYED,), "arterial and po
 
 
 def evaluate_ct(
-    model: Model, seen: Sequence[Entry], unseen: Sequence[Entry[Crops, str]], report: Report, progress: Progress
+    model: Model, seen: Sequence[Entry], unseen: Sequence[Entry[Crops, str]], report: Report, track: Tracker
 ) -> Result:
     classifier, classes = CtClassifier.load(model), model.card.scope.classes
     lesions, truth = [entry.sample for entry in unseen], np.array([classes.index(entry.label) for entry in unseen])
@@ -47,7 +48,7 @@ def evaluate_ct(
     draw_calibration(axes, answers.curves)
     report.figure(figure, f"Calibration, at the temperature of {classifier.temperature:.2f} that training chose")
 
-    progress("Replacing and omitting phases")
+    track.say("Replacing and omitting phases")
     report.heading("Phase cheating")
     report.text("Wrong phases take the place of right ones. A model that reads enhancement over time gets worse.")
     cheated = {name: _predict(classifier, [cheat(one, swaps) for one in lesions]) for name, swaps in CHEATS.items()}
@@ -60,7 +61,7 @@ def evaluate_ct(
         answers,
         {name: _predict(classifier, [omit(x, gone) for x in lesions]) for name, gone in OMISSIONS.items()},
     )
-    return Result(result.figures | {f"brier_{name}": score for name, score in briers.items()}, result.beats_chance)
+    return Result(result.figures | {f"brier_{name}": score for name, score in briers.items()}, result.at_chance)
 
 
 def cheat(lesion: Crops, swaps: dict[Phase, Phase]) -> Crops | None:

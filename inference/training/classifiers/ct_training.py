@@ -1,7 +1,7 @@
 """Trains and calibrates the MP-CDN."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 from torch.nn.functional import affine_grid, cross_entropy, grid_sample, interpolate
 
 from inference.lesions.classifiers.ct.classifier import LESIONS_AT_ONCE, run
-from inference.lesions.classifiers.ct.crops import PHASES, SIDE_PIXELS, SLICES, WINDOW_HU, Crops
+from inference.lesions.classifiers.ct.crops import PHASES, SLICES, WINDOW_HU, Crops
 from inference.lesions.classifiers.ct.network import MultiphaseDenseNetwork, shrunk
 from inference.lesions.classifiers.familiarity import Familiarity, write_familiarities
 from inference.models.bundle import build_network, save_bundle
@@ -18,7 +18,7 @@ from inference.models.card import Card, Scope
 from inference.models.device import best_device
 from inference.models.library import Model, seal
 from inference.phases.protocol import Phase
-from inference.training.classifiers.cohort import Entry, Progress, patients_of
+from inference.training.classifiers.cohort import Entry, patients_of
 from inference.training.classifiers.fitting import (
     Schedule,
     fast_precision,
@@ -26,7 +26,9 @@ from inference.training.classifiers.fitting import (
     fit_network,
     split_for_tuning,
 )
+from inference.training.classifiers.settings import CtSettings
 from inference.training.manifest import FOLDS
+from inference.training.progress import Tracker
 
 SCOPE = Scope(
     modality="CT",
@@ -47,18 +49,8 @@ WEIGHT_DECAY = 1e-4
 MOST_TEMPERATURE = 20.0
 
 
-@dataclass(frozen=True)
-class CtSettings:
-    epochs: int = 420
-    batch: int = 100
-    width: int = 16
-    pixels: int = SIDE_PIXELS
-    learning_rate: float = 1e-3
-    seed: int = 0
-
-
 def fit_ct(
-    entries: Sequence[Entry[Crops, str]], card: Card, settings: CtSettings, folder: Path, work: Path, progress: Progress
+    entries: Sequence[Entry[Crops, str]], card: Card, settings: CtSettings, folder: Path, work: Path, track: Tracker
 ) -> Model:
     classes = card.scope.classes
     entries = [
@@ -86,7 +78,7 @@ def fit_ct(
             return cross_entropy(network(images, present.to(device))[0], truth_of(batch).to(device))
 
     schedule = Schedule(settings.epochs, settings.batch, settings.learning_rate, WEIGHT_DECAY, settings.seed)
-    fit_network(network, loss_of, entries, schedule, work / "mp-cdn.pt", progress)
+    fit_network(network, loss_of, entries, schedule, work / "mp-cdn.pt", track)
     network.half().float()  # calibrate the weights as they will be stored
 
     tuning = split_for_tuning(entries, settings.seed)[1]

@@ -16,9 +16,10 @@ from inference.lesions.lesion import LesionType
 from inference.phases.protocol import Agent, Phase
 from inference.structures import Structure
 from inference.study import Modality
-from inference.training.classifiers.cohort import CohortError, Progress
+from inference.training.classifiers.cohort import CohortError
 from inference.training.examination import SIMULATION_NOTE
 from inference.training.manifest import Split, fold
+from inference.training.progress import Tracker
 from inference.training.simulation.body import Body
 from inference.training.simulation.kinds import SMALLEST_MM, Design, Kind, draw_design, draw_hcc
 from inference.training.simulation.phantom.build import phantom_body
@@ -55,17 +56,15 @@ class Recipe:
     design: Callable[[Generator], Design]
 
 
-def phantom_hosts(model: str, patients: int, seed: int) -> Iterator[Host]:
+def phantom_hosts(model: str, patients: int, seed: int, track: Tracker) -> Iterator[Host]:
     names = [f"phantom-{seed}-{number:03}" for number in range(1, patients + 1)]
     held_out = fold(names, 0, seed)
-    for number, name in enumerate(names):
+    for number, name in enumerate(track.each(names, "Simulating")):
         body = phantom_body(np.random.default_rng([seed, number]), RECIPES[model].spacing_mm)
         yield Host(name, Split.VALIDATION if name in held_out else Split.TRAIN, body)
 
 
-def write_example(
-    model: str, hosts: Iterable[Host], studies_each: int, folder: Path, seed: int, progress: Progress
-) -> Path:
+def write_example(model: str, hosts: Iterable[Host], studies_each: int, folder: Path, seed: int) -> Path:
     """Returns the manifest."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CohortError(f"{folder} is not an empty folder.")
@@ -76,7 +75,6 @@ def write_example(
         body = replace(body, grid=body.grid.crop(box), structures=body.structures[box], blend=body.blend[box])
         for study in range(1, studies_each + 1):
             case = f"{number:03}-{study:02}"
-            progress(f"Simulating study {case}")
             simulation = _simulate(recipe, body, rng)
             shared = {"case": case, "patient": host.patient, "split": host.split.value, "simulated": "yes"}
             shared |= _write_study(simulation, folder, case)

@@ -12,8 +12,9 @@ from sklearn.covariance import LedoitWolf
 
 from inference.lesions.classifiers.familiarity import Familiarity
 from inference.models.device import best_device, fast_dtype
-from inference.training.classifiers.cohort import Entry, Progress, patients_of
+from inference.training.classifiers.cohort import Entry, patients_of
 from inference.training.manifest import FOLDS, fold
+from inference.training.progress import Tracker
 
 LONGEST_PLATEAU_EPOCHS = 400
 """The LI-RADS paper divides the learning rate by ten this often. A shorter run does so after three quarters."""
@@ -50,7 +51,7 @@ def fit_network(
     entries: Sequence[Entry],
     schedule: Schedule,
     checkpoint: Path,
-    progress: Progress,
+    track: Tracker,
 ) -> None:
     """Trains in place with Adam and keeps the best epoch. A run resumed from `checkpoint` equals an unbroken one."""
     device = best_device()
@@ -61,26 +62,28 @@ def fit_network(
         state = torch.load(checkpoint, map_location=device, weights_only=True)
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
+        track.say(f"Resuming {checkpoint.stem} after epoch {state['epoch']}")
     plateau = min(LONGEST_PLATEAU_EPOCHS, math.ceil(0.75 * schedule.epochs))
 
-    for epoch in range(state["epoch"], schedule.epochs):
-        rng = np.random.default_rng([schedule.seed, epoch])
-        torch.manual_seed(int(rng.integers(2**63)))
-        optimiser.param_groups[0]["lr"] = schedule.learning_rate / 10 ** (epoch // plateau)
-        network.train()
-        for batch in _batches([learning[index] for index in rng.permutation(len(learning))], schedule.batch):
-            optimiser.zero_grad()
-            loss_of(batch, rng).backward()
-            optimiser.step()
-        network.eval()
-        with torch.no_grad():
-            total = sum(len(batch) * float(loss_of(batch, None)) for batch in _batches(tuning, schedule.batch))
-        if total < state["least_loss"]:
-            state |= {"least_loss": total, "best": copy.deepcopy(network.state_dict())}
-        state |= {"epoch": epoch + 1, "network": network.state_dict(), "optimiser": optimiser.state_dict()}
-        torch.save(state, checkpoint.with_suffix(".partial"))
-        checkpoint.with_suffix(".partial").replace(checkpoint)
-        progress(f"{checkpoint.stem}: epoch {epoch + 1} of {schedule.epochs}, tuning loss {total / len(tuning):.3f}")
+    with track.counting(f"Training {checkpoint.stem}", schedule.epochs) as report:
+        for epoch in range(state["epoch"], schedule.epochs):
+            rng = np.random.default_rng([schedule.seed, epoch])
+            torch.manual_seed(int(rng.integers(2**63)))
+            optimiser.param_groups[0]["lr"] = schedule.learning_rate / 10 ** (epoch // plateau)
+            network.train()
+            for batch in _batches([learning[index] for index in rng.permutation(len(learning))], schedule.batch):
+                optimiser.zero_grad()
+                loss_of(batch, rng).backward()
+                optimiser.step()
+            network.eval()
+            with torch.no_grad():
+                total = sum(len(batch) * float(loss_of(batch, None)) for batch in _batches(tuning, schedule.batch))
+            if total < state["least_loss"]:
+                state |= {"least_loss": total, "best": copy.deepcopy(network.state_dict())}
+            state |= {"epoch": epoch + 1, "network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            torch.save(state, checkpoint.with_suffix(".partial"))
+            checkpoint.with_suffix(".partial").replace(checkpoint)
+            report(epoch + 1, f"tuning loss {total / len(tuning):.3f}")
     network.load_state_dict(state["best"])
     network.eval()
 

@@ -8,21 +8,21 @@ import numpy as np
 from inference.resampling import resample_labels
 from inference.segmentation.resizing import resize
 from inference.structures import Structure
-from inference.training.classifiers.cohort import Progress
 from inference.training.classifiers.example import RECIPES, Host
 from inference.training.examination import Examination, Reader, UnreadableCaseError
 from inference.training.manifest import read_manifest
+from inference.training.progress import Tracker
 from inference.training.simulation.body import Body
 from inference.training.simulation.real import body_from_scan
 
 
-def real_hosts(model: str, manifest: Path, reader: Reader, seed: int, progress: Progress) -> Iterator[Host]:
+def real_hosts(model: str, manifest: Path, reader: Reader, seed: int, track: Tracker) -> Iterator[Host]:
     """From a manifest of portal CT scans. Their own lesions are painted over with plain liver."""
-    for case in read_manifest(manifest, seed=seed):
+    for case in track.each(read_manifest(manifest, seed=seed), "Simulating"):
         try:
             yield Host(case.patient, case.split, _body(reader(case), RECIPES[model].spacing_mm[0]))
         except UnreadableCaseError as error:
-            progress(f"Line {case.row.line} is left out: {error}")
+            track.say(f"Line {case.row.line} is left out: {error}")
 
 
 def _body(exam: Examination, thinnest_slice_mm: float) -> Body:

@@ -15,11 +15,12 @@ from inference.lesions.lesion import Feature
 from inference.models.library import Model
 from inference.phases.protocol import Phase
 from inference.training.classifiers import sections
-from inference.training.classifiers.cohort import Progress, patients_of
+from inference.training.classifiers.cohort import patients_of
 from inference.training.classifiers.lirads_training import Observed, category_index, true_category, true_diameter_mm
 from inference.training.classifiers.sections import Result
-from inference.training.metrics import Estimate, auc, bootstrap, delong_p, mcnemar_p
-from inference.training.report import Report, draw_roc, panels
+from inference.training.metrics import Estimate, auc, beats_chance, bootstrap, delong_p, mcnemar_p
+from inference.training.progress import Tracker
+from inference.training.report import Report, draw_roc, p_value, panels
 
 INTERVAL_FROM_MM = (10, 20)
 INTERVALS = ("under 10 mm", "10 to 19 mm", "20 mm or more")
@@ -69,18 +70,18 @@ class Graded:
 
 
 def evaluate_lirads(
-    model: Model, seen: Sequence[Observed], unseen: Sequence[Observed], report: Report, progress: Progress
+    model: Model, seen: Sequence[Observed], unseen: Sequence[Observed], report: Report, track: Tracker
 ) -> Result:
     classifier = LiradsClassifier.load(model)
     groups = {name: entries for name, entries in (("training", seen), ("validation", unseen)) if entries}
-    progress("Grading")
+    track.say("Grading")
     graded = {name: Graded.by(classifier, entries) for name, entries in groups.items()}
     figures = _size(report, classifier, graded)
-    aucs = _features(report, graded)
-    figures |= aucs | _categories(report, classifier, graded["validation"])
-    progress("Varying the margin")
-    _margins(report, classifier, unseen)
-    return Result(figures, all(area.low > 0.5 for area in aucs.values()))
+    figures |= _features(report, graded) | _categories(report, classifier, graded["validation"])
+    _margins(report, classifier, unseen, track)
+    patients, curves = patients_of(unseen), graded["validation"].curves
+    at_chance = [feature.label for feature, curve in curves.items() if not beats_chance(patients, *curve, LIKELY)]
+    return Result(figures, " or ".join(at_chance))
 
 
 def _size(report: Report, classifier: LiradsClassifier, graded: dict[str, Graded]) -> dict[str, Estimate]:
@@ -131,7 +132,7 @@ def _features(report: Report, graded: dict[str, Graded]) -> dict[str, Estimate]:
     report.table(["Patients", "Feature", "AUC", *map(str.capitalize, sections.RATES)], rows, "At a threshold of 0.5")
     report.figure(figure, "ROC curves of the three feature networks")
     tests = [
-        [f"{one.label} against {other.label}", sections.p_value(delong_p(truth, first, second, other_truth))]
+        [f"{one.label} against {other.label}", p_value(delong_p(truth, first, second, other_truth))]
         for (one, (truth, first)), (other, (other_truth, second)) in combinations(
             graded["validation"].curves.items(), 2
         )
@@ -151,17 +152,17 @@ def _categories(report: Report, classifier: LiradsClassifier, graded: Graded) ->
     right = {name: graded.mean(categories == truth) for name, categories in called.items()}
     report.table(["System", "Accuracy"], list(right.items()), "The pipeline reads the table at the mask's long axis")
     p = mcnemar_p(called["step by step"] == truth, called["end to end"] == truth)
-    report.text(f"Step by step against end to end: McNemar's P {sections.p_value(p)}.")
+    report.text(f"Step by step against end to end: McNemar's P {p_value(p)}.")
     report.text(f"Always giving the commonest category would be right in {np.bincount(truth).max() / len(truth):.2f}.")
     for name in ("step by step", "end to end"):
         sections.confusion_table(report, CATEGORIES, truth, called[name], name.capitalize())
     return {"category_accuracy": right["step by step"], "end_to_end_accuracy": right["end to end"]}
 
 
-def _margins(report: Report, classifier: LiradsClassifier, entries: Sequence[Observed]) -> None:
+def _margins(report: Report, classifier: LiradsClassifier, entries: Sequence[Observed], track: Tracker) -> None:
     report.heading("Robustness to the margin")
     rows = []
-    for scale in MARGIN_SCALES:
+    for scale in track.each(MARGIN_SCALES, "Varying the margin"):
         graded = Graded.by(classifier, entries, scale * MARGIN_MM)
         right = np.equal(*graded.intervals), graded.categories(graded.diameters_mm) == graded.true_categories
         rows.append([scale, *(auc(*curve) for curve in graded.curves.values()), *np.mean(right, 1)])

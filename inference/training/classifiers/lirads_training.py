@@ -11,7 +11,7 @@ from monai.losses import DiceLoss, FocalLoss
 from scipy.spatial.transform import Rotation
 
 from inference.lesions.classifiers.lirads.classifier import NETWORK_OF
-from inference.lesions.classifiers.lirads.cubes import MARGIN_MM, PHASES, SIDE_VOXELS, Neighbourhood
+from inference.lesions.classifiers.lirads.cubes import MARGIN_MM, PHASES, Neighbourhood
 from inference.lesions.classifiers.lirads.networks import CATEGORIES, GradingNetworks
 from inference.lesions.lesion import Feature
 from inference.lirads.category import table
@@ -21,8 +21,10 @@ from inference.models.device import best_device
 from inference.models.library import Model
 from inference.phases.protocol import Agent
 from inference.tables import Row
-from inference.training.classifiers.cohort import Entry, Progress
+from inference.training.classifiers.cohort import Entry
 from inference.training.classifiers.fitting import Schedule, fast_precision, fit_network
+from inference.training.classifiers.settings import LiradsSettings
+from inference.training.progress import Tracker
 
 SCOPE = Scope(modality="MR", classes=CATEGORIES, phases=PHASES, agents=(Agent.GADOXETATE,))
 MOST_SHIFT = 0.2
@@ -30,17 +32,6 @@ MOST_SHIFT = 0.2
 MOST_TURN_DEGREES = 10.0
 MARGIN_SCALES = (0.8, 1.2)
 WEIGHT_DECAY = 1e-3
-
-
-@dataclass(frozen=True)
-class LiradsSettings:
-    epochs: int = 800
-    batch: int = 24
-    width: int = 16
-    voxels: int = SIDE_VOXELS
-    learning_rate: float = 1e-3
-    other_segmenters: bool = False
-    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -80,7 +71,7 @@ def true_category(entry: Observed) -> int:
 
 
 def fit_lirads(
-    entries: Sequence[Observed], card: Card, settings: LiradsSettings, folder: Path, work: Path, progress: Progress
+    entries: Sequence[Observed], card: Card, settings: LiradsSettings, folder: Path, work: Path, track: Tracker
 ) -> Model:
     target = f"{GradingNetworks.__module__}.{GradingNetworks.__name__}"
     definition = {"_target_": target, "width": settings.width, "other_segmenters": settings.other_segmenters}
@@ -89,7 +80,7 @@ def fit_lirads(
     schedule = Schedule(settings.epochs, settings.batch, settings.learning_rate, WEIGHT_DECAY, settings.seed)
     for name, network in networks.named_children():
         loss_of = partial(_loss, network, OBJECTIVES[name], settings.voxels)
-        fit_network(network, loss_of, entries, schedule, work / f"{name}.pt", progress)
+        fit_network(network, loss_of, entries, schedule, work / f"{name}.pt", track)
     return save_bundle(folder, networks, {"network_def": definition, "cube_voxels": settings.voxels}, card)
 
 

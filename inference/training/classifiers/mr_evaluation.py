@@ -1,7 +1,7 @@
 """The MR lesion paper's tables and plots, for a trained model and for its method."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +12,14 @@ from inference.lesions.classifiers.mr.forest import Forest
 from inference.lesions.classifiers.verdicts import MALIGNANT
 from inference.models.library import Model
 from inference.training.classifiers import sections
-from inference.training.classifiers.cohort import Entry, Progress, patients_of
-from inference.training.classifiers.mr_training import MrSettings, Table, grow
+from inference.training.classifiers.cohort import Entry, patients_of
+from inference.training.classifiers.mr_training import Table, grow
 from inference.training.classifiers.sections import Answers, Result
+from inference.training.classifiers.settings import MrSettings
 from inference.training.manifest import FOLDS, fold
 from inference.training.metrics import Rates, auc, best_cut_off, bootstrap, mcnemar_p
-from inference.training.report import Report, draw_roc, panels
+from inference.training.progress import Tracker
+from inference.training.report import Report, draw_roc, p_value, panels
 
 FEATURE_SETS: dict[str, Callable[[str], bool]] = {
     "A": lambda source: source == T2,
@@ -34,7 +36,7 @@ Lesions = Sequence[Entry[Mapping[str, float], str]]
 
 
 def evaluate_mr(
-    model: Model, seen: Lesions, unseen: Lesions, report: Report, progress: Progress, search: bool = False
+    model: Model, seen: Lesions, unseen: Lesions, report: Report, track: Tracker, search: bool = False
 ) -> Result:
     """The result is the stored model's on unseen patients. Where there are none, it is the leave-one-out result."""
     classes, settings = model.card.scope.classes, MrSettings(**model.card.model_dump()["details"]["settings"])
@@ -50,29 +52,27 @@ def evaluate_mr(
 
     table, patients = Table.of([*seen, *unseen], classes), patients_of([*seen, *unseen])
     each = [{patient} for patient in sorted(set(patients))]
-    progress(f"Leaving out each of {len(each)} patients")
     report.heading("Leave one patient out")
     report.text("The method on the whole cohort: selection and trees are made anew without each patient.")
-    probabilities, selected = cross_validate(table, patients, each, settings)
+    probabilities, selected = cross_validate(table, patients, track.each(each, "Leaving one patient out"), settings)
     left_out = _describe(report, Answers(classes, table.truth, probabilities, patients))
     report.table(
         ["Feature", "Share of folds"], [(name, n / len(each)) for name, n in selected.most_common()], "Selected"
     )
 
     by_set = {}
-    for name, uses in FEATURE_SETS.items():
-        progress(f"Feature set {name}")
+    for name, uses in track.each([*FEATURE_SETS.items()], "Feature sets"):
         part = table.columns([feature for feature in table.names if uses(feature.partition(":")[0])])
         probabilities = cross_validate(part, patients, each, replace(settings, features=SET_FEATURES))[0]
         by_set[name] = Answers(classes, table.truth, probabilities, patients)
     _compare_sets(report, by_set)
     if search:
-        _search(report, Table.of(seen, classes), patients_of(seen), settings, progress)
+        _search(report, Table.of(seen, classes), patients_of(seen), settings, track)
     return result or left_out
 
 
 def cross_validate(
-    table: Table, patients: Sequence[str], folds: Sequence[set[str]], settings: MrSettings
+    table: Table, patients: Sequence[str], folds: Iterable[set[str]], settings: MrSettings
 ) -> tuple[np.ndarray, Counter[str]]:
     """Each lesion's probabilities from the fold that left its patient out, and how often each feature was selected."""
     probabilities, selected = np.zeros((len(patients), table.classes)), Counter[str]()
@@ -111,7 +111,7 @@ def _describe(report: Report, answers: Answers) -> Result:
     figure, (axes,) = panels()
     draw_roc(axes, {"malignant": (truth, scores)})
     report.figure(figure, "ROC curve of the malignant classes' added probabilities")
-    return Result(result.figures | {"auc_malignant": area}, result.beats_chance)
+    return Result(result.figures | {"auc_malignant": area}, result.at_chance)
 
 
 def _compare_sets(report: Report, sets: dict[str, Answers]) -> None:
@@ -125,16 +125,15 @@ def _compare_sets(report: Report, sets: dict[str, Answers]) -> None:
         [name, *(cell(answers, at) for answers in sets.values())] for at, name in enumerate(sets["A"].classes)
     ]
     rows.append(["Accuracy", *(bootstrap(np.mean, answers.patients, answers.right) for answers in sets.values())])
-    tests = [sections.p_value(mcnemar_p(sets["A"].right, sets[name].right)) for name in "BCD"]
+    tests = [p_value(mcnemar_p(sets["A"].right, sets[name].right)) for name in "BCD"]
     rows.append(["McNemar's P against A", None, *tests])
     report.table(["", *sets], rows, "Sensitivity / specificity / precision, leaving one patient out")
 
 
-def _search(report: Report, table: Table, patients: Sequence[str], settings: MrSettings, progress: Progress) -> None:
+def _search(report: Report, table: Table, patients: Sequence[str], settings: MrSettings, track: Tracker) -> None:
     counts = [*range(SEARCH_STEP, len(table.names), SEARCH_STEP), len(table.names)]
     right = np.zeros((len(counts), len(SEARCHED_TREES)))
-    for row, features in zip(right, counts, strict=True):
-        progress(f"Searching: {features} features")
+    for row, features in zip(right, track.each(counts, "Searching"), strict=True):
         for number in range(FOLDS):
             held_out = np.isin(patients, list(fold(patients, number, settings.seed)))
             forest = grow(table.rows(~held_out), replace(settings, features=features, trees=SEARCHED_TREES[-1]))

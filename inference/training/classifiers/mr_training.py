@@ -14,8 +14,10 @@ from inference.lesions.classifiers.mr.forest import Forest
 from inference.models.card import Card, Scope
 from inference.models.library import Model, seal
 from inference.phases.protocol import Agent, Phase
-from inference.training.classifiers.cohort import Entry, Progress, patients_of
+from inference.training.classifiers.cohort import Entry, patients_of
 from inference.training.classifiers.fitting import fit_familiarity
+from inference.training.classifiers.settings import MrSettings
+from inference.training.progress import Tracker
 
 SCOPE = Scope(
     modality="MR",
@@ -26,13 +28,6 @@ SCOPE = Scope(
 )
 FEWEST_IN_LEAF = 5
 FAMILIAR_SHARE = 0.96
-
-
-@dataclass(frozen=True)
-class MrSettings:
-    features: int = 50
-    trees: int = 700
-    seed: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +59,9 @@ def fit_mr(
     settings: MrSettings,
     folder: Path,
     work: Path,
-    progress: Progress,
+    track: Tracker,
 ) -> Model:
-    progress(f"Growing {settings.trees} trees")
+    track.say(f"Growing {settings.trees} trees")
     table = Table.of(entries, card.scope.classes)
     forest = grow(table, settings)
     familiarity = fit_familiarity(table.columns(forest.features).values, patients_of(entries), FAMILIAR_SHARE)

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 from inference.training.classifiers.cohort import Entry
-from inference.training.metrics import Estimate, Rates, auc, bootstrap, confusion
-from inference.training.report import Report, draw_roc, panels
+from inference.training.metrics import Estimate, Rates, auc, balanced_accuracy, bootstrap, confusion
+from inference.training.report import Report, draw_roc, p_value, panels
 
 RATES = ("sensitivity", "specificity", "precision", "accuracy")
 
@@ -19,8 +19,8 @@ class Result:
     """What an evaluation has to tell the card."""
 
     figures: dict[str, Estimate]
-    beats_chance: bool
-    """Beyond doubt, on lesions of all its classes."""
+    at_chance: str
+    """What it was not shown to tell better than chance, if anything."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Answers:
 def describe_answers(report: Report, answers: Answers) -> Result:
     """The confusion matrix, each class's figures and the ROC curves."""
     accuracy = bootstrap(np.mean, answers.patients, answers.right)
-    balanced = bootstrap(_balanced_accuracy, answers.patients, answers.truth, answers.right)
+    balanced = bootstrap(balanced_accuracy, answers.patients, answers.truth, answers.right)
     chance = 1 / len(np.unique(answers.truth))
     report.text(f"Accuracy {accuracy}; mean of the classes' sensitivities {balanced}, where chance is {chance:.2f}.")
     confusion_table(report, answers.classes, answers.truth, answers.called)
@@ -63,7 +63,9 @@ def describe_answers(report: Report, answers: Answers) -> Result:
     draw_roc(axes, answers.curves)
     report.figure(figure, "ROC curve of each class against the others")
     figures = {"accuracy": accuracy, "balanced_accuracy": balanced} | {f"auc_{name}": aucs[name] for name in aucs}
-    return Result(figures, balanced.low > chance and len(np.unique(answers.truth)) == len(answers.classes))
+    if lacking := [name for at, name in enumerate(answers.classes) if at not in answers.truth]:
+        return Result(figures, f"{' or '.join(lacking)}, which no validation patient has")
+    return Result(figures, "" if balanced.low > chance else "the type of lesion")
 
 
 def describe_familiarity(report: Report, answers: Answers, distances: np.ndarray) -> None:
@@ -106,17 +108,8 @@ def describe_cohort(report: Report, groups: Mapping[str, Sequence[Entry]], kinds
     report.table(["", *groups, "P"], rows, "Medians with quartiles; rank-sum and chi-squared tests")
 
 
-def p_value(p: float) -> str | None:
-    return None if np.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
-
-
 def _rate(name: str, truth: np.ndarray, called: np.ndarray) -> float:
     return getattr(Rates.of(truth, called), name)
-
-
-def _balanced_accuracy(truth: np.ndarray, right: np.ndarray) -> float:
-    counts = np.bincount(truth)
-    return float((np.bincount(truth, right)[counts > 0] / counts[counts > 0]).mean())
 
 
 def _quartiles(values: Sequence[float]) -> str | None:

@@ -1,9 +1,8 @@
 """A manifest with one row for each staged study, read into features."""
 
-import hashlib
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -14,13 +13,14 @@ from inference.facts import ClinicalFacts, FactError, LabValue
 from inference.fibrosis.features import Features, dynamic_features
 from inference.fibrosis.model import HIGHEST_STAGE, Question
 from inference.fibrosis.radiomics import require_radiomics
-from inference.fibrosis.region import OutOfScopeError, dynamic_of
+from inference.fibrosis.region import dynamic_of
 from inference.fibrosis.serum import apri, fib4
+from inference.scope import OutOfScopeError
 from inference.tables import Row
-from inference.training.examination import Reader, UnreadableCaseError
+from inference.training.cards import digest
+from inference.training.examination import Reader, UnreadableCaseError, check_files
 from inference.training.manifest import Case
-
-Progress = Callable[[str], None]
+from inference.training.progress import Tracker
 
 FEWEST_ON_EACH_SIDE = 5
 """Patients, for each question: one for each fold in training, and enough for an interval in validation."""
@@ -76,10 +76,6 @@ class Cohort:
         return np.array([entry.stage >= question.value for entry in self.entries])
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
 def label(case: Case) -> Labelled:
     row = case.row
     if not (stage := re.fullmatch(rf"[FS]? ?([0-{HIGHEST_STAGE}])([.,]0)?", row.required("stage"), re.IGNORECASE)):
@@ -101,18 +97,18 @@ def shortage(staged: Iterable[Labelled | Entry]) -> str | None:
     return None
 
 
-def read_cohort(rows: Sequence[Labelled], reader: Reader, progress: Progress) -> Cohort:
+def read_cohort(rows: Sequence[Labelled], reader: Reader, track: Tracker) -> Cohort:
     """A study that the node could not stage is left out, with the reason."""
     require_radiomics()
+    check_files(row.case for row in rows)
     entries: dict[str, Entry] = {}
     left_out = []
-    for count, row in enumerate(rows, 1):
-        progress(f"Reading study {count} of {len(rows)}")
+    for row in track.each(rows, "Reading the cohort"):
         try:
             entry = _entry(row, reader)
         except (OutOfScopeError, UnreadableCaseError) as error:
             left_out.append((row.case, f"{str(error).rstrip('.')}."))
-            progress(f"Line {row.case.row.line} is left out: {left_out[-1][1]}")
+            track.say(f"Line {row.case.row.line} is left out: {left_out[-1][1]}")
             continue
         if (first := entries.setdefault(entry.fingerprint, entry)) is not entry:
             raise row.case.row.error(f"it has the same images as line {first.case.row.line}.")

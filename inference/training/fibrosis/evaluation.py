@@ -11,10 +11,10 @@ from scipy import stats
 from sklearn.metrics import average_precision_score
 
 from inference.fibrosis.model import YES_FROM, Classifier, Question, StagingModel, stage_range
-from inference.fibrosis.region import OutOfScopeError
+from inference.scope import OutOfScopeError
 from inference.training.fibrosis.cohort import Cohort
 from inference.training.metrics import Estimate, Rates, auc, bootstrap, delong_p
-from inference.training.report import Report, draw_precision_recall, draw_roc, panels
+from inference.training.report import Report, draw_precision_recall, draw_roc, p_value, panels
 
 DYNAMIC = "dynamic"
 EXTREME_SHARE = 0.2
@@ -79,9 +79,9 @@ def _compare(report: Report, truth: np.ndarray, patients: np.ndarray, methods: M
             continue
         curves[name], estimates[name] = (labels, scores), bootstrap(auc, patients[known], labels, scores)
         rates = Rates.of([], []) if math.isnan(method.cut_off) else Rates.of(labels, scores >= method.cut_off)
-        p_value = math.nan if name == DYNAMIC else delong_p(labels, methods[DYNAMIC].scores[known], scores)
+        p = math.nan if name == DYNAMIC else delong_p(labels, methods[DYNAMIC].scores[known], scores)
         precision = average_precision_score(labels, scores)
-        rows.append([name, len(scores), rates.accuracy, estimates[name], precision, rates.f1, _p(p_value)])
+        rows.append([name, len(scores), rates.accuracy, estimates[name], precision, rates.f1, p_value(p)])
     header = ["Model", "Studies", "Accuracy", "AUC", "AP", "F1", "p against dynamic"]
     report.table(header, rows, "Cut-offs are from the training patients. p is by DeLong's test.")
     figure, (left, right) = panels(2)
@@ -97,9 +97,9 @@ def _draw_violins(axes: Axes, truth: np.ndarray, scores: np.ndarray) -> None:
             axes.violinplot([group], [position], showextrema=False)
         axes.plot(position + np.linspace(-0.06, 0.06, len(group)), group, ".", color="black", markersize=4)
     axes.axhline(YES_FROM, linestyle=":", color="grey")
-    p_value = stats.mannwhitneyu(scores[truth], scores[~truth]).pvalue
+    p = stats.mannwhitneyu(scores[truth], scores[~truth]).pvalue
     axes.set(
-        xticks=[0, 1], xticklabels=["Without", "With"], ylim=(-0.03, 1.03), ylabel="Score", title=f"p {_p(p_value)}"
+        xticks=[0, 1], xticklabels=["Without", "With"], ylim=(-0.03, 1.03), ylabel="Score", title=f"p {p_value(p)}"
     )
 
 
@@ -118,8 +118,8 @@ def _describe_features(
             weight,
             _spread(yes[:, i]),
             _spread(no[:, i]),
-            _p(p_values[i]),
-            _p(adjusted[i]),
+            p_value(p_values[i]),
+            p_value(adjusted[i]),
             surest_yes[i],
             surest_no[i],
         ]
@@ -132,7 +132,3 @@ def _describe_features(
 
 def _spread(values: np.ndarray) -> Estimate:
     return Estimate(*np.percentile(values, [50, 25, 75]).tolist())
-
-
-def _p(value: float) -> str | None:
-    return None if math.isnan(value) else "< 0.001" if value < 0.001 else f"{value:.3f}"

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from inference.fibrosis.features import dynamic_features, over_time, source_of
 from inference.fibrosis.model import Question, stage_range
 from inference.fibrosis.radiomics import BIN_WIDTH, phase_features, shape_features
-from inference.fibrosis.region import OutOfScopeError, dynamic_of
+from inference.fibrosis.region import dynamic_of
 from inference.phases.protocol import Agent
 from inference.registration.study import RegisteredVolume
+from inference.scope import OutOfScopeError
 from tests.support.gadoxetate import GRID, planted
 
 # The digital phantom of the Image Biomarker Standardisation Initiative (CC BY 4.0). 0 is outside the region.

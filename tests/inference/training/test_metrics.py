@@ -7,7 +7,17 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from inference.training.metrics import Rates, auc, best_cut_off, bootstrap, brier, confusion, delong_p, mcnemar_p
+from inference.training.metrics import (
+    Rates,
+    auc,
+    beats_chance,
+    best_cut_off,
+    bootstrap,
+    brier,
+    confusion,
+    delong_p,
+    mcnemar_p,
+)
 
 # The MR lesion paper's Table 4: adenoma, cyst, haemangioma, HCC and metastasis, with the truth in the rows.
 TABLE_4 = np.array([[32, 0, 2, 4, 2], [0, 27, 2, 0, 0], [3, 2, 47, 0, 4], [3, 0, 0, 22, 5], [3, 0, 6, 13, 36]])
@@ -57,6 +67,13 @@ def test_copies_of_a_patients_lesion_do_not_narrow_the_interval():
     once = bootstrap(np.mean, patients, right)
     assert once.low < once.value == pytest.approx(2 / 3) and once.high - once.low == pytest.approx(0.34, abs=0.04)
     assert bootstrap(np.mean, patients.repeat(4), right.repeat(4)) == once
+
+
+def test_a_perfect_ranking_that_says_yes_to_everyone_does_not_beat_chance():
+    patients, truth = np.arange(20), np.arange(20) % 2 > 0
+    assert beats_chance(patients, truth, 0.4 + 0.2 * truth, 0.5)
+    assert not beats_chance(patients, truth, 0.6 + 0.2 * truth, 0.5)
+    assert not beats_chance(patients, truth | True, np.ones(20), 0.5)
 
 
 def test_delong_agrees_with_its_definition():

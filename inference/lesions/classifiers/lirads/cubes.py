@@ -10,7 +10,6 @@ from inference.lesions.classifiers.target import Target
 from inference.phases.protocol import Phase
 
 PHASES = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.TRANSITIONAL)
-SIDE_VOXELS = 48
 MARGIN_MM = 5.0
 ROOM_SHARE, ROOM_MM = 0.3, 10.0
 """Kept around the lesion, for the shifts, turns and wider margins of training and evaluation."""
@@ -35,7 +34,7 @@ class Neighbourhood:
 
     def cube(
         self,
-        voxels: int = SIDE_VOXELS,
+        voxels: int,
         margin_mm: float = MARGIN_MM,
         shift_mm: np.ndarray | float = 0.0,
         rotation: np.ndarray | None = None,

@@ -7,8 +7,9 @@ from scipy import ndimage
 
 from inference.aligned import AlignedVolume
 from inference.grid import Box
-from inference.lesions.classifiers.target import OutOfScopeError, Target
+from inference.lesions.classifiers.target import Target
 from inference.phases.protocol import Phase
+from inference.scope import OutOfScopeError
 from inference.structures import Structure
 
 PIXEL_MM = 1.543

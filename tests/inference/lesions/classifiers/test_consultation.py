@@ -89,7 +89,7 @@ def test_they_abstain_on_images_unlike_their_training_data(studies, modality):
 
 
 def test_outside_the_scope_nothing_is_loaded_and_nothing_changes(studies, monkeypatch):
-    monkeypatch.setattr(loading, "_load", lambda *_: pytest.fail("a model was loaded"))
+    monkeypatch.setattr(loading, "type_classifier", lambda *_: pytest.fail("a model was loaded"))
     (ct, (hcc, *_)), (mr, (on_mr, *_)) = studies.values()
 
     def sized(length_mm):

@@ -10,8 +10,8 @@ from inference.grid import Grid
 from inference.lesions.classifiers.mr import curves, texture
 from inference.lesions.classifiers.mr.features import features_of
 from inference.lesions.classifiers.mr.section import PIXEL_MM, section_of
-from inference.lesions.classifiers.target import OutOfScopeError
 from inference.phases.protocol import Phase
+from inference.scope import OutOfScopeError
 from inference.structures import Structure
 from tests.support.classifiers import target_in
 

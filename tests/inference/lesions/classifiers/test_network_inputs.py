@@ -64,13 +64,13 @@ def test_a_cube_is_centred_with_a_margin_of_five_millimetres(radius_mm):
     grid = Grid((60, 110, 140), (2.0, 1.0, 1.0))
     mask = ball(grid, (80, 52, 60), (radius_mm, radius_mm / 2, radius_mm / 2))
     lesion = cubes.neighbourhood_of(target_in(grid, mask, [(phase, None, 7 + 50.0 * mask) for phase in cubes.PHASES]))
-    images, cut = lesion.cube()
+    images, cut = lesion.cube(48)
     assert images.shape == (4, 48, 48, 48) and lesion.side_mm() == 2 * radius_mm + 1 + 10
     assert images.mean((1, 2, 3)) == pytest.approx(0, abs=1e-4) and images.std((1, 2, 3)) == pytest.approx(1, abs=1e-4)
     voxels = np.argwhere(cut[0].numpy())
     assert voxels.mean(0) == pytest.approx(23.5, abs=0.3) and np.ptp(voxels, axis=0).argmax() == 2
     assert principal_diameter_mm(cut[0].numpy() > 0, lesion.side_mm() / 48) == pytest.approx(2 * radius_mm, rel=0.06)
-    shifted = np.argwhere(lesion.cube(shift_mm=np.array([0, 0, lesion.side_mm() / 12]))[1][0].numpy())
+    shifted = np.argwhere(lesion.cube(48, shift_mm=np.array([0, 0, lesion.side_mm() / 12]))[1][0].numpy())
     assert shifted.mean(0) == pytest.approx([19.5, 23.5, 23.5], abs=0.3)
 
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inference.facts import ClinicalFacts
-from inference.lesions.classifiers.target import OutOfScopeError
 from inference.lesions.classifiers.verdicts import check_grade, check_type, weigh_features, weigh_type
 from inference.lesions.lesion import Caliper, Feature, Grade, Lesion, LesionType, Observation, Size, Verdict
 from inference.lirads.category import categorise
 from inference.models.card import Card, Scope
+from inference.scope import OutOfScopeError
 from tests.support.classifiers import ON_PATIENTS
 
 CLASSES = ("hcc", "metastasis", "benign", "abscess")

@@ -17,15 +17,14 @@ from inference.study import Modality
 from inference.training import metrics
 from inference.training.classifiers import runs
 from inference.training.classifiers.cohort import read_cohort
-from inference.training.classifiers.ct_training import CtSettings
 from inference.training.classifiers.example import Host, write_example
-from inference.training.classifiers.lirads_training import LiradsSettings
-from inference.training.classifiers.mr_training import MrSettings
+from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings
 from inference.training.classifiers.systems import CT, LIRADS, MR, SYSTEMS
 from inference.training.manifest import Split, read_manifest
+from inference.training.progress import Tracker
 from inference.training.simulation.kinds import Kind
 from inference.training.simulation.phantom.build import phantom_body, phantom_study
-from tests.support.classifiers import ON_PATIENTS, described, quiet
+from tests.support.classifiers import ON_PATIENTS, QUIET, described
 
 SPACING_MM = (5.0, 2.5, 2.5)
 SETTINGS = {
@@ -48,9 +47,9 @@ def cohort_of(tmp_path_factory):
     @cache
     def make(name):
         system = SYSTEMS[name]
-        manifest = write_example(name, hosts, 3, tmp_path_factory.mktemp(name), 0, quiet)
+        manifest = write_example(name, hosts, 3, tmp_path_factory.mktemp(name), 0)
         read = reader(Library(), Modality(system.scope.modality))
-        return read_cohort(read_manifest(manifest), system.scope, system.label_of, system.sample_of, read, quiet)
+        return read_cohort(read_manifest(manifest), system.scope, system.label_of, system.sample_of, read, QUIET)
 
     return make
 
@@ -78,29 +77,32 @@ def test_it_learns_in_unseen_livers_and_not_from_shuffled_labels(
     system, (training, validation) = SYSTEMS[name], (part(cohort_of(name), split) for split in Split)
     scores = []
     for folder, cohort in (("true", training), ("shuffled", shuffled(training))):
-        model = runs.train_on(system, cohort, tmp_path / folder, SETTINGS[name], quiet)
-        result, _ = runs.evaluate_on(system, validation, model, tmp_path / f"{folder}.html", quiet)
+        model = runs.train_on(system, cohort, tmp_path / folder, SETTINGS[name], QUIET)
+        result, _ = runs.evaluate_on(system, validation, model, tmp_path / f"{folder}.html", QUIET)
         scores.append(result.figures[figure].value)
     assert scores[0] > learnt and scores[1] < chance, scores
     page, card = (tmp_path / "true.html").read_text(encoding="utf-8"), read_card(tmp_path / "true")
-    assert all(section in page for section in [*sections, "These lesions are simulated"])
+    assert all(section in page for section in [*sections, "These images are simulated"])
     assert card.trained_on == card.validation[0].on == "simulation" and not card.validated_on_patients
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(cohort_of, tmp_path):
+def test_an_interrupted_run_resumes_to_the_same_weights(cohort_of, tmp_path, capsys):
     cohort, settings = part(cohort_of(CT.name), Split.TRAIN), replace(SETTINGS[CT.name], epochs=2)
-    cohort, lines = replace(cohort, entries=cohort.entries[::4]), []
+    cohort = replace(cohort, entries=cohort.entries[::4])
 
-    def interrupt(line):
-        raise KeyboardInterrupt
+    class Interrupted(Tracker):
+        def say(self, line):
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        runs.train_on(CT, cohort, tmp_path / "resumed", settings, interrupt)
+        runs.train_on(CT, cohort, tmp_path / "resumed", settings, Interrupted())
     assert [model.card.name for model in Library(tmp_path).installed() if tmp_path in model.folder.parents] == []
-    runs.train_on(CT, cohort, tmp_path / "resumed", settings, lines.append)
-    runs.train_on(CT, cohort, tmp_path / "unbroken", settings, quiet)
+    runs.train_on(CT, cohort, tmp_path / "resumed", settings, Tracker())
+    runs.train_on(CT, cohort, tmp_path / "unbroken", settings, QUIET)
     resumed, unbroken = (torch.load(tmp_path / name / "models/model.pt") for name in ("resumed", "unbroken"))
-    assert len(lines) == 1 and all(torch.equal(resumed[name], unbroken[name]) for name in unbroken)
+    progress = capsys.readouterr().err
+    assert "after epoch 1" in progress and "1/2" not in progress and "2/2" in progress
+    assert all(torch.equal(resumed[name], unbroken[name]) for name in unbroken)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "unbroken"]
 
 
@@ -108,8 +110,8 @@ def test_an_installed_lirads_model_speaks_once_it_is_validated(cohort_of, tmp_pa
     cohort = cohort_of(LIRADS.name)
     cohort, folder = replace(cohort, entries=cohort.entries[::6]), tmp_path / LIRADS.name
     settings = replace(SETTINGS[LIRADS.name], epochs=3, other_segmenters=True)
-    model = runs.train_on(LIRADS, part(cohort, Split.TRAIN), folder, settings, quiet)
-    runs.evaluate_on(LIRADS, cohort, model, tmp_path / "report.html", quiet)
+    model = runs.train_on(LIRADS, part(cohort, Split.TRAIN), folder, settings, QUIET)
+    runs.evaluate_on(LIRADS, cohort, model, tmp_path / "report.html", QUIET)
     assert "phase-specific" in (tmp_path / "report.html").read_text(encoding="utf-8")
     write_card(folder, model.card.model_copy(update={"validation": ON_PATIENTS}))
 

@@ -16,10 +16,11 @@ from inference.training import metrics
 from inference.training.classifiers import mr_evaluation, runs
 from inference.training.classifiers.cohort import Cohort, CohortError, Entry
 from inference.training.classifiers.fitting import fit_familiarity
-from inference.training.classifiers.mr_training import MrSettings, Table, as_forest
+from inference.training.classifiers.mr_training import Table, as_forest
+from inference.training.classifiers.settings import MrSettings
 from inference.training.classifiers.systems import CT, MR
 from inference.training.manifest import Case, Split
-from tests.support.classifiers import quiet
+from tests.support.classifiers import QUIET
 
 SETTINGS = MrSettings(trees=10)
 CLASSES = ("cyst", "hcc")
@@ -36,20 +37,19 @@ def cohort(prefix, patients=12, signal=6.0, simulated=False):
     for number in range(4 * patients):
         features = {"TIC: x": signal * (number % 2) + rng.normal(), "T2: x": rng.normal(), "risk factors: x": 0.0}
         case = Case(f"<i>{number}", f"{prefix}{number // 4}", Split.TRAIN, Row(Path("site.csv"), number, {}))
-        entries.append(
-            Entry(case, features, CLASSES[number % 2], 10 + number, Patient(age_years=60, sex="F"), simulated)
-        )
+        patient = Patient(age_years=60, sex="F")
+        entries.append(Entry(case, features, CLASSES[number % 2], 10 + number, patient, simulated, case.patient[::-1]))
     return Cohort(Path("site.csv"), entries)
 
 
 @pytest.fixture
 def model(tmp_path):
-    return runs.train_on(MR, cohort("t"), tmp_path / "model", SETTINGS, quiet)
+    return runs.train_on(MR, cohort("t"), tmp_path / "model", SETTINGS, QUIET)
 
 
 def evaluated(model, lesions, **options):
     current = Model(model.folder, read_card(model.folder))
-    runs.evaluate_on(MR, lesions, current, model.folder.parent / "report.html", quiet, **options)
+    runs.evaluate_on(MR, lesions, current, model.folder.parent / "report.html", QUIET, **options)
     return read_card(model.folder)
 
 
@@ -71,8 +71,13 @@ def test_only_enough_real_patients_and_a_result_above_chance_validate_a_model(mo
     assert evaluated(model, cohort("w")).limits == ()
 
 
+def test_a_cohort_that_lacks_a_class_does_not_validate(model):
+    card = evaluated(model, replace(cohort("v"), entries=cohort("v").entries[::2]))
+    assert not card.validated_on_patients and "for hcc, which no validation patient has" in card.limits[-1]
+
+
 def test_a_model_from_simulation_is_not_validated_by_leaving_out_its_host_patients(tmp_path):
-    model = runs.train_on(MR, cohort("t", simulated=True), tmp_path / "model", SETTINGS, quiet)
+    model = runs.train_on(MR, cohort("t", simulated=True), tmp_path / "model", SETTINGS, QUIET)
     with pytest.raises(CohortError, match="simulated lesions in these patients"):
         evaluated(model, cohort("t"))
     assert not read_card(model.folder).validated_on_patients
@@ -102,20 +107,27 @@ def test_cross_validation_gains_nothing_from_noise_or_from_a_patients_twin_lesio
 def test_a_training_patient_cannot_validate(model, tmp_path):
     (tmp_path / "new.csv").write_text("case,patient,split,type\na,v1,validation,hcc\nb,T3,validation,hcc\n")
     with pytest.raises(TableError, match="line 3: the model was trained on a patient of this name"):
-        runs.evaluate(MR, tmp_path / "new.csv", model.folder, tmp_path / "report.html", None, quiet)
+        runs.evaluate(MR, tmp_path / "new.csv", model.folder, tmp_path / "report.html", None, QUIET)
+
+
+def test_nor_can_training_images_under_a_new_name(model):
+    (known, *_), others = cohort("t").entries, cohort("v")
+    renamed = replace(known, case=replace(known.case, patient="renamed"))
+    with pytest.raises(TableError, match="trained on these images"):
+        evaluated(model, replace(others, entries=[*others.entries, renamed]))
 
 
 def test_refusals(model, tmp_path):
     with pytest.raises(ModelError, match="not an empty folder"):
-        runs.train(MR, tmp_path / "any.csv", model.folder, SETTINGS, None, quiet)
+        runs.train(MR, tmp_path / "any.csv", model.folder, SETTINGS, None, QUIET)
     with pytest.raises(ModelError, match="not ct-lesion-type"):
-        runs.evaluate(CT, tmp_path / "any.csv", model.folder, tmp_path / "report.html", None, quiet)
+        runs.evaluate(CT, tmp_path / "any.csv", model.folder, tmp_path / "report.html", None, QUIET)
     with pytest.raises(ModelError, match="into your models folder"):
-        runs.evaluate(CT, tmp_path / "any.csv", SHIPPED / CT.name, tmp_path / "report.html", None, quiet)
+        runs.evaluate(CT, tmp_path / "any.csv", SHIPPED / CT.name, tmp_path / "report.html", None, QUIET)
     with pytest.raises(CohortError, match="at least 5 patients, and has 4"):
-        runs.train_on(MR, cohort("t", patients=4), tmp_path / "few", SETTINGS, quiet)
+        runs.train_on(MR, cohort("t", patients=4), tmp_path / "few", SETTINGS, QUIET)
     with pytest.raises(CohortError, match="two classes"):
-        runs.train_on(MR, Cohort(Path(), cohort("t").entries[::2]), tmp_path / "cysts", SETTINGS, quiet)
+        runs.train_on(MR, Cohort(Path(), cohort("t").entries[::2]), tmp_path / "cysts", SETTINGS, QUIET)
 
 
 def test_stored_trees_answer_as_scikit_learns_do_even_with_a_class_missing(tmp_path):
