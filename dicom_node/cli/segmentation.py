@@ -1,5 +1,6 @@
 """`liver-node train` and `evaluate` for the segmentation networks."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,14 +10,7 @@ import typer
 
 from dicom_node.cli.messages import explained
 from dicom_node.cli.training_groups import evaluate, train
-
-SUMMARIES = {
-    "ct-organs": "Liver, spleen and vessels on CT.",
-    "ct-lesions": "Liver lesions on CT.",
-    "couinaud": "The liver's segments on CT.",
-    "mr-organs": "Liver and spleen on MR.",
-    "mr-lesions": "Liver lesions on MR.",
-}
+from inference.segmentation.names import DESCRIPTIONS
 
 Cohort = Annotated[
     Path, typer.Argument(exists=True, help="A CSV file with one row for each scan, or a Decathlon folder.")
@@ -58,7 +52,8 @@ def train_network(
             Run(name, cohort, out.resolve(), steps, seed, parent, fold, tuple(sources or ()), terms), READER, Tracker()
         )
     typer.echo(f"Trained on {model.card.training_data[0]}.")
-    typer.echo(f"Next: liver-node evaluate {name} {cohort} --model {out}" + ("" if fold is None else f" --fold {fold}"))
+    same_fold = [] if fold is None else ["--fold", str(fold)]
+    typer.echo(f"Next: liver-node evaluate {shlex.join([name, str(cohort), '--model', str(out), *same_fold])}")
 
 
 def evaluate_network(
@@ -78,21 +73,16 @@ def evaluate_network(
     fold: Annotated[int | None, typer.Option(min=0, max=4, help="Use the fifth that training held out.")] = None,
     models_dir: Annotated[Path | None, typer.Option(help="The site's own models, for the other stages.")] = None,
 ) -> None:
-    import shutil
-
     from dicom_node.labelled import READER
-    from inference.models.card import read_card
-    from inference.models.library import Library, Model
     from inference.training.progress import Tracker
     from inference.training.segmentation.evaluate import Evaluation, evaluate
 
     name = str(context.info_name)
     page = report or Path(f"{name}-report.html")
+    if not model.exists():
+        typer.echo(f"{model} does not exist, so the shipped {name} is evaluated.")
     with _explained():
-        if not model.exists():
-            shutil.copytree(Library().require(name).folder, model)
-            typer.echo(f"Copied the shipped {name} to {model}.")
-        job = Evaluation(name, cohort, Model(model, read_card(model)), page, models_dir, all_unseen, fold)
+        job = Evaluation(name, cohort, model, page, models_dir, all_unseen, fold)
         validation, estimates = evaluate(job, READER, Tracker())
     typer.echo(f"Measured on {validation.on}, with {validation.patients} patients:")
     for figure, estimate in estimates.items():
@@ -110,6 +100,6 @@ def _explained() -> Iterator[None]:
         yield
 
 
-for _name, _summary in SUMMARIES.items():
+for _name, _summary in DESCRIPTIONS.items():
     train.command(_name, help=_summary)(train_network)
     evaluate.command(_name, help=_summary)(evaluate_network)

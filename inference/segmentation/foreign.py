@@ -35,7 +35,7 @@ class ForeignSegmenter:
             structures = {int(label): Structure[str(name).upper()] for label, name in labels.items()}
             steps = config.get_parsed_content("preprocessing").transforms
             inferer = config.get_parsed_content("inferer")
-        except (KeyError, ValueError) as error:
+        except (AttributeError, KeyError, ModuleNotFoundError, RuntimeError, ValueError) as error:
             raise ModelError(
                 f"The bundle in {model.folder} needs `preprocessing` and `inferer` in its configuration, and a label "
                 f'map such as "details": {{"labels": {{"5": "liver"}}}} on its card. Missing or wrong: {error}'

@@ -6,11 +6,12 @@ from inference.models.bundle import load_bundle
 from inference.models.card import ModelError
 from inference.models.library import Model
 from inference.segmentation.foreign import ForeignSegmenter
+from inference.segmentation.names import DESCRIPTIONS
 from inference.segmentation.network import Segmenter
 from inference.segmentation.preprocessing import Preprocessing
 
 PREPROCESSING_KEY = "liver_node_inputs"
-SEGMENTATION_MODELS = ("ct-organs", "ct-lesions", "couinaud", "mr-organs", "mr-lesions")
+SEGMENTATION_MODELS = tuple(DESCRIPTIONS)
 
 
 @lru_cache(maxsize=8)

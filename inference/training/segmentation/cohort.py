@@ -1,5 +1,6 @@
 """Lists a segmentation cohort, from a manifest or a Decathlon folder, and reads its cases."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -26,13 +27,18 @@ STRUCTURE_WORDS = {
     Structure.VENA_CAVA: r"cava|\bivc",
     Structure.GALLBLADDER: "gall",
     Structure.AORTA: "aorta",
-    Structure.KIDNEY: "kidney|renal",
+    Structure.KIDNEY: "kidney|(?<!ad)renal",
     Structure.SPLEEN: "spleen",
-    Structure.LESION: "lesion|tumou?r|cancer|mass|metasta|hcc|nodule",
+    Structure.LESION: "lesion|tumou?r|cancer|mass|metasta|hcc|nodule|neoplas|oma(?![a-z])|cyst(?!ic)|abscess|fnh",
     Structure.LIVER: "liver|hepatic",
 }
 """The first that matches a name decides, so "liver tumour" is a lesion and "kidney tumour" is not."""
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
+IN_PLANE = ndimage.generate_binary_structure(2, 1)[None]
+LEAST_SHARE_IN_IMAGE = 0.8
+"""Of a mask. One that was saved without its scan's position or spacing mostly misses it."""
+MOST_MR_UNDERSHOOT = 0.15
+"""Of the brightest value. Interpolation rings a little below 0."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,11 @@ class Labelled:
     labels: np.ndarray
     labelled: frozenset[int]
     simulated: bool
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest that the same scan has under any name, and as DICOM or NIfTI."""
+        return hashlib.sha256(self.volume.pixels[::2, ::8, ::8].astype(np.float32).tobytes()).hexdigest()[:12]
 
 
 def list_cases(source: Path, column: str, seed: int) -> list[Case]:
@@ -79,32 +90,74 @@ def read_case(case: Case, column: str, usual_modality: Modality, dicom: DicomRea
             simulated = volume.acquisition.manufacturer == PHANTOM_MANUFACTURER
         else:
             volume, simulated = read_volume(image, modality_of(case) or usual_modality)
-        if mask.name.lower().endswith((".nii", ".nii.gz")):
-            numbers = resample_labels(*read_labels(mask), volume.grid)
-            names = _stated_names(case.row) if column == "mask" else {n: str(n) for n in range(1, len(ROMAN) + 1)}
-        else:
-            numbers, stored = dicom.segmentation(mask, volume.grid)
-            names = _stated_names(case.row) if column == "mask" and case.row.text("labels") else dict(stored)
+            _check_scale(volume)
+        is_nifti = mask.name.lower().endswith((".nii", ".nii.gz"))
+        numbers, stored = (_nifti_mask(mask, volume.grid), {}) if is_nifti else dicom.segmentation(mask, volume.grid)
+        labels, table = _structures(numbers, stored, case.row) if column == "mask" else _segments(numbers, stored)
     except UnreadableCaseError as error:
         raise case.row.error(str(error)) from error
-    meaning = _structure if column == "mask" else _segment
-    table = np.zeros(max(int(numbers.max()), *names) + 1, np.uint8)
-    table[list(names)] = [meaning(name) for name in names.values()]
-    if column == "mask" and not case.row.text("labels") and numbers.max() > max(names):
-        raise case.row.error(f'{mask.name} has labels up to {numbers.max()}. Name them in labels, as in "6=liver".')
-    labels = table[numbers]
-    if column == "mask" and not all(
-        map(meaning, names.values())
-    ):  # a SEG's other segments, such as vessels, may lie on top of the liver
-        labels[(labels == 0) & (numbers > 0) & _enclosed(labels == Structure.LIVER)] = Structure.LIVER
-    if not (labels == Structure.LIVER if column == "mask" else labels).any():
-        raise case.row.error(f"{mask.name} marks no liver within the image. Its labels: {', '.join(names.values())}.")
     labelled = frozenset(table.tolist()) - {0}
     return Labelled(case, volume, _phase(case.row), labels, labelled, simulated or bool(case.row.flag("simulated")))
 
 
-def _enclosed(mask: np.ndarray) -> np.ndarray:
-    return np.asarray(ndimage.binary_fill_holes(mask, ndimage.generate_binary_structure(2, 1)[None]))
+def _check_scale(volume: Volume) -> None:
+    """NIfTI does not say what its values are, and cohorts are often stored normalised."""
+    low, high = volume.pixels.min(), volume.pixels.max()
+    if low >= 0 if volume.modality is Modality.CT else low < -MOST_MR_UNDERSHOOT * high:
+        raise UnreadableCaseError(
+            f"the image is taken for {volume.modality}, but its values run from {low:g} to {high:g}. "
+            "Check its modality. CT must be in Hounsfield units, and MR must have air at 0."
+        )
+
+
+def _nifti_mask(path: Path, grid: Grid) -> np.ndarray:
+    drawn, own_grid = read_labels(path)
+    numbers = resample_labels(drawn, own_grid, grid)
+    if np.count_nonzero(numbers) * grid.voxel_ml < LEAST_SHARE_IN_IMAGE * np.count_nonzero(drawn) * own_grid.voxel_ml:
+        raise UnreadableCaseError(f"much of {path.name} lies outside the image. Save it with the image's geometry.")
+    return numbers
+
+
+def _structures(numbers: np.ndarray, stored: Mapping[int, str], row: Row) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and the table that gives each number's. `stored` are a SEG's names."""
+    stated = row.text("labels")
+    names = stored if stored and not stated else _stated_names(row)
+    if not stated and numbers.max() > max(names):
+        raise UnreadableCaseError(f'the mask has labels up to {numbers.max()}. Name them in labels, as in "6=liver".')
+    table = _table(numbers, names, _structure)
+    labels = table[numbers]
+    if not (labels == Structure.LIVER).any():
+        raise UnreadableCaseError(f"the mask marks no liver. Its labels: {_listed(names)}.")
+    if stored and (others := (numbers > 0) & (labels == 0)).any():  # a SEG's segments may lie on top of each other
+        within = others & ndimage.binary_fill_holes(labels == Structure.LIVER, IN_PLANE)
+        if within.any() and not stated:
+            raise UnreadableCaseError(
+                f"the segment {stored[int(numbers[within][0])]!r} lies in the liver, and may be a lesion. "
+                f'Say in labels which to use, as in "{USUAL_LABELS}". The segments: {_listed(stored)}.'
+            )
+        labels[within] = Structure.LIVER
+    return labels, table
+
+
+def _segments(numbers: np.ndarray, stored: Mapping[int, str]) -> tuple[np.ndarray, np.ndarray]:
+    names = stored or dict(enumerate(ROMAN, start=1))
+    if numbers.max() > max(names):
+        raise UnreadableCaseError(f"the segments are numbered up to {numbers.max()}, and must be 1 to 8.")
+    table = _table(numbers, names, _segment)
+    labels = table[numbers]
+    if not labels.any():
+        raise UnreadableCaseError(f"the mask marks no Couinaud segment. Its labels: {_listed(names)}.")
+    return labels, table
+
+
+def _table(numbers: np.ndarray, names: Mapping[int, str], meaning: Callable[[str], int]) -> np.ndarray:
+    table = np.zeros(max(int(numbers.max()), *names) + 1, np.uint8)
+    table[list(names)] = [meaning(name) for name in names.values()]
+    return table
+
+
+def _listed(names: Mapping[int, str]) -> str:
+    return ", ".join(f"{number}={name}" for number, name in names.items())
 
 
 def _stated_names(row: Row) -> dict[int, str]:
@@ -121,7 +174,9 @@ def _structure(name: str) -> int:
 
 
 def _segment(name: str) -> int:
-    """From names such as "4", "Segment IVa" and "liver_segment_7"."""
+    """From names such as "4", "Segment IVa" and "liver_segment_7", and not "Tumour 2"."""
+    if _structure(name) not in (0, Structure.LIVER):
+        return 0
     match = re.search(r"(?<![a-z\d])([1-8]|i{1,3}|iv|vi{0,3})[ab]?$", name.strip().lower())
     return 0 if not match else int(match[1]) if match[1].isdigit() else ROMAN.index(match[1]) + 1
 
@@ -138,7 +193,7 @@ def _decathlon(folder: Path, seed: int) -> list[Case]:
     path = folder / DECATHLON_FILE
     try:
         dataset = json.loads(path.read_bytes())
-        labels = ", ".join(f"{number}={name}" for number, name in dataset["labels"].items() if _structure(name))
+        labels = _listed({int(number): name for number, name in dataset["labels"].items() if _structure(name)})
         modality = "CT" if dataset["modality"]["0"].upper() == "CT" else "MR"
         rows = []
         for number, entry in enumerate(dataset["training"], start=1):

@@ -1,16 +1,18 @@
 """Validates a segmentation model on patients that it never saw, and writes its card and a report."""
 
 import math
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from inference.models.card import ModelError, Validation, write_card
-from inference.models.library import Library, Model
+from inference.models.card import Card, Validation, write_card
+from inference.models.library import Library
 from inference.structures import Structure
 from inference.tables import TableError
+from inference.training.cards import model_to_validate, refuse_training_images
 from inference.training.manifest import Case, Split, fold
 from inference.training.metrics import Estimate, bootstrap
 from inference.training.progress import Tracker
@@ -33,7 +35,8 @@ SIZE_BANDS_MM = {
 class Evaluation:
     name: str
     cohort: Path
-    model: Model
+    folder: Path
+    """The model's. One that does not exist gets a copy of the shipped model, once that has been evaluated."""
     page: Path
     models_dir: Path | None = None
     all_unseen: bool = False
@@ -42,16 +45,16 @@ class Evaluation:
 
 def evaluate(job: Evaluation, dicom: DicomReader, track: Tracker) -> tuple[Validation, dict[str, Estimate]]:
     """A lesion model is tried on simulated lesions where the cohort's masks mark none, and its card says so."""
-    recipe, card = RECIPES[job.name], job.model.card
-    if card.name != job.name:
-        raise ModelError(f"{job.model.folder} holds {card.name}, not {job.name}.")
-    library, cases = Library(job.models_dir, on_trial=job.model), _unseen(job)
+    model = model_to_validate(job.folder, job.name) if job.folder.exists() else Library().require(job.name)
+    recipe, card = RECIPES[job.name], model.card
+    library, cases = Library(job.models_dir, on_trial=model), _unseen(job, card)
 
     def scans(what: str) -> Iterator[Labelled]:
         for case in track.each(cases, what):
-            scan = read_case(case, recipe.column, recipe.modality, dicom)
+            scan = read_case(case, recipe.task.column, recipe.modality, dicom)
             if scan.volume.modality is not recipe.modality:
                 raise case.row.error(f"it is {scan.volume.modality}, and {job.name} is for {recipe.modality}.")
+            refuse_training_images(card, [scan])
             yield scan
 
     kinds = [(scan.simulated, bool((scan.labels == Structure.LESION).any())) for scan in scans("Reading the cohort")]
@@ -65,19 +68,21 @@ def evaluate(job: Evaluation, dicom: DicomReader, track: Tracker) -> tuple[Valid
     estimates, counts = _estimates(trials)
     validation = Validation(
         on="patients" if real else "simulation",
-        cohort=job.cohort.stem,
+        cohort=job.cohort.resolve().stem,
         patients=len({trial.patient for trial in trials}),
         figures={name: round(e.value, 4) for name, e in estimates.items() if not math.isnan(e.value)} | counts,
     )
     write_page(job.page, card, validation, estimates, trials)
     if job.fold is None:
         others = (earlier for earlier in card.validation if earlier.cohort != validation.cohort)
-        write_card(job.model.folder, card.model_copy(update={"validation": (*others, validation)}))
+        if not job.folder.exists():
+            shutil.copytree(model.folder, job.folder)
+        write_card(job.folder, card.model_copy(update={"validation": (*others, validation)}))
     return validation, estimates
 
 
-def _unseen(job: Evaluation) -> list[Case]:
-    recipe, details = RECIPES[job.name], job.model.card.details
+def _unseen(job: Evaluation, card: Card) -> list[Case]:
+    recipe, details = RECIPES[job.name], card.details
     seed = int(str(details.get("seed", 0)))
     cases = usable_cases(recipe, job.cohort, seed)
     training = [case for case in cases if case.split is Split.TRAIN]
@@ -93,11 +98,11 @@ def _unseen(job: Evaluation) -> list[Case]:
     if not (as_trained or stated or job.all_unseen):
         raise TableError(
             f"{job.cohort} is not split as the model's training cohort was, so it may have seen these patients. "
-            "Give the manifest a split column, or say --all-unseen if it has seen none."
+            "Give the same --fold as in training, or the manifest a split column, or --all-unseen if it has seen none."
         )
     unseen = [case for case in cases if case.patient in held_out and modality_of(case) in (None, recipe.modality)]
     if not unseen:
-        raise TableError(f"{job.cohort} has no validation case for {job.name}.")
+        raise TableError(f"{job.cohort} has no {recipe.modality} validation case with a file in {recipe.task.column}.")
     return unseen
 
 

@@ -47,7 +47,7 @@ def _overlays(trials: list[Trial]) -> Figure:
         for labels, colour in ((picture.truth, "lime"), (picture.found, "red")):
             for label in np.unique(labels[labels > 0]):
                 panel.contour(labels == label, [0.5], colors=colour, linewidths=0.7)
-        panel.set_title(trial.case)
+        panel.set_title(trial.case, parse_math=False)
     return figure
 
 

@@ -30,7 +30,6 @@ class Task(Enum):
 
 @dataclass(frozen=True)
 class Recipe:
-    description: str
     task: Task
     inputs: Preprocessing
     sample: Callable[[Sequence[Scan], Shape, Preprocessing, np.random.Generator], Patch]
@@ -43,10 +42,6 @@ class Recipe:
     modality: Modality = Modality.CT
     first_kernel: Shape = (3, 3, 3)
     learning_rate: float = 3e-3
-
-    @property
-    def column(self) -> str:
-        return self.task.column
 
     @property
     def learns_from(self) -> set[Modality]:
@@ -84,7 +79,6 @@ class Recipe:
 
 RECIPES = {
     "ct-organs": Recipe(
-        "Liver, spleen, aorta, vena cava, portal vein, gallbladder and kidneys on CT, in any phase.",
         Task.ORGANS,
         Preprocessing((4.0, 2.0, 2.0), CT_WINDOW_HU, "hounsfield"),
         sampling.ct_organ_patch,
@@ -95,7 +89,6 @@ RECIPES = {
         limits=("Portal scans are redrawn to stand in for the other phases. The figures are for the cohort's own.",),
     ),
     "ct-lesions": Recipe(
-        "The liver's fine outline and its lesions on CT, in one phase at a time.",
         Task.LESIONS,
         Preprocessing((2.5, 1.25, 1.25), CT_WINDOW_HU, "hounsfield"),
         sampling.ct_lesion_patch,
@@ -109,7 +102,6 @@ RECIPES = {
         ),
     ),
     "couinaud": Recipe(
-        "Couinaud segments 1 to 8 on CT, from the liver's shape and vessels.",
         Task.SEGMENTS,
         Preprocessing((5.0, 3.0, 3.0), (-60.0, 60.0), "hounsfield_above_liver"),
         sampling.couinaud_patch,
@@ -120,7 +112,6 @@ RECIPES = {
         limits=("It always draws eight segments, so it is wrong after a resection.",),
     ),
     "mr-organs": Recipe(
-        "Liver and spleen on MR of any contrast, with the great vessels as learnt from CT.",
         Task.ORGANS,
         Preprocessing((4.5, 1.75, 1.75), (0.0, 1.4), "bright_tissue"),
         sampling.mr_organ_patch,
@@ -134,7 +125,6 @@ RECIPES = {
         ),
     ),
     "mr-lesions": Recipe(
-        "The liver's fine outline and its lesions on MR, in one sequence at a time.",
         Task.LESIONS,
         Preprocessing((4.0, 1.5, 1.5), (0.0, 3.0), "liver"),
         sampling.mr_lesion_patch,

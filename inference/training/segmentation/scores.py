@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from monai.metrics import compute_average_surface_distance
 from scipy import ndimage
 
 from inference.grid import Grid
@@ -28,10 +30,8 @@ def surface_distance_mm(truth: np.ndarray, found: np.ndarray, grid: Grid) -> flo
     """The mean distance from each surface to the other. NaN where either mask is empty."""
     if not (truth.any() and found.any()):
         return math.nan
-    box = grid.box_around(truth | found)
-    first, second = (mask[box] & ~ndimage.binary_erosion(mask[box]) for mask in (truth, found))
-    distances = [ndimage.distance_transform_edt(~a, grid.spacing_mm)[b] for a, b in ((first, second), (second, first))]
-    return float(np.concatenate(distances).mean())
+    first, second = (torch.from_numpy(mask)[None, None] for mask in (truth, found))
+    return float(compute_average_surface_distance(first, second, True, symmetric=True, spacing=grid.spacing_mm))
 
 
 def detections(truth: np.ndarray, found: np.ndarray, grid: Grid) -> list[Detection]:

@@ -13,9 +13,11 @@ from inference.models.card import Card, ModelError, Scope
 from inference.models.library import Model
 from inference.resampling import resample_labels
 from inference.segmentation.loading import PREPROCESSING_KEY
+from inference.segmentation.names import DESCRIPTIONS
 from inference.segmentation.resizing import resize
 from inference.study import Modality
 from inference.tables import TableError
+from inference.training.cards import require_empty
 from inference.training.manifest import Case, Split, fold
 from inference.training.progress import Tracker
 from inference.training.segmentation.cohort import DicomReader, Labelled, list_cases, modality_of, read_case
@@ -43,8 +45,7 @@ class Run:
 
 def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
     recipe, steps = RECIPES[run.name], run.steps or RECIPES[run.name].steps
-    if run.out.exists() and any(run.out.iterdir()):
-        raise ModelError(f"{run.out} is not empty. Give a new folder, so that no model is overwritten.")
+    require_empty(run.out)
     torch.manual_seed(run.seed)
     network = build_network(recipe.network)
     if run.start_from:
@@ -54,15 +55,16 @@ def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
         held_out = fold((case.patient for case in cases), run.held_out_fold, run.seed)
         cases = [case for case in cases if case.patient not in held_out]
     if not cases:
-        raise TableError(f"{run.cohort} has no training case for {run.name}.")
+        raise TableError(f"{run.cohort} has no training case for {run.name} with a file in {recipe.task.column}.")
 
-    scans, simulated = [], []
+    scans, simulated, fingerprints = [], [], set()
     for case in track.each(cases, "Reading the cohort"):
-        labelled = read_case(case, recipe.column, recipe.modality, dicom)
+        labelled = read_case(case, recipe.task.column, recipe.modality, dicom)
         if labelled.volume.modality not in recipe.learns_from:
             raise case.row.error(f"it is {labelled.volume.modality}, and {run.name} is for {recipe.modality}.")
         scans.append(scan_of(labelled, recipe))
         simulated.append(labelled.simulated)
+        fingerprints.add(labelled.fingerprint)
 
     inputs = [run.name, steps, run.seed, run.start_from and run.start_from.card.sha256, [c.row.cells for c in cases]]
     checkpoint = run.out.with_name(f".{run.out.name}-{_digest(inputs)}.checkpoint")
@@ -79,15 +81,14 @@ def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
             checkpoint=checkpoint,
             on_step=lambda step, loss: report(step, f"loss {loss:.3f}"),
         )
-    model = write_model(run, network, cases, only_simulated=all(simulated))
+    model = _write_model(run, network, cases, fingerprints, only_simulated=all(simulated))
     checkpoint.unlink()
     return model
 
 
 def usable_cases(recipe: Recipe, cohort: Path, seed: int) -> list[Case]:
-    return [
-        case for case in list_cases(cohort, recipe.column, seed) if modality_of(case) in (None, *recipe.learns_from)
-    ]
+    cases = list_cases(cohort, recipe.task.column, seed)
+    return [case for case in cases if modality_of(case) in (None, *recipe.learns_from)]
 
 
 def patients_digest(cases: Iterable[Case]) -> str:
@@ -95,20 +96,27 @@ def patients_digest(cases: Iterable[Case]) -> str:
     return _digest(sorted({case.patient for case in cases}))
 
 
-def write_model(run: Run, network: torch.nn.Module, cases: list[Case], *, only_simulated: bool) -> Model:
+def _write_model(
+    run: Run, network: torch.nn.Module, cases: list[Case], fingerprints: set[str], *, only_simulated: bool
+) -> Model:
     recipe, parent = RECIPES[run.name], run.start_from.card if run.start_from else None
     steps, patients = run.steps or recipe.steps, len({case.patient for case in cases})
     summary = f"{len(cases)} scans of {patients} {'simulated ' * only_simulated}patients, for {steps} steps"
+    seen = fingerprints.union(parent.model_dump()["details"].get("training_studies", ()) if parent else ())
     card = Card(
         name=run.name,
         version=_digest([float(weight.detach().sum()) for weight in network.parameters()]),
-        description=recipe.description,
+        description=DESCRIPTIONS[run.name],
         trained_on="simulation" if only_simulated and not parent else recipe.trained_on,
         training_data=tuple(dict.fromkeys((summary, *run.sources, *(parent.training_data if parent else ())))),
         terms=" ".join(dict.fromkeys(filter(None, (run.terms, parent.terms if parent else "")))),
         scope=Scope(modality=recipe.modality.value),
         limits=recipe.limits,
-        details={"seed": run.seed, "training_patients_digest": patients_digest(cases)},
+        details={
+            "seed": run.seed,
+            "training_patients_digest": patients_digest(cases),
+            "training_studies": [*sorted(seen)],
+        },
     )
     config = {"network_def": recipe.network, PREPROCESSING_KEY: asdict(recipe.inputs)}
     return save_bundle(run.out, network, config, card)

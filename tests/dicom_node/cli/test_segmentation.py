@@ -12,6 +12,7 @@ from dicom_node.cli import application
 from dicom_node.demo.series import write_study
 from dicom_node.labelled import READER
 from inference.models.card import read_card
+from inference.models.library import SHIPPED
 from inference.phases.protocol import Phase
 from inference.structures import Structure
 from inference.study import Modality
@@ -40,6 +41,8 @@ def decathlon(tmp_path_factory):
         labels = anatomy.liver.astype(np.uint8) + (anatomy.lesions > 0)
         sitk.WriteImage(anatomy.grid.image(labels), folder / f"mask_{seed}.nii")
         sitk.WriteImage(anatomy.grid.image(anatomy.structures), folder / f"organs_{seed}.nii")
+    sitk.WriteImage(image + 2000, folder / "shifted.nii")
+    sitk.WriteImage(replace(anatomy.grid, origin_mm=(-300, -140, -125)).image(labels), folder / "moved.nii")
     dataset = {
         "modality": {"0": "CT"},
         "labels": {"0": "background", "1": "liver", "2": "cancer"},
@@ -67,13 +70,28 @@ def test_a_model_is_fine_tuned_evaluated_and_installed(decathlon, tmp_path):
 
     listed = {card["name"]: card for card in json.loads(run("models", "--json", "--models-dir", model.parent).stdout)}
     assert listed["ct-lesions"]["folder"] == str(model) and not listed["ct-lesions"]["validated_on_patients"]
-    assert "is not empty" in run("train", "ct-lesions", decathlon, "--out", model).output
+    assert "not an empty folder" in run("train", "ct-lesions", decathlon, "--out", model).output
     assert "was trained on" in run("evaluate", "ct-lesions", decathlon, "--model", model, "--all-unseen").output
+
+    renamed = decathlon / "renamed.csv"
+    renamed.write_text(
+        "case,patient,split,image,mask\na,a,test,liver_0.nii,mask_0.nii\nb,b,test,liver_1.nii,mask_1.nii"
+    )
+    assert "trained on these images" in run("evaluate", "ct-lesions", renamed, "--model", model).output
 
 
 def test_a_model_is_not_evaluated_on_patients_that_it_may_have_seen(decathlon, tmp_path):
     refused = run("evaluate", "ct-organs", decathlon, "--model", tmp_path / "ct-organs")
     assert refused.exit_code == 1 and "may have seen these patients" in refused.output
+    assert not (tmp_path / "ct-organs").exists()
+
+
+def test_a_shipped_model_is_evaluated_as_a_copy(decathlon, tmp_path):
+    words = "evaluate", "ct-organs", decathlon, "--all-unseen", "--report", tmp_path / "report.html", "--model"
+    assert "would replace this card" in run(*words, SHIPPED / "ct-organs").output
+    assert run(*words, tmp_path / "ct-organs").exit_code == 0
+    *earlier, latest = read_card(tmp_path / "ct-organs").validation
+    assert tuple(earlier) == read_card(SHIPPED / "ct-organs").validation and latest.figures["liver_dice"] > 0.85
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -93,6 +111,8 @@ def test_every_recipe_draws_patches_of_its_shape_and_classes(decathlon, name):
         ("liver_0.nii,mask_0.nii,1=lever", "labels is '1=lever'"),
         ("liver_0.nii,mask_0.nii,9=liver", "marks no liver"),
         ("dataset.json,mask_0.nii,", "no NIfTI image"),
+        ("shifted.nii,mask_1.nii,", "CT must be in Hounsfield units"),
+        ("liver_1.nii,moved.nii,", "lies outside the image"),
         ("absent.nii,mask_0.nii,", "does not exist"),
     ],
 )
@@ -100,6 +120,40 @@ def test_a_faulty_case_is_named_with_its_line(decathlon, row, cause):
     (decathlon / "cohort.csv").write_text(f"case,patient,image,mask,labels\na,a,{row}\n")
     with pytest.raises(TableError, match=f"line 2: .*{cause}"):
         read_case(list_cases(decathlon / "cohort.csv", "mask", 0)[0], "mask", Modality.CT, READER)
+
+
+def test_a_ct_is_not_taken_for_mr(decathlon, tmp_path):
+    (decathlon / "unstated.csv").write_text("case,patient,split,image,mask\na,a,train,liver_0.nii,mask_0.nii\n")
+    assert "Check its modality" in run("train", "mr-organs", decathlon / "unstated.csv", "--out", tmp_path).output
+
+
+def read_seg(decathlon, names, column="mask", labels=""):
+    """A SEG whose second segment lies within its first."""
+
+    def segmentation(path, grid):
+        numbers = np.zeros(grid.shape, np.uint16)
+        numbers[5:10, 20:40, 20:40], numbers[7, 30, 30] = 1, 2
+        return numbers, dict(enumerate(names, start=1))
+
+    (decathlon / "seg.csv").write_text(f"case,patient,image,{column},labels\na,a,liver_0.nii,dataset.json,{labels}\n")
+    [case] = list_cases(decathlon / "seg.csv", column, 0)
+    return read_case(case, column, Modality.CT, replace(READER, segmentation=segmentation)).labels[7, 30, 29:31]
+
+
+@pytest.mark.parametrize("name", ["Tumor_1", "Hepatocellular carcinoma", "Neoplasm, Primary", "Liver cyst"])
+def test_a_lesion_is_known_by_its_usual_names(decathlon, name):
+    assert list(read_seg(decathlon, ["Liver", name])) == [Structure.LIVER, Structure.LESION]
+
+
+@pytest.mark.parametrize("name", ["Segment_2", "adrenal_gland_right"])
+def test_an_unknown_segment_in_the_liver_is_taken_for_liver_only_on_request(decathlon, name):
+    with pytest.raises(TableError, match=f"'{name}' lies in the liver"):
+        read_seg(decathlon, ["Liver", name])
+    assert list(read_seg(decathlon, ["Liver", name], labels="1=liver")) == [Structure.LIVER, Structure.LIVER]
+
+
+def test_a_numbered_tumour_is_no_couinaud_segment(decathlon):
+    assert list(read_seg(decathlon, ["Liver segment IVa", "Tumour 2"], "segments")) == [4, 0]
 
 
 def test_a_seg_picks_its_volume_from_a_dicom_folder(tmp_path):
