@@ -15,6 +15,8 @@ SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
 MASS_ML = 15.0
 """From about 3 cm a lesion has a necrotic or enhancing inside that networks leave out."""
+CERTAIN = 0.999
+"""A mass this sure needs no contrast: it may show by its texture, or fill the place of the liver around it."""
 CLOSING_MM = 5.0
 MOST_SHARE_ELSEWHERE = 0.5
 OUTGROWS = 1.5
@@ -52,14 +54,15 @@ def merge(sightings: list[Sighting], grid: Grid, allowed: np.ndarray) -> Detecti
         for number, tight in enumerate(ndimage.find_objects(parts), start=1):
             box = grid.widen(tight, CLOSING_MM)
             mask, odds = parts[box] == number, sighting.odds[box]
-            if mask.sum() * grid.voxel_ml < SMALLEST_ML or allowed[box][mask].mean() < 1 - MOST_SHARE_ELSEWHERE:
+            volume_ml = mask.sum() * grid.voxel_ml
+            if volume_ml < SMALLEST_ML or allowed[box][mask].mean() < 1 - MOST_SHARE_ELSEWHERE:
                 continue
             confidence = _confidence(odds[mask])
+            if confidence < sighting.least_confidence:
+                continue
             around = allowed[box] & (odds <= NOT_A_LESION_ODDS)
-            if (
-                confidence < sighting.least_confidence
-                or _contrast(sighting.values[box], mask, around) < sighting.least_contrast
-            ):
+            is_certain_mass = volume_ml >= MASS_ML and confidence >= CERTAIN
+            if not is_certain_mass and _contrast(sighting.values[box], mask, around) < sighting.least_contrast:
                 continue
             confidences[box][mask] = np.maximum(confidences[box][mask], confidence)
             if mask.sum() > OUTGROWS * earlier_voxels[np.unique(earlier[box][mask])].sum():

@@ -53,3 +53,10 @@ def test_what_is_doubtful_unseen_tiny_or_in_another_organ_is_dropped():
     assert not lesions(seen(Phase.PORTAL, nodule, contrast_hu=-3)).any()
     assert not lesions(seen(Phase.PORTAL, ball((15, 30, 30), 1.5))).any()
     assert not lesions(seen(Phase.PORTAL, nodule), allowed=~ball((15, 30, 30), 7.5)).any()
+
+
+def test_only_a_certain_mass_is_kept_at_the_livers_own_brightness():
+    mass, nodule = ball((15, 30, 30), 20), ball((15, 30, 30), 12)
+    assert np.array_equal(lesions(seen(Phase.PORTAL, mass, odds=8.0, contrast_hu=0)), mass)
+    assert not lesions(seen(Phase.PORTAL, mass, odds=5.0, contrast_hu=0)).any()
+    assert not lesions(seen(Phase.PORTAL, nodule, odds=8.0, contrast_hu=0)).any()
