@@ -36,6 +36,10 @@ class AnalysisError(Exception):
         self.detail = f"{summary}: {detail}" if detail else summary
 
 
+class OutOfTimeError(AnalysisError):
+    """Not worth another attempt, which would keep the other studies waiting as long again."""
+
+
 class Stopped(Exception):
     """The node is shutting down."""
 
@@ -102,7 +106,7 @@ class Analyst:
             if self._stopping.is_set():
                 raise Stopped
             if time.monotonic() > deadline:
-                raise AnalysisError(f"the analysis took more than {seconds} s (limits.analysis_seconds)")
+                raise OutOfTimeError(f"the analysis took more than {seconds} s (limits.analysis_seconds)")
             if self._resident_mb() > memory_mb:
                 raise AnalysisError(f"the analysis needed more than {memory_mb} MB (limits.analysis_memory_mb)")
         try:

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from dicom_node.config import Config
 from dicom_node.job import Job, Outcome, ResultFile, ResultKind, Status
 from dicom_node.service import delivery, routing, triage
-from dicom_node.service.analyst import AnalysisError, Analyst, Stopped
+from dicom_node.service.analyst import AnalysisError, Analyst, OutOfTimeError, Stopped
 from dicom_node.service.patient_facts import get_facts
 from storage import files, journal, studies
 from storage.index import Index
@@ -126,6 +126,11 @@ class Examination:
         except Stopped:
             with self._study() as (_, study):
                 studies.make_due(study, now(), "the node was stopped")
+            return
+        except OutOfTimeError as error:
+            log.warning("Study %d: %s", self.study_id, error)
+            with self._study() as (_, study):
+                studies.conclude(study, State.FAILED, error.detail)
             return
         except AnalysisError as error:
             log.warning("Study %d: %s", self.study_id, error)

@@ -6,6 +6,7 @@ from pynetdicom.dsutils import encode
 
 from dicom_node.job import Outcome, Status
 from dicom_node.service import housekeeping, operations
+from dicom_node.service.analyst import OutOfTimeError
 from dicom_node.service.examination import Examination
 from dicom_node.service.patient_facts import set_facts
 from inference.facts import ClinicalFacts
@@ -290,3 +291,15 @@ def test_images_that_the_index_does_not_know_are_shown_and_not_lost(bench):
     assert bench.summary(study).state is State.HELD
     bench.process(study[:1])
     assert told(bench.pacs.received[0])["images"] == 3
+
+
+def test_an_analysis_that_runs_out_of_time_fails_at_once(bench):
+    def hang():
+        raise OutOfTimeError("the analysis took more than 900 s")
+
+    bench.during_analysis = hang
+    study = series()
+    bench.process(study)
+    failed = bench.summary(study)
+    assert (failed.state, failed.reason) == (State.FAILED, "the analysis took more than 900 s")
+    assert (len(bench.jobs), bench.pacs.received) == (1, [])
