@@ -66,7 +66,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
     reference = seen.protocol.reference
     if region is Region.UNSTATED and reference and is_no_trunk(seen.organs_of(reference.volume)):
         return Outcome(Status.SKIPPED, "The headers name no abdomen, and the images show a part as narrow as a head.")
-    if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now())):
+    if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now(), job.phase_rules)):
         return Outcome(Status.INCOMPLETE, awaited)
     models = [model.card for model in library.installed()]
     identity = _identity(source, [used, study.facts, sorted(job.analyses), models])
