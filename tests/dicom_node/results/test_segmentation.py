@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -162,3 +163,19 @@ def test_a_lesion_of_one_voxel_at_the_edge_of_the_crop(healthy, tmp_path):
     findings = replace(findings, anatomy=replace(findings.anatomy, lesions=numbers), lesions=(lesion,))
     seg = read_result(write_results(findings, healthy, tmp_path, "id"), ResultKind.SEG)
     assert seg.pixel_array[-1].sum() == 1
+
+
+def test_thirty_lesions_on_six_hundred_slices_cost_only_the_frames_that_they_lie_on(tmp_path):
+    scan = Scan(matrix=(64, 80), pixel_mm=(2.2, 2.2), heights_mm=tuple(np.arange(600) / 2 - 150))
+    source = save_and_read(scan.instances(balls(30)), tmp_path / "in")
+    findings = findings_for(source)
+    tracemalloc.start()
+    seg = segmentation_of(findings, source)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    pixels = source.study.volumes[0].pixels
+    assert len(seg.SegmentSequence) == 32
+    assert seg.NumberOfFrames == sum(len(np.unique(plane[plane >= LIVER])) for plane in pixels)
+    assert len(seg.PixelData) == seg.NumberOfFrames * pixels[0].size / 8
+    assert peak < 32 * pixels.size / 2, "as much as half a volume for each segment"

@@ -6,7 +6,7 @@ from pydicom import uid
 
 from dicom_node.job import ResultKind
 from dicom_node.network import sender
-from dicom_node.service import delivery
+from dicom_node.service import delivery, operations
 from storage.tables import DeliveryState, State
 from tests.support.network import HOST, Pacs, series
 from tests.support.quick_analysis import CLASSES
@@ -103,3 +103,18 @@ def test_echo_says_why_it_failed(bench):
     for _ in range(10):
         with pytest.raises(sender.PeerError, match="rejected LIVER_AI calling PACS: Calling AE title not recognised"):
             sender.echo(bench.live.current(), "pacs")
+
+
+def test_a_pacs_that_rejects_our_title_is_shown_backed_off_and_sent_to_again_on_request(bench):
+    bench.pacs.ae.require_calling_aet = ["SOMEONE_ELSE"]
+    study = series()
+    bench.process(study)
+    assert "Calling AE title not recognised" in bench.summary(study).reason
+    detail = bench.detail(study)
+    assert all(result.deliveries[0].due_at > detail.steps[-1].at for result in detail.analyses[0].results)
+    assert not bench.pacs.received
+
+    bench.pacs.ae.require_calling_aet = []
+    assert operations.resend(bench.index, bench.live.current(), detail.study.id, actor="test") == 4
+    delivery.deliver(bench.live.current(), bench.index, "pacs")
+    assert (bench.summary(study).state, len(bench.pacs.received)) == (State.DELIVERED, 4)
