@@ -9,9 +9,10 @@ from pydicom.dataset import Dataset
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 from pynetdicom.association import Association
 
+from dicom_node.damage import DAMAGE
 from dicom_node.demo.errors import DemoError
 from dicom_node.network.sender import tune
-from dicom_node.reading.files import DAMAGE, Instance
+from dicom_node.reading.files import Instance
 
 HOST = "127.0.0.1"
 PACS_TITLE, NODE_TITLE = "DEMO_PACS", "LIVER_AI"

@@ -13,7 +13,7 @@ from pydicom.sequence import Sequence
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import DA, DT, TM
 
-from dicom_node.reading.files import DAMAGE
+from dicom_node.damage import DAMAGE
 
 Key = str | int
 """A keyword, or the tag of a private attribute."""

@@ -1,7 +1,6 @@
 """Finds DICOM files and reads their headers."""
 
 import io
-import struct
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,27 +8,11 @@ from typing import BinaryIO
 
 import pydicom
 from pydicom.dataset import Dataset
-from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.misc import is_dicom
 from pydicom.uid import DeflatedExplicitVRLittleEndian, MediaStorageDirectoryStorage
 
-DAMAGE = (
-    AttributeError,
-    BytesLengthException,
-    EOFError,
-    InvalidDicomError,
-    LookupError,
-    OSError,
-    OverflowError,
-    RuntimeError,
-    StopIteration,
-    TypeError,
-    ValueError,
-    struct.error,
-    zlib.error,
-)
-"""What pydicom and its codecs raise on damaged bytes."""
+from dicom_node.damage import DAMAGE
 
 IDENTIFIERS = ("SOPInstanceUID", "SOPClassUID", "SeriesInstanceUID", "StudyInstanceUID")
 MAX_INFLATED_MB = 512

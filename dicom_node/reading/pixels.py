@@ -9,8 +9,8 @@ import numpy as np
 import pydicom
 from pydicom.pixels import iter_pixels
 
+from dicom_node.damage import DAMAGE
 from dicom_node.reading import codecs
-from dicom_node.reading.files import DAMAGE
 from dicom_node.reading.images import Image
 from dicom_node.reading.layout import Layout
 from inference.study import Modality, UnreadablePixelsError

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pydicom
 
+from dicom_node.damage import DAMAGE
 from dicom_node.reading.attributes import Attributes
-from dicom_node.reading.files import DAMAGE, UnusableError, refuse_excessive_inflation
+from dicom_node.reading.files import UnusableError, refuse_excessive_inflation
 from dicom_node.reading.images import MAX_SIDE_PIXELS, geometry_of
 from inference.grid import Grid
 

@@ -1,6 +1,5 @@
 """The few attributes by which the service files an instance. No pixels are read."""
 
-import struct
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -8,31 +7,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pydicom.dataset import Dataset
-from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import read_dataset, read_partial
 from pydicom.tag import BaseTag
 from pydicom.uid import UID
 
+from dicom_node.damage import DAMAGE
 from dicom_node.results.identity import is_ours
 from storage.tables import StudyRow
 
 _LAST_TAG = 0x00280100  # Bits Allocated
 _LONGEST_TEXT = 200
 _LONGEST_VALUE_BYTES = 2**16
-_MALFORMED = (
-    AttributeError,
-    BytesLengthException,
-    EOFError,
-    InvalidDicomError,
-    LookupError,
-    NotImplementedError,
-    OSError,
-    OverflowError,
-    RecursionError,
-    TypeError,
-    ValueError,
-    struct.error,
-)
 
 
 class UnreadableHeader(Exception):
@@ -76,7 +61,7 @@ def read_header(file: BinaryIO, syntax: UID) -> Header:
     try:
         encoding = syntax.is_implicit_VR, syntax.is_little_endian
         return _header(read_dataset(file, *encoding, stop_when=_is_past_header, defer_size=_LONGEST_VALUE_BYTES))
-    except _MALFORMED as error:
+    except DAMAGE as error:
         raise UnreadableHeader(f"the header cannot be read ({type(error).__name__})") from None
 
 
