@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from dicom_node.facts.kinds import QUESTIONS, TESTS, lab_value
 from inference.facts import LABORATORY, ClinicalFacts, FactError, LabValue
@@ -74,7 +75,7 @@ def _patient(row: Row, usual_issuer: str) -> tuple[str, str]:
         raise row.error("patient_id or issuer holds an invisible character, and would match no one.")
     if re.fullmatch(r"\d([.,]\d+)?E\+\d+", patient_id, re.IGNORECASE):
         raise row.error(f"a spreadsheet has turned patient_id into {patient_id}. Format that column as text.")
-    return patient_id, issuer
+    return normalize("NFC", patient_id), normalize("NFC", issuer)
 
 
 def _test(path: Path, column: str) -> _Test | None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from unicodedata import normalize
 
 from inference.tables import Row, TableError, read_table
 
@@ -49,7 +50,7 @@ def cases_of(path: Path, rows: list[Row], seed: int) -> list[Case]:
     """Where no row gives a split, a seeded fifth of the patients is kept for validation."""
     if not rows:
         raise TableError(f"{path} lists no cases.")
-    patients = [row.required("patient").casefold() for row in rows]
+    patients = [normalize("NFC", row.required("patient").casefold()) for row in rows]
     held_out = fold(patients, 0, seed)
     stated = any(row.text("split") for row in rows)
     splits: dict[str, Split] = {}

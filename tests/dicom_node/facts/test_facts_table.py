@@ -32,6 +32,11 @@ def test_spellings_and_units(read, text):
     assert read(text).patients == {("007", ""): [expected]}
 
 
+def test_an_accent_saved_as_a_character_of_its_own_names_the_same_issuer(read):
+    table = read("patient_id,issuer,cirrhosis\n1,S\u00fcd,yes\n1,Su\u0308d,yes\n")
+    assert list(table.patients) == [("1", "S\u00fcd")]
+
+
 def test_issuers_several_days_and_other_columns(read):
     text = "patient_id,issuer,alt,lab_date,asthma\n1,,30,2024-03-01,no\n1,,90,2024-06-01,no\n1,B,40,2024-03-01,no\n"
     table = read(text, issuer="A")

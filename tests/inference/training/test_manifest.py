@@ -15,9 +15,10 @@ def test_without_a_stated_split_a_fifth_of_the_patients_is_held_out_whole(tmp_pa
     assert (len(held_out), len({case.patient for case in held_out})) == (12, 4)
 
 
-def test_a_patient_in_both_splits_is_refused_whatever_the_letter_case(tmp_path):
+@pytest.mark.parametrize(("one", "other"), [("P1", "p1"), ("S\u00fcd 1", "Su\u0308d 1")])
+def test_a_patient_in_both_splits_is_refused_however_it_is_typed(tmp_path, one, other):
     with pytest.raises(TableError, match="line 3: this patient is in both"):
-        read(tmp_path, "case,patient,split", "a,P1,train", "b,p1,Validation")
+        read(tmp_path, "case,patient,split", f"a,{one},train", f"b,{other},Validation")
 
 
 def test_the_folds_part_the_patients():
