@@ -28,10 +28,12 @@ from tests.support.classifiers import ON_PATIENTS, QUIET, described
 
 SPACING_MM = (5.0, 2.5, 2.5)
 SETTINGS = {
-    CT.name: CtSettings(epochs=24, batch=16, width=4, pixels=32, learning_rate=2e-3),
+    CT.name: CtSettings(epochs=24, batch=16, width=8, pixels=16, learning_rate=2e-3),
     MR.name: MrSettings(trees=20),
     LIRADS.name: LiradsSettings(epochs=5, batch=12, width=4, voxels=16, learning_rate=1e-2),
 }
+# With fewer CT lesions, the score hangs on the seed and on the CPU's rounding.
+STUDIES_EACH = {CT.name: 12, MR.name: 3, LIRADS.name: 3}
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +49,7 @@ def cohort_of(tmp_path_factory):
     @cache
     def make(name):
         system = SYSTEMS[name]
-        manifest = write_example(name, hosts, 3, tmp_path_factory.mktemp(name), 0)
+        manifest = write_example(name, hosts, STUDIES_EACH[name], tmp_path_factory.mktemp(name), 0)
         read = reader(Library(), Modality(system.scope.modality))
         return read_cohort(read_manifest(manifest), system.scope, system.label_of, system.sample_of, read, QUIET)
 
@@ -66,7 +68,7 @@ def shuffled(cohort):
 @pytest.mark.parametrize(
     ("name", "figure", "learnt", "chance", "sections"),
     [
-        (CT.name, "balanced_accuracy", 0.4, 0.35, ["Brier score", "Phase cheating", "arterial and portal only"]),
+        (CT.name, "balanced_accuracy", 0.5, 0.35, ["Brier score", "Phase cheating", "arterial and portal only"]),
         (MR.name, "balanced_accuracy", 0.65, 0.35, ["Benign against malignant", "Youden"]),
         (LIRADS.name, "auc_aphe", 0.85, 0.7, ["Dice", "DeLong", "End to end", "McNemar", "Robustness"]),
     ],
@@ -88,7 +90,7 @@ def test_it_learns_in_unseen_livers_and_not_from_shuffled_labels(
 
 def test_an_interrupted_run_resumes_to_the_same_weights(cohort_of, tmp_path, capsys):
     cohort, settings = part(cohort_of(CT.name), Split.TRAIN), replace(SETTINGS[CT.name], epochs=2)
-    cohort = replace(cohort, entries=cohort.entries[::4])
+    cohort = replace(cohort, entries=cohort.entries[::16])
 
     class Interrupted(Tracker):
         def say(self, line):
