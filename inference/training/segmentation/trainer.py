@@ -10,6 +10,7 @@ from torch import nn
 
 from inference.models.device import best_device, fast_dtype
 from inference.training.segmentation.loss import between_outputs, partial_label_loss
+from inference.training.segmentation.muon import Muon
 
 CHECKPOINT_EVERY_STEPS = 200
 WARM_UP_STEPS = 50
@@ -44,10 +45,8 @@ def fit(
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     kernels = [weight for weight in network.parameters() if weight.ndim == 5 and min(weight.shape[:2]) >= 16]
     others = [weight for weight in network.parameters() if not any(weight is kernel for kernel in kernels)]
-    # Muon takes matrices only, so it gets flat views of the kernels.
-    matrices = [_as_matrix(kernel.detach()) for kernel in kernels]
     optimisers = [
-        torch.optim.Muon(matrices, learning_rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+        Muon(kernels, learning_rate, weight_decay=0.03, dtype=torch.bfloat16 if half else torch.float32),
         torch.optim.AdamW(others, learning_rate, weight_decay=0.0),
     ]
     done = 0
@@ -73,8 +72,6 @@ def fit(
         loss.backward()
         if not nn.utils.clip_grad_norm_(network.parameters(), 2.0).isfinite():
             network.zero_grad()  # one overflow in half precision would otherwise ruin every weight
-        for matrix, kernel in zip(matrices, kernels, strict=True):
-            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = learning_rate * _schedule(step, steps)
             optimiser.step()
@@ -85,10 +82,6 @@ def fit(
             partial.replace(checkpoint)
         on_step(step, loss.item())
     network.cpu().eval()
-
-
-def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
-    return kernel.permute(0, 2, 3, 4, 1).view(len(kernel), -1)
 
 
 def _schedule(step: int, steps: int) -> float:
