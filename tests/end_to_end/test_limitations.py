@@ -1,0 +1,25 @@
+"""What limits a segmentation reaches the radiologist, from DICOM files to the reports."""
+
+import pydicom
+import pytest
+
+from dicom_node.demo.series import write_study
+from inference.training.simulation.kinds import Kind
+from inference.training.simulation.phantom.build import phantom_study
+from inference.training.simulation.protocols import SINGLE_PHASE
+from tests.support.commands import run
+
+
+@pytest.mark.parametrize(("slice_mm", "warns"), [(5, False), (8, True)])
+def test_both_reports_warn_of_a_resection_and_of_thick_slices(tmp_path, slice_mm, warns):
+    lesions = [(Kind.HYPOVASCULAR_METASTASIS, 40)]
+    phantom = phantom_study(moments=SINGLE_PHASE, lesions=lesions, spacing_mm=(slice_mm, 2, 2))
+    write_study(phantom.study, tmp_path / "dicom")
+    run("analyse", tmp_path / "dicom", "--out", tmp_path / "out")
+
+    reports = [each for each in map(pydicom.dcmread, (tmp_path / "out").rglob("*.dcm")) if each.Modality == "SR"]
+    assert len(reports) == 2
+    for report in reports:
+        text = "\n".join(element.value for element in report.iterall() if element.keyword == "TextValue")
+        assert "wrong after a resection" in text
+        assert (f"slices are {slice_mm} mm apart" in text) is warns
