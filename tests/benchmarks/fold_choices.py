@@ -1,0 +1,125 @@
+"""Tries the recipes' choices against their alternatives, on folds of the training patients.
+
+python tests/benchmarks/fold_choices.py build/cohorts build/choices [masses] [echoes] [length]
+
+Networks that the second folder lacks are trained first, which takes hours.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+
+from dicom_node.labelled import READER
+from inference.models.library import Library
+from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.segmentation.organs import largest_part, organ_finder, reference_organs
+from inference.structures import Structure
+from inference.training.manifest import Split, fold
+from inference.training.progress import Tracker
+from inference.training.segmentation import sampling
+from inference.training.segmentation.cohort import modality_of, read_case
+from inference.training.segmentation.masses import grow_mass
+from inference.training.segmentation.recipes import RECIPES, Task
+from inference.training.segmentation.scores import dice
+from inference.training.segmentation.train import Run, train, usable_cases
+from inference.training.segmentation.trials import FALSE_LESIONS, run_trial, with_simulated_lesions
+
+FOLDS = {"ct-organs": 3, "mr-organs": 0, "mr-lesions": 0}
+MASS_STEPS = 1500
+DRAWS_PER_SCAN = 3
+OUTSIDE = len(Structure)
+
+
+def cohort(name):
+    return next((COHORTS / name).glob("*.csv"))
+
+
+def trained(name, arm, steps):
+    models = OUT / arm
+    if not (models / name).exists():
+        start = Library().require("ct-lesions") if name == "mr-lesions" else None
+        run = Run(name, cohort(name), models / name, steps, start_from=start, held_out_fold=FOLDS[name])
+        train(run, READER, Tracker())
+    return Library(models)
+
+
+def held_out(name):
+    modality = RECIPES[name].modality
+    cases = [case for case in usable_cases(RECIPES[name], cohort(name), 0) if case.split is Split.TRAIN]
+    patients = fold((case.patient for case in cases), FOLDS[name])
+    return [
+        read_case(case, "mask", modality, READER)
+        for case in cases
+        if case.patient in patients and modality_of(case) is modality
+    ]
+
+
+def liver_in(library, scan, *echoes):
+    """By the organ network alone, as the shipped lesion networks have seen these patients."""
+    calls = tuple(PhaseCall(each.volume, each.phase or Phase.PORTAL) for each in (scan, *echoes))
+    organs = reference_organs(calls[0], Protocol(calls, Agent.UNKNOWN, calls[0]), organ_finder(library))
+    return largest_part(organs.odds_on(organs.liver_odds, scan.volume.grid) > 0)
+
+
+def liver_dice(library, scan, *echoes):
+    return dice(np.isin(scan.labels, (Structure.LIVER, Structure.LESION)), liver_in(library, scan, *echoes))
+
+
+def show(what, values):
+    print(f"{what}: {np.mean(values):.3f} of {len(values)}", np.round(values, 3).tolist(), flush=True)
+
+
+def share_taken_for_liver(library, scans):
+    rng = np.random.default_rng(0)
+    for scan in scans * DRAWS_PER_SCAN:
+        labels = torch.from_numpy(np.where(scan.labels, scan.labels, OUTSIDE))  # so that only the mass is background
+        image, labels = grow_mass(torch.tensor(scan.volume.pixels), labels, scan.volume.grid.spacing_mm, False, rng)
+        if (mass := labels.numpy() == Structure.BACKGROUND).any():
+            yield liver_in(library, replace(scan, volume=replace(scan.volume, load=image.numpy)))[mass].mean()
+
+
+def masses():
+    def within_only(image, labels, spacing_mm, in_liver, rng):
+        return grow_mass(image, labels, spacing_mm, in_liver, rng) if in_liver else (image, labels)
+
+    libraries, scans = {"with": trained("ct-organs", "with", MASS_STEPS)}, held_out("ct-organs")
+    with mock.patch.object(sampling, "grow_mass", within_only):
+        libraries["without"] = trained("ct-organs", "without", MASS_STEPS)
+    for arm, library in libraries.items():
+        show(f"{arm} masses beside the liver, liver Dice", [liver_dice(library, scan) for scan in scans])
+        show("  share of a simulated mass that is taken for liver", list(share_taken_for_liver(library, scans)))
+
+
+def echoes():
+    steps, scans = RECIPES["mr-organs"].steps, held_out("mr-organs")
+    library = trained("mr-organs", f"mr-organs-{steps}", steps)
+    opposed = {scan.case.patient: scan for scan in scans if scan.phase is Phase.OPPOSED_PHASE}
+    in_phase = [scan for scan in scans if scan.phase is Phase.IN_PHASE]
+    show("in phase alone, liver Dice", [liver_dice(library, scan) for scan in in_phase])
+    show("with its echo", [liver_dice(library, scan, opposed[scan.case.patient]) for scan in in_phase])
+
+
+def length():
+    for steps in (RECIPES["mr-organs"].steps, RECIPES["mr-organs"].steps // 2):
+        library = trained("mr-organs", f"mr-organs-{steps}", steps)
+        show(f"mr-organs, {steps} steps, liver Dice", [liver_dice(library, scan) for scan in held_out("mr-organs")])
+    rng = np.random.default_rng(0)
+    scans = [with_simulated_lesions(scan, rng) for scan in held_out("mr-lesions") * DRAWS_PER_SCAN]
+    for steps in (RECIPES["mr-lesions"].steps, RECIPES["mr-lesions"].steps // 2):
+        library = trained("mr-lesions", f"mr-lesions-{steps}", steps)
+        trials = [run_trial(Task.LESIONS, scan, library) for scan in scans]
+        found = [lesion.found for trial in trials for lesion in trial.detections if lesion.long_axis_mm >= 10]
+        overlap, false = np.nanmean([[t.figures["lesion_dice"], t.figures[FALSE_LESIONS]] for t in trials], axis=0)
+        print(f"mr-lesions, {steps} steps, simulated: Dice {overlap:.3f}, found {sum(found)}/{len(found)}", end="")
+        print(f" from 10 mm, {false:.2f} false a volume")
+
+
+if __name__ == "__main__":
+    COHORTS, OUT = map(Path, sys.argv[1:3])
+    choices = {choice.__name__: choice for choice in (masses, echoes, length)}
+    for word in sys.argv[3:] or choices:
+        choices[word]()
