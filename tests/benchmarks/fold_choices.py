@@ -1,8 +1,11 @@
 """Tries the recipes' choices against their alternatives, on folds of the training patients.
 
-python tests/benchmarks/fold_choices.py build/cohorts build/choices [masses] [echoes] [length]
+python tests/benchmarks/fold_choices.py build/cohorts build/choices [masses] [echoes] [length] [contrast]
 
-Networks that the second folder lacks are trained first, which takes hours.
+Networks that the second folder lacks are trained first, which takes hours. A choice stays if:
+masses: less of a mass beside the liver is taken for liver, and liver Dice falls by under 0.005;
+echoes, length: Dice is higher;
+contrast: the lower bar finds more lesions than it adds false ones.
 """
 
 import sys
@@ -17,7 +20,9 @@ from dicom_node.labelled import READER
 from inference.models.library import Library
 from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
 from inference.segmentation.organs import largest_part, organ_finder, reference_organs
+from inference.segmentation.search import BARS
 from inference.structures import Structure
+from inference.study import Modality
 from inference.training.manifest import Split, fold
 from inference.training.progress import Tracker
 from inference.training.segmentation import sampling
@@ -91,6 +96,10 @@ def masses():
         libraries["without"] = trained("ct-organs", "without", MASS_STEPS)
     for arm, library in libraries.items():
         show(f"{arm} masses beside the liver, liver Dice", [liver_dice(library, scan) for scan in scans])
+        inside = [
+            liver_in(library, scan)[mask].mean() for scan in scans if (mask := scan.labels == Structure.LESION).any()
+        ]
+        show("  share of the real tumours that lies in the liver", inside)
         show("  share of a simulated mass that is taken for liver", list(share_taken_for_liver(library, scans)))
 
 
@@ -107,19 +116,33 @@ def length():
     for steps in (RECIPES["mr-organs"].steps, RECIPES["mr-organs"].steps // 2):
         library = trained("mr-organs", f"mr-organs-{steps}", steps)
         show(f"mr-organs, {steps} steps, liver Dice", [liver_dice(library, scan) for scan in held_out("mr-organs")])
-    rng = np.random.default_rng(0)
-    scans = [with_simulated_lesions(scan, rng) for scan in held_out("mr-lesions") * DRAWS_PER_SCAN]
     for steps in (RECIPES["mr-lesions"].steps, RECIPES["mr-lesions"].steps // 2):
-        library = trained("mr-lesions", f"mr-lesions-{steps}", steps)
-        trials = [run_trial(Task.LESIONS, scan, library) for scan in scans]
-        found = [lesion.found for trial in trials for lesion in trial.detections if lesion.long_axis_mm >= 10]
-        overlap, false = np.nanmean([[t.figures["lesion_dice"], t.figures[FALSE_LESIONS]] for t in trials], axis=0)
-        print(f"mr-lesions, {steps} steps, simulated: Dice {overlap:.3f}, found {sum(found)}/{len(found)}", end="")
-        print(f" from 10 mm, {false:.2f} false a volume")
+        detect_on_mr(steps)
+
+
+def contrast():
+    bars = BARS[Modality.MR]
+    for least in (bars.contrast, 2 * bars.contrast):
+        with mock.patch.dict(BARS, {Modality.MR: replace(bars, contrast=least)}):
+            detect_on_mr(RECIPES["mr-lesions"].steps)
+
+
+def detect_on_mr(steps):
+    """For comparisons only: the shipped organ network, which helps, has seen these patients."""
+    library, rng = trained("mr-lesions", f"mr-lesions-{steps}", steps), np.random.default_rng(0)
+    scans = held_out("mr-lesions") * DRAWS_PER_SCAN
+    trials = [run_trial(Task.LESIONS, with_simulated_lesions(scan, rng), library) for scan in scans]
+    found = [lesion.found for trial in trials for lesion in trial.detections if lesion.long_axis_mm >= 10]
+    print(
+        f"mr-lesions, {steps} steps, contrast {BARS[Modality.MR].contrast}, {len(trials)} volumes, simulated:",
+        f"Dice {np.nanmean([trial.figures['lesion_dice'] for trial in trials]):.3f},",
+        f"found {sum(found)}/{len(found)} from 10 mm, {sum(trial.figures[FALSE_LESIONS] for trial in trials)} false",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
     COHORTS, OUT = map(Path, sys.argv[1:3])
-    choices = {choice.__name__: choice for choice in (masses, echoes, length)}
+    choices = {choice.__name__: choice for choice in (masses, echoes, length, contrast)}
     for word in sys.argv[3:] or choices:
         choices[word]()
