@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dicom_node.cli.messages import explained
+from dicom_node.cli.messages import explained, suggest
 from dicom_node.cli.training_groups import evaluate, train
 from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings, Settings
 
@@ -155,7 +155,7 @@ def example_cohort(
         else:
             chosen = example.phantom_hosts(classifier, patients, seed, track)
         manifest = example.write_example(classifier, chosen, studies, folder, seed)
-    typer.echo(f"Next: liver-node train {classifier} {manifest} --out models/{classifier}")
+    suggest("train", classifier, manifest, "--out", f"models/{classifier}")
 
 
 def _train(
@@ -173,7 +173,7 @@ def _train(
     with reading("CT" if name is Classifier.CT else "MR", models_dir, phase_rules) as (reader, track):
         model = runs.train(systems.SYSTEMS[name], manifest, out, settings, reader, track, sources or (), terms)
     typer.echo(f"Trained on {model.card.training_data[0]}.")
-    typer.echo(f"Next: liver-node evaluate {name} {manifest} --model {out}")
+    suggest("evaluate", name, manifest, "--model", out)
 
 
 def _evaluate(

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from dicom_node.cli.classifiers import Folder, ModelsDir, Page, Rules, Seed, Sources, Terms, reading
+from dicom_node.cli.messages import suggest
 from dicom_node.cli.training_groups import evaluate, train
 
 app = typer.Typer()
@@ -46,7 +47,7 @@ def train_fibrosis(
     with reading("MR", models_dir, phase_rules) as (reader, track):
         model = runs.train(manifest, out, provenance, seed, reader, track)
     typer.echo(f"Trained on {model.card.training_data[0]}.")
-    typer.echo(f"Next: liver-node evaluate fibrosis {manifest} --model {out}")
+    suggest("evaluate", "fibrosis", manifest, "--model", out)
 
 
 @evaluate.command("fibrosis")

@@ -1,5 +1,6 @@
 """How commands speak to the person at the terminal."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -10,6 +11,11 @@ import typer
 def fail(message: str) -> NoReturn:
     typer.echo(f"Error: {message}", err=True)
     raise typer.Exit(1)
+
+
+def suggest(*words: object) -> None:
+    """Names the next command, ready to paste into a shell."""
+    typer.echo(f"Next: liver-node {shlex.join(map(str, words))}")
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """`liver-node train` and `evaluate` for the segmentation networks."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dicom_node.cli.messages import explained
+from dicom_node.cli.messages import explained, suggest
 from dicom_node.cli.training_groups import evaluate, train
 from inference.segmentation.names import DESCRIPTIONS
 
@@ -53,7 +52,7 @@ def train_network(
         )
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     same_fold = [] if fold is None else ["--fold", str(fold)]
-    typer.echo(f"Next: liver-node evaluate {shlex.join([name, str(cohort), '--model', str(out), *same_fold])}")
+    suggest("evaluate", name, cohort, "--model", out, *same_fold)
 
 
 def evaluate_network(

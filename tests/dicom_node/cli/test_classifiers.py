@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 from typer.testing import CliRunner
@@ -11,25 +12,29 @@ from inference.training import metrics
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(metrics, "RESAMPLES", 20)
-    return lambda line: CliRunner().invoke(application(), line.split(), catch_exceptions=False)
+    return lambda line: CliRunner().invoke(application(), shlex.split(line), catch_exceptions=False)
+
+
+def suggested(result):
+    assert result.exit_code == 0, result.output
+    return result.stdout.partition("Next: liver-node ")[2].strip()
 
 
 def test_from_the_example_cohort_to_an_installed_model(run, tmp_path):
-    assert run("example-cohort mr-lesion-type example --patients 7").exit_code == 0
-    trained = run("train mr-lesion-type example/cohort.csv --out models/mr-lesion-type --trees 10 --terms Ours")
-    assert trained.exit_code == 0, trained.output
-    evaluated = run("evaluate mr-lesion-type example/cohort.csv --model models/mr-lesion-type")
+    made = run("example-cohort mr-lesion-type 'my example' --patients 7")
+    trained = run(f"{suggested(made)} --trees 10 --terms Ours")
+    evaluated = run(suggested(trained))
     assert "accuracy: " in evaluated.stdout and "It is a second reader only" in evaluated.stdout
     assert "Leave one patient out" in (tmp_path / "mr-lesion-type-report.html").read_text(encoding="utf-8")
     card = json.loads((tmp_path / "models/mr-lesion-type/card.json").read_text())
     assert (card["trained_on"], card["terms"], card["validation"][0]["patients"]) == ("simulation", "Ours", 2)
 
     for line, message in [
-        ("example-cohort mr-lesion-type example", "not an empty folder"),
-        ("train mr-lesion-type example/cohort.csv --out models/mr-lesion-type", "not an empty folder"),
-        ("train lirads-features example/cohort.csv --out new", "aphe, washout, capsule"),
-        ("train lirads-features example/cohort.csv --out new --voxels 20", "multiple of 8"),
-        ("evaluate mr-lesion-type example/cohort.csv --model example", "card"),
+        ("example-cohort mr-lesion-type 'my example'", "not an empty folder"),
+        ("train mr-lesion-type 'my example/cohort.csv' --out models/mr-lesion-type", "not an empty folder"),
+        ("train lirads-features 'my example/cohort.csv' --out new", "aphe, washout, capsule"),
+        ("train lirads-features 'my example/cohort.csv' --out new --voxels 20", "multiple of 8"),
+        ("evaluate mr-lesion-type 'my example/cohort.csv' --model 'my example'", "card"),
     ]:
         result = run(line)
         assert result.exit_code and message in result.output
