@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from inference.aligned import AlignedStudy, Anatomy
 from inference.facts import ClinicalFacts
-from inference.lesions.lesion import Feature, Grade, Lesion, Observation, PhaseValue, Presence
+from inference.lesions.lesion import Change, Feature, Grade, Lesion, Observation, PhaseValue, Presence
 from inference.lesions.pattern import Evidence, Pattern, pattern
 from inference.lesions.samples import Samples
 from inference.lesions.signs import arterial, blood_pool, content, magnetic, small, venous
 from inference.lesions.signs.growth import growth
 from inference.lesions.site import find_site
-from inference.lirads.category import Category, categorise
+from inference.lirads.category import Category
+from inference.lirads.margin import categorise_with_margin
 from inference.phases.protocol import Agent, Phase
 from inference.study import ADULT_YEARS
 
@@ -39,7 +40,7 @@ def describe(
         observations=observations,
         type=found.type,
         type_reasons=(found.reason,),
-        grade=_grade(evidence, found, samples, facts, age_years),
+        grade=_grade(evidence, found, samples, lesion.change, facts, age_years),
     )
 
 
@@ -86,7 +87,12 @@ def _explained_by_nodules(observation: Observation) -> Observation:
 
 
 def _grade(
-    evidence: Evidence, found: Pattern, samples: Samples, facts: ClinicalFacts, age_years: float | None
+    evidence: Evidence,
+    found: Pattern,
+    samples: Samples,
+    change: Change | None,
+    facts: ClinicalFacts,
+    age_years: float | None,
 ) -> Grade:
     if Feature.LIPIODOL in evidence.present:
         return Grade(None, False, ("Lipiodol or calcification: a treated lesion takes no LI-RADS category.",))
@@ -98,7 +104,9 @@ def _grade(
         return Grade(None, False, ("LI-RADS does not apply: the patient is not at risk of HCC.",))
 
     lacking = [samples.missing(phase) for phase in (Phase.ARTERIAL, Phase.PORTAL) if not samples.of(phase)]
-    ruling = categorise(evidence.size_mm, evidence.present, benign=found.benign, lacking="; ".join(lacking))
+    ruling = categorise_with_margin(
+        evidence.size_mm, evidence.present, change, facts.treated, benign=found.benign, lacking="; ".join(lacking)
+    )
     reasons = list(ruling.reasons)
     if ruling.category in (Category.LR_3, Category.LR_4):
         if not samples.of(Phase.DELAYED, Phase.TRANSITIONAL):

@@ -49,8 +49,6 @@ FAVOUR_BENIGNITY = (
     Feature.SIZE_REDUCTION,
 )
 _LADDER = (Category.LR_1, Category.LR_2, Category.LR_3, Category.LR_4, Category.LR_5)
-# The lesion networks' pixels are 1.25 to 1.5 mm wide, and either end of a diameter can be off by most of one.
-SIZE_DOUBT_MM = 2
 
 
 @dataclass(frozen=True)
@@ -74,15 +72,6 @@ def categorise(size_mm: int, present: Set[Feature], *, benign: Benign | None = N
     if targetoid := _named(TARGETOID, present):
         return Ruling(Category.M, (f"Targetoid ({targetoid}), which outweighs any feature of HCC: LR-M.",))
 
-    ruling = _by_size(size_mm, present)
-    for other_mm in (size_mm + sign * step for step in range(1, SIZE_DOUBT_MM + 1) for sign in (-1, 1)):
-        if (other := _by_size(other_mm, present).category) is not ruling.category:
-            doubt = f"Check the size: at {other_mm} mm it would be {other}, not {ruling.category}."
-            return Ruling(ruling.category, (*ruling.reasons, doubt))
-    return ruling
-
-
-def _by_size(size_mm: int, present: Set[Feature]) -> Ruling:
     category = table(size_mm, present)
     aphe = "nonrim APHE" if Feature.NONRIM_APHE in present else "no APHE"
     major = _named(ADDITIONAL_MAJOR, present) or "no additional major feature"

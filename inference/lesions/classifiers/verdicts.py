@@ -10,7 +10,8 @@ from dataclasses import replace
 from inference.facts import ClinicalFacts
 from inference.lesions.lesion import Feature, Lesion, LesionType, Observation, Opinion, Presence, Verdict
 from inference.lesions.pattern import WORRYING, Evidence, pattern
-from inference.lirads.category import categorise, table
+from inference.lirads.category import table
+from inference.lirads.margin import categorise_with_margin
 from inference.models.card import Card
 from inference.scope import OutOfScopeError
 
@@ -120,10 +121,10 @@ def _regraded(lesion: Lesion, card: Card, present: set[Feature], facts: Clinical
     size_mm, phases = lesion.size.rounded_mm, {value.phase for value in lesion.values}
     is_new = lesion.change is not None and lesion.change.prior_long_axis_mm is None
     found = pattern(Evidence(size_mm, present, absent, phases, enhanced=True, is_new=is_new), facts)
-    ruling = categorise(size_mm, present)
+    ruling = categorise_with_margin(size_mm, present, lesion.change, facts.treated)
     reasons: tuple[str, ...] = (f"APHE, washout and capsule were read by {card.name}.", *ruling.reasons)
     if lesion.grade and Feature.NONRIM_APHE not in present:  # a warning of an early arterial phase still holds
-        overruled = categorise(size_mm, _present(lesion)).reasons
+        overruled = categorise_with_margin(size_mm, _present(lesion), lesion.change, facts.treated).reasons
         reasons += tuple(reason for reason in lesion.grade.reasons if reason not in overruled)
     grade = lesion.grade and replace(lesion.grade, category=ruling.category.value, reasons=reasons)
     lesion = replace(lesion, observations=observations, grade=grade)

@@ -279,3 +279,10 @@ def test_growth_raises_the_category_and_rules_out_a_benign_type():
     assert nodule.described(change=Change(18, 120)).grade.category == "LR-5"
     assert CYST.described(change=Change(18, 120)).type is LesionType.INDETERMINATE
     assert CYST.described(change=Change(None, 120)).type is LesionType.INDETERMINATE
+
+
+def test_growth_that_hangs_on_a_millimetre_is_pointed_out():
+    nodule = ct(48, 120, 116, 96)
+    size_mm = nodule.described().size.rounded_mm
+    grade = nodule.described(change=Change(size_mm * 2 // 3, 90)).grade
+    assert grade.category == "LR-5" and "would be LR-4, not LR-5" in grade.reasons[-1]

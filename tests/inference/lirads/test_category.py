@@ -73,32 +73,3 @@ def test_lr5_always_has_aphe_and_ten_millimetres_and_every_ruling_has_a_reason(s
     ruling = categorise(size_mm, present)
     assert ruling.category in ruling.reasons[-1] or ruling.category in ruling.reasons[0]
     assert ruling.category != "LR-5" or (APHE in present and size_mm >= 10)
-
-
-@pytest.mark.parametrize(
-    ("size_mm", "present", "otherwise"),
-    [
-        (18, {APHE}, "at 20 mm it would be LR-4, not LR-3"),
-        (20, {APHE}, "at 19 mm it would be LR-3, not LR-4"),
-        (21, {APHE, CAPSULE, Feature.NECROSIS}, "at 19 mm it would be LR-M, not LR-5"),
-        (9, {APHE, WASHOUT}, "at 10 mm it would be LR-5, not LR-4"),
-        (11, {APHE, WASHOUT}, "at 9 mm it would be LR-4, not LR-5"),
-    ],
-)
-def test_a_category_that_hangs_on_two_millimetres_names_the_other(size_mm, present, otherwise):
-    assert otherwise in categorise(size_mm, present).reasons[-1]
-
-
-@pytest.mark.parametrize(
-    ("size_mm", "present"),
-    [
-        (17, {APHE}),
-        (22, {APHE}),
-        (10, {APHE}),
-        (20, {APHE, WASHOUT}),
-        (20, {APHE, Feature.FAT_IN_MASS}),
-        (20, {APHE, Feature.RIM_APHE}),
-    ],
-)
-def test_no_other_category_is_named_where_two_millimetres_change_nothing(size_mm, present):
-    assert "would be" not in " ".join(categorise(size_mm, present).reasons)
