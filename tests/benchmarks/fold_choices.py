@@ -1,11 +1,12 @@
 """Tries the recipes' choices against their alternatives, on folds of the training patients.
 
-python tests/benchmarks/fold_choices.py build/cohorts build/choices [masses] [echoes] [length] [contrast]
+python -m tests.benchmarks.fold_choices build/cohorts build/choices [masses] [echoes] [length] [contrast] [ducts]
 
 Networks that the second folder lacks are trained first, which takes hours. A choice stays if:
 masses: less of a mass beside the liver is taken for liver, and liver Dice falls by under 0.005;
 echoes, length: Dice is higher;
-contrast: the lower bar finds more lesions than it adds false ones.
+contrast: the lower bar finds more lesions than it adds false ones;
+ducts: they are marked half as often or less, and of the lesions elsewhere no more than a twentieth are lost.
 """
 
 import sys
@@ -32,9 +33,11 @@ from inference.training.segmentation.recipes import RECIPES, Task
 from inference.training.segmentation.scores import dice
 from inference.training.segmentation.train import Run, train, usable_cases
 from inference.training.segmentation.trials import FALSE_LESIONS, run_trial, with_simulated_lesions
+from tests.benchmarks.ducts import score
 
-FOLDS = {"ct-organs": 3, "mr-organs": 0, "mr-lesions": 0}
+FOLDS = {"ct-organs": 3, "ct-lesions": 3, "mr-organs": 0, "mr-lesions": 0}
 MASS_STEPS = 1500
+DUCT_STEPS = {"ct-lesions": 2400, "mr-lesions": 2800}
 DRAWS_PER_SCAN = 3
 OUTSIDE = len(Structure)
 
@@ -43,10 +46,12 @@ def cohort(name):
     return next((COHORTS / name).glob("*.csv"))
 
 
-def trained(name, arm, steps):
+def trained(name, arm, steps, first_stage="ducts"):
     models = OUT / arm
     if not (models / name).exists():
-        start = Library().require("ct-lesions") if name == "mr-lesions" else None
+        start = None
+        if name == "mr-lesions":
+            start = trained("ct-lesions", first_stage, DUCT_STEPS["ct-lesions"]).require("ct-lesions")
         run = Run(name, cohort(name), models / name, steps, start_from=start, held_out_fold=FOLDS[name])
         train(run, READER, Tracker())
     return Library(models)
@@ -127,15 +132,31 @@ def contrast():
             detect_on_mr(RECIPES["mr-lesions"].steps)
 
 
+def ducts():
+    for name, steps in DUCT_STEPS.items():
+        for arm, share in (("plain", 0), ("ducts", sampling.DUCTS_SHARE)):
+            with mock.patch.object(sampling, "DUCTS_SHARE", share):
+                library = trained(name, arm, steps, arm)
+            detect(f"{name}, {arm}", name, library)
+            score(library, held_out(name))
+
+
 def detect_on_mr(steps):
+    library = trained("mr-lesions", f"mr-lesions-{steps}", steps)
+    detect(f"mr-lesions, {steps} steps, contrast {BARS[Modality.MR].contrast}", "mr-lesions", library)
+
+
+def detect(what, name, library):
     """For comparisons only: the shipped organ network, which helps, has seen these patients."""
-    library, rng = trained("mr-lesions", f"mr-lesions-{steps}", steps), np.random.default_rng(0)
-    scans = held_out("mr-lesions") * DRAWS_PER_SCAN
-    trials = [run_trial(Task.LESIONS, with_simulated_lesions(scan, rng), library) for scan in scans]
+    scans, rng = held_out(name), np.random.default_rng(0)
+    if name == "mr-lesions":
+        scans, what = [with_simulated_lesions(scan, rng) for scan in scans * DRAWS_PER_SCAN], f"{what}, simulated"
+    trials = [run_trial(Task.LESIONS, scan, library) for scan in scans]
     found = [lesion.found for trial in trials for lesion in trial.detections if lesion.long_axis_mm >= 10]
     print(
-        f"mr-lesions, {steps} steps, contrast {BARS[Modality.MR].contrast}, {len(trials)} volumes, simulated:",
-        f"Dice {np.nanmean([trial.figures['lesion_dice'] for trial in trials]):.3f},",
+        f"{what}, {len(trials)} volumes:",
+        f"liver Dice {np.mean([trial.figures['liver_dice'] for trial in trials]):.3f},",
+        f"lesion Dice {np.nanmean([trial.figures['lesion_dice'] for trial in trials]):.3f},",
         f"found {sum(found)}/{len(found)} from 10 mm, {sum(trial.figures[FALSE_LESIONS] for trial in trials)} false",
         flush=True,
     )
@@ -143,6 +164,6 @@ def detect_on_mr(steps):
 
 if __name__ == "__main__":
     COHORTS, OUT = map(Path, sys.argv[1:3])
-    choices = {choice.__name__: choice for choice in (masses, echoes, length, contrast)}
+    choices = {choice.__name__: choice for choice in (masses, echoes, length, contrast, ducts)}
     for word in sys.argv[3:] or choices:
         choices[word]()

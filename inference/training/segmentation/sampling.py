@@ -14,6 +14,7 @@ from inference.training.segmentation.masses import grow_mass
 from inference.training.segmentation.patches import Shape, cut, soften, thicken
 from inference.training.segmentation.scans import Scan
 from inference.training.segmentation.trainer import Patch
+from inference.training.simulation.ducts import insert_ducts
 from inference.training.simulation.kinds import Kind, draw_design
 from inference.training.simulation.patch import Insertion, insert_lesion
 
@@ -26,6 +27,9 @@ COMMONEST_KIND = {Phase.PORTAL: Kind.HYPOVASCULAR_METASTASIS, Phase.ARTERIAL: Ki
 UNSEEN_CONTRAST_TO_NOISE = 0.5
 LEAST_CONTRAST_HU = 14.0
 """Healthy liver varies by nearly as much from lobe to lobe."""
+DUCTS_SHARE = 0.25
+BULGES = 1.5
+"""In widths of the duct. A smaller lesion within a duct could not be told from it."""
 
 
 def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
@@ -39,6 +43,8 @@ def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, r
 def ct_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
     scan = _mostly(scans, lambda scan: Structure.LESION in scan.labelled, 0.9, rng)
     image, labels, phase = _ct_in_any_phase(scan, _in_liver(scan, rng), shape, inputs, 0.1, rng)
+    if Structure.LESION in scan.labelled and rng.random() < DUCTS_SHARE:
+        image, labels = _with_ducts(image, labels, inputs, Modality.CT, phase, rng)
     if Structure.LESION in scan.labelled and rng.random() < (0.75 if phase is Phase.ARTERIAL else 0.35):
         image, labels = _with_lesions(image, labels, inputs, Modality.CT, phase, (8, 55), rng)
     if rng.random() < 0.15:  # a coarse matrix or a soft kernel blurs the lesions too
@@ -61,6 +67,8 @@ def mr_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, 
     liver = image[labels == Structure.LIVER]
     if len(liver):
         image = image / liver.median().clamp(min=0.02) * float(np.exp(rng.normal(0, 0.15)))
+    if rng.random() < DUCTS_SHARE:
+        image, labels = _with_ducts(image, labels, inputs, Modality.MR, phase, rng)
     if rng.random() < 0.7:
         image, labels = _with_lesions(image, labels, inputs, Modality.MR, phase, (7, 90), rng)
     return _lesion_patch(inputs.scale(image), labels, scan.labelled | {Structure.LESION})
@@ -120,6 +128,26 @@ def _mr_in_any_sequence(
     return contrast.vary_mr(image, rng), labels, phases[rng.integers(len(phases))]
 
 
+def _with_ducts(
+    image: torch.Tensor,
+    labels: torch.Tensor,
+    inputs: Preprocessing,
+    modality: Modality,
+    phase: Phase,
+    rng: np.random.Generator,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """They count as liver. Often a lesion sits on them, as a tumour that blocks them does, and must still be found."""
+    ducts = insert_ducts(image.numpy(), labels.numpy(), inputs.spacing_mm, modality, phase, rng)
+    if ducts is None or not ducts.mask.any():
+        return image, labels
+    image = torch.from_numpy(ducts.image)
+    if rng.random() < 0.5:
+        return image, labels
+    centre = ducts.confluence if rng.random() < 0.5 else rng.choice(np.argwhere(ducts.mask))
+    sizes_mm = (max(BULGES * ducts.width_mm, 10), 45)
+    return _with_lesion(image, labels, inputs, modality, phase, sizes_mm, rng, centre)
+
+
 def _with_lesions(
     image: torch.Tensor,
     labels: torch.Tensor,
@@ -129,19 +157,32 @@ def _with_lesions(
     sizes_mm: tuple[float, float],
     rng: np.random.Generator,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """A lesion too faint to see goes in unmarked, so that traces of the insertion itself are no clue."""
     for _ in range(rng.integers(1, 4)):
-        kind = COMMONEST_KIND.get(phase) if rng.random() < 0.5 else None
-        design = draw_design(rng, kind, np.exp(rng.uniform(*np.log(sizes_mm))))
-        made = insert_lesion(image.numpy(), labels.numpy(), inputs.spacing_mm, modality, phase, rng, design)
-        if made is None:
-            continue
-        drawn, mask = torch.from_numpy(made.image), torch.from_numpy(made.mask)
-        visible = made.visible and (modality is Modality.MR or _shows_in_window(made, inputs))
-        if visible or made.contrast < UNSEEN_CONTRAST_TO_NOISE * made.noise_sd:
-            image, labels = drawn, torch.from_numpy(made.labels)
-            if visible:
-                labels[mask] = Structure.LESION
+        image, labels = _with_lesion(image, labels, inputs, modality, phase, sizes_mm, rng)
+    return image, labels
+
+
+def _with_lesion(
+    image: torch.Tensor,
+    labels: torch.Tensor,
+    inputs: Preprocessing,
+    modality: Modality,
+    phase: Phase,
+    sizes_mm: tuple[float, float],
+    rng: np.random.Generator,
+    centre: np.ndarray | None = None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """A lesion too faint to see goes in unmarked, so that traces of the insertion itself are no clue."""
+    kind = COMMONEST_KIND.get(phase) if rng.random() < 0.5 else None
+    design = draw_design(rng, kind, np.exp(rng.uniform(*np.log(sizes_mm))))
+    made = insert_lesion(image.numpy(), labels.numpy(), inputs.spacing_mm, modality, phase, rng, design, centre)
+    if made is None:
+        return image, labels
+    visible = made.visible and (modality is Modality.MR or _shows_in_window(made, inputs))
+    if visible or made.contrast < UNSEEN_CONTRAST_TO_NOISE * made.noise_sd:
+        image, labels = torch.from_numpy(made.image), torch.from_numpy(made.labels)
+    if visible:
+        labels[torch.from_numpy(made.mask)] = Structure.LESION
     return image, labels
 
 

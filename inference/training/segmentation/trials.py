@@ -47,7 +47,7 @@ class Trial:
 
 
 def run_trial(task: Task, scan: Labelled, library: Library) -> Trial:
-    grid, found = scan.volume.grid, _predict(scan, library, lesions=task is Task.LESIONS)
+    grid, found = scan.volume.grid, predict(scan, library, lesions=task is Task.LESIONS)
     detections = []
     if task is Task.SEGMENTS:
         truth, labels = scan.labels, found.segments if found.segments is not None else np.zeros_like(scan.labels)
@@ -92,7 +92,7 @@ def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid:
     return figures
 
 
-def _predict(scan: Labelled, library: Library, *, lesions: bool) -> Anatomy:
+def predict(scan: Labelled, library: Library, *, lesions: bool) -> Anatomy:
     """On the scan's whole grid."""
     grid, call = scan.volume.grid, PhaseCall(scan.volume, scan.phase or Phase.UNDETERMINED)
     organs_of = organ_finder(library)

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from inference.grid import Box
 
 Axes = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The positions in mm, as float32, along the three axes of an array."""
@@ -49,6 +52,24 @@ class Ellipsoid:
         cos, sin = float(np.cos(self.turn)), float(np.sin(self.turn))
         along, across = x * (cos / x_mm) + y * (sin / x_mm), y * (cos / y_mm) - x * (sin / y_mm)
         return np.asarray((1 - np.sqrt(along**2 + across**2 + (z / z_mm) ** 2)) * (z_mm * y_mm * x_mm) ** (1 / 3))
+
+
+def within(axes: Axes, low: ArrayLike, high: ArrayLike) -> tuple[Box, Axes]:
+    z, y, x = (slice(*np.searchsorted(axis, ends)) for axis, ends in zip(axes, np.transpose([low, high]), strict=True))
+    return (z, y, x), (axes[0][z], axes[1][y], axes[2][x])
+
+
+def tube(
+    axes: Axes, start: ArrayLike, end: ArrayLike, radii_mm: tuple[float, float], margin_mm: float = 0.0
+) -> tuple[Box, np.ndarray]:
+    """A box around a straight, tapering tube with round ends, and the depth within it."""
+    ends, reach_mm = np.array([start, end], np.float32), max(radii_mm) + margin_mm
+    box, axes = within(axes, ends.min(0) - reach_mm, ends.max(0) + reach_mm)
+    z, y, x = np.ix_(*(axis - origin for axis, origin in zip(axes, ends[0], strict=True)))
+    dz, dy, dx = ends[1] - ends[0]
+    along = np.clip((z * dz + y * dy + x * dx) / (dz**2 + dy**2 + dx**2 + 1e-6), 0, 1)
+    distance = np.sqrt((z - along * dz) ** 2 + (y - along * dy) ** 2 + (x - along * dx) ** 2)
+    return box, radii_mm[0] + along * (radii_mm[1] - radii_mm[0]) - distance
 
 
 def directions(count: int, rng: np.random.Generator) -> np.ndarray:

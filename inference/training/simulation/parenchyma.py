@@ -29,6 +29,13 @@ class Parenchyma:
         z, y, x = (slice(start, start + size) for start, size in zip(rng.integers(TILE), shape, strict=True))
         return quilt.reshape(np.multiply(counts, TILE))[z, y, x]
 
+    def paint(self, image: np.ndarray, cover: np.ndarray, difference: np.ndarray, rng: np.random.Generator) -> None:
+        """In place: swaps the share `cover` of each voxel for plain liver, and adds `difference`."""
+        # These weights keep the noise's strength across the margin, where a plain blend would leave a smooth ring.
+        kept = np.clip(1 - cover, 0, 1)
+        noise = np.sqrt(1 - kept**2) * self.noise(cover.shape, rng)
+        image += difference + noise + cover * (self.level - image)
+
 
 def sample_parenchyma(image: np.ndarray, liver: np.ndarray, rng: np.random.Generator) -> Parenchyma | None:
     """None where there is too little liver to tell."""

@@ -48,17 +48,19 @@ def insert_lesion(
     phase: Phase,
     rng: np.random.Generator,
     design: Design | None = None,
+    centre: np.ndarray | None = None,
 ) -> Insertion | None:
     """`labels` is the liver's mask, or `Structure` values. CT is in HU; MR has any scale with air at 0.
 
-    Returns copies, or None where the patch holds too little liver.
+    `centre` is an index. Returns copies, or None where the patch holds too little liver.
     """
     design = design or draw_design(rng)
     grid = Grid(image.shape, spacing_mm)
     liver = labels == Structure.LIVER
     if not liver.any():
         return None
-    centre = _draw_centre(liver, grid, design.outline.diameter_mm / 2, rng)
+    if centre is None:
+        centre = _draw_centre(liver, grid, design.outline.diameter_mm / 2, rng)
     nearby = box_at(grid, centre, design.outline.reach_mm + NEARBY_MM)
     parenchyma = sample_parenchyma(image[nearby], liver[nearby], rng)
     if parenchyma is None:
@@ -74,13 +76,10 @@ def insert_lesion(
         return None
 
     moment = Moment(phase)
-    exam = _exam_with(parenchyma.level, modality, moment, rng)
+    exam = exam_with(parenchyma.level, modality, moment, rng)
     values = [exam.beside_liver(tissue, moment, parenchyma.level) for tissue in design.tissues]
     difference = placed.painted(np.subtract(values, parenchyma.level))
-    # These weights keep the noise's strength across the margin, where a plain blend would leave a smooth ring.
-    kept = np.clip(1 - cover, 0, 1)
-    noise = np.sqrt(1 - kept**2) * parenchyma.noise(cover.shape, rng)
-    image[placed.box] += difference + noise + cover * (parenchyma.level - image[placed.box])
+    parenchyma.paint(image[placed.box], cover, difference, rng)
 
     mask = np.zeros(image.shape, bool)
     mask[placed.box] = inside
@@ -95,7 +94,7 @@ def _draw_centre(liver: np.ndarray, grid: Grid, radius_mm: float, rng: np.random
     return np.asarray(places[np.argmax(room)] + rng.uniform(-0.49, 0.49, 3))
 
 
-def _exam_with(liver_value: float, modality: Modality, moment: Moment, rng: np.random.Generator) -> Exam:
+def exam_with(liver_value: float, modality: Modality, moment: Moment, rng: np.random.Generator) -> Exam:
     """An exam that could have given this liver, so that on CT a cyst comes out as water."""
     hepatocytes = moment.phase in (Phase.TRANSITIONAL, Phase.HEPATOBILIARY)
     exam = draw_exam(modality, rng, Agent.GADOXETATE if hepatocytes else None)

@@ -9,6 +9,7 @@ import numpy as np
 from inference.structures import Structure
 from inference.training.simulation import body
 from inference.training.simulation.body import AIR, FAT, FLUID, VISCERA
+from inference.training.simulation.fields import tube, within
 from inference.training.simulation.phantom.canvas import Canvas
 from inference.training.simulation.tissues import AORTA, LIVER, Tissue
 
@@ -61,7 +62,7 @@ def paint_abdomen(canvas: Canvas, cavity: np.ndarray) -> None:
 
 def _paint_liver(canvas: Canvas, cavity: np.ndarray) -> None:
     """Three merged lobes, moulded by the diaphragm and the wall, less the porta hepatis and the fissure."""
-    box, axes = canvas.within((-125, -100, -145), (95, 100, 105))
+    box, axes = within(canvas.axes, (-125, -100, -145), (95, 100, 105))
     lobes = (
         canvas.vary((20, 2, -92), (108, 92, 58), turn=0.05, lean=(0.0, 0.3)),
         canvas.vary((28, -58, -8), (54, 33, 76), turn=0.08, lean=(0.22, 0.22)),
@@ -107,13 +108,13 @@ def _paint_kidney(canvas: Canvas, side: int, height_mm: float) -> None:
 
 def _paint_vessel(canvas: Canvas, course: Course, tissue: Tissue, structure: Structure) -> None:
     for start, end in pairwise(course):
-        box, depth = canvas.tube(start[:3], end[:3], (start[3], end[3]))
+        box, depth = tube(canvas.axes, start[:3], end[:3], (start[3], end[3]))
         canvas.paint(box, depth > 0, tissue, structure)
 
 
 def _paint_in_fat(canvas: Canvas, course: Course, tissue: Tissue) -> None:
     for start, end in pairwise(course):
-        box, depth = canvas.tube(start[:3], end[:3], (start[3], end[3]))
+        box, depth = tube(canvas.axes, start[:3], end[:3], (start[3], end[3]))
         canvas.paint(box, (depth > 0) & canvas.holds(FAT, box), tissue)
 
 
@@ -129,7 +130,7 @@ def _paint_tree(canvas: Canvas, branches: Sequence[Course], tissue: Tissue) -> N
         bend = (fork + tip) / 2 + (*rng.normal(0, 2.5, 3), 0)
         segments += [(fork, bend), (bend, tip)]
     for start, end in segments:
-        box, depth = canvas.tube(start[:3], end[:3], (start[3], end[3]))
+        box, depth = tube(canvas.axes, start[:3], end[:3], (start[3], end[3]))
         canvas.paint(box, (depth > 0) & (canvas.structures[box] == Structure.LIVER), tissue, Structure.LIVER)
 
 
@@ -139,7 +140,7 @@ def _paint_bowel(canvas: Canvas, cavity: np.ndarray) -> None:
         start = rng.uniform((-135, -78, -85), (-55, -15, 115))
         start[0] += 30 * (start[2] > 40)
         radius_mm = rng.uniform(8, 16)
-        box, depth = canvas.tube(start, start + rng.normal(0, 16, 3), (radius_mm, radius_mm))
+        box, depth = tube(canvas.axes, start, start + rng.normal(0, 16, 3), (radius_mm, radius_mm))
         depth = np.minimum(depth + canvas.waves(22, box), cavity[box] - 3)
         free = canvas.holds(FAT, box)
         if (depth > -2)[canvas.structures[box] > 0].any():

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from inference.grid import Box, Grid
 from inference.structures import Structure
 from inference.training.simulation.body import AIR
-from inference.training.simulation.fields import Axes, Ellipsoid, Waves, seed
+from inference.training.simulation.fields import Axes, Ellipsoid, Waves, seed, within
 from inference.training.simulation.tissues import Tissue
 
 EVERYWHERE: Box = (slice(None), slice(None), slice(None))
@@ -32,11 +32,6 @@ class Canvas:
     def holds(self, tissue: Tissue, box: Box = EVERYWHERE) -> np.ndarray:
         return np.asarray(self.index[box] == self.tissues.index(tissue))
 
-    def within(self, low: ArrayLike, high: ArrayLike) -> tuple[Box, Axes]:
-        ends = np.transpose([low, high])
-        z, y, x = (slice(*np.searchsorted(axis, pair)) for axis, pair in zip(self.axes, ends, strict=True))
-        return (z, y, x), (self.axes[0][z], self.axes[1][y], self.axes[2][x])
-
     def waves(self, wavelength_mm: float, box: Box = EVERYWHERE) -> np.ndarray:
         z, y, x = (axis[side] for axis, side in zip(self.axes, box, strict=True))
         return Waves(wavelength_mm, seed(self.rng)).at((z, y, x))
@@ -52,15 +47,5 @@ class Canvas:
         """A box around the shape, and the depth within it."""
         z_mm, *plane_mm = shape.radii_mm
         reach = np.array([z_mm, *(max(plane_mm) + np.abs(shape.lean) * z_mm)]) + 8
-        box, axes = self.within(shape.centre_mm - reach, shape.centre_mm + reach)
+        box, axes = within(self.axes, shape.centre_mm - reach, shape.centre_mm + reach)
         return box, shape.depth_mm(axes) + roughness_mm * self.waves(45, box)
-
-    def tube(self, start: ArrayLike, end: ArrayLike, radii_mm: tuple[float, float]) -> tuple[Box, np.ndarray]:
-        """A box around a straight, tapering tube with round ends, and the depth within it."""
-        ends = np.array([start, end], np.float32)
-        box, axes = self.within(ends.min(0) - max(radii_mm), ends.max(0) + max(radii_mm))
-        z, y, x = np.ix_(*(axis - origin for axis, origin in zip(axes, ends[0], strict=True)))
-        dz, dy, dx = ends[1] - ends[0]
-        along = np.clip((z * dz + y * dy + x * dx) / (dz**2 + dy**2 + dx**2 + 1e-6), 0, 1)
-        distance = np.sqrt((z - along * dz) ** 2 + (y - along * dy) ** 2 + (x - along * dx) ** 2)
-        return box, radii_mm[0] + along * (radii_mm[1] - radii_mm[0]) - distance

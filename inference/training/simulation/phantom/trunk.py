@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from inference.training.simulation.body import BONE, FAT, FLUID, LUNG, MARROW, MUSCLE, VISCERA
+from inference.training.simulation.fields import within
 from inference.training.simulation.phantom.canvas import EVERYWHERE, Canvas
 from inference.training.simulation.tissues import AORTA, Tissue
 
@@ -51,7 +52,7 @@ def _paint_wall(canvas: Canvas, inside_wall: np.ndarray) -> None:
 
 
 def _paint_spine(canvas: Canvas) -> None:
-    box, axes = canvas.within((-np.inf, 10, -40), (np.inf, 105, 40))
+    box, axes = within(canvas.axes, (-np.inf, 10, -40), (np.inf, 105, 40))
     z, y, x = np.ix_(*axes)
     height = (z + canvas.rng.uniform(0, VERTEBRA_MM)) % VERTEBRA_MM / VERTEBRA_MM
     depth = 18.5 - 2 * np.sin(np.pi * height) - np.hypot(x / 1.12, y - VERTEBRA_Y_MM)

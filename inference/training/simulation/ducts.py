@@ -1,0 +1,128 @@
+"""Draws a tree of dilated bile ducts into one phase of a real liver. They are as dark or as bright as a cyst."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import ndimage
+
+from inference.grid import Grid
+from inference.phases.protocol import Phase
+from inference.structures import Structure
+from inference.study import Modality
+from inference.training.simulation.body import FLUID, PORTAL_VEIN
+from inference.training.simulation.fields import Axes, directions, step, tube
+from inference.training.simulation.parenchyma import sample_parenchyma
+from inference.training.simulation.patch import exam_with
+from inference.training.simulation.tissues import Moment, Tissue
+
+WIDTHS_MM = (4.0, 16.0)
+"""At the confluence. A normal duct within the liver is under 3 mm wide."""
+NARROWEST_MM = 1.8
+STRETCH_MM = (7.0, 15.0)
+TAPER = (0.82, 1.0)
+FORK_SHARE = 0.45
+MOST_STRETCHES = 9
+SUBSLICES = 3
+CONFLUENCE_DEPTH_MM = 16.0
+CAPSULE_MM = 4.0
+"""Ducts fade out this far below the capsule, or a network would learn to count fat and fissures as liver."""
+
+Stretch = tuple[np.ndarray, np.ndarray, tuple[float, float]]
+"""Its two ends in mm from the first voxel, and its radius at each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ducts:
+    image: np.ndarray
+    mask: np.ndarray
+    confluence: np.ndarray
+    """An index."""
+    width_mm: float
+
+
+def insert_ducts(
+    image: np.ndarray,
+    labels: np.ndarray,
+    spacing_mm: tuple[float, float, float],
+    modality: Modality,
+    phase: Phase,
+    rng: np.random.Generator,
+    width_mm: float | None = None,
+) -> Ducts | None:
+    """Only voxels that are labelled as liver change. Returns a copy, or None where there is too little liver."""
+    grid, liver = Grid(image.shape, spacing_mm), labels == Structure.LIVER
+    parenchyma = sample_parenchyma(image, liver, rng)
+    if parenchyma is None:
+        return None
+    room = _share_nearby(liver, grid, CONFLUENCE_DEPTH_MM, "constant") * liver
+    confluence = rng.choice(np.argwhere(room >= 0.9 * room.max())).astype(float)
+    organ = liver | (labels == Structure.LESION)
+    inner = liver * np.clip(4 * _share_nearby(organ, grid, CAPSULE_MM, "nearest") - 3, 0, 1)
+    width_mm = width_mm or rng.uniform(*WIDTHS_MM)
+    trunks = directions(int(rng.integers(2, 6)), rng)
+    tree = [each for way in trunks for each in _branch(confluence * spacing_mm, way, width_mm / 2, liver, grid, rng)]
+    bile = _cover(tree, grid) * inner
+    layers = [(_bile(rng), bile)]
+    if rng.random() < 0.5:  # a portal branch runs along each duct
+        aside_mm = directions(1, rng)[0] * 1.5
+        veins = [(a + aside_mm * ra, b + aside_mm * rb, (0.6 * ra, 0.6 * rb)) for a, b, (ra, rb) in tree]
+        layers.insert(0, (PORTAL_VEIN, _cover(veins, grid) * inner))
+
+    image, moment = image.astype(np.float32), Moment(phase)
+    exam = exam_with(parenchyma.level, modality, moment, rng)
+    for tissue, cover in layers:
+        difference = exam.beside_liver(tissue, moment, parenchyma.level) - parenchyma.level
+        parenchyma.paint(image, cover, cover * difference, rng)
+    return Ducts(image, bile > 0.5, confluence, width_mm)
+
+
+def _share_nearby(mask: np.ndarray, grid: Grid, reach_mm: float, beyond: Literal["constant", "nearest"]) -> np.ndarray:
+    window = 2 * np.round(reach_mm / np.array(grid.spacing_mm)).astype(int) + 1
+    return np.asarray(ndimage.uniform_filter(mask.astype(np.float32), window, mode=beyond))
+
+
+def _branch(
+    start_mm: np.ndarray,
+    way: np.ndarray,
+    radius_mm: float,
+    liver: np.ndarray,
+    grid: Grid,
+    rng: np.random.Generator,
+    stretches: int = MOST_STRETCHES,
+) -> Iterator[Stretch]:
+    """Winds, narrows and forks until it is too fine to see, or leaves the liver or the image."""
+    if not stretches or 2 * radius_mm < NARROWEST_MM:
+        return
+    way = way / np.linalg.norm(way)
+    end_mm, narrowed_mm = start_mm + way * rng.uniform(*STRETCH_MM), radius_mm * rng.uniform(*TAPER)
+    yield start_mm, end_mm, (radius_mm, narrowed_mm)
+    if not ndimage.map_coordinates(liver, (end_mm / grid.spacing_mm)[:, None], order=0)[0]:
+        return
+    turn = directions(1, rng)[0]
+    children = [(0.35 * turn, 1.0)]
+    if rng.random() < FORK_SHARE:
+        children = [(0.5 * turn, rng.uniform(0.75, 0.9)), (-1.1 * turn, rng.uniform(0.5, 0.8))]
+    for bend, share in children:
+        yield from _branch(end_mm, way + bend, narrowed_mm * share, liver, grid, rng, stretches - 1)
+
+
+def _cover(tree: list[Stretch], grid: Grid) -> np.ndarray:
+    """The share of each voxel that the tubes fill."""
+    fine = grid.with_shape((grid.shape[0] * SUBSLICES, *grid.shape[1:]))
+    sides = zip(fine.shape, fine.spacing_mm, fine.origin_mm[::-1], strict=True)
+    z, y, x = ((np.arange(size) * mm + start).astype(np.float32) for size, mm, start in sides)
+    axes: Axes = z, y, x
+    cover, blur_mm = np.zeros(fine.shape, np.float32), 1.2 + 1.1 * max(grid.spacing_mm[1:])
+    for start_mm, end_mm, radii_mm in tree:
+        box, depth_mm = tube(axes, start_mm, end_mm, radii_mm, blur_mm / 2)
+        np.maximum(cover[box], step(depth_mm, blur_mm), out=cover[box])
+    return np.asarray(cover.reshape(-1, SUBSLICES, *grid.shape[1:]).mean(1))
+
+
+def _bile(rng: np.random.Generator) -> Tissue:
+    """Ducts that still drain fill with gadoxetate, and are then brighter than the liver."""
+    uptake = rng.uniform(3, 6) if rng.random() < 0.5 else 0.0
+    signals = {"t1": rng.uniform(0.3, 0.6), "t2": rng.uniform(2.2, 6), "dwi": rng.uniform(0.5, 2.5)}
+    return replace(FLUID, hu=rng.uniform(0, 30), uptake=uptake, **signals)
