@@ -124,5 +124,5 @@ def _cover(tree: list[Stretch], grid: Grid) -> np.ndarray:
 def _bile(rng: np.random.Generator) -> Tissue:
     """Ducts that still drain fill with gadoxetate, and are then brighter than the liver."""
     uptake = rng.uniform(3, 6) if rng.random() < 0.5 else 0.0
-    signals = {"t1": rng.uniform(0.3, 0.6), "t2": rng.uniform(2.2, 6), "dwi": rng.uniform(0.5, 2.5)}
-    return replace(FLUID, hu=rng.uniform(0, 30), uptake=uptake, **signals)
+    t1, t2, dwi, hu = rng.uniform((0.3, 2.2, 0.5, 0), (0.6, 6, 2.5, 30)).tolist()
+    return replace(FLUID, hu=hu, t1=t1, t2=t2, dwi=dwi, uptake=uptake)
