@@ -21,6 +21,9 @@ CLOSING_MM = 5.0
 MOST_SHARE_ELSEWHERE = 0.5
 OUTGROWS = 1.5
 """Another phase redraws a lesion only if it shows this many times the volume. Less is blur and breathing."""
+VEIN_EXCESS_HU = 25.0
+"""Over the liver, in the portal phase."""
+UNFILLED_HU = -10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Sighting:
     values: np.ndarray
     least_contrast: float
     """In the unit of `values`. The network can take a stretch of liver without vessels for a mass."""
+    portal_hu: np.ndarray | None = None
+    """For an arterial CT, in which a hepatic vein is still dark and can be taken for a lesion."""
 
 
 @dataclass(eq=False)
@@ -64,6 +69,8 @@ def merge(sightings: list[Sighting], grid: Grid, allowed: np.ndarray) -> Detecti
             is_certain_mass = volume_ml >= MASS_ML and confidence >= CERTAIN
             if not is_certain_mass and _contrast(sighting.values[box], mask, around) < sighting.least_contrast:
                 continue
+            if volume_ml < MASS_ML and _is_unfilled_vein(sighting, box, mask, around):
+                continue
             confidences[box][mask] = np.maximum(confidences[box][mask], confidence)
             if mask.sum() > OUTGROWS * earlier_voxels[np.unique(earlier[box][mask])].sum():
                 _draw(found.odds, box, odds, ndimage.binary_dilation(mask, NEIGHBOURS))
@@ -83,6 +90,18 @@ def _contrast(values: np.ndarray, mask: np.ndarray, around: np.ndarray) -> float
         return np.inf
     apart = np.abs(ndimage.uniform_filter(np.nan_to_num(values - np.median(values[around])), (1, 3, 3)))
     return float(np.quantile(apart[mask], 0.65) - np.quantile(apart[around], 0.65))
+
+
+def _is_unfilled_vein(sighting: Sighting, box: Box, mask: np.ndarray, around: np.ndarray) -> bool:
+    """Darker than the liver, and then as bright as blood. A tumour is brightest first, or stays dark."""
+    if sighting.portal_hu is None:
+        return False
+    phases = np.stack([sighting.values[box], sighting.portal_hu[box]])
+    seen = ~np.isnan(phases).any(0)
+    if not ((mask & seen).any() and (around & seen).any()):
+        return False
+    early_hu, late_hu = np.median(phases[:, mask & seen], 1) - np.median(phases[:, around & seen], 1)
+    return bool(early_hu < UNFILLED_HU and late_hu > VEIN_EXCESS_HU)
 
 
 def _draw(canvas: np.ndarray, box: Box, odds: np.ndarray, where: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from inference.grid import Grid
 from inference.lesions.samples import median, smoothed, spread
-from inference.segmentation.merging import NOT_A_LESION_ODDS
+from inference.segmentation.merging import NOT_A_LESION_ODDS, VEIN_EXCESS_HU
 
 NODULE_SIGMA_MM = 1.8
 SURROUNDINGS_SIGMA_MM = 15.0
@@ -21,7 +21,6 @@ MOST_ELONGATION = 2.5
 """Vessels and the slivers that breathing leaves along the capsule are longer for their width."""
 MOST_LATER_SHARE = 0.7
 """A vessel, a calcification or a neighbouring organ stands out as much in the other phases."""
-VEIN_EXCESS_HU = 25.0
 ODDS_PER_HU = 1.0
 
 

@@ -1,6 +1,6 @@
 """Runs the lesion network over the liver in each phase that may show a lesion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -88,6 +88,9 @@ def search(aligned: AlignedStudy, organs: FoundOrgans, model: Model, *, for_lesi
             sightings.append(sighting(volume, values, _look(segmenter, values)[1], bars.confidence_elsewhere))
         seen = {each.phase: each.values for each in sightings}
         if aligned.modality is Modality.CT and {Phase.ARTERIAL, Phase.PORTAL} <= seen.keys():
+            sightings = [
+                replace(s, portal_hu=seen[Phase.PORTAL]) if s.phase is Phase.ARTERIAL else s for s in sightings
+            ]
             odds = nodule_odds(seen[Phase.ARTERIAL], seen[Phase.PORTAL], allowed, grid)
             sightings.append(Sighting(Phase.ARTERIAL, odds, bars.confidence, seen[Phase.ARTERIAL], bars.contrast))
     return Search(box, grid, liver_odds, merge(sightings, grid, allowed))

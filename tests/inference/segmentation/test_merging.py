@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from scipy import ndimage
 
 from inference.grid import Grid
@@ -60,3 +63,15 @@ def test_only_a_certain_mass_is_kept_at_the_livers_own_brightness():
     assert np.array_equal(lesions(seen(Phase.PORTAL, mass, odds=8.0, contrast_hu=0)), mass)
     assert not lesions(seen(Phase.PORTAL, mass, odds=5.0, contrast_hu=0)).any()
     assert not lesions(seen(Phase.PORTAL, nodule, odds=8.0, contrast_hu=0)).any()
+
+
+@pytest.mark.parametrize(
+    ("arterial_hu", "portal_hu", "is_lesion"),
+    [(-25, 45, False), (-25, -40, True), (-25, 0, True), (60, 45, True), (-25, np.nan, True)],
+)
+def test_what_is_dark_in_the_arterial_phase_and_then_fills_is_a_vein(arterial_hu, portal_hu, is_lesion):
+    spot = ball((15, 30, 30), 6)
+    arterial = replace(
+        seen(Phase.ARTERIAL, spot, contrast_hu=arterial_hu), portal_hu=120 + np.where(spot, portal_hu, 0)
+    )
+    assert lesions(arterial).any() == is_lesion
