@@ -37,7 +37,7 @@ from tests.benchmarks.ducts import score
 
 FOLDS = {"ct-organs": 3, "ct-lesions": 3, "mr-organs": 0, "mr-lesions": 0}
 MASS_STEPS = 1500
-DUCT_STEPS = {"ct-lesions": 2400, "mr-lesions": 2800}
+SHORT_STEPS = {"ct-lesions": 2400, "mr-lesions": 2800}
 DRAWS_PER_SCAN = 3
 OUTSIDE = len(Structure)
 
@@ -51,7 +51,7 @@ def trained(name, arm, steps, first_stage="ducts"):
     if not (models / name).exists():
         start = None
         if name == "mr-lesions":
-            start = trained("ct-lesions", first_stage, DUCT_STEPS["ct-lesions"]).require("ct-lesions")
+            start = trained("ct-lesions", first_stage, SHORT_STEPS["ct-lesions"]).require("ct-lesions")
         run = Run(name, cohort(name), models / name, steps, start_from=start, held_out_fold=FOLDS[name])
         train(run, READER, Tracker())
     return Library(models)
@@ -121,7 +121,7 @@ def length():
     for steps in (RECIPES["mr-organs"].steps, RECIPES["mr-organs"].steps // 2):
         library = trained("mr-organs", f"mr-organs-{steps}", steps)
         show(f"mr-organs, {steps} steps, liver Dice", [liver_dice(library, scan) for scan in held_out("mr-organs")])
-    for steps in (RECIPES["mr-lesions"].steps, RECIPES["mr-lesions"].steps // 2):
+    for steps in (SHORT_STEPS["mr-lesions"], SHORT_STEPS["mr-lesions"] // 2):
         detect_on_mr(steps)
 
 
@@ -129,11 +129,11 @@ def contrast():
     bars = BARS[Modality.MR]
     for least in (bars.contrast, 2 * bars.contrast):
         with mock.patch.dict(BARS, {Modality.MR: replace(bars, contrast=least)}):
-            detect_on_mr(RECIPES["mr-lesions"].steps)
+            detect_on_mr(SHORT_STEPS["mr-lesions"])
 
 
 def ducts():
-    for name, steps in DUCT_STEPS.items():
+    for name, steps in SHORT_STEPS.items():
         for arm, share in (("plain", 0), ("ducts", sampling.DUCTS_SHARE)):
             with mock.patch.object(sampling, "DUCTS_SHARE", share):
                 library = trained(name, arm, steps, arm)

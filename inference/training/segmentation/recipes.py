@@ -133,7 +133,7 @@ RECIPES = {
         first_kernel=(1, 3, 3),
         patch=(24, 80, 80),
         settling_patch=(24, 96, 96),
-        steps=2800,
+        steps=5600,
         limits=("Unless a validation on patients is listed, detection has been measured on simulated lesions only.",),
     ),
 }

@@ -11,7 +11,7 @@ from inference.structures import Structure
 from inference.study import Modality
 from inference.training.segmentation import contrast
 from inference.training.segmentation.masses import grow_mass
-from inference.training.segmentation.patches import Shape, cut, soften, thicken
+from inference.training.segmentation.patches import Shape, as_recorded, cut, soften, thicken
 from inference.training.segmentation.scans import Scan
 from inference.training.segmentation.trainer import Patch
 from inference.training.simulation.ducts import insert_ducts
@@ -62,15 +62,22 @@ def mr_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, r
 
 def mr_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
     """An MR scan without lesion labels is taken to have no lesions."""
-    scan = _mostly(scans, lambda scan: scan.modality == Modality.MR, 0.6, rng)
+    if rng.random() < 0.3:  # CT cannot stand in for the sequences in which ducts and lesions are both bright
+        scan = _mostly(scans, lambda scan: scan.phase in FLUID_BRIGHT, 1.0, rng)
+    else:
+        scan = _mostly(scans, lambda scan: scan.modality == Modality.MR, 0.5, rng)
     image, labels, phase = _mr_in_any_sequence(scan, _in_liver(scan, rng), shape, inputs, rng)
     liver = image[labels == Structure.LIVER]
     if len(liver):
         image = image / liver.median().clamp(min=0.02) * float(np.exp(rng.normal(0, 0.15)))
+    drawn = image
     if rng.random() < DUCTS_SHARE:
-        image, labels = _with_ducts(image, labels, inputs, Modality.MR, phase, rng)
+        drawn, labels = _with_ducts(drawn, labels, inputs, Modality.MR, phase, rng)
     if rng.random() < 0.7:
-        image, labels = _with_lesions(image, labels, inputs, Modality.MR, phase, (7, 90), rng)
+        drawn, labels = _with_lesions(drawn, labels, inputs, Modality.MR, phase, (7, 90), rng)
+    # What is drawn at the network's spacing is sharper than anything in a scan of thick slices.
+    added = as_recorded(drawn - image, scan.spacing_mm[0] / inputs.spacing_mm[0])
+    image = image + (soften(added) if rng.random() < 0.5 else added)
     return _lesion_patch(inputs.scale(image), labels, scan.labelled | {Structure.LESION})
 
 
