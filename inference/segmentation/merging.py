@@ -10,6 +10,7 @@ from inference.grid import Box, Grid
 from inference.phases.protocol import Phase
 
 NEIGHBOURS = np.ones((3, 3, 3), bool)
+IN_PLANE = ndimage.generate_binary_structure(2, 1)[None]
 NOT_A_LESION_ODDS = -3.0
 SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
@@ -24,6 +25,9 @@ OUTGROWS = 1.5
 VEIN_EXCESS_HU = 25.0
 """Over the liver, in the portal phase."""
 UNFILLED_HU = -10.0
+WIDEST_VEIN_MM = 12.0
+UNLIKE_VEIN_ML = 0.25
+"""A ball of 8 mm. So much that does not fill may be a tumour that was outlined together with the vein."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +73,7 @@ def merge(sightings: list[Sighting], grid: Grid, allowed: np.ndarray) -> Detecti
             is_certain_mass = volume_ml >= MASS_ML and confidence >= CERTAIN
             if not is_certain_mass and _contrast(sighting.values[box], mask, around) < sighting.least_contrast:
                 continue
-            if volume_ml < MASS_ML and _is_unfilled_vein(sighting, box, mask, around):
+            if _is_unfilled_vein(sighting, grid, box, mask, around):
                 continue
             confidences[box][mask] = np.maximum(confidences[box][mask], confidence)
             if mask.sum() > OUTGROWS * earlier_voxels[np.unique(earlier[box][mask])].sum():
@@ -92,16 +96,23 @@ def _contrast(values: np.ndarray, mask: np.ndarray, around: np.ndarray) -> float
     return float(np.quantile(apart[mask], 0.65) - np.quantile(apart[around], 0.65))
 
 
-def _is_unfilled_vein(sighting: Sighting, box: Box, mask: np.ndarray, around: np.ndarray) -> bool:
-    """Darker than the liver, and then as bright as blood. A tumour is brightest first, or stays dark."""
+def _is_unfilled_vein(sighting: Sighting, grid: Grid, box: Box, mask: np.ndarray, around: np.ndarray) -> bool:
+    """Narrow, darker than the liver, and then as bright as blood. A tumour is brightest first, or stays dark."""
     if sighting.portal_hu is None:
         return False
     phases = np.stack([sighting.values[box], sighting.portal_hu[box]])
     seen = ~np.isnan(phases).any(0)
-    if not ((mask & seen).any() and (around & seen).any()):
+    if not (seen[mask].all() and (around & seen).any()):
         return False
-    early_hu, late_hu = np.median(phases[:, mask & seen], 1) - np.median(phases[:, around & seen], 1)
-    return bool(early_hu < UNFILLED_HU and late_hu > VEIN_EXCESS_HU)
+    early_hu, late_hu = (phase - np.median(phase[around & seen]) for phase in phases)
+    # Opened, because the outline of a vein takes in a thin rim of liver.
+    unfilled = ndimage.binary_opening(mask & (late_hu < VEIN_EXCESS_HU), IN_PLANE)
+    return bool(
+        np.median(early_hu[mask]) < UNFILLED_HU
+        and np.median(late_hu[mask]) > VEIN_EXCESS_HU
+        and unfilled.sum() * grid.voxel_ml < UNLIKE_VEIN_ML
+        and 2 * ndimage.distance_transform_edt(mask, grid.spacing_mm).max() <= WIDEST_VEIN_MM
+    )
 
 
 def _draw(canvas: np.ndarray, box: Box, odds: np.ndarray, where: np.ndarray) -> None:
@@ -111,10 +122,9 @@ def _draw(canvas: np.ndarray, box: Box, odds: np.ndarray, where: np.ndarray) -> 
 def _fill_holes(odds: np.ndarray, grid: Grid) -> None:
     parts, _ = ndimage.label(odds > 0, NEIGHBOURS)
     steps = max(1, round(CLOSING_MM / grid.spacing_mm[1]))
-    in_plane = ndimage.generate_binary_structure(2, 1)[None]
     for number, tight in enumerate(ndimage.find_objects(parts), start=1):
         box = grid.widen(tight, CLOSING_MM)
         mask = parts[box] == number
         is_mass = mask.sum() * grid.voxel_ml >= MASS_ML
-        closed = mask | ndimage.binary_closing(mask, in_plane, steps if is_mass else 1)
-        _draw(odds, box, np.array(1.0), ndimage.binary_fill_holes(closed, in_plane) & ~mask)
+        closed = mask | ndimage.binary_closing(mask, IN_PLANE, steps if is_mass else 1)
+        _draw(odds, box, np.array(1.0), ndimage.binary_fill_holes(closed, IN_PLANE) & ~mask)

@@ -65,13 +65,27 @@ def test_only_a_certain_mass_is_kept_at_the_livers_own_brightness():
     assert not lesions(seen(Phase.PORTAL, nodule, odds=8.0, contrast_hu=0)).any()
 
 
+VEIN = np.any([ball((15, 30, x), 4) for x in range(10, 40)], axis=0)
+
+
+def in_arterial_phase(mask, arterial_hu, portal_hu):
+    return lesions(replace(seen(Phase.ARTERIAL, mask, contrast_hu=arterial_hu), portal_hu=120 + portal_hu))
+
+
 @pytest.mark.parametrize(
     ("arterial_hu", "portal_hu", "is_lesion"),
     [(-25, 45, False), (-25, -40, True), (-25, 0, True), (60, 45, True), (-25, np.nan, True)],
 )
 def test_what_is_dark_in_the_arterial_phase_and_then_fills_is_a_vein(arterial_hu, portal_hu, is_lesion):
-    spot = ball((15, 30, 30), 6)
-    arterial = replace(
-        seen(Phase.ARTERIAL, spot, contrast_hu=arterial_hu), portal_hu=120 + np.where(spot, portal_hu, 0)
-    )
-    assert lesions(arterial).any() == is_lesion
+    assert in_arterial_phase(VEIN, arterial_hu, np.where(VEIN, portal_hu, 0)).any() == is_lesion
+
+
+@pytest.mark.parametrize("portal_hu", [0, -40])
+def test_a_tumour_that_touches_an_unfilled_vein_is_kept(portal_hu):
+    tumour = ball((15, 30, 44), 5)
+    assert in_arterial_phase(VEIN | tumour, -25, np.where(tumour, portal_hu, 45 * VEIN))[tumour].all()
+
+
+def test_a_mass_that_enhances_late_is_too_wide_for_a_vein():
+    mass = ball((15, 30, 30), 8)
+    assert in_arterial_phase(mass, -25, 45 * mass)[mass].all()
