@@ -80,7 +80,8 @@ def finds_blocking(library, scan, kind, rng):
     design = draw_design(rng, kind, BLOCKING_MM, 1.0)
     spacing_mm, phase = volume.grid.spacing_mm, phase_of(scan)
     made = insert_lesion(ducts.image, scan.labels, spacing_mm, volume.modality, phase, rng, design, ducts.confluence)
-    return (marks(library, scan, made.image)[made.mask] > 0).mean() >= FOUND_SHARE
+    beside_ducts = made.mask & ~ndimage.binary_dilation(ducts.mask)  # or marking the ducts alone would pass
+    return (marks(library, scan, made.image)[beside_ducts] > 0).mean() >= FOUND_SHARE
 
 
 def score(library, scans):

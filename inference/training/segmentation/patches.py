@@ -61,11 +61,3 @@ def thicken(values: torch.Tensor) -> torch.Tensor:
     """The partial volume of slices twice as thick."""
     padded = torch.cat([values[:1], values, values[-1:]])
     return (padded[:-2] + 2 * values + padded[2:]) / 4
-
-
-def as_recorded(values: torch.Tensor, slice_ratio: float) -> torch.Tensor:
-    """The blur of slices that were this many times as thick, and then interpolated."""
-    variance = slice_ratio**2 / 4 - 1 / 12  # in squared slices, of which `thicken` adds a half
-    for _ in range(round(2 * variance)):
-        values = thicken(values)
-    return values

@@ -11,32 +11,24 @@ from inference.structures import Structure
 from inference.study import Modality
 from inference.training.segmentation import contrast
 from inference.training.segmentation.masses import grow_mass
-from inference.training.segmentation.patches import Shape, as_recorded, cut, soften, thicken
+from inference.training.segmentation.painter import Painter, slice_blur
+from inference.training.segmentation.patches import Shape, cut, soften, thicken
 from inference.training.segmentation.scans import Scan
 from inference.training.segmentation.trainer import Patch
-from inference.training.simulation.ducts import insert_ducts
-from inference.training.simulation.kinds import Kind, draw_design
-from inference.training.simulation.patch import Insertion, insert_lesion
 
 LESION_CLASSES = 3
 COUINAUD_CLASSES = 9
 CT_PHASE_SHARES = {Phase.PORTAL: 0.6, Phase.ARTERIAL: 0.29, Phase.PRECONTRAST: 0.07, Phase.DELAYED: 0.04}
 FLUID_BRIGHT = (Phase.T2, Phase.T2, Phase.DWI)
 T1_WEIGHTED = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.HEPATOBILIARY)
-COMMONEST_KIND = {Phase.PORTAL: Kind.HYPOVASCULAR_METASTASIS, Phase.ARTERIAL: Kind.HCC}
-UNSEEN_CONTRAST_TO_NOISE = 0.5
-LEAST_CONTRAST_HU = 14.0
-"""Healthy liver varies by nearly as much from lobe to lobe."""
 DUCTS_SHARE = 0.25
-BULGES = 1.5
-"""In widths of the duct. A smaller lesion within a duct could not be told from it."""
 
 
 def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
     scan = scans[int(rng.integers(len(scans)))]
     image, labels, phase = _ct_in_any_phase(scan, _anywhere(scan, rng), shape, inputs, 0.24, rng)
     if rng.random() < 0.25:
-        image, labels = _with_lesions(image, labels, inputs, Modality.CT, phase, (20, 120), rng)
+        image, labels = Painter(inputs, Modality.CT, phase, rng).lesions(image, labels, (20, 120))
     return Patch(inputs.scale(image)[None], labels, counts_as(scan.labelled, len(Structure)))
 
 
@@ -44,9 +36,9 @@ def ct_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, 
     scan = _mostly(scans, lambda scan: Structure.LESION in scan.labelled, 0.9, rng)
     image, labels, phase = _ct_in_any_phase(scan, _in_liver(scan, rng), shape, inputs, 0.1, rng)
     if Structure.LESION in scan.labelled and rng.random() < DUCTS_SHARE:
-        image, labels = _with_ducts(image, labels, inputs, Modality.CT, phase, rng)
+        image, labels = Painter(inputs, Modality.CT, phase, rng).ducts(image, labels)
     if Structure.LESION in scan.labelled and rng.random() < (0.75 if phase is Phase.ARTERIAL else 0.35):
-        image, labels = _with_lesions(image, labels, inputs, Modality.CT, phase, (8, 55), rng)
+        image, labels = Painter(inputs, Modality.CT, phase, rng).lesions(image, labels, (8, 55))
     if rng.random() < 0.15:  # a coarse matrix or a soft kernel blurs the lesions too
         image = soften(thicken(image) if rng.random() < 0.5 else image)
     return _lesion_patch(inputs.scale(image), labels, scan.labelled)
@@ -56,28 +48,26 @@ def mr_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, r
     scan = _mostly(scans, lambda scan: scan.modality == Modality.MR, 0.72, rng)
     image, labels, phase = _mr_in_any_sequence(scan, _anywhere(scan, rng), shape, inputs, rng)
     if rng.random() < 0.2:
-        image, labels = _with_lesions(image, labels, inputs, Modality.MR, phase, (15, 110), rng)
+        image, labels = Painter(inputs, Modality.MR, phase, rng).lesions(image, labels, (15, 110))
     return Patch(inputs.scale(image)[None], labels, counts_as(scan.labelled - {Structure.LESION}, len(Structure)))
 
 
 def mr_lesion_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
     """An MR scan without lesion labels is taken to have no lesions."""
-    if rng.random() < 0.3:  # CT cannot stand in for the sequences in which ducts and lesions are both bright
-        scan = _mostly(scans, lambda scan: scan.phase in FLUID_BRIGHT, 1.0, rng)
+    fluid_bright = [scan for scan in scans if scan.phase in FLUID_BRIGHT]
+    if fluid_bright and rng.random() < 0.3:  # CT cannot stand in for sequences in which ducts and lesions are bright
+        scan = fluid_bright[int(rng.integers(len(fluid_bright)))]
     else:
         scan = _mostly(scans, lambda scan: scan.modality == Modality.MR, 0.5, rng)
     image, labels, phase = _mr_in_any_sequence(scan, _in_liver(scan, rng), shape, inputs, rng)
     liver = image[labels == Structure.LIVER]
     if len(liver):
         image = image / liver.median().clamp(min=0.02) * float(np.exp(rng.normal(0, 0.15)))
-    drawn = image
+    painter = Painter(inputs, Modality.MR, phase, rng, slice_blur(scan.spacing_mm[0] / inputs.spacing_mm[0], rng))
     if rng.random() < DUCTS_SHARE:
-        drawn, labels = _with_ducts(drawn, labels, inputs, Modality.MR, phase, rng)
+        image, labels = painter.ducts(image, labels)
     if rng.random() < 0.7:
-        drawn, labels = _with_lesions(drawn, labels, inputs, Modality.MR, phase, (7, 90), rng)
-    # What is drawn at the network's spacing is sharper than anything in a scan of thick slices.
-    added = as_recorded(drawn - image, scan.spacing_mm[0] / inputs.spacing_mm[0])
-    image = image + (soften(added) if rng.random() < 0.5 else added)
+        image, labels = painter.lesions(image, labels, (7, 90))
     return _lesion_patch(inputs.scale(image), labels, scan.labelled | {Structure.LESION})
 
 
@@ -133,70 +123,6 @@ def _mr_in_any_sequence(
             image = contrast.other_mr_sequence(image, labels, rng)
     phases = FLUID_BRIGHT if scan.phase in FLUID_BRIGHT else T1_WEIGHTED
     return contrast.vary_mr(image, rng), labels, phases[rng.integers(len(phases))]
-
-
-def _with_ducts(
-    image: torch.Tensor,
-    labels: torch.Tensor,
-    inputs: Preprocessing,
-    modality: Modality,
-    phase: Phase,
-    rng: np.random.Generator,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """They count as liver. Often a lesion sits on them, as a tumour that blocks them does, and must still be found."""
-    ducts = insert_ducts(image.numpy(), labels.numpy(), inputs.spacing_mm, modality, phase, rng)
-    if ducts is None or not ducts.mask.any():
-        return image, labels
-    image = torch.from_numpy(ducts.image)
-    if rng.random() < 0.5:
-        return image, labels
-    centre = ducts.confluence if rng.random() < 0.5 else rng.choice(np.argwhere(ducts.mask))
-    sizes_mm = (max(BULGES * ducts.width_mm, 10), 45)
-    return _with_lesion(image, labels, inputs, modality, phase, sizes_mm, rng, centre)
-
-
-def _with_lesions(
-    image: torch.Tensor,
-    labels: torch.Tensor,
-    inputs: Preprocessing,
-    modality: Modality,
-    phase: Phase,
-    sizes_mm: tuple[float, float],
-    rng: np.random.Generator,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    for _ in range(rng.integers(1, 4)):
-        image, labels = _with_lesion(image, labels, inputs, modality, phase, sizes_mm, rng)
-    return image, labels
-
-
-def _with_lesion(
-    image: torch.Tensor,
-    labels: torch.Tensor,
-    inputs: Preprocessing,
-    modality: Modality,
-    phase: Phase,
-    sizes_mm: tuple[float, float],
-    rng: np.random.Generator,
-    centre: np.ndarray | None = None,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """A lesion too faint to see goes in unmarked, so that traces of the insertion itself are no clue."""
-    kind = COMMONEST_KIND.get(phase) if rng.random() < 0.5 else None
-    design = draw_design(rng, kind, np.exp(rng.uniform(*np.log(sizes_mm))))
-    made = insert_lesion(image.numpy(), labels.numpy(), inputs.spacing_mm, modality, phase, rng, design, centre)
-    if made is None:
-        return image, labels
-    visible = made.visible and (modality is Modality.MR or _shows_in_window(made, inputs))
-    if visible or made.contrast < UNSEEN_CONTRAST_TO_NOISE * made.noise_sd:
-        image, labels = torch.from_numpy(made.image), torch.from_numpy(made.labels)
-    if visible:
-        labels[torch.from_numpy(made.mask)] = Structure.LESION
-    return image, labels
-
-
-def _shows_in_window(made: Insertion, inputs: Preprocessing) -> bool:
-    brightest = inputs.window[1]
-    saturated = np.median(made.image[made.mask]) >= brightest and made.liver_value + 2 * made.noise_sd > brightest
-    return made.contrast >= LEAST_CONTRAST_HU and not saturated
 
 
 def _mostly(scans: Sequence[Scan], preferred: Callable[[Scan], bool], share: float, rng: np.random.Generator) -> Scan:

@@ -14,7 +14,7 @@ from inference.study import Modality
 from inference.training.simulation.body import FLUID, PORTAL_VEIN
 from inference.training.simulation.fields import Axes, directions, step, tube
 from inference.training.simulation.parenchyma import sample_parenchyma
-from inference.training.simulation.patch import exam_with
+from inference.training.simulation.patch import SHARP, Blur, exam_with
 from inference.training.simulation.tissues import Moment, Tissue
 
 WIDTHS_MM = (4.0, 16.0)
@@ -50,6 +50,7 @@ def insert_ducts(
     phase: Phase,
     rng: np.random.Generator,
     width_mm: float | None = None,
+    blur: Blur = SHARP,
 ) -> Ducts | None:
     """Only voxels that are labelled as liver change. Returns a copy, or None where there is too little liver."""
     grid, liver = Grid(image.shape, spacing_mm), labels == Structure.LIVER
@@ -63,12 +64,12 @@ def insert_ducts(
     width_mm = width_mm or rng.uniform(*WIDTHS_MM)
     trunks = directions(int(rng.integers(2, 6)), rng)
     tree = [each for way in trunks for each in _branch(confluence * spacing_mm, way, width_mm / 2, liver, grid, rng)]
-    bile = _cover(tree, grid) * inner
+    bile = ndimage.gaussian_filter(_cover(tree, grid), blur) * inner
     layers = [(_bile(rng), bile)]
     if rng.random() < 0.5:  # a portal branch runs along each duct
         aside_mm = directions(1, rng)[0] * 1.5
         veins = [(a + aside_mm * ra, b + aside_mm * rb, (0.6 * ra, 0.6 * rb)) for a, b, (ra, rb) in tree]
-        layers.insert(0, (PORTAL_VEIN, _cover(veins, grid) * inner))
+        layers.insert(0, (PORTAL_VEIN, ndimage.gaussian_filter(_cover(veins, grid), blur) * inner))
 
     image, moment = image.astype(np.float32), Moment(phase)
     exam = exam_with(parenchyma.level, modality, moment, rng)
