@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from inference.grid import Grid
 from inference.lesions.samples import median, smoothed, spread
-from inference.segmentation.merging import NOT_A_LESION_ODDS, VEIN_EXCESS_HU
+from inference.segmentation.merging import IN_PLANE, NOT_A_LESION_ODDS, VEIN_EXCESS_HU
 
 NODULE_SIGMA_MM = 1.8
 SURROUNDINGS_SIGMA_MM = 15.0
@@ -26,12 +26,11 @@ ODDS_PER_HU = 1.0
 
 def nodule_odds(arterial: np.ndarray, portal: np.ndarray, liver: np.ndarray, grid: Grid) -> np.ndarray:
     """Positive within each nodule, on the scale of the network's log-odds."""
-    in_plane = ndimage.generate_binary_structure(2, 1)[None]
-    inner = ndimage.binary_erosion(liver, in_plane)
+    inner = ndimage.binary_erosion(liver, IN_PLANE)
     early, late = _excess(arterial, inner, grid), _excess(portal, inner, grid)
     limit_hu = max(LEAST_EXCESS_HU, BEYOND_NOISE * spread(early[::2, ::2, ::2]))
     # Without the veins and whatever is thin, or a nodule would take in the vessels that touch it.
-    parts, _ = ndimage.label(ndimage.binary_opening((early > limit_hu) & (late < VEIN_EXCESS_HU), in_plane, 2))
+    parts, _ = ndimage.label(ndimage.binary_opening((early > limit_hu) & (late < VEIN_EXCESS_HU), IN_PLANE, 2))
     kept = np.zeros(grid.shape, bool)
     for number, box in enumerate(ndimage.find_objects(parts), start=1):
         mask = parts[box] == number

@@ -13,6 +13,7 @@ from scipy import ndimage
 from inference.grid import Grid
 from inference.phases.protocol import Phase
 from inference.resampling import resample_labels
+from inference.segmentation.merging import IN_PLANE
 from inference.structures import Structure
 from inference.study import Modality, Volume
 from inference.tables import Row, TableError
@@ -34,7 +35,6 @@ STRUCTURE_WORDS = {
 }
 """The first that matches a name decides, so "liver tumour" is a lesion and "kidney tumour" is not."""
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
-IN_PLANE = ndimage.generate_binary_structure(2, 1)[None]
 LEAST_SHARE_IN_IMAGE = 0.8
 """Of a mask. One that was saved without its scan's position or spacing mostly misses it."""
 MOST_MR_UNDERSHOOT = 0.15

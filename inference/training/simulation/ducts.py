@@ -12,9 +12,10 @@ from inference.phases.protocol import Phase
 from inference.structures import Structure
 from inference.study import Modality
 from inference.training.simulation.body import FLUID, PORTAL_VEIN
-from inference.training.simulation.fields import Axes, directions, step, tube
+from inference.training.simulation.fields import directions, step, tube
 from inference.training.simulation.parenchyma import sample_parenchyma
 from inference.training.simulation.patch import SHARP, Blur, exam_with
+from inference.training.simulation.placement import edge_mm
 from inference.training.simulation.tissues import Moment, Tissue
 
 WIDTHS_MM = (4.0, 16.0)
@@ -114,10 +115,9 @@ def _cover(tree: list[Stretch], grid: Grid) -> np.ndarray:
     fine = grid.with_shape((grid.shape[0] * SUBSLICES, *grid.shape[1:]))
     sides = zip(fine.shape, fine.spacing_mm, fine.origin_mm[::-1], strict=True)
     z, y, x = ((np.arange(size) * mm + start).astype(np.float32) for size, mm, start in sides)
-    axes: Axes = z, y, x
-    cover, blur_mm = np.zeros(fine.shape, np.float32), 1.2 + 1.1 * max(grid.spacing_mm[1:])
+    cover, blur_mm = np.zeros(fine.shape, np.float32), edge_mm(grid)
     for start_mm, end_mm, radii_mm in tree:
-        box, depth_mm = tube(axes, start_mm, end_mm, radii_mm, blur_mm / 2)
+        box, depth_mm = tube((z, y, x), start_mm, end_mm, radii_mm, blur_mm / 2)
         np.maximum(cover[box], step(depth_mm, blur_mm), out=cover[box])
     return np.asarray(cover.reshape(-1, SUBSLICES, *grid.shape[1:]).mean(1))
 

@@ -37,6 +37,11 @@ def box_at(grid: Grid, centre: np.ndarray, reach_mm: float) -> Box:
     return grid.widen((z, y, x), reach_mm)
 
 
+def edge_mm(grid: Grid) -> float:
+    """The width over which a scan with these pixels shows a sharp edge."""
+    return 1.2 + 1.1 * max(grid.spacing_mm[1:])
+
+
 def place(design: Design, centre: np.ndarray, grid: Grid, liver: np.ndarray) -> Placed:
     """`centre` is an index. The lesion ends at the liver's capsule."""
     outline = design.outline
@@ -46,7 +51,7 @@ def place(design: Design, centre: np.ndarray, grid: Grid, liver: np.ndarray) -> 
     subslices = min(int(np.ceil(thickness_mm / max(1.3, outline.diameter_mm / 16))), MOST_SUBSLICES)
     within_slice = ((np.arange(subslices, dtype=np.float32) + 0.5) / subslices - 0.5) * float(thickness_mm)
     axes = ((z[:, None] + within_slice).ravel(), y, x)
-    blur_mm = 1.2 + 1.1 * max(grid.spacing_mm[1:])
+    blur_mm = edge_mm(grid)
 
     depth_mm = outline.depth_mm(axes)
     left = step(depth_mm, np.hypot(outline.margin_mm, blur_mm))
