@@ -46,7 +46,7 @@ SOURCES_mr-lesions := $(CHAOS) $(LITS)
 TRAIN = $(BIN)/liver-node train $(1) build/cohorts/$(1)/*.csv $(SOURCES_$(1)) --terms "For non-commercial research only."
 
 build/cohorts: | .venv/installed
-	$(BIN)/python tests/benchmarks/public_cohort.py "$(DATA)" $@
+	$(BIN)/python -m inference.training.public_cohort "$(DATA)" $@
 
 # The detector's thresholds are set on the fold that this first stage leaves out.
 build/fold/ct-lesions: | build/cohorts

@@ -1,0 +1,1 @@
+"""Speaks DICOM and runs the service. The image analysis is in `inference`."""

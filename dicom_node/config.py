@@ -23,10 +23,12 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from dicom_node.admin.passwords import SHORTEST_PASSWORD
-from dicom_node.job import Analysis, ResultKind
+from dicom_node.analysis.job import Analysis
+from dicom_node.results.kinds import ResultKind
 
 log = logging.getLogger(__name__)
+
+SHORTEST_PASSWORD = 12
 
 
 class ConfigError(Exception):

@@ -5,22 +5,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inference import priors
-from inference.aligned import AlignedStudy
-from inference.fibrosis.assess import assess, organ_volumes
-from inference.findings import Findings, LesionSearch, NotAnalysed
+from inference.anatomy.organs import organ_finder, reference_organs
+from inference.detection.drawing import Drawing, draw
+from inference.detection.search import lesion_model
+from inference.domain.aligned import AlignedStudy
+from inference.domain.card import Card
+from inference.domain.findings import Findings, LesionSearch, NotAnalysed
+from inference.domain.found_organs import FoundOrgans
+from inference.domain.organs import LEAST_LIVER_ML
+from inference.domain.protocol import Protocol
+from inference.domain.structures import Structure
+from inference.domain.study import Study, Volume
 from inference.lesions.classifiers import consult
 from inference.lesions.describe import describe
-from inference.models.card import Card
+from inference.liver.assess import assess
+from inference.liver.volumes import organ_volumes
 from inference.models.library import Library
-from inference.phases.enhancement import LEAST_LIVER_ML
 from inference.phases.identify import identify
-from inference.phases.protocol import Protocol
 from inference.registration import align
-from inference.segmentation.anatomy import Drawing, draw
-from inference.segmentation.organs import FoundOrgans, organ_finder, reference_organs
-from inference.segmentation.search import lesion_model
-from inference.structures import Structure
-from inference.study import Study, Volume
 
 MARGIN_MM = 25.0
 """Around the liver and spleen: room for the finer outline, and for context in the key images."""
@@ -46,7 +48,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class AnalysisOptions:
     lesions: bool = True
     liver_assessment: bool = True
     prior_records: tuple[Path, ...] = ()
@@ -78,7 +80,7 @@ def outline(
 
 
 def analyse(
-    seen: Survey, library: Library, wanted: Wanted = Wanted(), progress: Progress = silent
+    seen: Survey, library: Library, wanted: AnalysisOptions = AnalysisOptions(), progress: Progress = silent
 ) -> Findings | NotAnalysed:
     outlined = outline(seen, library, lesions=wanted.lesions, progress=progress)
     if isinstance(outlined, NotAnalysed):

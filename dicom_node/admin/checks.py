@@ -15,9 +15,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.admin import peers
 from dicom_node.config import Config, ConfigError, load_config
-from dicom_node.console.server import bind, check_certificate
 from dicom_node.network import tls
 from dicom_node.network.access import addresses_of
+from dicom_node.network.web import bind, check_certificate
 from dicom_node.service import operations
 from inference.models.card import ModelError
 from inference.models.library import Library
@@ -29,7 +29,7 @@ from storage.tables import State
 _ROOM_FOR_A_FEW_STUDIES_MB = 4096
 
 
-class Verdict(StrEnum):
+class CheckStatus(StrEnum):
     OK = "ok"
     WARNING = "warning"
     FAILED = "failed"
@@ -38,7 +38,7 @@ class Verdict(StrEnum):
 @dataclass(frozen=True)
 class Check:
     subject: str
-    verdict: Verdict
+    verdict: CheckStatus
     detail: str
     remedy: str = ""
 
@@ -48,9 +48,9 @@ def check(path: Path) -> Iterator[Check]:
         config = load_config(path)
         load_rules(config.node.phase_rules)
     except (ConfigError, RulesError) as error:
-        yield Check("configuration", Verdict.FAILED, str(error), "Correct that; the other checks depend on it.")
+        yield Check("configuration", CheckStatus.FAILED, str(error), "Correct that; the other checks depend on it.")
         return
-    yield Check("configuration", Verdict.OK, str(path))
+    yield Check("configuration", CheckStatus.OK, str(path))
     yield _models(config)
     yield _disk(config)
     database, workers = _database(config)
@@ -62,7 +62,7 @@ def check(path: Path) -> Iterator[Check]:
 
 
 def _models(config: Config) -> Check:
-    from dicom_node import analysis  # takes seconds, which a faulty configuration need not wait for
+    from dicom_node.analysis import runner
 
     try:
         library = Library(config.node.models_dir)
@@ -70,19 +70,19 @@ def _models(config: Config) -> Check:
         for model in models:
             model.verify()
         _load_fibrosis_model(library)
-        analysis.warm_up(config.node.models_dir)
+        runner.warm_up(config.node.models_dir)
     except ModelError as error:
         remedy = "Copy a site's model again or correct node.models_dir. For a shipped one, install liver-node again."
-        return Check("models", Verdict.FAILED, str(error), remedy)
-    return Check("models", Verdict.OK, f"{len(models)} match their cards, and the networks load")
+        return Check("models", CheckStatus.FAILED, str(error), remedy)
+    return Check("models", CheckStatus.OK, f"{len(models)} match their cards, and the networks load")
 
 
 def _load_fibrosis_model(library: Library) -> None:
     """An analysis carries on without one that cannot be used, so no study would fail to show the fault."""
-    from inference.fibrosis import radiomics, staging
+    from inference.liver.fibrosis import radiomics, staging
 
     if model := library.find(staging.MODEL_NAME):
-        from inference.fibrosis.model import StagingModel
+        from inference.liver.fibrosis.model import StagingModel
 
         radiomics.require_radiomics()
         StagingModel.load(model)
@@ -95,19 +95,19 @@ def _disk(config: Config) -> Check:
         TemporaryFile(dir=store.incoming).close()
     except OSError as error:
         remedy = "Give the folder to the user that the node runs as, or change node.data_dir."
-        return Check("disk", Verdict.FAILED, f"{folder} cannot be written to: {error.strerror}", remedy)
+        return Check("disk", CheckStatus.FAILED, f"{folder} cannot be written to: {error.strerror}", remedy)
     free_mb, status = store.free_mb(), folder.stat()
     detail = f"{free_mb / 1024:.1f} GB free in {folder}"
     make_room = "Free some space, or lower retention.days."
     if free_mb <= least_mb:
-        return Check("disk", Verdict.FAILED, f"{detail}: images are refused (limits.free_disk_mb)", make_room)
+        return Check("disk", CheckStatus.FAILED, f"{detail}: images are refused (limits.free_disk_mb)", make_room)
     if free_mb < least_mb + _ROOM_FOR_A_FEW_STUDIES_MB:
-        return Check("disk", Verdict.WARNING, f"{detail}: images will soon be refused", make_room)
+        return Check("disk", CheckStatus.WARNING, f"{detail}: images will soon be refused", make_room)
     if status.st_uid != os.getuid():
-        return Check("disk", Verdict.WARNING, f"{detail}, which is another user's", "Run this as the node's user.")
+        return Check("disk", CheckStatus.WARNING, f"{detail}, which is another user's", "Run this as the node's user.")
     if status.st_mode & stat.S_IRWXO:
-        return Check("disk", Verdict.WARNING, f"{detail}, which every user may enter", "Give it the mode 700.")
-    return Check("disk", Verdict.OK, detail)
+        return Check("disk", CheckStatus.WARNING, f"{detail}, which every user may enter", "Give it the mode 700.")
+    return Check("disk", CheckStatus.OK, detail)
 
 
 def _database(config: Config) -> tuple[Check, int]:
@@ -121,14 +121,14 @@ def _database(config: Config) -> tuple[Check, int]:
             if config.node.database_url
             else "The node's user must be able to write index.sqlite. Restore a damaged one from the backup."
         )
-        return Check("database", Verdict.FAILED, str(error), remedy), 0
+        return Check("database", CheckStatus.FAILED, str(error), remedy), 0
     kind = "SQLite" if index.is_sqlite else "PostgreSQL"
     detail = f"{kind}; studies: {sum(overview.studies.values())}; workers running: {overview.workers}"
     for state in (State.FAILED, State.HELD):
         if count := overview.studies[state]:
             remedy = f"`liver-node studies list --state {state}` says why."
-            return Check("database", Verdict.WARNING, f"{detail}; {state}: {count}", remedy), overview.workers
-    return Check("database", Verdict.OK, detail), overview.workers
+            return Check("database", CheckStatus.WARNING, f"{detail}; {state}: {count}", remedy), overview.workers
+    return Check("database", CheckStatus.OK, detail), overview.workers
 
 
 def _ports(config: Config, workers: int) -> Iterator[Check]:
@@ -140,18 +140,18 @@ def _ports(config: Config, workers: int) -> Iterator[Check]:
     for table, (host, port) in places.items():
         subject, place = f"{table}.port", f"{host}:{port}"
         if (first := next(name for name in places if places[name][1] == port)) != table:
-            yield Check(subject, Verdict.FAILED, f"{port} is {first}.port too", "Give each a port of its own.")
+            yield Check(subject, CheckStatus.FAILED, f"{port} is {first}.port too", "Give each a port of its own.")
             continue
         try:
             bind(host, port).close()
         except OSError as error:
             if error.errno == errno.EADDRINUSE and (workers or _listener_runs(config)):
-                yield Check(subject, Verdict.OK, f"{place} is in use, and the node is running")
+                yield Check(subject, CheckStatus.OK, f"{place} is in use, and the node is running")
             else:
                 remedy = "Use an address of this machine, and a port above 1023 that no other program has."
-                yield Check(subject, Verdict.FAILED, f"{place} cannot be opened: {error.strerror}", remedy)
+                yield Check(subject, CheckStatus.FAILED, f"{place} cannot be opened: {error.strerror}", remedy)
         else:
-            yield Check(subject, Verdict.OK, f"{place} is free")
+            yield Check(subject, CheckStatus.OK, f"{place} is free")
 
 
 def _listener_runs(config: Config) -> bool:
@@ -167,9 +167,9 @@ def _tls(config: Config) -> Iterator[Check]:
         try:
             tls.server_context(config.tls)
         except ConfigError as error:
-            yield Check("tls", Verdict.FAILED, str(error), "Correct the [tls] table, or replace those files.")
+            yield Check("tls", CheckStatus.FAILED, str(error), "Correct the [tls] table, or replace those files.")
         else:
-            yield Check("tls", Verdict.OK, "the certificate, its key and the trusted authorities load")
+            yield Check("tls", CheckStatus.OK, "the certificate, its key and the trusted authorities load")
 
 
 def _console(config: Config) -> Iterator[Check]:
@@ -178,20 +178,20 @@ def _console(config: Config) -> Iterator[Check]:
     try:
         check_certificate(console)
     except ConfigError as error:
-        yield Check("console", Verdict.FAILED, str(error), "Correct the [console] table, or replace those files.")
+        yield Check("console", CheckStatus.FAILED, str(error), "Correct the [console] table, or replace those files.")
         return
     if not console.users:
-        yield Check("console", Verdict.WARNING, "nobody can log in", "Run `liver-node users set NAME`.")
+        yield Check("console", CheckStatus.WARNING, "nobody can log in", "Run `liver-node users set NAME`.")
     elif not console.certificate and not _is_loopback(console.host):
         remedy = 'Set console.certificate and console.key, or console.host = "127.0.0.1".'
-        yield Check("console", Verdict.WARNING, "passwords and patient data cross the network unencrypted", remedy)
+        yield Check("console", CheckStatus.WARNING, "passwords and patient data cross the network unencrypted", remedy)
     else:
-        yield Check("console", Verdict.OK, f"users: {', '.join(console.users)}")
+        yield Check("console", CheckStatus.OK, f"users: {', '.join(console.users)}")
 
 
 def _peers(config: Config) -> Iterator[Check]:
     if not config.peers:
-        yield Check("peers", Verdict.WARNING, "none is listed, so nobody can send", "Run `liver-node peers add`.")
+        yield Check("peers", CheckStatus.WARNING, "none is listed, so nobody can send", "Run `liver-node peers add`.")
     echoes = {echo.peer: echo for echo in peers.echo_each(config, peers.with_a_port(config))}
     for name, peer in config.peers.items():
         subject, echo = f"peer {name}", echoes.get(name)
@@ -200,14 +200,16 @@ def _peers(config: Config) -> Iterator[Check]:
                 f"Compare peers.{name} with the peer's own AE title and port, register {config.node.ae_title} "
                 "at this machine's address there, and open any firewall between the two."
             )
-            yield Check(subject, Verdict.FAILED, echo.detail, remedy)
+            yield Check(subject, CheckStatus.FAILED, echo.detail, remedy)
         elif not addresses_of(peer.host):
-            yield Check(subject, Verdict.FAILED, f"{peer.host} has no address", f"Correct peers.{name}.host.")
+            yield Check(subject, CheckStatus.FAILED, f"{peer.host} has no address", f"Correct peers.{name}.host.")
         elif _is_loopback(config.node.host) and not _is_loopback(peer.host):
             remedy = 'If it is to send studies, set node.host = "0.0.0.0" and restart the node.'
-            yield Check(subject, Verdict.WARNING, f"it cannot reach a node that listens on {config.node.host}", remedy)
+            yield Check(
+                subject, CheckStatus.WARNING, f"it cannot reach a node that listens on {config.node.host}", remedy
+            )
         else:
-            yield Check(subject, Verdict.OK, echo.detail if echo else "only sends, so it gets no C-ECHO")
+            yield Check(subject, CheckStatus.OK, echo.detail if echo else "only sends, so it gets no C-ECHO")
 
 
 def _is_loopback(host: str) -> bool:

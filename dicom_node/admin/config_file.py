@@ -14,8 +14,8 @@ from typing import Any
 
 import tomlkit
 
-from dicom_node.admin.passwords import SHORTEST_PASSWORD, hash_password
-from dicom_node.config import Config, ConfigError, load_config, parse_config
+from dicom_node.admin.passwords import hash_password
+from dicom_node.config import SHORTEST_PASSWORD, Config, ConfigError, load_config, parse_config
 
 Edit = Callable[[str, Config], str]
 """From the file's text and its settings to the new text."""

@@ -6,7 +6,6 @@ import re
 import secrets
 import unicodedata
 
-SHORTEST_PASSWORD = 12
 _SCHEME = "scrypt1"
 """The digit stands for the cost below, so that a later release can raise it and still read these."""
 _COST = {"n": 2**14, "r": 8, "p": 5}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from dicom_node.config import Config
-from dicom_node.network import sender
+from dicom_node.network.dimse import sender
 
 
 @dataclass(frozen=True)

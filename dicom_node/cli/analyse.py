@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from dicom_node.analysis.job import Job
 from dicom_node.cli.fact_options import with_fact_options
 from dicom_node.cli.messages import explained
 from dicom_node.cli.options import DicomFolder, ModelsDir, PhaseRules
-from dicom_node.job import Job
 from dicom_node.results.folder import RECORD_FILE
-from inference.facts import ClinicalFacts
+from inference.domain.facts import ClinicalFacts
 
 app = typer.Typer()
 
@@ -33,8 +33,8 @@ def analyse(
 
     terminal = Console(stderr=True, highlight=False, markup=False)
     with terminal.status("Loading the models") as status:
-        from dicom_node.folders import FolderError, analyse_each
-        from dicom_node.reading import find_files
+        from dicom_node.analysis.folders import FolderError, analyse_each
+        from dicom_node.reading.files import find_files
         from inference.models.card import ModelError
         from inference.phases.rules import RulesError
 

@@ -13,13 +13,13 @@ from dicom_node.cli.training_groups import evaluate, train
 from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings, Settings
 
 if TYPE_CHECKING:
-    from inference.training.examination import Reader
+    from inference.training.prepared import Reader
     from inference.training.progress import Tracker
 
 app = typer.Typer()
 
 
-class Classifier(StrEnum):
+class ClassifierName(StrEnum):
     CT = "ct-lesion-type"
     MR = "mr-lesion-type"
     LIRADS = "lirads-features"
@@ -41,7 +41,7 @@ Voxels = Annotated[int, typer.Option(min=16, max=96, help="The cube's side, a mu
 Rate = Annotated[float, typer.Option(min=1e-8, max=0.1)]
 
 
-@train.command(Classifier.CT)
+@train.command(ClassifierName.CT)
 def train_ct(
     manifest: Manifest,
     out: Out,
@@ -60,10 +60,10 @@ def train_ct(
     if pixels not in (32, 64, 128):
         raise typer.BadParameter("It must be 32, 64 or 128.", param_hint="--pixels")
     settings = CtSettings(epochs, batch, width, pixels, learning_rate, seed)
-    _train(Classifier.CT, manifest, out, settings, sources, terms, models_dir, phase_rules)
+    _train(ClassifierName.CT, manifest, out, settings, sources, terms, models_dir, phase_rules)
 
 
-@train.command(Classifier.MR)
+@train.command(ClassifierName.MR)
 def train_mr(
     manifest: Manifest,
     out: Out,
@@ -76,10 +76,10 @@ def train_mr(
     phase_rules: Rules = None,
 ) -> None:
     """Adenoma, cyst, haemangioma, HCC or metastasis on MR with an extracellular agent."""
-    _train(Classifier.MR, manifest, out, MrSettings(features, trees, seed), sources, terms, models_dir, phase_rules)
+    _train(ClassifierName.MR, manifest, out, MrSettings(features, trees, seed), sources, terms, models_dir, phase_rules)
 
 
-@train.command(Classifier.LIRADS)
+@train.command(ClassifierName.LIRADS)
 def train_lirads(
     manifest: Manifest,
     out: Out,
@@ -101,18 +101,18 @@ def train_lirads(
     if voxels % 8:
         raise typer.BadParameter("It must be a multiple of 8.", param_hint="--voxels")
     settings = LiradsSettings(epochs, batch, width, voxels, learning_rate, other_segmenters, seed)
-    _train(Classifier.LIRADS, manifest, out, settings, sources, terms, models_dir, phase_rules)
+    _train(ClassifierName.LIRADS, manifest, out, settings, sources, terms, models_dir, phase_rules)
 
 
-@evaluate.command(Classifier.CT)
+@evaluate.command(ClassifierName.CT)
 def evaluate_ct(
     manifest: Manifest, model: Folder, report: Page = None, models_dir: ModelsDir = None, phase_rules: Rules = None
 ) -> None:
     """Confusion matrix, ROC curves, calibration and the phase-cheating experiment."""
-    _evaluate(Classifier.CT, manifest, model, report, models_dir, phase_rules)
+    _evaluate(ClassifierName.CT, manifest, model, report, models_dir, phase_rules)
 
 
-@evaluate.command(Classifier.MR)
+@evaluate.command(ClassifierName.MR)
 def evaluate_mr(
     manifest: Manifest,
     model: Folder,
@@ -122,20 +122,20 @@ def evaluate_mr(
     phase_rules: Rules = None,
 ) -> None:
     """Five types and benign against malignant, leaving one patient out, and feature sets A to D."""
-    _evaluate(Classifier.MR, manifest, model, report, models_dir, phase_rules, search=search)
+    _evaluate(ClassifierName.MR, manifest, model, report, models_dir, phase_rules, search=search)
 
 
-@evaluate.command(Classifier.LIRADS)
+@evaluate.command(ClassifierName.LIRADS)
 def evaluate_lirads(
     manifest: Manifest, model: Folder, report: Page = None, models_dir: ModelsDir = None, phase_rules: Rules = None
 ) -> None:
     """Dice, diameter, the features' ROC curves, and the category against an end-to-end network."""
-    _evaluate(Classifier.LIRADS, manifest, model, report, models_dir, phase_rules)
+    _evaluate(ClassifierName.LIRADS, manifest, model, report, models_dir, phase_rules)
 
 
 @app.command(rich_help_panel="Models")
 def example_cohort(
-    classifier: Annotated[Classifier, typer.Argument(help="The model that the cohort is for.")],
+    classifier: Annotated[ClassifierName, typer.Argument(help="The model that the cohort is for.")],
     folder: Annotated[Path, typer.Argument(help="A new folder for the images and cohort.csv.")],
     patients: Annotated[int, typer.Option(min=6, max=999, help="How many phantoms to make.")] = 40,
     livers: Annotated[
@@ -159,7 +159,7 @@ def example_cohort(
 
 
 def _train(
-    name: Classifier,
+    name: ClassifierName,
     manifest: Path,
     out: Path,
     settings: Settings,
@@ -170,14 +170,14 @@ def _train(
 ) -> None:
     from inference.training.classifiers import runs, systems
 
-    with reading("CT" if name is Classifier.CT else "MR", models_dir, phase_rules) as (reader, track):
+    with reading("CT" if name is ClassifierName.CT else "MR", models_dir, phase_rules) as (reader, track):
         model = runs.train(systems.SYSTEMS[name], manifest, out, settings, reader, track, sources or (), terms)
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     suggest("evaluate", name, manifest, "--model", out)
 
 
 def _evaluate(
-    name: Classifier,
+    name: ClassifierName,
     manifest: Path,
     folder: Path,
     page: Path | None,
@@ -188,7 +188,7 @@ def _evaluate(
     from inference.training.classifiers import runs, systems
 
     page = page or Path(f"{name}-report.html")
-    with reading("CT" if name is Classifier.CT else "MR", models_dir, phase_rules) as (reader, track):
+    with reading("CT" if name is ClassifierName.CT else "MR", models_dir, phase_rules) as (reader, track):
         result, outcome = runs.evaluate(systems.SYSTEMS[name], manifest, folder, page, reader, track, **options)
     for figure, estimate in result.figures.items():
         typer.echo(f"{figure}: {estimate}")
@@ -198,14 +198,14 @@ def _evaluate(
 @contextmanager
 def reading(modality: str, models_dir: Path | None, phase_rules: Path | None) -> Iterator[tuple["Reader", "Tracker"]]:
     """A reader of cases and a display of progress. Meanwhile a fault in the user's files ends in a plain message."""
-    from dicom_node.cohort import reader
+    from dicom_node.reading.cohort import reader
+    from inference.domain.study import Modality
     from inference.models.card import ModelError
     from inference.models.library import Library
     from inference.phases.rules import RulesError
-    from inference.study import Modality
-    from inference.tables import TableError
     from inference.training.classifiers.cohort import CohortError
     from inference.training.progress import Tracker
+    from inference.training.tables import TableError
 
     with explained(CohortError, ModelError, OSError, RulesError, TableError):
         yield reader(Library(models_dir), Modality(modality), phase_rules), Tracker()

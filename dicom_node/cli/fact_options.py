@@ -11,7 +11,7 @@ import typer
 
 from dicom_node.cli.messages import explained
 from dicom_node.facts.kinds import QUESTIONS, TESTS, lab_value
-from inference.facts import LABORATORY, ClinicalFacts, FactError
+from inference.domain.facts import LABORATORY, ClinicalFacts, FactError
 
 
 class Answer(StrEnum):

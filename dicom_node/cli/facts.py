@@ -10,7 +10,7 @@ from dicom_node.cli.fact_options import with_fact_options
 from dicom_node.cli.messages import explained, fail
 from dicom_node.cli.options import DEFAULT_CONFIG, ConfigFile
 from dicom_node.facts.kinds import QUESTIONS, TESTS
-from inference.facts import LABORATORY, ClinicalFacts, LabValue
+from inference.domain.facts import LABORATORY, ClinicalFacts, LabValue
 
 if TYPE_CHECKING:
     from storage.index import Index
@@ -63,7 +63,7 @@ def import_(
     """Record facts about many patients. An empty cell changes nothing, and a file with a fault records nothing."""
     from dicom_node.facts.table import read_facts
     from dicom_node.service.patient_facts import set_facts
-    from inference.tables import TableError
+    from inference.training.tables import TableError
 
     with explained(TableError):
         table = read_facts(file, issuer)

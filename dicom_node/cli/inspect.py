@@ -32,8 +32,8 @@ def inspect(
     with explained(ModelError, RulesError), Console(stderr=True).status("Reading the studies"):
         organs_of = None
         if not headers_only:
+            from inference.anatomy.organs import find_organs
             from inference.models.library import Library
-            from inference.segmentation.organs import find_organs
 
             organs_of = partial(find_organs, library=Library(models_dir))
         report = inspection.inspect(folder, organs_of, phase_rules)

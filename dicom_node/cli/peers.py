@@ -7,7 +7,7 @@ import typer
 from dicom_node.cli.administration import print_json, print_table, record_change, settings
 from dicom_node.cli.messages import explained, fail
 from dicom_node.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
-from dicom_node.job import ResultKind
+from dicom_node.results.kinds import ResultKind
 
 app = typer.Typer()
 peers_app = typer.Typer(help="Add, list, remove and test the PACS and other DICOM peers.", no_args_is_help=True)

@@ -9,7 +9,7 @@ import typer
 
 from dicom_node.cli.messages import explained, suggest
 from dicom_node.cli.training_groups import evaluate, train
-from inference.segmentation.names import DESCRIPTIONS
+from inference.models.names import DESCRIPTIONS
 
 Cohort = Annotated[
     Path, typer.Argument(exists=True, help="A CSV file with one row for each scan, or a Decathlon folder.")
@@ -34,7 +34,7 @@ def train_network(
     ] = None,
     terms: Annotated[str, typer.Option(help="The terms of the data, for the card.")] = "",
 ) -> None:
-    from dicom_node.labelled import READER
+    from dicom_node.reading.segmentation_cohort import READER
     from inference.models.card import read_card
     from inference.models.library import Library, Model
     from inference.training.progress import Tracker
@@ -72,7 +72,7 @@ def evaluate_network(
     fold: Annotated[int | None, typer.Option(min=0, max=4, help="Use the fifth that training held out.")] = None,
     models_dir: Annotated[Path | None, typer.Option(help="The site's own models, for the other stages.")] = None,
 ) -> None:
-    from dicom_node.labelled import READER
+    from dicom_node.reading.segmentation_cohort import READER
     from inference.training.progress import Tracker
     from inference.training.segmentation.evaluate import Evaluation, evaluate
 
@@ -91,9 +91,9 @@ def evaluate_network(
 
 @contextmanager
 def _explained() -> Iterator[None]:
+    from inference.domain.study import UnreadablePixelsError
     from inference.models.card import ModelError
-    from inference.study import UnreadablePixelsError
-    from inference.tables import TableError
+    from inference.training.tables import TableError
 
     with explained(ModelError, OSError, TableError, UnreadablePixelsError):
         yield

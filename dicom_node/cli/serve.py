@@ -30,8 +30,9 @@ def work(config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 def _run(config: Path, *, listen: bool, work: bool) -> None:
     from dicom_node.config import ConfigError
+    from dicom_node.console.launch import serve_console
     from dicom_node.service import node
     from storage.index import StorageError
 
     with explained(ConfigError, StorageError, OSError):
-        node.run(config, listen=listen, work=work)
+        node.run(config, serve_console, listen=listen, work=work)

@@ -64,5 +64,5 @@ def check(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
             typer.echo(typer.style(lead, fg=_COLOURS[each.verdict]) + text)
     if as_json:
         print_json(done)
-    if any(each.verdict is checks.Verdict.FAILED for each in done):
+    if any(each.verdict is checks.CheckStatus.FAILED for each in done):
         raise typer.Exit(1)

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from dicom_node.config import LiveConfig
-from dicom_node.console.logins import PAUSE_SECONDS, Logins, Session, TooManyFailures
+from dicom_node.console.sessions import PAUSE_SECONDS, Logins, Session, TooManyFailures
 from dicom_node.service import operations
 from storage.index import Index
 
@@ -22,13 +22,13 @@ class LoginNeeded(Exception):
 
 
 @dataclass(frozen=True)
-class Node:
+class NodeContext:
     live: LiveConfig
     index: Index
     logins: Logins
 
 
-def node_of(request: Request) -> Node:
+def node_of(request: Request) -> NodeContext:
     return request.app.state.node
 
 
@@ -98,4 +98,4 @@ def api_actor(request: Request) -> str:
     return f"{user} (API)"
 
 
-TheNode = Annotated[Node, Depends(node_of)]
+TheNode = Annotated[NodeContext, Depends(node_of)]

@@ -11,8 +11,8 @@ from dicom_node.console import viewing
 from dicom_node.console.access import TheNode, api_actor
 from dicom_node.console.inputs import FactsChange, Number, PatientId, Text
 from dicom_node.service import operations, patient_facts
-from dicom_node.service.operations import AuditEntry, Overview, StudyDetail, StudySummary
-from inference.facts import ClinicalFacts
+from dicom_node.service.operations import AuditEntry, NodeOverview, StudyDetail, StudySummary
+from inference.domain.facts import ClinicalFacts
 from storage.tables import State
 
 router = APIRouter(prefix="/api", dependencies=[Depends(api_actor)])
@@ -22,7 +22,7 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
 @router.get("/overview")
-def overview(node: TheNode) -> Overview:
+def overview(node: TheNode) -> NodeOverview:
     return operations.overview(node.index, node.live.current())
 
 

@@ -13,13 +13,13 @@ from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 from dicom_node.config import LiveConfig
-from dicom_node.console import api, entrance, monitoring, pages
-from dicom_node.console.access import LoginNeeded, Node, screen
+from dicom_node.console import api, login, monitoring, pages
+from dicom_node.console.access import LoginNeeded, NodeContext, screen
 from dicom_node.console.inputs import explain
-from dicom_node.console.logins import Logins
 from dicom_node.console.rendering import render
+from dicom_node.console.sessions import Logins
 from dicom_node.service.operations import OperationError, UnknownStudy
-from inference.facts import FactError
+from inference.domain.facts import FactError
 from storage.index import Index
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,8 @@ _HEADERS = {
 
 def application(live: LiveConfig, index: Index) -> FastAPI:
     app = FastAPI(title="liver-node", version=version("liver-node"), openapi_url=None)
-    app.state.node = Node(live, index, Logins(live))
-    for module in (entrance, pages, api, monitoring):
+    app.state.node = NodeContext(live, index, Logins(live))
+    for module in (login, pages, api, monitoring):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     app.middleware("http")(_guard)
@@ -63,7 +63,7 @@ async def _guard(request: Request, serve: Callable[[Request], Awaitable[Response
 
 
 def _to_login(request: Request, _: Exception) -> Response:
-    returns = request.method == "GET" and re.fullmatch(entrance.OWN_PAGE, request.url.path)
+    returns = request.method == "GET" and re.fullmatch(login.OWN_PAGE, request.url.path)
     return RedirectResponse(f"/login?next={request.url.path}" if returns else "/login", 303)
 
 

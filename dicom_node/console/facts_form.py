@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from dicom_node.console.inputs import FactsChange, explain
 from dicom_node.facts.kinds import QUESTIONS
-from inference.facts import LABORATORY, FactError
+from inference.domain.facts import LABORATORY, FactError
 
 
 def read(form: Mapping[str, str]) -> FactsChange:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from dicom_node.facts.kinds import QUESTIONS, lab_value
 from dicom_node.service import patient_facts
-from inference.facts import LABORATORY, ClinicalFacts
+from inference.domain.facts import LABORATORY, ClinicalFacts
 from storage.index import Index
 
 

@@ -11,9 +11,9 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.config import Config
-from dicom_node.console.access import Node, TheNode
+from dicom_node.console.access import NodeContext, TheNode
 from dicom_node.service import operations
-from dicom_node.service.operations import Overview
+from dicom_node.service.operations import NodeOverview
 from storage.tables import AnalysisRow
 
 router = APIRouter(include_in_schema=False)
@@ -34,7 +34,7 @@ def metrics(node: TheNode) -> Response:
     return Response(generate_latest(_Gauges(node)), media_type=CONTENT_TYPE_LATEST)
 
 
-def problems(overview: Overview, config: Config) -> list[str]:
+def problems(overview: NodeOverview, config: Config) -> list[str]:
     """What stops every study. A peer that is down does not: its results wait."""
     found = []
     if not overview.workers:
@@ -48,7 +48,7 @@ def problems(overview: Overview, config: Config) -> list[str]:
 class _Gauges:
     """Read from the index at each scrape, so they cover every process of a cluster and survive a restart."""
 
-    node: Node
+    node: NodeContext
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         config = self.node.live.current()

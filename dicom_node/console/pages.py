@@ -9,15 +9,15 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from dicom_node.admin import peers
 from dicom_node.console import facts_form, monitoring, viewing
-from dicom_node.console.access import COOKIE, Node, TheNode, browser_actor, browser_session
+from dicom_node.console.access import COOKIE, NodeContext, TheNode, browser_actor, browser_session
 from dicom_node.console.inputs import Blank, Number, Text
 from dicom_node.console.rendering import render
 from dicom_node.facts.kinds import QUESTIONS
-from dicom_node.job import ResultKind
+from dicom_node.results.kinds import ResultKind
 from dicom_node.results.page import read_page
 from dicom_node.service import operations, patient_facts
 from dicom_node.service.operations import OperationError, StudySummary
-from inference.facts import LABORATORY, FactError
+from inference.domain.facts import LABORATORY, FactError
 from storage.tables import State
 
 router = APIRouter(dependencies=[Depends(browser_session)], include_in_schema=False)
@@ -184,7 +184,7 @@ def log_out(request: Request, node: TheNode) -> Response:
 
 
 def _facts_page(
-    request: Request, node: Node, actor: str, patient_id: str, issuer: str, typed: dict[str, str]
+    request: Request, node: NodeContext, actor: str, patient_id: str, issuer: str, typed: dict[str, str]
 ) -> Response:
     """With the name on the patient's studies, by which a mistyped ID shows."""
     found = operations.list_studies(node.index, patient_id) if patient_id else []
@@ -205,7 +205,7 @@ def _facts_page(
     )
 
 
-def _in_states(node: Node, states: tuple[State, ...]) -> list[StudySummary]:
+def _in_states(node: NodeContext, states: tuple[State, ...]) -> list[StudySummary]:
     return [study for state in states for study in operations.list_studies(node.index, state=state, limit=15)]
 
 

@@ -1,16 +1,15 @@
 """Runs the console in a thread beside the listener."""
 
 import logging
-import socket
-import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
 
-from dicom_node.config import ConfigError, Console, LiveConfig
+from dicom_node.config import ConfigError, LiveConfig
 from dicom_node.console.application import application
+from dicom_node.network.web import bind, check_certificate
 from storage.index import Index
 
 log = logging.getLogger(__name__)
@@ -53,17 +52,3 @@ def running(live: LiveConfig, index: Index) -> Iterator[None]:
         finally:
             server.should_exit = True
             thread.join(2 * _STOP_SECONDS)
-
-
-def bind(host: str, port: int) -> socket.socket:
-    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-
-
-def check_certificate(console: Console) -> None:
-    if console.certificate:
-        try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(console.certificate, console.key, password="")
-        except OSError as error:
-            raise ConfigError(
-                f"console.certificate and console.key must be matching PEM files, the key not encrypted: {error}"
-            ) from None

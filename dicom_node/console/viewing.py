@@ -7,8 +7,8 @@ from pathlib import Path
 from fastapi import HTTPException
 from sqlalchemy import select
 
-from dicom_node.job import ResultKind
 from dicom_node.results.folder import FINDINGS_FILE
+from dicom_node.results.kinds import ResultKind
 from dicom_node.results.page import key_image_png
 from dicom_node.service import operations
 from dicom_node.service.operations import AnalysisReport, StudyDetail

@@ -27,7 +27,7 @@ LOG_LINES_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Node:
+class NodeProcess:
     port: int
     config: Path
     process: subprocess.Popen[bytes]
@@ -54,7 +54,7 @@ class Node:
 
 
 @contextmanager
-def running_node(folder: Path, pacs_port: int) -> Iterator[Node]:
+def running_node(folder: Path, pacs_port: int) -> Iterator[NodeProcess]:
     """With its configuration, data and log in `folder`."""
     config, log, port = folder / "config.toml", folder / "node.log", _free_port()
     node_table = {"ae_title": NODE_TITLE, "host": HOST, "port": port, "quiet_seconds": QUIET_SECONDS}
@@ -63,7 +63,7 @@ def running_node(folder: Path, pacs_port: int) -> Iterator[Node]:
     command = [sys.executable, "-P", "-c", "from dicom_node.cli import main; main()", "serve", "--config", str(config)]
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
-            node = Node(port, config, process)
+            node = NodeProcess(port, config, process)
             # Only the node's own word shows that the port is its own, and not one that another program just took.
             node.wait(lambda: f"{HOST}:{port}\n" in log.read_text(), START_SECONDS)
             yield node

@@ -9,9 +9,9 @@ from pydicom.dataset import Dataset
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 from pynetdicom.association import Association
 
-from dicom_node.damage import DAMAGE
 from dicom_node.demo.errors import DemoError
-from dicom_node.network.sender import tune
+from dicom_node.network.dimse.sender import tune
+from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 from dicom_node.reading.files import Instance
 
 HOST = "127.0.0.1"
@@ -70,7 +70,7 @@ def send(instances: Sequence[Instance], port: int) -> Iterator[str | None]:
 def _store(association: Association, path: Path) -> str | None:
     try:
         answer = association.send_c_store(path) if association.is_established else Dataset()
-    except DAMAGE:
+    except DAMAGED_FILE_ERRORS:
         return "damaged, or in a transfer syntax that the node does not take"
     if "Status" not in answer:
         raise DemoError("The node broke off while it was being sent the images.")

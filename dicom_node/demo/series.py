@@ -8,8 +8,8 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
 from pydicom.valuerep import DSfloat
 
-from inference.study import Acquisition, Modality, Study, Volume
-from inference.training.examination import PHANTOM_MANUFACTURER
+from inference.domain.study import Acquisition, Modality, Study, Volume
+from inference.training.prepared import PHANTOM_MANUFACTURER
 
 CT_INTERCEPT_HU = -1024
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydicom import Dataset, Sequence
 
-from inference.facts import ClinicalFacts
+from inference.domain.facts import ClinicalFacts
 
 # The code sequences of the admitting, principal, primary, secondary and histological diagnoses.
 DIAGNOSES = (0x00081084, 0x00081301, 0x00081302, 0x00081303, 0x00081304)

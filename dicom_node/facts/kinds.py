@@ -3,21 +3,21 @@
 from datetime import date
 from typing import NamedTuple
 
-from inference.facts import LABORATORY, FactError, LabValue
+from inference.domain.facts import LABORATORY, FactError, LabValue
 
 
-class Question(NamedTuple):
+class FactQuestion(NamedTuple):
     label: str
     hint: str = ""
 
 
 QUESTIONS = {
-    "hcc_risk": Question("At risk of HCC", "LI-RADS applies"),
-    "cirrhosis": Question("Cirrhosis", "implies a risk of HCC"),
-    "hepatitis_b": Question("Chronic hepatitis B", "implies a risk of HCC"),
-    "steatosis": Question("Fatty liver"),
-    "primary_tumour": Question("Malignancy outside the liver"),
-    "treated": Question("Treated liver lesion"),
+    "hcc_risk": FactQuestion("At risk of HCC", "LI-RADS applies"),
+    "cirrhosis": FactQuestion("Cirrhosis", "implies a risk of HCC"),
+    "hepatitis_b": FactQuestion("Chronic hepatitis B", "implies a risk of HCC"),
+    "steatosis": FactQuestion("Fatty liver"),
+    "primary_tumour": FactQuestion("Malignancy outside the liver"),
+    "treated": FactQuestion("Treated liver lesion"),
 }
 """Answered yes or no. Each key is a field of `ClinicalFacts`."""
 TESTS = {test.name.lower(): name for name, test in LABORATORY.items()}

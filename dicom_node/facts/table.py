@@ -8,8 +8,8 @@ from typing import Any
 from unicodedata import normalize
 
 from dicom_node.facts.kinds import QUESTIONS, TESTS, lab_value
-from inference.facts import LABORATORY, ClinicalFacts, FactError, LabValue
-from inference.tables import Row, TableError, read_table
+from inference.domain.facts import LABORATORY, ClinicalFacts, FactError, LabValue
+from inference.training.tables import Row, TableError, read_table
 
 FLAGS = {name: name for name in QUESTIONS} | {"primary_tumor": "primary_tumour"}
 """The field of each yes-or-no column."""

@@ -1,0 +1,1 @@
+"""How the node talks to other systems, and who may connect."""

@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from dicom_node.reading.attributes import Attributes
-from dicom_node.reading.images import Image
-from inference.study import Acquisition
+from dicom_node.reading.images import SourceImage
+from inference.domain.study import Acquisition
 
 ECHO_KINDS = {"SPIN": "SE", "GRADIENT": "GR"}
 ENERGY_RANGE = (30, 200)  # of every CT scanner, in kV and in keV
 NAMED_KEV = re.compile(r"(?<![\d.])(\d{2,3})[ _-]?kev", re.IGNORECASE)
 
 
-def shared_times(series: Iterable[Sequence[Image]]) -> set[datetime]:
+def shared_times(series: Iterable[Sequence[SourceImage]]) -> set[datetime]:
     """Times that series share though their trigger times differ: GE can store each pass as a series of its own."""
     triggered = defaultdict(set)
     for image in (images[0] for images in series if images):
@@ -22,7 +22,7 @@ def shared_times(series: Iterable[Sequence[Image]]) -> set[datetime]:
     return {time for time, moments in triggered.items() if time and len(moments) > 1}
 
 
-def pass_times(passes: Sequence[Sequence[Image]], shared: Collection[datetime]) -> list[datetime | None]:
+def pass_times(passes: Sequence[Sequence[SourceImage]], shared: Collection[datetime]) -> list[datetime | None]:
     """When each pass began, by the first kind of time that tells it from the others, in its series and beyond."""
     kinds = (lambda image: image.time, lambda image: image.triggered_time or image.time)
     for kind in kinds[::-1] if passes[0][0].time in shared else kinds:
@@ -32,7 +32,9 @@ def pass_times(passes: Sequence[Sequence[Image]], shared: Collection[datetime]) 
     return [passes[0][0].time] + [None] * (len(passes) - 1)
 
 
-def acquisition_of(images: Sequence[Image], time: datetime | None, pass_index: int, pass_count: int) -> Acquisition:
+def acquisition_of(
+    images: Sequence[SourceImage], time: datetime | None, pass_index: int, pass_count: int
+) -> Acquisition:
     image = images[len(images) // 2]
     stated = image.attributes
     return Acquisition(

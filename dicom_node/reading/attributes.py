@@ -13,7 +13,7 @@ from pydicom.sequence import Sequence
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import DA, DT, TM
 
-from dicom_node.damage import DAMAGE
+from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 
 Key = str | int
 """A keyword, or the tag of a private attribute."""
@@ -109,7 +109,7 @@ def _tag(key: Key) -> BaseTag:
 def _values(dataset: Dataset, tag: BaseTag) -> list[Any]:
     try:
         value = dataset[tag].value
-    except DAMAGE:
+    except DAMAGED_FILE_ERRORS:
         return []
     if isinstance(value, MultiValue | Sequence | list):
         return list(value)

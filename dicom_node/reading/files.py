@@ -12,7 +12,7 @@ from pydicom.filereader import read_dataset, read_preamble
 from pydicom.misc import is_dicom
 from pydicom.uid import DeflatedExplicitVRLittleEndian, MediaStorageDirectoryStorage
 
-from dicom_node.damage import DAMAGE
+from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 
 IDENTIFIERS = ("SOPInstanceUID", "SOPClassUID", "SeriesInstanceUID", "StudyInstanceUID")
 MAX_INFLATED_MB = 512
@@ -51,7 +51,7 @@ def read_instance(path: Path) -> Instance | None:
         missing = [keyword for keyword in IDENTIFIERS if not isinstance(uid := header.get(keyword), str) or not uid]
     except (PermissionError, FileNotFoundError) as error:
         raise UnusableError(f"cannot be opened ({error.strerror})") from error
-    except DAMAGE as error:
+    except DAMAGED_FILE_ERRORS as error:
         raise UnusableError("not DICOM, or the header is damaged") from error
     if missing:
         raise UnusableError(f"no {', '.join(missing)}")

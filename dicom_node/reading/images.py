@@ -10,8 +10,8 @@ from pydicom import uid
 
 from dicom_node.reading.attributes import Attributes
 from dicom_node.reading.files import Instance, UnusableError
-from inference.grid import Point
-from inference.study import Modality
+from inference.domain.study import Modality
+from inference.imaging.grid import Point
 
 MODALITY_OF_CLASS = {
     uid.CTImageStorage: Modality.CT,
@@ -33,7 +33,7 @@ GE_IMAGE_KINDS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
+class SourceImage:
     instance: Instance
     frame_number: int | None
     attributes: Attributes
@@ -96,7 +96,7 @@ class Image:
         return self.attributes.text("Manufacturer").upper().startswith(vendor)
 
 
-def images_of(instance: Instance, study_time: datetime) -> list[Image]:
+def images_of(instance: Instance, study_time: datetime) -> list[SourceImage]:
     whole = Attributes.of(instance.header)
     modality = MODALITY_OF_CLASS.get(instance.header.SOPClassUID)
     if modality is None:
@@ -110,7 +110,8 @@ def images_of(instance: Instance, study_time: datetime) -> list[Image]:
     shape = _shape(instance, whole, count)
     numbered: list[tuple[int | None, Attributes]] = [*enumerate(frames, start=1)] or [(None, whole)]
     return [
-        Image(instance, number, frame, modality, shape, *geometry_of(frame), study_time) for number, frame in numbered
+        SourceImage(instance, number, frame, modality, shape, *geometry_of(frame), study_time)
+        for number, frame in numbered
     ]
 
 

@@ -7,18 +7,18 @@ from typing import Any
 
 from dicom_node.reading.files import find_files
 from dicom_node.reading.studies import read
-from inference.aligned import Organs
+from inference.domain.organs import Organs
+from inference.domain.protocol import PhaseCall, Protocol
+from inference.domain.study import Study, UnreadablePixelsError, Volume
 from inference.phases.identify import identify
-from inference.phases.protocol import PhaseCall, Protocol
 from inference.phases.rules import load_rules
-from inference.phases.scope import Region, stated_region
-from inference.study import Study, UnreadablePixelsError, Volume
+from inference.phases.scope import BodyRegion, stated_region
 
 
 @dataclass(frozen=True)
 class InspectedStudy:
     study: Study
-    region: Region
+    region: BodyRegion
     protocol: Protocol
 
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from dicom_node.reading.files import UnusableError
-from dicom_node.reading.images import Image
-from inference.grid import Grid
+from dicom_node.reading.images import SourceImage
+from inference.imaging.grid import Grid
 
 MAX_VOXELS = 2**29  # 2048 slices of 512 x 512, which take 1 GiB
 SAME_PLACE_MM = 0.05
@@ -47,7 +47,7 @@ class Turn:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    images: tuple[Image, ...]
+    images: tuple[SourceImage, ...]
     grid: Grid
     turn: Turn
     indices: np.ndarray
@@ -55,7 +55,7 @@ class Layout:
     flaws: tuple[str, ...]
 
 
-def heights_mm(images: Sequence[Image]) -> np.ndarray:
+def heights_mm(images: Sequence[SourceImage]) -> np.ndarray:
     """Positions along the first image's normal, which points to the head if the image is axial."""
     normal = np.cross(*_image_axes(images[0].orientation))
     normal *= np.sign(normal[np.abs(normal).argmax()]) / np.linalg.norm(normal)
@@ -68,7 +68,7 @@ def is_lattice(heights: np.ndarray) -> bool:
     return bool((indices == indices.round()).all())
 
 
-def blocks(images: Sequence[Image]) -> list[list[Image]]:
+def blocks(images: Sequence[SourceImage]) -> list[list[SourceImage]]:
     """Sorts a stack, and cuts it at long gaps and where the field of view moves sideways."""
     ordered = [images[index] for index in np.argsort(heights_mm(images))]
     if len(ordered) < 3:
@@ -82,7 +82,7 @@ def blocks(images: Sequence[Image]) -> list[list[Image]]:
     return [ordered[start:stop] for start, stop in pairwise([0, *cuts, len(ordered)])]
 
 
-def lay_out(images: Sequence[Image]) -> Layout:
+def lay_out(images: Sequence[SourceImage]) -> Layout:
     """The images must be in order of height, each at its own."""
     if len(images) < 2:
         raise UnusableError("a single slice")

@@ -9,11 +9,11 @@ import numpy as np
 import pydicom
 from pydicom.pixels import iter_pixels
 
-from dicom_node.damage import DAMAGE
 from dicom_node.reading import codecs
-from dicom_node.reading.images import Image
+from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
+from dicom_node.reading.images import SourceImage
 from dicom_node.reading.layout import Layout
-from inference.study import Modality, UnreadablePixelsError
+from inference.domain.study import Modality, UnreadablePixelsError
 
 THREADS = min(os.cpu_count() or 1, 4)  # beyond this, parsing the headers under the GIL is the limit
 FRAMES_PER_TASK = 64  # each task parses its instance's header again
@@ -35,7 +35,7 @@ def load(layout: Layout) -> np.ndarray:
     return _onto_grid(slices, layout.indices) if layout.flaws else slices
 
 
-def _tasks(images: Sequence[Image]) -> Iterator[list[Image]]:
+def _tasks(images: Sequence[SourceImage]) -> Iterator[list[SourceImage]]:
     for instance, group in groupby(images, key=lambda image: image.instance):
         frames = list(group)
         # Each task would inflate all of a deflated instance.
@@ -43,7 +43,7 @@ def _tasks(images: Sequence[Image]) -> Iterator[list[Image]]:
         yield from (frames[start : start + size] for start in range(0, len(frames), size))
 
 
-def _decode(images: list[Image]) -> list[np.ndarray]:
+def _decode(images: list[SourceImage]) -> list[np.ndarray]:
     """The images are frames of one instance."""
     instance = images[0].instance
     syntax = instance.header.file_meta.TransferSyntaxUID
@@ -53,11 +53,11 @@ def _decode(images: list[Image]) -> list[np.ndarray]:
         source = pydicom.dcmread(instance.path) if syntax.is_deflated else instance.path
         planes = iter_pixels(source, indices=indices, decoding_plugin=plugin)
         return [_in_real_units(plane.reshape(image.shape), image) for image, plane in zip(images, planes, strict=True)]
-    except DAMAGE as error:
+    except DAMAGED_FILE_ERRORS as error:
         raise UnreadablePixelsError(f"{_name(images[0])} cannot be decoded ({syntax.name}).") from error
 
 
-def _in_real_units(stored: np.ndarray, image: Image) -> np.ndarray:
+def _in_real_units(stored: np.ndarray, image: SourceImage) -> np.ndarray:
     slope = image.attributes.number("RescaleSlope") or 1.0
     intercept = image.attributes.number("RescaleIntercept") or 0.0
     values = stored.astype(np.float32)
@@ -71,7 +71,7 @@ def _in_real_units(stored: np.ndarray, image: Image) -> np.ndarray:
     return values.astype(np.int16) if whole and INT16.min <= values.min() <= values.max() <= INT16.max else values
 
 
-def _refuse_blanks(slices: np.ndarray, images: tuple[Image, ...]) -> None:
+def _refuse_blanks(slices: np.ndarray, images: tuple[SourceImage, ...]) -> None:
     """A failing decoder may give a constant image without a word. At the ends of a stack, blanks can be real."""
     shown = np.flatnonzero(slices.min((1, 2)) != slices.max((1, 2)))
     if not shown.size:
@@ -92,5 +92,5 @@ def _onto_grid(slices: np.ndarray, indices: np.ndarray) -> np.ndarray:
     return volume
 
 
-def _name(image: Image) -> str:
+def _name(image: SourceImage) -> str:
     return f"Image {image.instance_number or '?'} of series {image.attributes.text('SeriesNumber') or '?'}"

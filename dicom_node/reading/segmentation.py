@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pydicom
 
-from dicom_node.damage import DAMAGE
 from dicom_node.reading.attributes import Attributes
+from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 from dicom_node.reading.files import UnusableError, refuse_excessive_inflation
 from dicom_node.reading.images import MAX_SIDE_PIXELS, geometry_of
-from inference.grid import Grid
+from inference.imaging.grid import Grid
 
 MAX_ASKEW_SLICES = 0.5  # how far a frame's corners may lie from one another across the grid's slices
 
@@ -35,7 +35,7 @@ def read_segmentation(path: Path, grid: Grid) -> Segmentation:
             return _read(pydicom.dcmread(file), grid)
     except UnusableError as reason:
         raise SegmentationError(f"{path} cannot be used: {reason}.") from reason
-    except DAMAGE as error:
+    except DAMAGED_FILE_ERRORS as error:
         raise SegmentationError(f"{path} is missing, not DICOM, or damaged.") from error
 
 

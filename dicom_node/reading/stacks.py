@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from dicom_node.reading.files import UnusableError
-from dicom_node.reading.images import Image
+from dicom_node.reading.images import SourceImage
 from dicom_node.reading.layout import SAME_PLACE_MM, heights_mm, is_lattice
-from inference.study import Modality
+from inference.domain.study import Modality
 
-Stack = list[Image]
-Tag = Callable[[Image], Any]
+Stack = list[SourceImage]
+Tag = Callable[[SourceImage], Any]
 
 SAME_COSINE = 1e-3  # a quarter of a pixel at the edge of a 512 matrix
 SAME_SPACING = 1e-3
@@ -46,7 +46,7 @@ ORDERS: tuple[Tag, ...] = (
 )
 
 
-def by_plane(images: Iterable[Image]) -> list[Stack]:
+def by_plane(images: Iterable[SourceImage]) -> list[Stack]:
     """Groups images that share a frame of reference, a matrix, a pixel size and an orientation."""
     exact = _grouped(images, lambda i: (i.attributes.text("FrameOfReferenceUID"), i.shape, i.spacing_mm, i.orientation))
     planes: list[Stack] = []
@@ -170,7 +170,7 @@ def _depth(images: Stack) -> int:
     return max(len(place) for _, place in _places(images))
 
 
-def _same_plane(a: Image, b: Image) -> bool:
+def _same_plane(a: SourceImage, b: SourceImage) -> bool:
     return (
         a.shape == b.shape
         and all(abs(x - y) < SAME_COSINE for x, y in zip(a.orientation, b.orientation, strict=True))
@@ -179,7 +179,7 @@ def _same_plane(a: Image, b: Image) -> bool:
     )
 
 
-def _grouped(images: Iterable[Image], tag: Tag) -> dict[Any, Stack]:
+def _grouped(images: Iterable[SourceImage], tag: Tag) -> dict[Any, Stack]:
     groups = defaultdict(list)
     for image in images:
         groups[tag(image)].append(image)

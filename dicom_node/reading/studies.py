@@ -17,9 +17,9 @@ from dicom_node.reading import pixels, stacks
 from dicom_node.reading.acquisition import acquisition_of, pass_times, shared_times
 from dicom_node.reading.attributes import UNKNOWN_DAY, Attributes
 from dicom_node.reading.files import Instance, UnusableError, read_instance
-from dicom_node.reading.images import MODALITY_OF_CLASS, Image, images_of
+from dicom_node.reading.images import MODALITY_OF_CLASS, SourceImage, images_of
 from dicom_node.reading.layout import Turn, blocks, lay_out
-from inference.study import Acquisition, Frame, Patient, Study, Volume
+from inference.domain.study import Acquisition, Frame, Patient, Study, Volume
 
 YEARS_PER_UNIT = {"Y": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
 OLDEST_YEARS = 120
@@ -45,13 +45,13 @@ class SourceStudy:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadResult:
     studies: tuple[SourceStudy, ...]
     problems: tuple[str, ...]
     """Files that belong to no study, because they are damaged or lack an identifier."""
 
 
-def read(paths: Iterable[Path]) -> Reading:
+def read(paths: Iterable[Path]) -> ReadResult:
     """Patients who share a Study Instance UID get a study each, so that their images never meet."""
     grouped: dict[tuple[str, str], list[Instance]] = defaultdict(list)
     refused: dict[str, list[Path]] = defaultdict(list)
@@ -64,7 +64,7 @@ def read(paths: Iterable[Path]) -> Reading:
             except UnusableError as reason:
                 refused[str(reason)].append(path)
         problems = tuple(f"{_counted(len(files), 'file')} left out: {reason}." for reason, files in refused.items())
-        return Reading(tuple(_study(grouped[key], problems) for key in sorted(grouped)), problems)
+        return ReadResult(tuple(_study(grouped[key], problems) for key in sorted(grouped)), problems)
 
 
 def read_studies(paths: Iterable[Path]) -> list[SourceStudy]:
@@ -96,7 +96,7 @@ def _study(instances: list[Instance], problems: tuple[str, ...]) -> SourceStudy:
     study_time = _study_time(instances, day or UNKNOWN_DAY)
     omissions = _Omissions()
     headers: dict[str, Dataset] = {}
-    series: dict[str, list[Image]] = defaultdict(list)
+    series: dict[str, list[SourceImage]] = defaultdict(list)
     for instance in instances:
         header = instance.header
         with omissions.noted(instance, 1):
@@ -131,7 +131,7 @@ def _study_time(instances: list[Instance], day: date) -> datetime:
     return began
 
 
-def _latest_time(series: Iterable[list[Image]], volumes: list[Volume]) -> datetime | None:
+def _latest_time(series: Iterable[list[SourceImage]], volumes: list[Volume]) -> datetime | None:
     times = [volume.acquisition.time for volume in volumes]
     for image in (images[0] for images in series if images):
         times.append(
@@ -140,7 +140,7 @@ def _latest_time(series: Iterable[list[Image]], volumes: list[Volume]) -> dateti
     return max(filter(None, times), default=None)
 
 
-def _volumes(series: list[Image], shared: Collection[datetime], omissions: _Omissions) -> Iterator[Volume]:
+def _volumes(series: list[SourceImage], shared: Collection[datetime], omissions: _Omissions) -> Iterator[Volume]:
     for plane in stacks.by_plane(series):
         is_weighted = any(image.b_value for image in plane)
         for images in stacks.by_contrast(plane):
@@ -157,7 +157,7 @@ def _volumes(series: list[Image], shared: Collection[datetime], omissions: _Omis
                             yield _volume(block, stated, len(parts))
 
 
-def _volume(images: list[Image], acquisition: Acquisition, parts: int) -> Volume:
+def _volume(images: list[SourceImage], acquisition: Acquisition, parts: int) -> Volume:
     layout = lay_out(images)
     frames = tuple(
         Frame(image.instance.header.SOPInstanceUID, image.frame_number, image.instance_number, image.position_mm)

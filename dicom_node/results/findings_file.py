@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from dicom_node.job import Status
-from dicom_node.results import wording as words
-from dicom_node.results.edition import VERSION
 from dicom_node.results.identity import PRODUCT
-from dicom_node.results.report import Report
+from dicom_node.results.kinds import Status
+from dicom_node.results.result_set import VERSION
 from dicom_node.results.rounding import fixed
 from dicom_node.results.stack import Stack
+from dicom_node.results.text import wording as words
+from dicom_node.results.text.report import Report
 from dicom_node.results.uids import tracking_uid
-from inference.findings import Findings, NotAnalysed
-from inference.grid import Point
-from inference.lesions.lesion import Caliper, Lesion
-from inference.phases.protocol import PhaseCall, Protocol
+from inference.domain.findings import Findings, NotAnalysed
+from inference.domain.lesion import Caliper, Lesion
+from inference.domain.protocol import PhaseCall, Protocol
+from inference.imaging.grid import Point
 
 FORMAT = 1
 

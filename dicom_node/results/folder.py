@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dicom_node.job import ResultKind
+from dicom_node.results.kinds import ResultKind
 
 FINDINGS_FILE = "findings.json"
 PAGE_FILE = "report.html"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydicom.dataset import Dataset
 
-from dicom_node.job import ResultKind
+from dicom_node.results.kinds import ResultKind
 
 MANUFACTURER = "liver-node project"
 PRODUCT = "liver-node"

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
-from dicom_node.results import wording as words
-from dicom_node.results.codes import SCT
 from dicom_node.results.rounding import rounded_caliper
+from dicom_node.results.text import wording as words
 from dicom_node.results.uids import derived_uid, tracking_uid
-from inference.aligned import Anatomy
-from inference.findings import Findings
-from inference.grid import Grid
-from inference.lesions.lesion import Caliper, Lesion
-from inference.lesions.size import measure
+from inference.detection.size import measure
+from inference.domain.anatomy import Anatomy
+from inference.domain.findings import Findings
+from inference.domain.lesion import Caliper, Lesion
+from inference.imaging.grid import Grid
 
 Colour = tuple[int, int, int]
 
@@ -60,15 +60,17 @@ def list_outlines(findings: Findings, identity: str) -> list[Outline]:
         uid = derived_uid(identity, code.meaning)
         return Outline(label, code.meaning, code, colour, uid, _span(mask, anatomy.grid), ml, is_partial)
 
-    outlines = [organ(LIVER_LABEL, SCT.Liver, LIVER_COLOUR, anatomy.liver, liver.volume_ml, liver.volume_is_partial)]
+    outlines = [
+        organ(LIVER_LABEL, codes.SCT.Liver, LIVER_COLOUR, anatomy.liver, liver.volume_ml, liver.volume_is_partial)
+    ]
     if anatomy.spleen.any():
         size = liver.spleen_volume_ml, liver.spleen_volume_is_partial
-        outlines.append(organ(SPLEEN_LABEL, SCT.Spleen, SPLEEN_COLOUR, anatomy.spleen, *size))
+        outlines.append(organ(SPLEEN_LABEL, codes.SCT.Spleen, SPLEEN_COLOUR, anatomy.spleen, *size))
     return outlines + [
         Outline(
             label=SPLEEN_LABEL + lesion.number,
             name=words.lesion_name(lesion),
-            code=SCT.Lesion,
+            code=codes.SCT.Lesion,
             colour=lesion_colour(lesion),
             tracking_uid=tracking_uid(identity, lesion),
             long_axis=lesion.size.long_axis,

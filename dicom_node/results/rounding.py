@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from inference.fibrosis.assessment import LiverAssessment, SerumScore
-from inference.findings import Findings
-from inference.lesions.lesion import Caliper, Lesion, PhaseValue
-from inference.study import Modality
+from inference.domain.findings import Findings
+from inference.domain.lesion import Caliper, Lesion, PhaseValue
+from inference.domain.liver import LiverAssessment, SerumScore
+from inference.domain.study import Modality
 
 Probabilities = tuple[tuple[str, float], ...]
 

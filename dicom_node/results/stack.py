@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from pydicom.dataset import Dataset
 
-from dicom_node.reading import SourceStudy
 from dicom_node.reading.attributes import Attributes
 from dicom_node.reading.images import geometry_of
-from inference.grid import Grid, Point
-from inference.study import Frame, Volume
+from dicom_node.reading.studies import SourceStudy
+from inference.domain.study import Frame, Volume
+from inference.imaging.grid import Grid, Point
 
 
 @dataclass(frozen=True, eq=False)

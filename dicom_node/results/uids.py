@@ -2,7 +2,7 @@
 
 from uuid import UUID, uuid5
 
-from inference.lesions.lesion import Lesion
+from inference.domain.lesion import Lesion
 
 NAMESPACE = UUID("5f0c7d0e-8a52-4c0b-9d43-6b1e7f3a92c4")
 

@@ -8,20 +8,20 @@ import highdicom as hd
 from pydicom.dataset import Dataset
 from pydicom.uid import BasicTextSRStorage
 
-from dicom_node.job import ResultFile, ResultKind
-from dicom_node.reading import SourceStudy
+from dicom_node.reading.studies import SourceStudy
 from dicom_node.results import findings_file
-from dicom_node.results.edition import Edition
+from dicom_node.results.dicom.measurements import build_measurements
+from dicom_node.results.dicom.segmentation import build_segmentation
+from dicom_node.results.dicom.text_report import build_text_report
 from dicom_node.results.folder import FINDINGS_FILE, object_name
 from dicom_node.results.key_images.series import build_key_images, build_refusal_image
-from dicom_node.results.measurements import build_measurements
+from dicom_node.results.kinds import ResultFile, ResultKind
 from dicom_node.results.outlines import label_map, list_outlines
-from dicom_node.results.report import compose, compose_refusal
+from dicom_node.results.result_set import ResultSet
 from dicom_node.results.rounding import rounded
-from dicom_node.results.segmentation import build_segmentation
 from dicom_node.results.stack import Stack
-from dicom_node.results.text_report import build_text_report
-from inference.findings import Findings, NotAnalysed
+from dicom_node.results.text.report import compose, compose_refusal
+from inference.domain.findings import Findings, NotAnalysed
 
 Objects = Iterator[tuple[ResultKind, Dataset]]
 
@@ -54,17 +54,17 @@ def _write_findings(
     outlines, labels = list_outlines(findings, identity), label_map(findings.anatomy)
     description = findings_file.describe(findings, report, stack, identity)
     text = findings_file.as_text(description, header.StudyInstanceUID, identity)
-    edition = _edition(header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
+    result_set = _result_set(header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
 
     def objects() -> Objects:
-        seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, edition)
+        seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, result_set)
         yield ResultKind.SEG, seg
-        yield ResultKind.MEASUREMENTS, build_measurements(findings, report, outlines, seg, stack, edition)
-        yield ResultKind.TEXT, build_text_report(report, edition)
-        for image in build_key_images(findings, report, stack, edition):
+        yield ResultKind.MEASUREMENTS, build_measurements(findings, report, outlines, seg, stack, result_set)
+        yield ResultKind.TEXT, build_text_report(report, result_set)
+        for image in build_key_images(findings, report, stack, result_set):
             yield ResultKind.KEY_IMAGES, image
 
-    return _save(objects(), text, edition, out)
+    return _save(objects(), text, result_set, out)
 
 
 def _write_refusal(
@@ -73,26 +73,26 @@ def _write_refusal(
     header = next(iter(source.headers.values()))
     report = compose_refusal(refusal, replaces)
     text = findings_file.as_text(findings_file.describe_refusal(refusal, report), header.StudyInstanceUID, identity)
-    edition = _edition(header, replaces, text)
+    result_set = _result_set(header, replaces, text)
     objects = {
-        ResultKind.TEXT: build_text_report(report, edition),
-        ResultKind.KEY_IMAGES: build_refusal_image(report, edition),
+        ResultKind.TEXT: build_text_report(report, result_set),
+        ResultKind.KEY_IMAGES: build_refusal_image(report, result_set),
     }
-    return _save(objects.items(), text, edition, out)
+    return _save(objects.items(), text, result_set, out)
 
 
-def _edition(header: Dataset, replaces: tuple[ResultFile, ...], *content: str) -> Edition:
+def _result_set(header: Dataset, replaces: tuple[ResultFile, ...], *content: str) -> ResultSet:
     """The UIDs follow from the content too: an archive keeps only the first object that it gets under a UID."""
     parts = (*content, *(result.sop_instance_uid for result in replaces))
-    return Edition(hashlib.sha256("\n".join(parts).encode()).hexdigest(), header, replaces)
+    return ResultSet(hashlib.sha256("\n".join(parts).encode()).hexdigest(), header, replaces)
 
 
 def _save(
-    objects: Iterable[tuple[ResultKind, Dataset]], text: str, edition: Edition, out: Path
+    objects: Iterable[tuple[ResultKind, Dataset]], text: str, result_set: ResultSet, out: Path
 ) -> tuple[ResultFile, ...]:
     files = []
     for kind, result in objects:
-        edition.name_patient(result)
+        result_set.name_patient(result)
         path = out / object_name(kind, f"{result.InstanceNumber:02}")
         result.save_as(path, enforce_file_format=True)
         uids = (str(uid) for uid in (result.SOPClassUID, result.SOPInstanceUID, result.SeriesInstanceUID))

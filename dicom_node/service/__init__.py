@@ -1,0 +1,1 @@
+"""The running node: intake, routing, the durable workflow, delivery and retention."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from dicom_node.config import Config
-from dicom_node.network import sender
+from dicom_node.network.dimse import sender
 from storage import journal, studies
 from storage.index import Index
 from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, ResultRow, StudyRow, now

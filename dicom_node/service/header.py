@@ -11,7 +11,7 @@ from pydicom.filereader import read_dataset, read_partial
 from pydicom.tag import BaseTag
 from pydicom.uid import UID
 
-from dicom_node.damage import DAMAGE
+from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 from dicom_node.results.identity import is_ours
 from storage.tables import StudyRow
 
@@ -61,7 +61,7 @@ def read_header(file: BinaryIO, syntax: UID) -> Header:
     try:
         encoding = syntax.is_implicit_VR, syntax.is_little_endian
         return _header(read_dataset(file, *encoding, stop_when=_is_past_header, defer_size=_LONGEST_VALUE_BYTES))
-    except DAMAGE as error:
+    except DAMAGED_FILE_ERRORS as error:
         raise UnreadableHeader(f"the header cannot be read ({type(error).__name__})") from None
 
 

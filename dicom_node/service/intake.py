@@ -17,7 +17,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.config import LiveConfig
 from dicom_node.network.access import Origin
-from dicom_node.network.spool import Refusal, Spool, StoreStatus
+from dicom_node.network.dimse.spool import Refusal, Spool, StoreStatus
 from dicom_node.service.header import Header, UnreadableHeader, read_header
 from storage import files, journal, studies
 from storage.index import Index

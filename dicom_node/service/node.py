@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import partial
 from pathlib import Path
 
@@ -15,9 +15,9 @@ from filelock import Timeout
 from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.config import Config, LiveConfig
-from dicom_node.network.listener import listening
+from dicom_node.network.dimse.listener import listening
 from dicom_node.service import housekeeping, logs
-from dicom_node.service.analyst import Analyst
+from dicom_node.service.analysis_process import AnalysisProcess
 from dicom_node.service.intake import Intake
 from dicom_node.service.operations import open_index
 from storage import files
@@ -32,7 +32,13 @@ _PAUSE_AFTER_ERROR_SECONDS = 5
 _SHUTDOWN_SECONDS = 15
 
 
-def run(config_path: Path, *, listen: bool, work: bool, analysis: str = "dicom_node.analysis") -> None:
+ConsoleServer = Callable[[LiveConfig, Index], AbstractContextManager[None]]
+"""Serves the console while its context is open. The caller supplies it, because the console imports the service."""
+
+
+def run(
+    config_path: Path, console: ConsoleServer, *, listen: bool, work: bool, analysis: str = "dicom_node.analysis.runner"
+) -> None:
     """Returns after SIGTERM or SIGINT. `analysis` names the module that the child process runs."""
     os.umask(0o077)
     logs.configure()
@@ -46,7 +52,7 @@ def run(config_path: Path, *, listen: bool, work: bool, analysis: str = "dicom_n
             _take_folder(stack, config, listen=listen, work=work)
         index = stack.enter_context(closing(open_index(config)))
         if listen:
-            _start_listener(stack, live, index)
+            _start_listener(stack, live, index, console)
         chores = _start_worker(stack, live, index, analysis, stop) if work else []
         gc.freeze()  # pynetdicom collects often; what start-up made need not be walked each time
         while not stop.wait(1):
@@ -72,21 +78,19 @@ def _take_folder(stack: ExitStack, config: Config, *, listen: bool, work: bool) 
             files.sweep(scratch)
 
 
-def _start_listener(stack: ExitStack, live: LiveConfig, index: Index) -> None:
+def _start_listener(stack: ExitStack, live: LiveConfig, index: Index, console: ConsoleServer) -> None:
     stack.enter_context(listening(live, partial(Intake, live, index)))
     if live.current().console:
-        from dicom_node.console.server import running
-
-        stack.enter_context(running(live, index))
+        stack.enter_context(console(live, index))
 
 
 def _start_worker(
     stack: ExitStack, live: LiveConfig, index: Index, analysis: str, stop: threading.Event
 ) -> list[Future[None]]:
-    analyst = stack.enter_context(closing(Analyst(analysis, live.current().node.models_dir)))
-    from dicom_node.workflow import working  # slow to import, so the child warms up meanwhile
+    analysis_process = stack.enter_context(closing(AnalysisProcess(analysis, live.current().node.models_dir)))
+    from dicom_node.service.workflow import working
 
-    worker = stack.enter_context(working(live, index, analyst))
+    worker = stack.enter_context(working(live, index, analysis_process))
 
     def keep_house() -> None:
         worker.reconcile()

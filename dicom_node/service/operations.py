@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from dicom_node.config import Config
-from dicom_node.job import ResultKind
+from dicom_node.results.kinds import ResultKind
 from storage import files, journal, studies
 from storage.index import Index
 from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, State, StudyRow, WorkerRow, now
@@ -67,7 +67,7 @@ class Delivery:
 
 
 @dataclass(frozen=True)
-class Result:
+class ResultSummary:
     id: int
     kind: ResultKind
     sop_instance_uid: str
@@ -87,7 +87,7 @@ class AnalysisReport:
     patient_id: str
     wrong_patient: bool
     """The patient was corrected afterwards, so these results should be removed from the PACS."""
-    results: tuple[Result, ...]
+    results: tuple[ResultSummary, ...]
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class AuditEntry:
 
 
 @dataclass(frozen=True)
-class Overview:
+class NodeOverview:
     """Holds no patient data."""
 
     studies: dict[State, int]
@@ -210,11 +210,11 @@ def audit_trail(
         return [_copy(AuditEntry, row) for row in journal.audit_trail(session, study_id, limit, before)]
 
 
-def overview(index: Index, config: Config) -> Overview:
+def overview(index: Index, config: Config) -> NodeOverview:
     pending = select(DeliveryRow.peer, func.count()).where(DeliveryRow.due_at.is_not(None)).group_by(DeliveryRow.peer)
     heard = WorkerRow.seen_at > now() - timedelta(seconds=config.limits.worker_silence_seconds)
     with index.read() as session:
-        return Overview(
+        return NodeOverview(
             studies.count_by_state(session),
             dict(session.execute(pending).all()),
             session.scalars(select(func.count()).where(heard)).one(),
@@ -243,7 +243,7 @@ def _sendable(index: Index, study: StudyRow) -> AnalysisRow:
 def _report(index: Index, analysis: AnalysisRow) -> AnalysisReport:
     results = tuple(
         _copy(
-            Result,
+            ResultSummary,
             result,
             kind=ResultKind(result.kind),
             path=path if (path := index.files.root / result.path).exists() else None,

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from inference.facts import ClinicalFacts, LabValue
+from inference.domain.facts import ClinicalFacts, LabValue
 from storage import journal, studies
 from storage.index import Index
 from storage.tables import FactRow, State, StudyRow

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from dicom_node.analysis.job import Analysis
 from dicom_node.config import Config, Route
-from dicom_node.job import Analysis
 from storage.tables import ArrivalRow, StudyRow
 
 

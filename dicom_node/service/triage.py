@@ -21,7 +21,7 @@ class NoAnalysis(Exception):
 
 
 @dataclass(frozen=True)
-class Contents:
+class StudyContents:
     images: list[StoredImage]
     headers: list[Header]
     """One for each way in which the images name the patient; the one that came last is last."""
@@ -32,13 +32,13 @@ class Contents:
         return Counter(image.series for image in self.images)
 
 
-def contents(store: FileStore, study_uid: str) -> Contents:
+def contents(store: FileStore, study_uid: str) -> StudyContents:
     images = store.images(study_uid)
     latest = sorted({image.identity: position for position, image in enumerate(images)}.values())
-    return Contents(images, [stored_header(images[at].path) for at in latest], store.count_instances(study_uid))
+    return StudyContents(images, [stored_header(images[at].path) for at in latest], store.count_instances(study_uid))
 
 
-def plan(config: Config, session: Session, study: StudyRow, found: Contents) -> routing.Plan:
+def plan(config: Config, session: Session, study: StudyRow, found: StudyContents) -> routing.Plan:
     """Raises `NoAnalysis`. On the way, the study takes the patient that its images now name."""
     _check_whole(study, found, config.limits.study_instances)
     if _several_patients(found.headers):
@@ -61,7 +61,7 @@ def plan(config: Config, session: Session, study: StudyRow, found: Contents) -> 
     return routed
 
 
-def _check_whole(study: StudyRow, found: Contents, most_instances: int) -> None:
+def _check_whole(study: StudyRow, found: StudyContents, most_instances: int) -> None:
     refusals = [step.detail for step in study.steps if step.name == REFUSED_STEP]
     if not found.images and refusals and not study.current:
         raise NoAnalysis(State.FAILED, f"no image was accepted; refused {refusals[-1]}")

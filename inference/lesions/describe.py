@@ -2,18 +2,19 @@
 
 from dataclasses import replace
 
-from inference.aligned import AlignedStudy, Anatomy
-from inference.facts import ClinicalFacts
-from inference.lesions.lesion import Change, Feature, Grade, Lesion, Observation, PhaseValue, Presence
-from inference.lesions.pattern import Evidence, Pattern, pattern
+from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import Anatomy
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Change, Feature, Grade, Lesion, Observation, PhaseValue, Presence
+from inference.domain.protocol import Agent, Phase
+from inference.domain.study import ADULT_YEARS
+from inference.lesions.lirads.category import Category
+from inference.lesions.lirads.margin import categorise_with_margin
+from inference.lesions.pattern import Pattern, PatternEvidence, pattern
 from inference.lesions.samples import Samples
-from inference.lesions.signs import arterial, blood_pool, content, magnetic, small, venous
+from inference.lesions.signs import arterial, blood_pool, content, mr, small, venous
 from inference.lesions.signs.growth import growth
-from inference.lesions.site import find_site
-from inference.lirads.category import Category
-from inference.lirads.margin import categorise_with_margin
-from inference.phases.protocol import Agent, Phase
-from inference.study import ADULT_YEARS
+from inference.lesions.zones import find_site
 
 # Unenhanced liver stays below this. So does a very fatty one after contrast, and its tumours can measure like water.
 ENHANCED_LIVER_HU = 80
@@ -25,7 +26,7 @@ def describe(
     samples = Samples(find_site(lesion, anatomy), aligned, anatomy)
     size_mm = lesion.size.rounded_mm
     observations = (*_observe(samples), *growth(size_mm, lesion.change, facts.treated))
-    evidence = Evidence(
+    evidence = PatternEvidence(
         size_mm,
         present={each.feature for each in observations if each.present},
         absent={each.feature for each in observations if each.presence is Presence.ABSENT},
@@ -72,9 +73,9 @@ def _observe(samples: Samples) -> list[Observation]:
     if samples.is_ct:
         found += [content.water_attenuation(samples), content.lipiodol(samples)]
     else:
-        found += [*magnetic.t2_hyperintensity(samples), *magnetic.diffusion(samples), magnetic.fat_in_mass(samples)]
+        found += [*mr.t2_hyperintensity(samples), *mr.diffusion(samples), mr.fat_in_mass(samples)]
         if samples.agent is Agent.GADOXETATE or samples.of(Phase.HEPATOBILIARY):
-            found += magnetic.uptake(samples)
+            found += mr.uptake(samples)
     return [*found, Observation.unknown(Feature.TUMOUR_IN_VEIN, "the veins are not examined")]
 
 
@@ -87,7 +88,7 @@ def _explained_by_nodules(observation: Observation) -> Observation:
 
 
 def _grade(
-    evidence: Evidence,
+    evidence: PatternEvidence,
     found: Pattern,
     samples: Samples,
     change: Change | None,

@@ -3,10 +3,10 @@
 from collections.abc import Set
 from dataclasses import dataclass
 
-from inference.facts import ClinicalFacts
-from inference.lesions.lesion import Feature, LesionType
-from inference.lirads.category import TARGETOID, Benign, Category, table
-from inference.phases.protocol import Phase
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Feature, LesionType
+from inference.domain.protocol import Phase
+from inference.lesions.lirads.category import TARGETOID, Benign, Category, table
 
 # Any one of these rules out every benign type.
 WORRYING = frozenset(
@@ -15,7 +15,7 @@ WORRYING = frozenset(
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PatternEvidence:
     size_mm: int
     present: Set[Feature]
     absent: Set[Feature]
@@ -32,7 +32,7 @@ class Pattern:
     benign: Benign | None = None
 
 
-def pattern(evidence: Evidence, facts: ClinicalFacts) -> Pattern:
+def pattern(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern:
     if Feature.LIPIODOL in evidence.present:
         return _undecided("Lipiodol or calcification: a treated lesion cannot be typed by its enhancement.")
     if facts.treated:
@@ -48,7 +48,7 @@ def _undecided(reason: str) -> Pattern:
     return Pattern(LesionType.INDETERMINATE, reason)
 
 
-def _cyst(evidence: Evidence) -> Pattern | None:
+def _cyst(evidence: PatternEvidence) -> Pattern | None:
     present = evidence.present
     if Feature.SHARP_AND_UNIFORM not in present or present & {Feature.NONRIM_APHE, Feature.CAPSULE}:
         return None
@@ -62,7 +62,7 @@ def _cyst(evidence: Evidence) -> Pattern | None:
     return None
 
 
-def _benign_mass(evidence: Evidence, facts: ClinicalFacts) -> Pattern | None:
+def _benign_mass(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | None:
     present = evidence.present
     fluid_bright = Feature.MARKED_T2_HYPERINTENSITY in present
     # In these patients a tumour is far likelier than in others, and mimics of a haemangioma are well known.
@@ -92,7 +92,7 @@ def _benign_mass(evidence: Evidence, facts: ClinicalFacts) -> Pattern | None:
     return None
 
 
-def _targetoid(evidence: Evidence, facts: ClinicalFacts) -> Pattern | None:
+def _targetoid(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | None:
     signs = ", ".join(feature.label for feature in TARGETOID if feature in evidence.present)
     if not signs:
         return None
@@ -102,7 +102,7 @@ def _targetoid(evidence: Evidence, facts: ClinicalFacts) -> Pattern | None:
     return Pattern(LesionType.METASTASIS, reason)
 
 
-def _hypervascular(evidence: Evidence, facts: ClinicalFacts) -> Pattern | None:
+def _hypervascular(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | None:
     present = evidence.present
     if Feature.NONRIM_APHE not in present:
         return None
@@ -117,7 +117,7 @@ def _hypervascular(evidence: Evidence, facts: ClinicalFacts) -> Pattern | None:
     return _undecided(f"{seen}: without a risk of HCC, an adenoma or a hypervascular metastasis can look the same.")
 
 
-def _hypovascular(evidence: Evidence, facts: ClinicalFacts) -> Pattern:
+def _hypovascular(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern:
     present = evidence.present
     if present & {Feature.WATER_ATTENUATION, Feature.NO_ENHANCEMENT, Feature.MARKED_T2_HYPERINTENSITY}:
         return _undecided("It may hold fluid, but not every sign of a simple cyst is shown.")

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.lesions.site import Site
-from inference.phases.protocol import Agent, Phase
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy
+from inference.domain.protocol import Agent, Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.statistics import median, smoothed, spread
+from inference.lesions.zones import LesionZones
 
 # The smallest difference from liver that a reader sees in a liver window, however quiet the scan.
 VISIBLE_HU = 10.0
@@ -22,35 +23,8 @@ LEAST_LIVER_VOXELS = 20
 PROFILE_STEP_MM = 1.5
 
 
-def median(values: np.ndarray) -> float:
-    """Of the values that the volume reaches; NaN if there are none, which fails every comparison."""
-    known = values[np.isfinite(values)]
-    return float(np.median(known)) if known.size else np.nan
-
-
-def mean(values: np.ndarray) -> float:
-    """As `median`, and less noisy where there are few values."""
-    known = values[np.isfinite(values)]
-    return float(known.mean()) if known.size else np.nan
-
-
-def spread(values: np.ndarray) -> float:
-    """A standard deviation that vessels do not inflate."""
-    return 1.4826 * median(np.abs(values - median(values)))
-
-
 def share(where: np.ndarray, zone: np.ndarray) -> float:
     return int(np.count_nonzero(where & zone)) / max(int(np.count_nonzero(zone)), 1)
-
-
-def smoothed(values: np.ndarray, zone: np.ndarray, sigma_voxels: np.ndarray) -> np.ndarray:
-    """Averages within a zone, so that nothing around it leaks in. NaN outside."""
-    used = zone & np.isfinite(values)
-    total, weight = (
-        ndimage.gaussian_filter(part, sigma_voxels, truncate=2.0, output=np.float32)
-        for part in (np.where(used, values, 0), used.astype(np.float32))
-    )
-    return np.divide(total, weight, out=np.full_like(total, np.nan), where=used)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +32,7 @@ class Sample:
     """One volume at one site. Hounsfield units on CT, the scanner's signal on MR."""
 
     volume: AlignedVolume
-    site: Site
+    site: LesionZones
     is_ct: bool
     values: np.ndarray
     smooth: np.ndarray
@@ -141,7 +115,7 @@ class Sample:
         return f"{excess:+.0f} HU" if self.is_ct else f"{excess / self.liver:+.0%}"
 
 
-def take_sample(volume: AlignedVolume, site: Site, modality: Modality) -> Sample | None:
+def take_sample(volume: AlignedVolume, site: LesionZones, modality: Modality) -> Sample | None:
     """None where the volume misses too much of the lesion, or has no liver to compare it with."""
     values = site.cut(volume.values)
     known = np.isfinite(values)
@@ -177,7 +151,7 @@ def _local_noise(values: np.ndarray, zone: np.ndarray, apart: int) -> float:
 class Samples:
     """Every volume that shows the lesion. Passes are in order of time."""
 
-    def __init__(self, site: Site, aligned: AlignedStudy, anatomy: Anatomy) -> None:
+    def __init__(self, site: LesionZones, aligned: AlignedStudy, anatomy: Anatomy) -> None:
         self.site, self.agent, self.is_ct = site, aligned.agent, aligned.modality is Modality.CT
         self._aligned, self._anatomy = aligned, anatomy
         taken = (take_sample(volume, site, aligned.modality) for volume in aligned.volumes if volume.fits)

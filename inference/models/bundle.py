@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from monai.bundle import ConfigParser
 
-from inference.models.card import Card, ModelError
+from inference.domain.card import Card
+from inference.models.card import ModelError
 from inference.models.library import Model, seal
 
 CONFIG = "configs/inference.json"

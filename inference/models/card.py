@@ -1,58 +1,16 @@
-"""A model's card: what it was trained on, what it needs, and how it did on patients it never saw."""
+"""Reads and writes the card in a model's folder."""
 
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import ValidationError
+
+from inference.domain.card import Card
 
 CARD_FILE = "card.json"
 
 
 class ModelError(Exception):
     """A model is missing, damaged or unfit for its place."""
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Scope(_Part):
-    """Outside it the model abstains. An empty field sets no bound."""
-
-    modality: Literal["CT", "MR"] | None = None
-    classes: tuple[str, ...] = ()
-    phases: tuple[str, ...] = ()
-    agents: tuple[str, ...] = ()
-    smallest_mm: float | None = None
-    largest_mm: float | None = None
-
-
-class Validation(_Part):
-    on: Literal["patients", "simulation"]
-    cohort: str
-    patients: int
-    figures: dict[str, float]
-
-
-class Card(_Part):
-    format: Literal[1] = 1
-    name: str
-    version: str
-    description: str
-    trained_on: Literal["patients", "simulation", "patients and simulation"]
-    training_data: tuple[str, ...] = ()
-    terms: str = ""
-    scope: Scope = Scope()
-    validation: tuple[Validation, ...] = ()
-    limits: tuple[str, ...] = ()
-    details: dict[str, JsonValue] = {}
-    """What only this kind of model needs, such as a staging scale."""
-    sha256: dict[str, str] = {}
-    """Of each of the model's files, by its path within the folder."""
-
-    @property
-    def validated_on_patients(self) -> bool:
-        return any(validation.on == "patients" and validation.patients > 0 for validation in self.validation)
 
 
 def read_card(folder: Path) -> Card:

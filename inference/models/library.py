@@ -5,7 +5,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from inference.models.card import CARD_FILE, Card, ModelError, read_card, write_card
+from inference.domain.card import Card
+from inference.models.card import CARD_FILE, ModelError, read_card, write_card
 
 SHIPPED = Path(__file__).parent / "bundles"
 

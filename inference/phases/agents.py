@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from inference.domain.protocol import Agent, Phase
+from inference.domain.study import Study
 from inference.phases.evidence import ENHANCED_PHASES
 from inference.phases.passes import Pass
 from inference.phases.patterns.shared import Patterns
-from inference.phases.protocol import Agent, Phase
 from inference.phases.rules import Rules
 from inference.phases.timing import GADOBENATE_UPTAKE_FROM_SECONDS
-from inference.study import Study
 
 WAITED_FOR_UPTAKE_SECONDS = 15 * 60.0  # only a hepatobiliary agent keeps a patient on the table so long
 WASHOUT_FROM_SECONDS = 150.0

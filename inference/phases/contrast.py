@@ -3,16 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from inference.domain.protocol import Agent, Phase
+from inference.domain.study import Modality, Study
 from inference.phases.agents import mr_agent, states_contrast
-from inference.phases.evidence import ENHANCED_PHASES, HINT, LATE_PHASES, LEANING, STATED, Evidence, Verdict, weigh
+from inference.phases.evidence import (
+    ENHANCED_PHASES,
+    HINT,
+    LATE_PHASES,
+    LEANING,
+    STATED,
+    PhaseDecision,
+    PhaseEvidence,
+    weigh,
+)
 from inference.phases.names import Name, by_name
 from inference.phases.passes import LONGEST_STUDY_SECONDS, Pass
 from inference.phases.patterns.ct import patterns_on_ct
 from inference.phases.patterns.mr import patterns_on_mr
-from inference.phases.protocol import Agent, Phase
 from inference.phases.rules import Rules
 from inference.phases.timing import USUAL_SECONDS, by_seconds
-from inference.study import Modality, Study
 
 ONE_PHASE_SECONDS = 25.0  # passes that share a name and lie further apart are not all the phase that it says
 DYNAMIC_STEP_SECONDS = 75.0  # only the first passes after an injection follow each other so closely
@@ -26,7 +35,7 @@ CREDIBLE_SECONDS = {
 
 @dataclass(frozen=True)
 class Contrast:
-    verdicts: Mapping[Pass, Verdict]
+    verdicts: Mapping[Pass, PhaseDecision]
     seconds: Mapping[Pass, float]
     agent: Agent
     agent_reason: str
@@ -46,7 +55,7 @@ def time_passes(study: Study, passes: Sequence[Pass], modality: Modality, rules:
     names = {p: p.name if _name_is_its_own(p, passes) else Name("", {}, None) for p in passes}
     hints = _by_order(passes, names, rules)
 
-    def verdicts(agent: Agent, injection: _Injection | None) -> dict[Pass, Verdict]:
+    def verdicts(agent: Agent, injection: _Injection | None) -> dict[Pass, PhaseDecision]:
         sources = {
             p: (
                 _under(agent, patterns.evidence.get(p)),
@@ -72,7 +81,7 @@ def time_passes(study: Study, passes: Sequence[Pass], modality: Modality, rules:
     return Contrast(verdicts(Agent.IODINE if modality is Modality.CT else agent, injection), seconds, agent, reason)
 
 
-def _phases(verdicts: Mapping[Pass, Verdict]) -> dict[Pass, Phase]:
+def _phases(verdicts: Mapping[Pass, PhaseDecision]) -> dict[Pass, Phase]:
     return {p: verdict.phase for p, verdict in verdicts.items()}
 
 
@@ -92,7 +101,7 @@ def _name_is_its_own(this: Pass, passes: Sequence[Pass]) -> bool:
     return bool(is_repeatable) or len(clocks) < 2
 
 
-def _under(agent: Agent, evidence: Evidence | None) -> Evidence | None:
+def _under(agent: Agent, evidence: PhaseEvidence | None) -> PhaseEvidence | None:
     """Gadoxetate has a transitional phase where other agents have a delayed one."""
     if evidence is None or not evidence.admits(Phase.DELAYED) or agent is not Agent.GADOXETATE:
         return evidence
@@ -100,7 +109,7 @@ def _under(agent: Agent, evidence: Evidence | None) -> Evidence | None:
     return replace(evidence, best=best, allowed=evidence.allowed - {Phase.DELAYED})
 
 
-def _by_clock(this: Pass, injection: _Injection | None, agent: Agent) -> Evidence | None:
+def _by_clock(this: Pass, injection: _Injection | None, agent: Agent) -> PhaseEvidence | None:
     if injection is None or this.clock is None or this is injection.anchor:
         return None
     evidence = by_seconds(this.clock - injection.clock, agent, injection.source, injection.weight)
@@ -109,7 +118,7 @@ def _by_clock(this: Pass, injection: _Injection | None, agent: Agent) -> Evidenc
     return replace(evidence, arterial_timing=None)
 
 
-def _by_order(passes: Sequence[Pass], names: Mapping[Pass, Name], rules: Rules) -> dict[Pass, Evidence]:
+def _by_order(passes: Sequence[Pass], names: Mapping[Pass, Name], rules: Rules) -> dict[Pass, PhaseEvidence]:
     """The first pass with contrast is arterial if it follows one without, and another follows it at once."""
     timed = sorted((p for p in passes if p.clock is not None), key=lambda p: p.clock or 0)
 
@@ -123,7 +132,9 @@ def _by_order(passes: Sequence[Pass], names: Mapping[Pass, Name], rules: Rules) 
         return {}
     if (timed[first + 1].clock or 0) - (timed[first].clock or 0) > DYNAMIC_STEP_SECONDS:
         return {}
-    return {timed[first]: Evidence("It is the first of a run of passes with contrast.", Phase.ARTERIAL, weight=HINT)}
+    return {
+        timed[first]: PhaseEvidence("It is the first of a run of passes with contrast.", Phase.ARTERIAL, weight=HINT)
+    }
 
 
 def _is_credible(seconds: float, phase: Phase) -> bool:

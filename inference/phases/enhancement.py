@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inference.aligned import Organs
-from inference.structures import Structure
+from inference.domain.organs import LEAST_LIVER_ML, Organs
+from inference.domain.structures import Structure
 
 LEAST_ML = 1.0  # of a structure without its rim
-LEAST_LIVER_ML = 100.0
 CUT_OFF_SHARE = 0.1  # of the liver's largest section, on the first or last slice
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inference.phases.protocol import ArterialTiming, Phase
+from inference.domain.protocol import ArterialTiming, Phase
 
 LATE_PHASES = frozenset({Phase.DELAYED, Phase.TRANSITIONAL, Phase.HEPATOBILIARY})
 ENHANCED_PHASES = LATE_PHASES | {Phase.ARTERIAL, Phase.PORTAL}
@@ -15,7 +15,7 @@ ALLOWED_SHARE = 0.6
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PhaseEvidence:
     reason: str
     best: Phase | None
     allowed: frozenset[Phase] = frozenset()
@@ -33,21 +33,21 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PhaseDecision:
     phase: Phase
     confidence: float
     reasons: tuple[str, ...]
     arterial_timing: ArterialTiming | None = None
 
 
-def weigh(evidence: Sequence[Evidence]) -> Verdict:
+def weigh(evidence: Sequence[PhaseEvidence]) -> PhaseDecision:
     """The phase with the most support. A tie is no answer. Put the evidence in falling order of trust."""
     possible = [phase for phase in CONTRAST_PHASES if all(e.admits(phase) for e in evidence if e.binding)]
     support = {phase: round(sum(e.support(phase) for e in evidence), 6) for phase in possible}
     leaders = [phase for phase in possible if support[phase] == max(support.values())]
     if len(leaders) != 1:
         reasons = tuple(e.reason for e in evidence) or ("Neither its name nor its time tells the phase.",)
-        return Verdict(Phase.UNDETERMINED, 0.0, reasons)
+        return PhaseDecision(Phase.UNDETERMINED, 0.0, reasons)
     (phase,) = leaders
     agreeing = [e for e in evidence if e.admits(phase)]
     backing = sum(e.support(phase) * (2 if e.binding and not e.allowed else 1) for e in agreeing)
@@ -55,4 +55,4 @@ def weigh(evidence: Sequence[Evidence]) -> Verdict:
     reasons = tuple(e.reason if e.admits(phase) else f"Overruled: {e.reason}" for e in evidence)
     timing = next((e.arterial_timing for e in agreeing if e.arterial_timing), None)
     confidence = round(backing / (backing + against / 2 + HINT), 2)
-    return Verdict(phase, confidence, reasons, timing if phase is Phase.ARTERIAL else None)
+    return PhaseDecision(phase, confidence, reasons, timing if phase is Phase.ARTERIAL else None)

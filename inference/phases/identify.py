@@ -5,17 +5,17 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from inference.aligned import Organs
+from inference.domain.organs import Organs
+from inference.domain.protocol import Phase, PhaseCall, Protocol
+from inference.domain.study import Modality, Study, Volume
 from inference.phases import enhancement
 from inference.phases.contrast import Contrast, time_passes
-from inference.phases.kinds import Kind, is_reformat, kind_of
+from inference.phases.kinds import VolumeKind, is_reformat, kind_of
 from inference.phases.names import Name, name_of
 from inference.phases.passes import SAME_PASS_SECONDS, Pass, group, holds, preference
-from inference.phases.protocol import Phase, PhaseCall, Protocol
 from inference.phases.rules import Rules, load_rules
 from inference.phases.scope import LONGEST_PART_MM
 from inference.phases.selection import COVERING_SHARE, Measure, choose_reference, choose_sequences, unused
-from inference.study import Modality, Study, Volume
 
 HEADER_CONFIDENCE = 0.9
 SLAB_MM = 40.0  # too little of a liver, unless the study has nothing much taller
@@ -68,16 +68,16 @@ def _protocol(calls: Sequence[PhaseCall], contrast: Contrast, measure: Measure |
     return Protocol(tuple(kept), contrast.agent, reference, contrast.agent_reason)
 
 
-def _main_modality(kinds: Mapping[Volume, Kind]) -> Modality:
+def _main_modality(kinds: Mapping[Volume, VolumeKind]) -> Modality:
     useful = [volume.modality for volume, kind in kinds.items() if kind.phase is not Phase.OTHER]
     return max(Modality, key=useful.count)
 
 
 def _second_best(
-    kinds: Mapping[Volume, Kind], names: Mapping[Volume, Name], modality: Modality, rules: Rules
-) -> dict[Volume, Kind]:
+    kinds: Mapping[Volume, VolumeKind], names: Mapping[Volume, Name], modality: Modality, rules: Rules
+) -> dict[Volume, VolumeKind]:
     """Axial reformats, and series named for another body part, serve only where the study has nothing better."""
-    other = {v: Kind(Phase.OTHER, f"The study is {modality}.") for v in kinds if v.modality is not modality}
+    other = {v: VolumeKind(Phase.OTHER, f"The study is {modality}.") for v in kinds if v.modality is not modality}
     passes = [volume for volume, kind in kinds.items() if kind.phase is None and volume not in other]
     originals = [volume for volume in passes if not is_reformat(volume, names[volume])]
     elsewhere = {}
@@ -85,9 +85,9 @@ def _second_best(
         name = names[volume]
         sources = [names[original].phases for original in originals if holds(original, volume)]
         if volume not in originals and any(not (name.phases and own) or own == name.phases for own in sources):
-            other[volume] = Kind(Phase.OTHER, "It is a reformat, and the study has the original images.")
+            other[volume] = VolumeKind(Phase.OTHER, "It is a reformat, and the study has the original images.")
         elif not name.phases and (regions := rules.find("regions", name.text)).keys() == {"elsewhere"}:
-            elsewhere[volume] = Kind(Phase.OTHER, f'The name says "{regions["elsewhere"]}".')
+            elsewhere[volume] = VolumeKind(Phase.OTHER, f'The name says "{regions["elsewhere"]}".')
     rest = [volume for volume in passes if volume not in other and volume not in elsewhere]
     # A scan of chest and abdomen is often named for the chest alone.
     return other | {v: kind for v, kind in elsewhere.items() if rest and v.height_mm < LONGEST_PART_MM}

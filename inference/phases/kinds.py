@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from inference.domain.protocol import Phase
+from inference.domain.study import Acquisition, Modality, Volume
 from inference.phases.names import Name
-from inference.phases.protocol import Phase
 from inference.phases.rules import Rules
-from inference.study import Acquisition, Modality, Volume
 
 FAT_WATER_HZ_PER_TESLA = 144.8  # 3.4 ppm
 CLEAR_COSINE = 0.6  # within 53 degrees of in or opposed phase
@@ -42,25 +42,25 @@ FAT_SUPPRESSION_OPTIONS = {"FS", "SFS", "WE", "FSA_GEMS", "FSL_GEMS", "FSI_GEMS"
 
 
 @dataclass(frozen=True)
-class Kind:
+class VolumeKind:
     phase: Phase | None
     """None for a pass, whose phase is a matter of contrast timing."""
     reason: str = ""
 
 
-PASS = Kind(None)
+PASS = VolumeKind(None)
 
 
-def kind_of(volume: Volume, name: Name, study: Sequence[Volume], rules: Rules) -> Kind:
+def kind_of(volume: Volume, name: Name, study: Sequence[Volume], rules: Rules) -> VolumeKind:
     is_ct = volume.modality is Modality.CT
     useless = USELESS_TYPES | (USELESS_CT_TYPES if is_ct else USELESS_MR_TYPES)
     if types := [word for word in volume.acquisition.image_type if word in useless]:
-        return Kind(Phase.OTHER, f"The image type is {types[0]}.")
+        return VolumeKind(Phase.OTHER, f"The image type is {types[0]}.")
     for key in ("other", "other_on_ct" if is_ct else "other_on_mr"):
         if key in name.found:
-            return Kind(Phase.OTHER, f'The name says "{name.found[key]}".')
+            return VolumeKind(Phase.OTHER, f'The name says "{name.found[key]}".')
     if "monitoring" in name.found and not name.phases and volume.height_mm < MONITORING_MAX_MM:
-        return Kind(Phase.OTHER, f'The name says "{name.found["monitoring"]}".')
+        return VolumeKind(Phase.OTHER, f'The name says "{name.found["monitoring"]}".')
     return _ct_kind(volume, name, rules) if is_ct else _mr_kind(volume, name, study)
 
 
@@ -77,64 +77,64 @@ def states_fat_suppression(stated: Acquisition) -> bool:
     return bool({*stated.scan_options, *stated.image_type} & (FAT_SUPPRESSION_OPTIONS | WATER_TYPES))
 
 
-def _ct_kind(volume: Volume, name: Name, rules: Rules) -> Kind:
+def _ct_kind(volume: Volume, name: Name, rules: Rules) -> VolumeKind:
     if not volume.is_axial:
-        return Kind(Phase.OTHER, "It is a reformat in another plane than the axial.")
+        return VolumeKind(Phase.OTHER, "It is a reformat in another plane than the axial.")
     if sharp := rules.find("kernels", volume.acquisition.kernel or name.text).get("sharp"):
-        return Kind(Phase.OTHER, f'The kernel "{sharp}" is for lung or bone.')
+        return VolumeKind(Phase.OTHER, f'The kernel "{sharp}" is for lung or bone.')
     if "lung_or_bone" in name.found and not (
         volume.acquisition.kernel and "abdomen" in rules.find("regions", name.text)
     ):
-        return Kind(Phase.OTHER, f'The name says "{name.found["lung_or_bone"]}".')
+        return VolumeKind(Phase.OTHER, f'The name says "{name.found["lung_or_bone"]}".')
     return PASS
 
 
-def _mr_kind(volume: Volume, name: Name, study: Sequence[Volume]) -> Kind:
+def _mr_kind(volume: Volume, name: Name, study: Sequence[Volume]) -> VolumeKind:
     stated = volume.acquisition
     for word in stated.image_type:
         if word in PHASE_OF_TYPE:
-            return Kind(PHASE_OF_TYPE[word], f"The image type is {word}.")
+            return VolumeKind(PHASE_OF_TYPE[word], f"The image type is {word}.")
     if "fat" in name.found and not states_fat_suppression(stated):
-        return Kind(Phase.OTHER, f'The name says "{name.found["fat"]}": the fat image.')
+        return VolumeKind(Phase.OTHER, f'The name says "{name.found["fat"]}": the fat image.')
     if "adc" in name.found:
-        return Kind(Phase.ADC, f'The name says "{name.found["adc"]}".')
+        return VolumeKind(Phase.ADC, f'The name says "{name.found["adc"]}".')
     series = [
         other.acquisition for other in study if other.acquisition.series_instance_uid == stated.series_instance_uid
     ]
     if stated.b_value or (stated.b_value == 0 and any(other.b_value for other in series)):
-        return Kind(Phase.DWI, f"The b-value is {stated.b_value:g}.")
+        return VolumeKind(Phase.DWI, f"The b-value is {stated.b_value:g}.")
     is_gradient_echo = "GR" in stated.scanning_sequence or "t1" in name.found
     if ("dwi" in name.found and not is_gradient_echo) or "DIFFUSION" in stated.image_type:
-        return Kind(Phase.DWI, f'The headers say "{name.found.get("dwi", "diffusion")}".')
+        return VolumeKind(Phase.DWI, f'The headers say "{name.found.get("dwi", "diffusion")}".')
     return _by_weighting(stated, name) or _by_echo(volume, name, study) or _t1_or_unknown(stated, name)
 
 
-def _by_weighting(stated: Acquisition, name: Name) -> Kind | None:
+def _by_weighting(stated: Acquisition, name: Name) -> VolumeKind | None:
     """None where it may be T1-weighted."""
     echo_ms, repetition_ms = stated.echo_ms, stated.repetition_ms
     if not echo_ms:
         key = next((key for key in ("t2", "spin_echo") if key in name.found), None)
         is_t2 = key == "t2" or (key and "t1" not in name.found)
-        return Kind(Phase.T2, f'The name says "{name.found[key]}".') if key and is_t2 else None
+        return VolumeKind(Phase.T2, f'The name says "{name.found[key]}".') if key and is_t2 else None
     times = f"TE is {echo_ms:.3g} ms" + (f" and TR {repetition_ms:.4g} ms" if repetition_ms else "")
     if echo_ms > T2_ECHO_MS[1]:
-        return Kind(Phase.OTHER, f"{times}: it shows only fluid.")
+        return VolumeKind(Phase.OTHER, f"{times}: it shows only fluid.")
     if "EP" in stated.scanning_sequence and "t2" not in name.found and echo_ms > T1_MAX_ECHO_MS:
         is_diffusion = not {"SE", "RM"}.isdisjoint(stated.scanning_sequence)  # GE has used both
-        return Kind(Phase.DWI if is_diffusion else Phase.OTHER, f"It is echo-planar, and {times}.")
+        return VolumeKind(Phase.DWI if is_diffusion else Phase.OTHER, f"It is echo-planar, and {times}.")
     if echo_ms >= T2_ECHO_MS[0] or (echo_ms > T1_MAX_ECHO_MS and "t2" in name.found):
-        return Kind(Phase.T2, f"{times}: T2-weighted.")
+        return VolumeKind(Phase.T2, f"{times}: T2-weighted.")
     is_long = (repetition_ms or 0) > T1_MAX_REPETITION_MS and "GR" not in stated.scanning_sequence
     is_balanced = (
         0 < (repetition_ms or 0) < BALANCED_MAX_REPETITION_MS
         and (stated.flip_degrees or 0) >= BALANCED_MIN_FLIP_DEGREES
     )
     if echo_ms > T1_MAX_ECHO_MS or ("t1" not in name.found and (is_long or is_balanced or "t2" in name.found)):
-        return Kind(Phase.OTHER, f"{times}: neither T1- nor T2-weighted.")
+        return VolumeKind(Phase.OTHER, f"{times}: neither T1- nor T2-weighted.")
     return None
 
 
-def _by_echo(volume: Volume, name: Name, study: Sequence[Volume]) -> Kind | None:
+def _by_echo(volume: Volume, name: Name, study: Sequence[Volume]) -> VolumeKind | None:
     """In or opposed phase."""
     stated = volume.acquisition
     if not WATER_TYPES.isdisjoint(stated.image_type):
@@ -146,7 +146,7 @@ def _by_echo(volume: Volume, name: Name, study: Sequence[Volume]) -> Kind | None
         name.phases or name.seconds or "enhanced" in name.found or stated.contrast_agent or stated.pass_count > 1
     )
     if len(named) == 1 and (suppressed or not echoes):
-        return Kind(named[0], f'The name says "{name.found[named[0]]}".')
+        return VolumeKind(named[0], f'The name says "{name.found[named[0]]}".')
     if not stated.echo_ms or "SE" in stated.scanning_sequence or suppressed:
         return None
     if not (echoes or named or "dual_echo" in name.found or is_lone_multi_slice):
@@ -161,10 +161,12 @@ def _by_echo(volume: Volume, name: Name, study: Sequence[Volume]) -> Kind | None
         cosine = math.cos(math.pi * stated.echo_ms / min(first_ms, stated.echo_ms))
     if abs(cosine) < CLEAR_COSINE:
         return (
-            Kind(Phase.OTHER, f"At TE {stated.echo_ms:.3g} ms it is neither in nor opposed phase.") if echoes else None
+            VolumeKind(Phase.OTHER, f"At TE {stated.echo_ms:.3g} ms it is neither in nor opposed phase.")
+            if echoes
+            else None
         )
     phase, state = (Phase.IN_PHASE, "in phase") if cosine > 0 else (Phase.OPPOSED_PHASE, "opposed")
-    return Kind(phase, f"At TE {stated.echo_ms:.3g} ms fat and water are {state}.")
+    return VolumeKind(phase, f"At TE {stated.echo_ms:.3g} ms fat and water are {state}.")
 
 
 def _is_other_echo(volume: Volume, other: Volume) -> bool:
@@ -173,7 +175,7 @@ def _is_other_echo(volume: Volume, other: Volume) -> bool:
     return alike and bool(a.echo_ms and b.echo_ms and abs(a.echo_ms - b.echo_ms) > 0.5)
 
 
-def _t1_or_unknown(stated: Acquisition, name: Name) -> Kind:
+def _t1_or_unknown(stated: Acquisition, name: Name) -> VolumeKind:
     if "dual_echo" in name.found and not name.phases and not is_fat_suppressed(stated, name):
-        return Kind(Phase.UNDETERMINED, "It is in or opposed phase, and no echo time says which.")
+        return VolumeKind(Phase.UNDETERMINED, "It is in or opposed phase, and no echo time says which.")
     return PASS

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from inference.phases.evidence import ENHANCED_PHASES, HINT, Evidence
-from inference.phases.protocol import Agent, ArterialTiming, Phase
+from inference.domain.protocol import Agent, ArterialTiming, Phase
+from inference.domain.study import Volume
+from inference.phases.evidence import ENHANCED_PHASES, HINT, PhaseEvidence
 from inference.phases.rules import MAX_NAME_LENGTH, Found, Rules
 from inference.phases.timing import by_seconds
-from inference.study import Volume
 
 PHASE_OF_KEY = {
     "precontrast": Phase.PRECONTRAST,
@@ -53,21 +53,21 @@ def name_of(volume: Volume, rules: Rules) -> Name:
     return Name(text, rules.find("series", text), delays.pop() if delays and not is_list else None, is_list)
 
 
-def by_name(name: Name, agent: Agent) -> Evidence | None:
+def by_name(name: Name, agent: Agent) -> PhaseEvidence | None:
     words = " and ".join(dict.fromkeys(f'"{name.found[key]}"' for key in PHASE_OF_KEY if key in name.found))
     reason = f"The name says {words}."
     phases = name.phases
     if len(phases) > 1:
-        return Evidence(reason, None, phases, HINT)
+        return PhaseEvidence(reason, None, phases, HINT)
     if phases == {Phase.DELAYED} and agent is Agent.GADOXETATE:
-        return Evidence(reason, Phase.TRANSITIONAL, frozenset({Phase.HEPATOBILIARY}), HINT)
+        return PhaseEvidence(reason, Phase.TRANSITIONAL, frozenset({Phase.HEPATOBILIARY}), HINT)
     if phases:
         timing = next((timing for key, timing in TIMING_OF_KEY.items() if key in name.found), None)
-        return Evidence(reason, min(phases), arterial_timing=timing)
+        return PhaseEvidence(reason, min(phases), arterial_timing=timing)
     if name.seconds:
         return by_seconds(name.seconds, agent, "The name puts it")
     if "enhanced" in name.found:
-        return Evidence(f'The name says "{name.found["enhanced"]}": after contrast.', None, ENHANCED_PHASES, HINT)
+        return PhaseEvidence(f'The name says "{name.found["enhanced"]}": after contrast.', None, ENHANCED_PHASES, HINT)
     return None
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from inference.domain.study import Modality, Volume
 from inference.phases.enhancement import Measurement
 from inference.phases.kinds import states_fat_suppression
 from inference.phases.names import Name
-from inference.study import Modality, Volume
 
 LIVER_HEIGHT_MM = 150.0
 BEST_THICKNESS_MM = 2.5  # thinner is noisier and slower, and thicker hides small lesions

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from inference.aligned import Organs
+from inference.domain.organs import Organs
+from inference.domain.protocol import Agent, Phase, Protocol
+from inference.domain.structures import Structure
+from inference.domain.study import Modality, Study
 from inference.phases.evidence import ENHANCED_PHASES, LATE_PHASES
-from inference.phases.protocol import Agent, Phase, Protocol
 from inference.phases.rules import Rules, load_rules
-from inference.structures import Structure
-from inference.study import Modality, Study
 
 LONGEST_PART_MM = 400.0  # a chest, the longest single part, is scanned in less
 NARROWEST_TRUNK_MM = 215.0  # from side to side: a head in its holder measures up to 200, and an adult trunk from 240
@@ -25,7 +25,7 @@ DELAYED_PHASE = timedelta(minutes=8)
 HEPATOBILIARY_PHASE = timedelta(minutes=35)
 
 
-class Region(StrEnum):
+class BodyRegion(StrEnum):
     ABDOMEN = "abdomen"
     """If no liver is found, a report says so."""
     ELSEWHERE = "elsewhere"
@@ -34,19 +34,19 @@ class Region(StrEnum):
     """If no liver is found, the study is skipped."""
 
 
-def stated_region(study: Study, site_rules: Path | None = None) -> Region:
+def stated_region(study: Study, site_rules: Path | None = None) -> BodyRegion:
     """The body part by the headers. Any mention of the abdomen counts, since long scans are named for one part."""
     rules = load_rules(site_rules)
     stated = [volume.acquisition for volume in study.volumes]
     texts = {study.description, study.body_part, *(text for a in stated for text in (a.body_part, a.protocol_name))}
     of_study = {key for text in texts for key in rules.find("regions", text)}
     of_series = [rules.find("regions", name) for name in {a.series_description for a in stated}]
-    if any(Region.ABDOMEN in found for found in (of_study, *of_series)):
-        return Region.ABDOMEN
+    if any(BodyRegion.ABDOMEN in found for found in (of_study, *of_series)):
+        return BodyRegion.ABDOMEN
     # One series named for the lungs or the spine says nothing of the others.
     is_named = of_study or (of_series and all(of_series))
     is_long = any(volume.is_axial and volume.height_mm > LONGEST_PART_MM for volume in study.volumes)
-    return Region.ELSEWHERE if is_named and not is_long else Region.UNSTATED
+    return BodyRegion.ELSEWHERE if is_named and not is_long else BodyRegion.UNSTATED
 
 
 def is_no_trunk(organs: Organs) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from inference.domain.protocol import ArterialTiming, Phase, PhaseCall
+from inference.domain.study import Volume
 from inference.phases.enhancement import Measurement
 from inference.phases.kinds import is_fat_suppressed
 from inference.phases.names import Name
 from inference.phases.passes import LIVER_HEIGHT_MM, preference
-from inference.phases.protocol import ArterialTiming, Phase, PhaseCall
-from inference.study import Volume
 
 Measure = Callable[[Volume], Measurement]
 

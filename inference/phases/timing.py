@@ -2,8 +2,8 @@
 
 import math
 
-from inference.phases.evidence import STATED, Evidence
-from inference.phases.protocol import Agent, ArterialTiming, Phase
+from inference.domain.protocol import Agent, ArterialTiming, Phase
+from inference.phases.evidence import STATED, PhaseEvidence
 
 USUAL_SECONDS = {Phase.ARTERIAL: 30.0, Phase.PORTAL: 70.0}
 LATE_ARTERIAL_FROM_SECONDS = 28.0  # when the portal vein usually begins to fill
@@ -34,7 +34,7 @@ TAKEN_UP: tuple[Window, ...] = (
 )
 
 
-def by_seconds(seconds: float, agent: Agent, source: str, weight: float = STATED) -> Evidence:
+def by_seconds(seconds: float, agent: Agent, source: str, weight: float = STATED) -> PhaseEvidence:
     """`source` begins the reason, as in "The name puts it"."""
     last: Window = (math.inf, Phase.DELAYED if agent is Agent.IODINE else Phase.HEPATOBILIARY, Phase.DELAYED)
     windows = (*FIRST_PASS, *(TAKEN_UP if agent is Agent.GADOXETATE else WASHING_OUT), last)
@@ -44,4 +44,4 @@ def by_seconds(seconds: float, agent: Agent, source: str, weight: float = STATED
     reason = f"{source} {span} {'after' if seconds >= 0 else 'before'} the injection."
     # Circulation varies too much for a time near the border to tell early from late.
     is_clear = abs(seconds - LATE_ARTERIAL_FROM_SECONDS) >= 5
-    return Evidence(reason, best, frozenset({also} if also else ()), weight, False, timing if is_clear else None)
+    return PhaseEvidence(reason, best, frozenset({also} if also else ()), weight, False, timing if is_clear else None)

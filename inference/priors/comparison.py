@@ -8,21 +8,22 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from inference.aligned import AlignedStudy, Anatomy
-from inference.findings import Comparison, LesionSearch, VanishedLesion
-from inference.grid import Grid, Point
-from inference.lesions.lesion import Change, Lesion
+from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import Anatomy
+from inference.domain.findings import Comparison, LesionSearch, VanishedLesion
+from inference.domain.lesion import Change, Lesion
+from inference.domain.study import Study
+from inference.imaging.grid import Grid, Point
 from inference.priors.matching import Ball, match
 from inference.priors.record import PriorLesion, Record, RecordError, Subject, coarse_organs, read_organs, read_record
 from inference.registration import register
-from inference.study import Study
 
 MOST_PRIORS_TRIED = 3
 UNREADABLE = "The record of an earlier study could not be read, so that study was not compared."
 
 
 @dataclass(frozen=True)
-class Compared:
+class ComparedLesions:
     lesions: tuple[Lesion, ...]
     """In order of their numbers, which are also those in `anatomy`."""
     anatomy: Anatomy
@@ -46,7 +47,7 @@ def compare(
     study: Study,
     search: LesionSearch,
     records: Iterable[Path],
-) -> Compared:
+) -> ComparedLesions:
     """Gives known lesions their old numbers, tracking UIDs and sizes, and new ones numbers that were never used."""
     priors, limitations = _earlier(records, study)
     for prior in priors[:MOST_PRIORS_TRIED]:
@@ -61,7 +62,7 @@ def compare(
         last_number = max((lesion.number for each in priors for lesion in each.lesions), default=0)
         found = _follow(lesions, anatomy, search, prior, registration.transform, last_number)
         return replace(found, limitations=(*limitations, *found.limitations))
-    return Compared(lesions, anatomy, limitations=tuple(limitations))
+    return ComparedLesions(lesions, anatomy, limitations=tuple(limitations))
 
 
 def _earlier(paths: Iterable[Path], study: Study) -> tuple[list[_Prior], list[str]]:
@@ -91,7 +92,7 @@ def _follow(
     prior: _Prior,
     to_prior: sitk.Transform,
     last_number: int,
-) -> Compared:
+) -> ComparedLesions:
     now = [Ball(lesion.size.centre_mm, lesion.size.volume_ml) for lesion in lesions]
     then = [Ball(_from_prior(old.centre_mm, to_prior, anatomy.grid), old.volume_ml) for old in prior.lesions]
     pairs = match(now, then)
@@ -132,7 +133,7 @@ def _follow(
             vanished.append(VanishedLesion(old.number, old.long_axis_mm))
         else:
             limitations.append(f"Lesion {old.number} of {prior.date} could not be reliably looked for in this study.")
-    return Compared(
+    return ComparedLesions(
         tuple(sorted(followed, key=lambda lesion: lesion.number)),
         replace(anatomy, lesions=numbers[anatomy.lesions]),
         Comparison(prior.record.study_uid, prior.date, tuple(vanished)),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from inference.grid import Point
+from inference.imaging.grid import Point
 
 # What registration between two days leaves over, inside the liver.
 SLACK_MM = 10.0

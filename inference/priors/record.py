@@ -17,13 +17,15 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from inference.aligned import AlignedStudy, Anatomy, Organs
-from inference.findings import Findings
-from inference.grid import Grid, Point
-from inference.lesions.lesion import Lesion
-from inference.resampling import resample_labels
-from inference.segmentation.resizing import resize
-from inference.study import Study
+from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import Anatomy
+from inference.domain.findings import Findings
+from inference.domain.lesion import Lesion
+from inference.domain.organs import Organs
+from inference.domain.study import Study
+from inference.imaging.grid import Grid, Point
+from inference.imaging.resampling import resample_labels
+from inference.imaging.resizing import resize
 
 SPACING_MM = (4.0, 3.0, 3.0)
 MARGIN_MM = 25.0

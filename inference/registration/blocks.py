@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from inference.grid import Grid
+from inference.imaging.grid import Grid
 
 Mapping = Callable[[np.ndarray], np.ndarray]
 """Takes points of the fixed image, one to a row, to points of the moving one."""
@@ -21,12 +21,12 @@ UNEXPLAINED_FLOOR = 0.2  # so that a few perfect matches cannot outvote all the 
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
+class GridImage:
     grid: Grid
     values: np.ndarray
     """NaN where there is no data."""
 
-    def blurred(self, sigma_mm: float) -> "Image":
+    def blurred(self, sigma_mm: float) -> "GridImage":
         """Also thinned out, as far as the blur allows."""
         values, sigmas = self.values, sigma_mm / np.array(self.grid.spacing_mm)
         steps = np.maximum(np.round(1.1 * sigmas), 1).astype(int)
@@ -34,7 +34,7 @@ class Image:
             values = ndimage.gaussian_filter1d(values, sigmas[axis], axis, mode="nearest", truncate=2.0)
             values = values[(slice(None),) * axis + (slice(None, None, steps[axis]),)]
         spacing_mm = tuple(steps * self.grid.spacing_mm)
-        return Image(replace(self.grid, shape=values.shape, spacing_mm=spacing_mm), values)
+        return GridImage(replace(self.grid, shape=values.shape, spacing_mm=spacing_mm), values)
 
     def at(self, points_mm: np.ndarray, order: int = 1) -> np.ndarray:
         indices = self.grid.to_index(points_mm).T
@@ -60,7 +60,7 @@ class Pull:
 class Blocks:
     """The blocks of the fixed image whose centres lie in a region, ready to be compared with the moving image."""
 
-    def __init__(self, fixed: Image, moving: Image, region: Image, spacing_mm: float, stride: int) -> None:
+    def __init__(self, fixed: GridImage, moving: GridImage, region: GridImage, spacing_mm: float, stride: int) -> None:
         grid = region.grid.with_spacing((spacing_mm, spacing_mm, spacing_mm))
         voxels = np.arange(np.prod(grid.shape), dtype=np.int32).reshape(grid.shape)
         windows = sliding_window_view(voxels, (BLOCK_VOXELS,) * 3)[::stride, ::stride, ::stride]

@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from inference.grid import Grid
+from inference.imaging.grid import Grid
 from inference.registration.blocks import Pull
 
 NODE_SPACING_MM = 16.0

@@ -9,12 +9,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from inference.aligned import Organs
-from inference.grid import Grid
-from inference.phases.enhancement import LEAST_LIVER_ML
-from inference.registration.blocks import Blocks, Image, Mapping
+from inference.domain.organs import LEAST_LIVER_ML, Organs
+from inference.domain.structures import Structure
+from inference.imaging.grid import Grid
+from inference.registration.blocks import Blocks, GridImage, Mapping
 from inference.registration.motion import Deformation, Rigid
-from inference.structures import Structure
 
 # These are measured in every phase. The ribs, spine and gut move otherwise, and must have no say.
 FOLLOWED = (Structure.LIVER, Structure.SPLEEN, Structure.AORTA, Structure.VENA_CAVA, Structure.PORTAL_VEIN)
@@ -95,21 +94,21 @@ def _fit(blocks: Blocks, in_liver: np.ndarray, mapping: Mapping) -> float:
     return max(1 - float(likeness[1:].mean() / likeness[0].mean()), 0.0)
 
 
-def _region(fixed: Organs) -> Image:
+def _region(fixed: Organs) -> GridImage:
     """The followed organs and their edges, in a box around the liver and spleen."""
     box = fixed.grid.box_around((fixed.labels == Structure.LIVER) | (fixed.labels == Structure.SPLEEN), MARGIN_MM)
     followed = np.isin(fixed.labels[box], FOLLOWED)
-    return Image(fixed.grid.crop(box), ndimage.maximum_filter(followed, 3).astype(np.float32))
+    return GridImage(fixed.grid.crop(box), ndimage.maximum_filter(followed, 3).astype(np.float32))
 
 
-def _images(organs: Organs, around: Grid) -> tuple[Image, Image]:
+def _images(organs: Organs, around: Grid) -> tuple[GridImage, GridImage]:
     """The volume and its liver, cropped to save time."""
     ends = organs.grid.to_index(around.to_patient(np.indices((2, 2, 2)).reshape(3, -1).T * around.shape))
     limits = np.array(organs.grid.shape)
     first, last = np.clip(ends.min(0), 0, limits - 1), np.clip(ends.max(0) + 1, 1, limits)
     z, y, x = (slice(int(start), int(stop)) for start, stop in zip(first, last, strict=True))
     grid, liver = organs.grid.crop((z, y, x)), organs.labels[z, y, x] == Structure.LIVER
-    return Image(grid, organs.values[z, y, x].astype(np.float32)), Image(grid, liver.astype(np.float32))
+    return GridImage(grid, organs.values[z, y, x].astype(np.float32)), GridImage(grid, liver.astype(np.float32))
 
 
 def _likeliest_breath(blocks: Blocks) -> Rigid:
@@ -122,8 +121,8 @@ def _joining_livers(fixed: Organs, moving: Organs) -> Rigid:
     ours, theirs = _liver_points(fixed), _liver_points(moving)
 
     def overlap(shift_mm: np.ndarray) -> float:
-        forth = Image(moving.grid, moving.labels).at(ours + shift_mm, order=0)
-        return _liver_share(np.append(forth, Image(fixed.grid, fixed.labels).at(theirs - shift_mm, order=0)))
+        forth = GridImage(moving.grid, moving.labels).at(ours + shift_mm, order=0)
+        return _liver_share(np.append(forth, GridImage(fixed.grid, fixed.labels).at(theirs - shift_mm, order=0)))
 
     centres_mm = theirs.mean(0) - ours.mean(0)
     ends_mm = np.quantile(theirs[:, 2], (0.005, 0.995)) - np.quantile(ours[:, 2], (0.005, 0.995))
@@ -133,7 +132,7 @@ def _joining_livers(fixed: Organs, moving: Organs) -> Rigid:
 def _share_in_liver(fixed: Organs, moving: Organs, transform: sitk.Transform) -> float:
     """How much of the fixed liver lands in the moving one, of what lands in the moving volume."""
     points_mm = np.array([transform.TransformPoint(point) for point in _liver_points(fixed)[::11]])
-    return _liver_share(Image(moving.grid, moving.labels).at(points_mm, order=0))
+    return _liver_share(GridImage(moving.grid, moving.labels).at(points_mm, order=0))
 
 
 def _liver_share(labels: np.ndarray) -> float:

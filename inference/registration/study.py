@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from inference.aligned import AlignedStudy, AlignedVolume, Organs
-from inference.grid import Grid
-from inference.phases.protocol import Phase, PhaseCall, Protocol
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.organs import Organs
+from inference.domain.protocol import Phase, PhaseCall, Protocol
+from inference.domain.study import Volume
+from inference.imaging.grid import Grid
 from inference.registration.pair import Registration, register
 from inference.registration.warping import warp
-from inference.study import Volume
 
 ECHOES = (Phase.IN_PHASE, Phase.OPPOSED_PHASE)
 DIFFUSION = (Phase.DWI, Phase.ADC)

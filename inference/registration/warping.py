@@ -6,7 +6,7 @@ import torch
 from scipy import ndimage
 from torch.nn.functional import grid_sample
 
-from inference.grid import Grid
+from inference.imaging.grid import Grid
 
 KNOT_SPACING_MM = 5.0  # the transform is evaluated this far apart, and interpolated in between
 INVERSION_STEPS = 6

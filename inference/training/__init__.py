@@ -1,0 +1,1 @@
+"""Cohorts, simulation, trainers and evaluation. The pipeline never imports this package."""

@@ -7,10 +7,11 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Protocol
 
-from inference.models.card import Card, ModelError, Validation, read_card, write_card
+from inference.domain.card import Card, Validation
+from inference.models.card import ModelError, read_card, write_card
 from inference.models.library import SHIPPED, Model
 from inference.training.manifest import Case, Split
-from inference.training.report import Report
+from inference.training.report import EvaluationReport
 
 FEWEST_VALIDATION_PATIENTS = 10
 """With fewer, an interval that is drawn by patient means nothing."""
@@ -87,8 +88,10 @@ def refuse_training_images(card: Card, members: Sequence[Member]) -> None:
             raise one.case.row.error("the model was trained on these images, which therefore cannot validate it.")
 
 
-def open_report(card: Card, cohort: str, members: Sequence[Member], left_out: Sequence[tuple[Case, str]]) -> Report:
-    report = Report(f"{card.name} {card.version} on {cohort}")
+def open_report(
+    card: Card, cohort: str, members: Sequence[Member], left_out: Sequence[tuple[Case, str]]
+) -> EvaluationReport:
+    report = EvaluationReport(f"{card.name} {card.version} on {cohort}")
     if any(one.simulated for one in members):
         report.notice("These images are simulated. The figures say nothing about patients.")
     report.text("Intervals are 95%, from resampling patients.")
@@ -110,7 +113,12 @@ def validation_of(members: Sequence[Member], cohort: str, figures: Mapping[str, 
 
 
 def conclude(
-    model: Model, validation: Validation, at_chance: str, roles: Mapping[bool, str], report: Report, page: Path
+    model: Model,
+    validation: Validation,
+    at_chance: str,
+    roles: Mapping[bool, str],
+    report: EvaluationReport,
+    page: Path,
 ) -> str:
     """Writes the report and the card, and returns what has become of the card.
 

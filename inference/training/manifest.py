@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from unicodedata import normalize
 
-from inference.tables import Row, TableError, read_table
+from inference.training.tables import Row, TableError, read_table
 
 FOLDS = 5
 

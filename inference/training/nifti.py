@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from inference.grid import Grid
-from inference.study import Modality, Volume
-from inference.training.examination import SIMULATION_NOTE, UnreadableCaseError
+from inference.domain.study import Modality, Volume
+from inference.imaging.grid import Grid
+from inference.training.prepared import SIMULATION_NOTE, UnreadableCaseError
 
 
 def read_volume(path: Path, modality: Modality) -> tuple[Volume, bool]:

@@ -52,7 +52,7 @@ figure { margin: 1.2rem 0 } img { max-width: 100% }
 
 
 @dataclass
-class Report:
+class EvaluationReport:
     title: str
     _parts: list[tuple[str, str, object]] = field(default_factory=list, init=False)
 

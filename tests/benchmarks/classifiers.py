@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from dicom_node.cohort import reader
+from dicom_node.reading.cohort import reader
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
 from inference.models.card import read_card
 from inference.models.library import Library, Model
-from inference.structures import Structure
-from inference.study import Modality
 from inference.training.classifiers import runs
 from inference.training.classifiers.cohort import read_cohort
 from inference.training.classifiers.example import MANIFEST, write_example

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from dicom_node.labelled import READER
+from dicom_node.reading.segmentation_cohort import READER
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
 from inference.models.library import Library
-from inference.phases.protocol import Phase
-from inference.structures import Structure
-from inference.study import Modality
 from inference.training.manifest import Split
 from inference.training.segmentation.cohort import modality_of, read_case
 from inference.training.segmentation.recipes import RECIPES
@@ -25,7 +25,7 @@ from inference.training.segmentation.train import usable_cases
 from inference.training.segmentation.trials import predict
 from inference.training.simulation.ducts import insert_ducts
 from inference.training.simulation.fields import step, tube
-from inference.training.simulation.kinds import Kind, draw_design
+from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.patch import insert_lesion
 
 WIDTHS_MM = (5, 10, 15)
@@ -93,7 +93,7 @@ def score(library, scans):
         print(
             f"  {width_mm} mm, of {len(scans)} volumes: trees marked in {in_trees}, spokes in {in_spokes}", flush=True
         )
-    for kind in (Kind.HYPOVASCULAR_METASTASIS, Kind.CYST):
+    for kind in (LesionKind.HYPOVASCULAR_METASTASIS, LesionKind.CYST):
         found = sum(finds_blocking(library, scan, kind, rng) for scan in scans)
         print(f"  {kind} at the confluence: found in {found}", flush=True)
 

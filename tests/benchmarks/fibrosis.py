@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from inference.aligned import Anatomy
-from inference.fibrosis.fat import measure_fat
-from inference.fibrosis.features import dynamic_features
-from inference.fibrosis.model import Question
-from inference.fibrosis.parenchyma import Parenchyma
-from inference.fibrosis.radiomics import BIN_WIDTH, phase_features
-from inference.fibrosis.region import PHASES, dynamic_of
-from inference.phases.protocol import Phase
+from inference.domain.anatomy import Anatomy
+from inference.domain.protocol import Phase
+from inference.liver.fat import measure_fat
+from inference.liver.fibrosis.features import dynamic_features
+from inference.liver.fibrosis.model import StageQuestion
+from inference.liver.fibrosis.radiomics import BIN_WIDTH, phase_features
+from inference.liver.fibrosis.region import PHASES, dynamic_of
+from inference.liver.parenchyma import Parenchyma
 from inference.training.fibrosis.fitting import RIVALS, fit
 from inference.training.metrics import auc
 from tests.support import gadoxetate
@@ -44,9 +44,9 @@ def planted():
         return auc(labels[48:] >= question.value, fitted.scores(studies[48:]))
 
     for name, sources in {"dynamic": None, **RIVALS}.items():
-        print(name, *(f"{validated(question, stages, sources):.2f}" for question in Question))
+        print(name, *(f"{validated(question, stages, sources):.2f}" for question in StageQuestion))
     shuffles = [np.random.default_rng(seed).permutation(stages) for seed in range(4)]
-    print("shuffled", *(f"{np.mean([validated(q, labels) for labels in shuffles]):.2f}" for q in Question))
+    print("shuffled", *(f"{np.mean([validated(q, labels) for labels in shuffles]):.2f}" for q in StageQuestion))
 
 
 def speed(data):

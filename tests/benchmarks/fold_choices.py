@@ -17,13 +17,14 @@ from unittest import mock
 import numpy as np
 import torch
 
-from dicom_node.labelled import READER
+from dicom_node.reading.segmentation_cohort import READER
+from inference.anatomy.organs import organ_finder, reference_organs
+from inference.detection.search import THRESHOLDS
+from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.masks import largest_part
 from inference.models.library import Library
-from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
-from inference.segmentation.organs import largest_part, organ_finder, reference_organs
-from inference.segmentation.search import BARS
-from inference.structures import Structure
-from inference.study import Modality
 from inference.training.manifest import Split, fold
 from inference.training.progress import Tracker
 from inference.training.segmentation import sampling
@@ -126,9 +127,9 @@ def length():
 
 
 def contrast():
-    bars = BARS[Modality.MR]
-    for least in (bars.contrast, 2 * bars.contrast):
-        with mock.patch.dict(BARS, {Modality.MR: replace(bars, contrast=least)}):
+    thresholds = THRESHOLDS[Modality.MR]
+    for least in (thresholds.contrast, 2 * thresholds.contrast):
+        with mock.patch.dict(THRESHOLDS, {Modality.MR: replace(thresholds, contrast=least)}):
             detect_on_mr(SHORT_STEPS["mr-lesions"])
 
 
@@ -143,7 +144,7 @@ def ducts():
 
 def detect_on_mr(steps):
     library = trained("mr-lesions", f"mr-lesions-{steps}", steps)
-    detect(f"mr-lesions, {steps} steps, contrast {BARS[Modality.MR].contrast}", "mr-lesions", library)
+    detect(f"mr-lesions, {steps} steps, contrast {THRESHOLDS[Modality.MR].contrast}", "mr-lesions", library)
 
 
 def detect(what, name, library):

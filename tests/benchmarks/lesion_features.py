@@ -16,19 +16,18 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from inference.facts import ClinicalFacts
-from inference.grid import Grid
+from inference.anatomy.organs import find_organs
+from inference.detection.size import measure
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Feature, Lesion, LesionType
+from inference.domain.protocol import Agent
+from inference.domain.structures import Structure
+from inference.domain.study import Modality, Volume
+from inference.imaging.grid import Grid
+from inference.imaging.resampling import resample_labels
 from inference.lesions.describe import describe
-from inference.lesions.lesion import Feature, Lesion, LesionType
-from inference.lesions.size import measure
 from inference.models.library import Library
-from inference.phases.protocol import Agent
 from inference.registration import align
-from inference.resampling import resample_labels
-from inference.segmentation.organs import find_organs
-from inference.structures import Structure
-from inference.study import Modality, Volume
-from inference.tables import read_table
 from inference.training.simulation import protocols
 from inference.training.simulation.body import Body
 from inference.training.simulation.kinds import draw_design
@@ -36,6 +35,7 @@ from inference.training.simulation.real import body_from_scan
 from inference.training.simulation.study import simulate
 from inference.training.simulation.tissues import draw_exam
 from inference.training.simulation.truth import Truth
+from inference.training.tables import read_table
 
 PROTOCOLS = {
     "ct": (Modality.CT, Agent.IODINE, protocols.FOUR_PHASE),

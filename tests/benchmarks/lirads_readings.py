@@ -7,9 +7,9 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from inference.lesions.lesion import Feature
-from inference.lirads.category import categorise
-from inference.tables import read_table
+from inference.domain.lesion import Feature
+from inference.lesions.lirads.category import categorise
+from inference.training.tables import read_table
 
 COLUMNS = {
     "aphe": Feature.NONRIM_APHE,

@@ -11,16 +11,17 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.facts import ClinicalFacts
-from inference.grid import Grid
+from inference.detection.size import measure
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Lesion, LesionType
+from inference.domain.protocol import Agent, Phase, PhaseCall
+from inference.domain.structures import Structure
+from inference.domain.study import Modality, Volume
+from inference.imaging.grid import Grid
 from inference.lesions.describe import describe
-from inference.lesions.lesion import Lesion, LesionType
-from inference.lesions.size import measure
-from inference.phases.protocol import Agent, Phase, PhaseCall
-from inference.structures import Structure
-from inference.study import Modality, Volume
-from inference.tables import read_table
+from inference.training.tables import read_table
 
 NECROSIS_HU = 35
 SMALLEST_NECROSIS_ML = 0.2

@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from dicom_node.reading import find_files, read_studies
+from dicom_node.reading.files import find_files
+from dicom_node.reading.studies import read_studies
+from inference.anatomy.organs import find_organs
+from inference.domain.structures import Structure
 from inference.models.library import Library
 from inference.registration import register
 from inference.registration.warping import warp
-from inference.segmentation.organs import find_organs
-from inference.structures import Structure
 from tests.benchmarks.stock_registration import stock_registration
 from tests.support.breathing import (
     breath,

@@ -11,12 +11,12 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.phases.protocol import Phase
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.grid import Grid
 from inference.training.manifest import Split, read_manifest
-from inference.training.simulation.kinds import Kind, draw_design
+from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.patch import insert_lesion
 
 SMALLEST_MM = 10
@@ -44,7 +44,7 @@ def main(folder):
                 real.append(contrast_hu(image[box], tumours[box] == number, labels[box]))
         for centre in rng.choice(np.argwhere(labels == Structure.LIVER), PATCHES_PER_SCAN):
             box = tuple(slice(max(at - half, 0), at + half) for at, half in zip(centre, HALF_PATCH, strict=True))
-            design = draw_design(rng, Kind.HYPOVASCULAR_METASTASIS)
+            design = draw_design(rng, LesionKind.HYPOVASCULAR_METASTASIS)
             start = time.process_time()
             made = insert_lesion(image[box], labels[box], grid.spacing_mm, Modality.CT, Phase.PORTAL, rng, design)
             seconds.append(time.process_time() - start)

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from dicom_node import analysis
+from dicom_node.analysis import runner
+from dicom_node.analysis.job import Job
 from dicom_node.demo.series import write_study
-from dicom_node.job import Job
-from dicom_node.reading import find_files
-from inference.segmentation.resizing import resize
-from inference.study import Modality
+from dicom_node.reading.files import find_files
+from inference.domain.study import Modality
+from inference.imaging.resizing import resize
 from inference.training.simulation.phantom.build import phantom_study
 from inference.training.simulation.protocols import FOUR_PHASE, THREE_PHASE
 
@@ -44,7 +44,7 @@ def measure(files, out):
         stages.append([stage, time.perf_counter(), process.memory_info().rss])
 
     threading.Thread(target=watch, daemon=True).start()
-    outcome = analysis.run(Job(files, out), progress)
+    outcome = runner.run(Job(files, out), progress)
     progress(outcome.status)
     done.set()
     return stages[1:]
@@ -63,7 +63,7 @@ if __name__ == "__main__":
                 elsewhere.submit(write_phantom, Path(name, "in"), options.phases, options.slices).result()
         files = tuple(find_files(options.study or Path(name, "in")))
         print(f"{len(files)} files, {os.cpu_count()} cores")
-        analysis.warm_up(None)
+        runner.warm_up(None)
         for run in range(1, options.runs + 1):
             stages = measure(files, Path(name, "out"))
             status, ended, held = stages[-1]

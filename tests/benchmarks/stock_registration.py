@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from inference.structures import Structure
+from inference.domain.structures import Structure
 
 CT_WINDOW_HU = (-150, 250)
 LEVELS = ((4.0, 80, 0.6), (2.5, 45, 0.25))

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from dicom_node.demo.series import write_study
-from inference.phases.protocol import Phase
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.study import Modality
 from inference.training.simulation.ducts import insert_ducts
-from inference.training.simulation.kinds import Kind, draw_design
+from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.patch import insert_lesion
 from inference.training.simulation.phantom.build import phantom_study
 from inference.training.simulation.tissues import Moment
@@ -19,7 +19,7 @@ from tests.support.commands import run
 SPACING_MM = {Phase.PORTAL: (2.5, 1.25, 1.25), Phase.T2: (7.0, 1.5, 1.5)}
 
 
-@pytest.mark.parametrize("blocking", [None, Kind.HYPOVASCULAR_METASTASIS, Kind.CYST])
+@pytest.mark.parametrize("blocking", [None, LesionKind.HYPOVASCULAR_METASTASIS, LesionKind.CYST])
 @pytest.mark.parametrize(
     ("modality", "phase", "width_mm"),
     [(Modality.CT, Phase.PORTAL, 10), (Modality.CT, Phase.PORTAL, 14), (Modality.MR, Phase.T2, 10)],

@@ -12,17 +12,17 @@ from dicom_node.config import load_config
 from dicom_node.demo.node import running_node
 from dicom_node.demo.pacs import running_pacs, send
 from dicom_node.demo.series import write_study
-from dicom_node.job import ResultKind
 from dicom_node.reading.files import read_instance
+from dicom_node.results.kinds import ResultKind
 from dicom_node.service.operations import open_index
 from dicom_node.service.patient_facts import set_facts
-from inference.facts import ClinicalFacts, LabValue
-from inference.study import Modality
-from inference.training.simulation.kinds import Kind
+from inference.domain.facts import ClinicalFacts, LabValue
+from inference.domain.study import Modality
+from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import phantom_study
 from storage.tables import State
 
-LESIONS = ((Kind.HCC_WITH_CAPSULE, 40), (Kind.RIM_METASTASIS, 32))
+LESIONS = ((LesionKind.HCC_WITH_CAPSULE, 40), (LesionKind.RIM_METASTASIS, 32))
 
 
 @dataclass

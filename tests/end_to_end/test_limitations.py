@@ -4,7 +4,7 @@ import pydicom
 import pytest
 
 from dicom_node.demo.series import write_study
-from inference.training.simulation.kinds import Kind
+from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE
 from tests.support.commands import run
@@ -12,7 +12,7 @@ from tests.support.commands import run
 
 @pytest.mark.parametrize(("slice_mm", "warns"), [(5, False), (8, True)])
 def test_both_reports_warn_of_a_resection_and_of_thick_slices(tmp_path, slice_mm, warns):
-    lesions = [(Kind.HYPOVASCULAR_METASTASIS, 40)]
+    lesions = [(LesionKind.HYPOVASCULAR_METASTASIS, 40)]
     phantom = phantom_study(moments=SINGLE_PHASE, lesions=lesions, spacing_mm=(slice_mm, 2, 2))
     write_study(phantom.study, tmp_path / "dicom")
     run("analyse", tmp_path / "dicom", "--out", tmp_path / "out")

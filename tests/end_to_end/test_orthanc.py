@@ -7,7 +7,7 @@ from urllib.request import urlopen
 from pydicom import dcmread
 
 from dicom_node.demo.series import write_study
-from inference.study import Modality
+from inference.domain.study import Modality
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE
 from storage.tables import State

@@ -10,7 +10,7 @@ import httpx
 import pydicom
 
 from dicom_node.demo.series import write_study
-from inference.study import Modality
+from inference.domain.study import Modality
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE
 from tests.support import network

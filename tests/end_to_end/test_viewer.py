@@ -7,9 +7,9 @@ import pydicom
 import pytest
 from playwright.sync_api import expect
 
-from dicom_node.job import ResultKind
 from dicom_node.results.identity import SERIES
-from dicom_node.results.wording import DISCLAIMER
+from dicom_node.results.kinds import ResultKind
+from dicom_node.results.text.wording import DISCLAIMER
 from storage.tables import State
 from tests.support.network import wait_for
 from tests.support.ohif import PATIENCE_MS, viewer

@@ -10,12 +10,15 @@ from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.valuerep import format_number_as_ds
 
-from dicom_node.reading import find_files, read_studies
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.facts import ClinicalFacts
-from inference.fibrosis.assessment import Band, FibrosisStage, LiverAssessment, SerumScore
-from inference.findings import Comparison, Findings, LesionSearch, VanishedLesion
-from inference.lesions.lesion import (
+from dicom_node.reading.files import find_files
+from dicom_node.reading.studies import read_studies
+from inference.detection.size import measure
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy
+from inference.domain.card import Card, Validation
+from inference.domain.facts import ClinicalFacts
+from inference.domain.findings import Comparison, Findings, LesionSearch, VanishedLesion
+from inference.domain.lesion import (
     Change,
     Feature,
     Grade,
@@ -26,10 +29,9 @@ from inference.lesions.lesion import (
     PhaseValue,
     Verdict,
 )
-from inference.lesions.size import measure
-from inference.models.card import Card, Validation
-from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
-from inference.structures import Structure
+from inference.domain.liver import Band, FibrosisStage, LiverAssessment, SerumScore
+from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.domain.structures import Structure
 
 BODY, LIVER, SPLEEN, LESION = 10, 100, 130, 200
 """Pixel values. Lesion n has LESION + n, so that the images themselves say where each structure is."""

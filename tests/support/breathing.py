@@ -4,10 +4,10 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from inference.aligned import Organs
-from inference.grid import Grid
-from inference.resampling import resample, resample_labels
-from inference.structures import Structure
+from inference.domain.organs import Organs
+from inference.domain.structures import Structure
+from inference.imaging.grid import Grid
+from inference.imaging.resampling import resample, resample_labels
 
 
 def liver_points(organs, count=1500):

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.facts import ClinicalFacts
-from inference.lesions.classifiers.target import Scene, Target
+from inference.detection.size import measure
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy
+from inference.domain.card import Validation
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Lesion
+from inference.domain.protocol import Agent, PhaseCall
+from inference.domain.structures import Structure
+from inference.domain.study import Modality, Volume
+from inference.lesions.classifiers.target import StudyContext, Target
 from inference.lesions.describe import describe
-from inference.lesions.lesion import Lesion
-from inference.lesions.size import measure
-from inference.models.card import Validation
-from inference.phases.protocol import Agent, PhaseCall
-from inference.structures import Structure
-from inference.study import Modality, Volume
 from inference.training.progress import Tracker
 
 UNKNOWN, AT_RISK = ClinicalFacts(), ClinicalFacts(hcc_risk=True)
@@ -34,7 +35,7 @@ def target_in(grid, mask, passes, structures=None, facts=UNKNOWN):
     )
     structures = np.full(grid.shape, Structure.LIVER, np.uint8) if structures is None else structures
     aligned = AlignedStudy(grid, Modality.MR, Agent.EXTRACELLULAR, volumes[0], volumes)
-    return Target(Scene(aligned, Anatomy(grid, structures, mask.astype(np.uint16)), facts), 1)
+    return Target(StudyContext(aligned, Anatomy(grid, structures, mask.astype(np.uint16)), facts), 1)
 
 
 def described(simulation, **changes):

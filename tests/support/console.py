@@ -4,8 +4,9 @@ import re
 
 import httpx
 
+from dicom_node.analysis.job import Outcome
 from dicom_node.console.server import running
-from dicom_node.job import Outcome, Status
+from dicom_node.results.kinds import Status
 from dicom_node.results.writer import write_results
 from tests.support import analysed, network
 from tests.support.service import Bench

@@ -7,7 +7,7 @@ from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.valuerep import DSfloat
 
-from dicom_node.reading import read_studies
+from dicom_node.reading.studies import read_studies
 
 AXIAL = (1, 0, 0, 0, 1, 0)
 STUDY_UID = "1.2.3.4"

@@ -3,12 +3,13 @@
 import numpy as np
 import SimpleITK as sitk
 
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.fibrosis.region import PHASES
-from inference.grid import Grid
-from inference.phases.protocol import Agent, PhaseCall
-from inference.structures import Structure
-from inference.study import Acquisition, Modality, Study, Volume
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy
+from inference.domain.protocol import Agent, PhaseCall
+from inference.domain.structures import Structure
+from inference.domain.study import Acquisition, Modality, Study, Volume
+from inference.imaging.grid import Grid
+from inference.liver.fibrosis.region import PHASES
 
 GRID = Grid((38, 40, 42), (2.0, 2.0, 2.0))
 

@@ -10,7 +10,7 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pynetdicom import AE, evt
 from pynetdicom.sop_class import Verification
 
-from dicom_node.network.sender import tune
+from dicom_node.network.dimse.sender import tune
 from tests.support.quick_analysis import CLASSES
 
 HOST = "127.0.0.1"

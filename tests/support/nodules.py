@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.facts import ClinicalFacts
-from inference.grid import Grid
+from inference.detection.size import measure
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Lesion
+from inference.domain.protocol import Agent, Phase, PhaseCall
+from inference.domain.structures import Structure
+from inference.domain.study import Acquisition, Modality, Volume
+from inference.imaging.grid import Grid
 from inference.lesions.describe import describe
-from inference.lesions.lesion import Lesion
-from inference.lesions.size import measure
-from inference.phases.protocol import Agent, Phase, PhaseCall
-from inference.structures import Structure
-from inference.study import Acquisition, Modality, Volume
 
 GRID = Grid((28, 64, 64), (2.5, 1.1, 1.1), (-30.0, 10.0, 200.0))
 Z, Y, X = (np.indices(GRID.shape) - np.reshape((14, 32, 32), (3, 1, 1, 1))) * np.reshape(GRID.spacing_mm, (3, 1, 1, 1))

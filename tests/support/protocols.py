@@ -5,11 +5,11 @@ from itertools import count
 
 import numpy as np
 
-from inference.aligned import Organs
-from inference.grid import Grid
+from inference.domain.organs import Organs
+from inference.domain.structures import Structure
+from inference.domain.study import Acquisition, Modality, Study, Volume
+from inference.imaging.grid import Grid
 from inference.phases.identify import identify
-from inference.structures import Structure
-from inference.study import Acquisition, Modality, Study, Volume
 
 NOON = datetime(2024, 3, 1, 12)
 CORONAL = ((0.0, 1.0, 0.0), (0.0, 0.0, 1.0), (1.0, 0.0, 0.0))

@@ -1,4 +1,4 @@
-"""Stands in for `dicom_node.analysis` where the service is under test. A study's description says what to do."""
+"""Stands in for `dicom_node.analysis.runner` where the service is under test. A study's description says what to do."""
 
 import hashlib
 import json
@@ -11,8 +11,9 @@ import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
-from dicom_node.job import Outcome, ResultFile, ResultKind, Status
+from dicom_node.analysis.job import Outcome
 from dicom_node.results.identity import MANUFACTURER
+from dicom_node.results.kinds import ResultFile, ResultKind, Status
 
 CLASSES = {
     ResultKind.SEG: uid.SegmentationStorage,

@@ -4,7 +4,14 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
+    from dicom_node.console.launch import serve_console
     from dicom_node.service import node
 
     role, config = sys.argv[1:]
-    node.run(Path(config), listen=role != "work", work=role != "listen", analysis="tests.support.quick_analysis")
+    node.run(
+        Path(config),
+        serve_console,
+        listen=role != "work",
+        work=role != "listen",
+        analysis="tests.support.quick_analysis",
+    )

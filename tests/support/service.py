@@ -13,9 +13,9 @@ import tomlkit
 from sqlalchemy import select, update
 
 from dicom_node.config import LiveConfig
-from dicom_node.network.listener import listening
+from dicom_node.network.dimse.listener import listening
 from dicom_node.service import delivery, operations
-from dicom_node.service.examination import Examination
+from dicom_node.service.attempt import AnalysisAttempt
 from dicom_node.service.intake import Intake
 from storage.tables import DeliveryRow, State, StudyRow, now
 from tests.support import network, quick_analysis
@@ -87,7 +87,7 @@ class Bench(Site):
         with self.index.read() as session:
             waiting = list(session.scalars(select(StudyRow).where(StudyRow.state == State.WAITING)))
         for study in waiting:
-            Examination(self.live.current(), self.index, study.id, study.revision).run(self)
+            AnalysisAttempt(self.live.current(), self.index, study.id, study.revision).run(self)
 
     def deliver(self):
         with self.index.write() as session:

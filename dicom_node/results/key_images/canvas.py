@@ -10,7 +10,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont
 
 from dicom_node.results.outlines import Colour
-from dicom_node.results.wording import DISCLAIMER
+from dicom_node.results.text.wording import DISCLAIMER
 
 WIDTH, HEIGHT, MARGIN, GAP = 1536, 1152, 24, 10
 TOP, BOTTOM = 104, HEIGHT - 48

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dicom_node.results import wording as words
 from dicom_node.results.key_images.canvas import HEADING, NOTE, PANEL, Canvas, Style
 from dicom_node.results.outlines import LIVER_COLOUR, lesion_colour
-from inference.lesions.lesion import Lesion
-from inference.phases.protocol import Phase
+from dicom_node.results.text import wording as words
+from inference.domain.lesion import Lesion
+from inference.domain.protocol import Phase
 
 DYNAMIC_PHASES = {
     Phase.PRECONTRAST: "Pre",

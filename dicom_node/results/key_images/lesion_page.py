@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dicom_node.results import wording as words
 from dicom_node.results.key_images import canvas as look
 from dicom_node.results.key_images.canvas import BOTTOM, GAP, MARGIN, TOP, WIDTH, Area, Canvas, Column, Style
 from dicom_node.results.key_images.curve import DYNAMIC_PHASES, draw_curve
-from dicom_node.results.key_images.overview import Overview
+from dicom_node.results.key_images.overview import LiverOverview
 from dicom_node.results.key_images.view import LIVER_WINDOW_HU, View, Window, signal_window
 from dicom_node.results.outlines import Colour, lesion_colour
-from dicom_node.results.report import concern, place, reasoning
 from dicom_node.results.rounding import fixed
 from dicom_node.results.stack import Stack
-from dicom_node.results.wording import joined, number
-from inference.aligned import AlignedStudy, AlignedVolume
-from inference.findings import Findings
-from inference.lesions.lesion import Feature, Lesion, PhaseValue, Presence
-from inference.phases.protocol import Phase
-from inference.study import Modality
+from dicom_node.results.text import wording as words
+from dicom_node.results.text.report import concern, place, reasoning
+from dicom_node.results.text.wording import joined, number
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.findings import Findings
+from inference.domain.lesion import Feature, Lesion, PhaseValue, Presence
+from inference.domain.protocol import Phase
+from inference.domain.study import Modality
 
 SIDE = 364
 """Of the left column, and of the largest tile."""
@@ -40,7 +40,7 @@ def verdict_colour(lesion: Lesion) -> Colour:
     return look.RED if concern(lesion) >= 5 else look.AMBER if concern(lesion) >= 2 else look.GREEN
 
 
-def draw_lesion_page(lesion: Lesion, findings: Findings, stack: Stack, overview: Overview) -> Canvas:
+def draw_lesion_page(lesion: Lesion, findings: Findings, stack: Stack, overview: LiverOverview) -> Canvas:
     title = joined([f"{words.lesion_name(lesion)}: {words.diameters(lesion)}", words.site(lesion)])
     details = [number(lesion.size.volume_ml, "mL"), words.change(lesion), place(lesion, stack)]
     page = look.new_page(title, joined(details, "  ·  "), lesion_colour(lesion))

@@ -8,10 +8,10 @@ from scipy import ndimage
 from dicom_node.results.key_images.canvas import FAINT, Canvas, Spot, Style
 from dicom_node.results.key_images.view import ABDOMEN_WINDOW_HU, View, signal_window
 from dicom_node.results.outlines import LIVER_COLOUR, SPLEEN_COLOUR, lesion_colour
-from inference.findings import Findings
-from inference.grid import Grid, Point
-from inference.lesions.lesion import Lesion
-from inference.study import Modality
+from inference.domain.findings import Findings
+from inference.domain.lesion import Lesion
+from inference.domain.study import Modality
+from inference.imaging.grid import Grid, Point
 
 SLICE_MARGIN_MM = 35
 MAP_MARGIN_MM = 14
@@ -19,7 +19,7 @@ MAP_BRIGHTNESS = 0.6
 NUMBER_OFFSETS = [(reach * math.sin(turn), -reach * math.cos(turn)) for reach in (26, 52, 78) for turn in range(6)]
 
 
-class Overview:
+class LiverOverview:
     def __init__(self, findings: Findings) -> None:
         self._findings, self._anatomy = findings, findings.anatomy
         self._volume = findings.aligned.reference.call.volume

@@ -1,18 +1,18 @@
 """The first page: where the lesions are and what they seem to be, or why nothing was analysed."""
 
-from dicom_node.results import wording as words
 from dicom_node.results.key_images import canvas as look
 from dicom_node.results.key_images.canvas import BOTTOM, GAP, MARGIN, TOP, WIDTH, Area, Canvas, Column, Style
 from dicom_node.results.key_images.lesion_page import verdict_colour
-from dicom_node.results.key_images.overview import Overview
+from dicom_node.results.key_images.overview import LiverOverview
 from dicom_node.results.outlines import lesion_colour
-from dicom_node.results.report import DETAILED_LESIONS, Report, general_impression, tally, worst_first
 from dicom_node.results.stack import Stack
-from inference.aligned import Anatomy
-from inference.fibrosis.assessment import LiverAssessment
-from inference.findings import Findings
-from inference.grid import Point
-from inference.lesions.lesion import Lesion
+from dicom_node.results.text import wording as words
+from dicom_node.results.text.report import DETAILED_LESIONS, Report, general_impression, tally, worst_first
+from inference.domain.anatomy import Anatomy
+from inference.domain.findings import Findings
+from inference.domain.lesion import Lesion
+from inference.domain.liver import LiverAssessment
+from inference.imaging.grid import Point
 
 TITLE = "AI liver analysis"
 SLICE_SIZE = (620, 530)
@@ -22,7 +22,7 @@ TABLE_INDENTS = {"No.": 0, "Size": 52, "Segment": 156, "Type": 320, "LI-RADS": 5
 LEAD = Style(22, look.BRIGHT)
 
 
-def draw_summary(findings: Findings, report: Report, stack: Stack, overview: Overview) -> Canvas:
+def draw_summary(findings: Findings, report: Report, stack: Stack, overview: LiverOverview) -> Canvas:
     phases = dict.fromkeys(words.phase_name(call) for call in findings.protocol.used)
     page = _page(f"{stack.volume.modality}: {words.joined(phases)}", report)
     lesions = worst_first(findings.lesions)

@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from dicom_node.results.key_images.canvas import BRIGHT, OVERSAMPLING, Canvas, Spot, Style
 from dicom_node.results.outlines import Colour
-from inference.grid import Grid, Point
-from inference.lesions.lesion import Caliper
+from inference.domain.lesion import Caliper
+from inference.imaging.grid import Grid, Point
 
 Window = tuple[float, float]
 """The values that are shown as black and as white."""

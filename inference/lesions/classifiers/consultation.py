@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from inference.aligned import AlignedStudy, Anatomy
-from inference.facts import ClinicalFacts
+from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import Anatomy
+from inference.domain.card import Card
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Lesion, Opinion, Verdict
+from inference.domain.study import Modality
 from inference.lesions.classifiers import loading, verdicts
-from inference.lesions.classifiers.target import Scene, Target, check_scope
-from inference.lesions.lesion import Lesion, Opinion, Verdict
-from inference.models.card import Card
+from inference.lesions.classifiers.target import StudyContext, Target, check_scope
 from inference.models.library import Library, Model
-from inference.scope import OutOfScopeError
-from inference.study import Modality
+from inference.models.scope import OutOfScopeError
 
 MODELS = {Modality.CT: (loading.CT_LESION_TYPE,), Modality.MR: (loading.LIRADS_FEATURES, loading.MR_LESION_TYPE)}
 
@@ -20,7 +21,7 @@ def consult(
     lesions: Sequence[Lesion], aligned: AlignedStudy, anatomy: Anatomy, facts: ClinicalFacts, library: Library
 ) -> tuple[tuple[Lesion, ...], tuple[Card, ...]]:
     """The described lesions, each with an opinion from every classifier for this modality, and those models' cards."""
-    scene, cards = Scene(aligned, anatomy, facts), []
+    scene, cards = StudyContext(aligned, anatomy, facts), []
     for name in MODELS[aligned.modality] if lesions else ():
         if model := library.find(name):
             lesions = [_ask(model, lesion, Target(scene, lesion.number)) for lesion in lesions]

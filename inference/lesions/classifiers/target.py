@@ -6,17 +6,18 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.facts import ClinicalFacts
-from inference.grid import Box
-from inference.models.card import Scope
-from inference.phases.protocol import Phase
-from inference.scope import OutOfScopeError
-from inference.structures import Structure
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy
+from inference.domain.card import Scope
+from inference.domain.facts import ClinicalFacts
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.imaging.grid import Box
+from inference.models.scope import OutOfScopeError
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class StudyContext:
     """What the lesions of one study share."""
 
     aligned: AlignedStudy
@@ -41,7 +42,7 @@ class Scene:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    scene: Scene
+    scene: StudyContext
     number: int
 
     @property

@@ -7,13 +7,13 @@ pattern or withhold it. An abstention changes nothing.
 from collections.abc import Mapping
 from dataclasses import replace
 
-from inference.facts import ClinicalFacts
-from inference.lesions.lesion import Feature, Lesion, LesionType, Observation, Opinion, Presence, Verdict
-from inference.lesions.pattern import WORRYING, Evidence, pattern
-from inference.lirads.category import table
-from inference.lirads.margin import categorise_with_margin
-from inference.models.card import Card
-from inference.scope import OutOfScopeError
+from inference.domain.card import Card
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Feature, Lesion, LesionType, Observation, Opinion, Presence, Verdict
+from inference.lesions.lirads.category import table
+from inference.lesions.lirads.margin import categorise_with_margin
+from inference.lesions.pattern import WORRYING, PatternEvidence, pattern
+from inference.models.scope import OutOfScopeError
 
 LIKELY = 0.5
 SURE, RULED_OUT = 0.8, 0.05
@@ -120,7 +120,7 @@ def _regraded(lesion: Lesion, card: Card, present: set[Feature], facts: Clinical
     absent = {each.feature for each in observations if each.presence is Presence.ABSENT}
     size_mm, phases = lesion.size.rounded_mm, {value.phase for value in lesion.values}
     is_new = lesion.change is not None and lesion.change.prior_long_axis_mm is None
-    found = pattern(Evidence(size_mm, present, absent, phases, enhanced=True, is_new=is_new), facts)
+    found = pattern(PatternEvidence(size_mm, present, absent, phases, enhanced=True, is_new=is_new), facts)
     ruling = categorise_with_margin(size_mm, present, lesion.change, facts.treated)
     reasons: tuple[str, ...] = (f"APHE, washout and capsule were read by {card.name}.", *ruling.reasons)
     if lesion.grade and Feature.NONRIM_APHE not in present:  # a warning of an early arterial phase still holds

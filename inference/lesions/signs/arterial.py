@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inference.lesions.lesion import Feature, Observation
-from inference.lesions.samples import Sample, Samples, median, share
+from inference.domain.lesion import Feature, Observation
+from inference.domain.protocol import ArterialTiming, Phase
+from inference.imaging.statistics import median
+from inference.lesions.samples import Sample, Samples, share
 from inference.lesions.signs.common import MOST_OF_THE_EDGE, is_part, relative_gain, share_of_edge
-from inference.phases.protocol import ArterialTiming, Phase
 
 # A rim often lies just outside a mask that was drawn on the portal phase.
 RIM_OUTSIDE_MM = 3.0

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from inference.lesions.lesion import Feature, Observation
-from inference.lesions.samples import Sample, Samples, median, share
-from inference.phases.protocol import Agent, Phase
+from inference.domain.lesion import Feature, Observation
+from inference.domain.protocol import Agent, Phase
+from inference.imaging.statistics import median
+from inference.lesions.samples import Sample, Samples, share
 
 # How far from liver to blood a lesion must get, and the brightest quarter of puddles, which partial volume dims.
 NEAR_BLOOD = 0.5

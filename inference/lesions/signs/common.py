@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from inference.lesions.samples import BEYOND_NOISE, Sample, share
-from inference.lesions.site import Site
+from inference.lesions.zones import LesionZones
 
 # A part is more than the vessels that cross a lesion. In a large mass, a nodule of 2 cm is one too.
 PART = 0.10
@@ -17,7 +17,7 @@ ENHANCEMENT_HU = 10.0
 ENHANCEMENT_OF_LIVERS = 0.2
 
 
-def is_part(where: np.ndarray, zone: np.ndarray, site: Site, least: float = PART) -> bool:
+def is_part(where: np.ndarray, zone: np.ndarray, site: LesionZones, least: float = PART) -> bool:
     found = share(where, zone)
     if found >= least or found < LEAST_NODULE_SHARE:
         return found >= least

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from inference.lesions.lesion import Feature, Observation
-from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, median, share, smoothed
+from inference.domain.lesion import Feature, Observation
+from inference.domain.protocol import Phase
+from inference.imaging.statistics import median, smoothed
+from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, share
 from inference.lesions.signs.common import PART, least_enhancement
-from inference.phases.protocol import Phase
 
 # Simple fluid, as in the ACR's guidance on incidental liver lesions. Below that, fat or lung is mixed in.
 WATER_HU = (-5.0, 20.0)

@@ -1,6 +1,6 @@
 """Change in size since the prior studies."""
 
-from inference.lesions.lesion import Change, Feature, Observation
+from inference.domain.lesion import Change, Feature, Observation
 
 THRESHOLD_GROWTH = 1.5
 SIX_MONTHS_DAYS = 184

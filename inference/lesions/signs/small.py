@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inference.lesions.lesion import Feature, Observation
-from inference.lesions.samples import Sample, Samples, mean
+from inference.domain.lesion import Feature, Observation
+from inference.domain.protocol import Phase
+from inference.imaging.statistics import mean
+from inference.lesions.samples import Sample, Samples
 from inference.lesions.signs.venous import DARKER, from_to
-from inference.phases.protocol import Phase
 
 SMALL_MM = 25
 # Blur goes by thickness, so a longer lesion is small too if no ball of this width fits into it.

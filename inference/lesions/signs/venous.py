@@ -4,11 +4,12 @@ from itertools import chain
 
 import numpy as np
 
-from inference.lesions.lesion import Feature, Observation
-from inference.lesions.samples import Sample, Samples, median, share
+from inference.domain.lesion import Feature, Observation
+from inference.domain.protocol import Agent, Phase
+from inference.imaging.statistics import median
+from inference.lesions.samples import Sample, Samples, share
 from inference.lesions.signs.arterial import hyperenhancing
 from inference.lesions.signs.common import MOST_OF_THE_EDGE, is_part, least_enhancement, share_of_edge
-from inference.phases.protocol import Agent, Phase
 
 # Over a whole zone the eye sees this share of the least difference that it sees in a spot.
 DARKER = 0.8

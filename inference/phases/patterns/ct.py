@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from inference.domain.protocol import Phase
 from inference.phases.enhancement import Levels
-from inference.phases.evidence import Evidence
+from inference.phases.evidence import PhaseEvidence
 from inference.phases.passes import BEST_KEV, Pass
 from inference.phases.patterns.shared import (
     LIKELY_DELAYED_SHARE,
@@ -16,7 +17,6 @@ from inference.phases.patterns.shared import (
     seen,
     with_figures,
 )
-from inference.phases.protocol import Phase
 
 UNENHANCED_HU = Levels(aorta=42, portal_vein=42, vena_cava=42, liver=55, spleen=48, kidney=33)
 UNENHANCED_BLOOD_MAX_HU = 65.0  # even with a high haematocrit
@@ -49,7 +49,7 @@ def patterns_on_ct(passes: Sequence[Pass]) -> Patterns:
     return Patterns({p: with_figures(evidence, levels[p], " HU") for p, evidence in found.items()}, rises)
 
 
-def _dark_blood(levels: Levels) -> Evidence | None:
+def _dark_blood(levels: Levels) -> PhaseEvidence | None:
     if at_least(levels.aorta, UNENHANCED_BLOOD_MAX_HU):
         return None
     if not at_least(levels.kidney, UNENHANCED_KIDNEY_MAX_HU):
@@ -59,7 +59,7 @@ def _dark_blood(levels: Levels) -> Evidence | None:
     return seen("contrast in the kidneys, and hardly any in the blood", best, {Phase.PRECONTRAST, Phase.DELAYED})
 
 
-def _venous(this: Pass, venous: Mapping[Pass, Levels], bolus_hu: float | None) -> Evidence:
+def _venous(this: Pass, venous: Mapping[Pass, Levels], bolus_hu: float | None) -> PhaseEvidence:
     if _has_faded(this, venous, LIKELY_DELAYED_SHARE):
         also = () if _has_faded(this, venous, SURELY_DELAYED_SHARE) else VENOUS
         return seen("less contrast than another venous pass", Phase.DELAYED, also)

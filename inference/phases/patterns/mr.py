@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from inference.domain.protocol import Phase
 from inference.phases.enhancement import Levels
-from inference.phases.evidence import ENHANCED_PHASES, HINT, LATE_PHASES, Evidence
+from inference.phases.evidence import ENHANCED_PHASES, HINT, LATE_PHASES, PhaseEvidence
 from inference.phases.passes import Pass
 from inference.phases.patterns.shared import (
     ARTERIAL_OVER_VEIN,
@@ -15,7 +16,6 @@ from inference.phases.patterns.shared import (
     seen,
     with_figures,
 )
-from inference.phases.protocol import Phase
 
 # Gains, as shares of the unenhanced signal. Inflow alone can brighten the aorta, but not double it.
 ENHANCED_ORGAN_GAIN, ENHANCED_AORTA_GAIN, NO_GAIN = 0.25, 1.0, 0.15
@@ -29,7 +29,7 @@ VENOUS = LATE_PHASES | {Phase.PORTAL}
 
 def patterns_on_mr(passes: Sequence[Pass]) -> Patterns:
     levels = {p: m.levels for p in passes if (m := p.measured) and m.levels.aorta and m.levels.liver}
-    found: dict[Pass, Evidence] = {}
+    found: dict[Pass, PhaseEvidence] = {}
     rises: dict[Pass, Levels] = {}
     for sequence in dict.fromkeys(p.sequence for p in levels):
         alike = {p: levels[p] for p in levels if p.sequence == sequence}
@@ -90,7 +90,7 @@ def _has_reached_the_vein(rise: Levels) -> bool:
 
 def _against_baseline(
     alike: Mapping[Pass, Levels], rises: Mapping[Pass, Levels], baseline: Levels
-) -> dict[Pass, Evidence]:
+) -> dict[Pass, PhaseEvidence]:
     found = {}
     for p, levels in alike.items():
         gains = _gains(levels, baseline)
@@ -113,7 +113,7 @@ def _against_baseline(
     return found
 
 
-def _by_ratios(this: Pass, levels: Levels, bright: Sequence[Pass]) -> Evidence:
+def _by_ratios(this: Pass, levels: Levels, bright: Sequence[Pass]) -> PhaseEvidence:
     """Without an unenhanced pass of the same sequence, nothing is certain enough to overrule a name."""
     aorta, liver = levels.aorta or 0.0, levels.liver or 0.0
     has_inflow = this.volume.acquisition.is_3d is False

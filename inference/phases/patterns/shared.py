@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from inference.domain.protocol import ArterialTiming, Phase
 from inference.phases.enhancement import Levels
-from inference.phases.evidence import LEANING, Evidence
+from inference.phases.evidence import LEANING, PhaseEvidence
 from inference.phases.passes import Pass
-from inference.phases.protocol import ArterialTiming, Phase
 
 # The aorta's enhancement over the portal vein's and the liver's, which are about 1 and 2 in the portal phase.
 # Under the first of each pair a pass is not arterial, and from the second it clearly is.
@@ -21,18 +21,18 @@ SURELY_DELAYED_SHARE, LIKELY_DELAYED_SHARE = 0.72, 0.85
 
 @dataclass(frozen=True)
 class Patterns:
-    evidence: Mapping[Pass, Evidence]
+    evidence: Mapping[Pass, PhaseEvidence]
     rises: Mapping[Pass, Levels]
     """Enhancement over the unenhanced pass."""
     taken_up: tuple[Pass, ...] = ()
     """Passes in which the liver has enhanced more than blood, as only a hepatobiliary agent makes it."""
 
 
-def seen(what: str, best: Phase | None, also: Collection[Phase] = (), *, binding: bool = True) -> Evidence:
-    return Evidence(what, best, frozenset(also) - {best}, LEANING, binding)
+def seen(what: str, best: Phase | None, also: Collection[Phase] = (), *, binding: bool = True) -> PhaseEvidence:
+    return PhaseEvidence(what, best, frozenset(also) - {best}, LEANING, binding)
 
 
-def with_figures(evidence: Evidence, levels: Levels, unit: str) -> Evidence:
+def with_figures(evidence: PhaseEvidence, levels: Levels, unit: str) -> PhaseEvidence:
     return replace(evidence, reason=f"The images show {evidence.reason} ({levels.describe(unit)}).")
 
 
@@ -40,7 +40,7 @@ def at_least(value: float | None, least: float) -> bool:
     return value is not None and value >= least
 
 
-def arterial(rise: Levels, all_rises: Collection[Levels], vein_is_filled: bool) -> Evidence | None:
+def arterial(rise: Levels, all_rises: Collection[Levels], vein_is_filled: bool) -> PhaseEvidence | None:
     """Both ratios must agree, since a thrombosed vein or a fatty liver mimics the arterial phase in one of them."""
     aorta = rise.aorta or 0.0
     if aorta <= 0 or at_least(rise.vena_cava, MIXED_CAVA_SHARE * aorta):

@@ -9,18 +9,18 @@ from typing import Generic, TypeVar
 import numpy as np
 from scipy import ndimage
 
-from inference.lesions.classifiers.target import Scene, Target, check_scope
+from inference.detection.size import measure
+from inference.domain.card import Scope
+from inference.domain.lesion import LesionType
+from inference.domain.study import Patient
+from inference.lesions.classifiers.target import StudyContext, Target, check_scope
 from inference.lesions.classifiers.verdicts import class_of
-from inference.lesions.lesion import LesionType
-from inference.lesions.size import measure
-from inference.models.card import Scope
-from inference.scope import OutOfScopeError
-from inference.study import Patient
-from inference.tables import Row
+from inference.models.scope import OutOfScopeError
 from inference.training.cards import digest
-from inference.training.examination import Reader, UnreadableCaseError, check_files
 from inference.training.manifest import Case
+from inference.training.prepared import Reader, UnreadableCaseError, check_files
 from inference.training.progress import Tracker
+from inference.training.tables import Row
 
 Sample = TypeVar("Sample")
 Label = TypeVar("Label")
@@ -40,7 +40,7 @@ class CohortError(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Entry(Generic[Sample, Label]):
+class LesionEntry(Generic[Sample, Label]):
     case: Case
     sample: Sample
     label: Label
@@ -51,9 +51,9 @@ class Entry(Generic[Sample, Label]):
 
 
 @dataclass(frozen=True)
-class Cohort(Generic[Sample, Label]):
+class LesionCohort(Generic[Sample, Label]):
     manifest: Path
-    entries: Sequence[Entry[Sample, Label]]
+    entries: Sequence[LesionEntry[Sample, Label]]
     left_out: Sequence[tuple[Case, str]] = ()
 
 
@@ -73,7 +73,7 @@ def read_cohort(
     sample_of: Callable[[Target], Sample],
     reader: Reader,
     track: Tracker,
-) -> Cohort[Sample, Label]:
+) -> LesionCohort[Sample, Label]:
     """Each study is read once. A lesion that the model would abstain on is left out, with the reason."""
     check_files(cases)
     left_out: list[tuple[Case, str]] = []
@@ -98,7 +98,7 @@ def read_cohort(
             for case, *_ in rows:
                 leave_out(case, str(error))
             continue
-        scene, taken = Scene(exam.aligned, exam.anatomy, exam.study.facts), set()
+        scene, taken = StudyContext(exam.aligned, exam.anatomy, exam.study.facts), set()
         fingerprint = digest(repr(exam.aligned.reference.call.volume.pixels.sum((1, 2), dtype=float).tolist()))
         for case, label, place in rows:
             try:
@@ -108,15 +108,15 @@ def read_cohort(
                 taken.add(target.number)
                 long_axis_mm = _admitted_mm(target, scope)
                 sample, patient = sample_of(target), exam.study.patient
-                entries.append(Entry(case, sample, label, long_axis_mm, patient, exam.simulated, fingerprint))
+                entries.append(LesionEntry(case, sample, label, long_axis_mm, patient, exam.simulated, fingerprint))
             except OutOfScopeError as reason:
                 leave_out(case, f"outside the model's scope: {reason}.")
             except UnreadableCaseError as error:
                 leave_out(case, str(error))
-    return Cohort(cases[0].row.file, entries, left_out)
+    return LesionCohort(cases[0].row.file, entries, left_out)
 
 
-def patients_of(entries: Sequence[Entry]) -> list[str]:
+def patients_of(entries: Sequence[LesionEntry]) -> list[str]:
     return [entry.case.patient for entry in entries]
 
 
@@ -144,7 +144,7 @@ def _place(row: Row) -> float | np.ndarray | None:
     return None
 
 
-def _find(place: float | np.ndarray | None, scene: Scene) -> Target:
+def _find(place: float | np.ndarray | None, scene: StudyContext) -> Target:
     if isinstance(place, np.ndarray):
         return _nearest(scene, place)
     if place is not None:
@@ -156,7 +156,7 @@ def _find(place: float | np.ndarray | None, scene: Scene) -> Target:
     return Target(scene, *scene.boxes)
 
 
-def _nearest(scene: Scene, point_mm: np.ndarray) -> Target:
+def _nearest(scene: StudyContext, point_mm: np.ndarray) -> Target:
     def distance_mm(target: Target) -> float:
         points_mm = scene.anatomy.grid.crop(target.box).to_patient(np.argwhere(target.mask))
         return float(np.linalg.norm(points_mm - point_mm, axis=1).min())

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from inference.domain.protocol import Phase
 from inference.lesions.classifiers.ct.classifier import CtClassifier
 from inference.lesions.classifiers.ct.crops import PHASES, Crops
 from inference.models.library import Model
-from inference.phases.protocol import Phase
-from inference.training.classifiers.cohort import Entry, patients_of
-from inference.training.classifiers.sections import Answers, Result, describe_answers, describe_familiarity
+from inference.training.classifiers.cohort import LesionEntry, patients_of
+from inference.training.classifiers.sections import Answers, EvaluationResult, describe_answers, describe_familiarity
 from inference.training.metrics import auc, bootstrap, brier, delong_p
 from inference.training.progress import Tracker
-from inference.training.report import Report, draw_calibration, p_value, panels
+from inference.training.report import EvaluationReport, draw_calibration, p_value, panels
 
 PRE, ARTERIAL, PORTAL, DELAYED = PHASES
 CHEATS: dict[str, dict[Phase, Phase]] = {
@@ -31,8 +31,12 @@ OMISSIONS = {"no unenhanced": (PRE,), "no delayed": (DELAYED,), "arterial and po
 
 
 def evaluate_ct(
-    model: Model, seen: Sequence[Entry], unseen: Sequence[Entry[Crops, str]], report: Report, track: Tracker
-) -> Result:
+    model: Model,
+    seen: Sequence[LesionEntry],
+    unseen: Sequence[LesionEntry[Crops, str]],
+    report: EvaluationReport,
+    track: Tracker,
+) -> EvaluationResult:
     classifier, classes = CtClassifier.load(model), model.card.scope.classes
     lesions, truth = [entry.sample for entry in unseen], np.array([classes.index(entry.label) for entry in unseen])
     probabilities, distances = classifier.predict(lesions)
@@ -61,7 +65,9 @@ def evaluate_ct(
         answers,
         {name: _predict(classifier, [omit(x, gone) for x in lesions]) for name, gone in OMISSIONS.items()},
     )
-    return Result(result.figures | {f"brier_{name}": score for name, score in briers.items()}, result.at_chance)
+    return EvaluationResult(
+        result.figures | {f"brier_{name}": score for name, score in briers.items()}, result.at_chance
+    )
 
 
 def cheat(lesion: Crops, swaps: dict[Phase, Phase]) -> Crops | None:
@@ -87,7 +93,7 @@ def _predict(classifier: CtClassifier, lesions: Sequence[Crops | None]) -> np.nd
     return probabilities
 
 
-def _compare(report: Report, normal: Answers, others: dict[str, np.ndarray | None]) -> None:
+def _compare(report: EvaluationReport, normal: Answers, others: dict[str, np.ndarray | None]) -> None:
     rows = []
     for name, probabilities in others.items():
         if probabilities is not None:
@@ -106,7 +112,7 @@ def _change(truth: np.ndarray, before: np.ndarray, after: np.ndarray) -> str:
     return f"{auc(truth, before):.2f} → {auc(truth, after):.2f} ({p_value(delong_p(truth, before, after)) or '–'})"
 
 
-def _heat_maps(report: Report, answers: Answers, sets: dict[str, np.ndarray | None]) -> None:
+def _heat_maps(report: EvaluationReport, answers: Answers, sets: dict[str, np.ndarray | None]) -> None:
     shown = {name: probabilities for name, probabilities in sets.items() if probabilities is not None}
     figure, axes = panels(1, len(shown), (9.5, 1.15))
     order, edges = np.argsort(answers.truth, kind="stable"), np.cumsum(np.bincount(answers.truth))[:-1]

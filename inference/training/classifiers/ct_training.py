@@ -9,16 +9,16 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch.nn.functional import affine_grid, cross_entropy, grid_sample, interpolate
 
+from inference.domain.card import Card, Scope
+from inference.domain.protocol import Phase
 from inference.lesions.classifiers.ct.classifier import LESIONS_AT_ONCE, run
 from inference.lesions.classifiers.ct.crops import PHASES, SLICES, WINDOW_HU, Crops
 from inference.lesions.classifiers.ct.network import MultiphaseDenseNetwork, shrunk
-from inference.lesions.classifiers.familiarity import Familiarity, write_familiarities
+from inference.lesions.classifiers.distribution import TrainingDistribution, write_familiarities
 from inference.models.bundle import build_network, save_bundle
-from inference.models.card import Card, Scope
 from inference.models.device import best_device
 from inference.models.library import Model, seal
-from inference.phases.protocol import Phase
-from inference.training.classifiers.cohort import Entry, patients_of
+from inference.training.classifiers.cohort import LesionEntry, patients_of
 from inference.training.classifiers.fitting import (
     Schedule,
     fast_precision,
@@ -50,7 +50,12 @@ MOST_TEMPERATURE = 20.0
 
 
 def fit_ct(
-    entries: Sequence[Entry[Crops, str]], card: Card, settings: CtSettings, folder: Path, work: Path, track: Tracker
+    entries: Sequence[LesionEntry[Crops, str]],
+    card: Card,
+    settings: CtSettings,
+    folder: Path,
+    work: Path,
+    track: Tracker,
 ) -> Model:
     classes = card.scope.classes
     entries = [
@@ -65,10 +70,10 @@ def fit_ct(
     havers = [{entry.case.patient for entry in entries if entry.sample.present[at]} for at in range(len(PHASES))]
     learnt = torch.tensor([len(patients) >= FOLDS for patients in havers])
 
-    def truth_of(batch: Sequence[Entry[Crops, str]]) -> torch.Tensor:
+    def truth_of(batch: Sequence[LesionEntry[Crops, str]]) -> torch.Tensor:
         return torch.tensor([classes.index(entry.label) for entry in batch])
 
-    def loss_of(batch: Sequence[Entry[Crops, str]], rng: np.random.Generator | None) -> torch.Tensor:
+    def loss_of(batch: Sequence[LesionEntry[Crops, str]], rng: np.random.Generator | None) -> torch.Tensor:
         images = torch.stack([entry.sample.images for entry in batch]).to(device, torch.float32)
         present = torch.stack([entry.sample.present for entry in batch]) & learnt
         if rng:
@@ -122,8 +127,8 @@ def _with_noise(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
 
 
 def _familiarities(
-    network: torch.nn.Module, entries: Sequence[Entry[Crops, str]], learnt: torch.Tensor, rng: np.random.Generator
-) -> dict[str, Familiarity]:
+    network: torch.nn.Module, entries: Sequence[LesionEntry[Crops, str]], learnt: torch.Tensor, rng: np.random.Generator
+) -> dict[str, TrainingDistribution]:
     """What the network has seen includes the noise that training added."""
     means, present = [], torch.stack([entry.sample.present for entry in entries]) & learnt
     for start in range(0, len(entries), LESIONS_AT_ONCE):

@@ -9,19 +9,19 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.random import Generator
 
-from inference.grid import Box, Grid
+from inference.domain.lesion import LesionType
+from inference.domain.protocol import Agent, Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.grid import Box, Grid
 from inference.lesions.classifiers.lirads.classifier import NETWORK_OF
 from inference.lesions.classifiers.loading import CT_LESION_TYPE, LIRADS_FEATURES, MR_LESION_TYPE
-from inference.lesions.lesion import LesionType
-from inference.phases.protocol import Agent, Phase
-from inference.structures import Structure
-from inference.study import Modality
 from inference.training.classifiers.cohort import CohortError
-from inference.training.examination import SIMULATION_NOTE
 from inference.training.manifest import Split, fold
+from inference.training.prepared import SIMULATION_NOTE
 from inference.training.progress import Tracker
 from inference.training.simulation.body import Body
-from inference.training.simulation.kinds import SMALLEST_MM, Design, Kind, draw_design, draw_hcc
+from inference.training.simulation.kinds import SMALLEST_MM, Design, LesionKind, draw_design, draw_hcc
 from inference.training.simulation.phantom.build import phantom_body
 from inference.training.simulation.protocols import passes_at
 from inference.training.simulation.study import Simulation, simulate
@@ -30,10 +30,15 @@ from inference.training.simulation.tissues import LIVER, Moment, draw_exam
 MANIFEST = "cohort.csv"
 LESIONS_PER_STUDY = 8
 MARGIN_MM = 25.0
-HCCS = (Kind.HCC, Kind.HCC_WITH_CAPSULE, Kind.HCC_WITHOUT_WASHOUT, Kind.MOSAIC_HCC)
-METASTASES = (Kind.HYPOVASCULAR_METASTASIS, Kind.HYPERVASCULAR_METASTASIS, Kind.RIM_METASTASIS)
-CT_GROUPS = (HCCS, METASTASES, (Kind.HAEMANGIOMA, Kind.HAEMANGIOMA, Kind.FNH, Kind.ADENOMA), (Kind.ABSCESS,))
-MR_GROUPS = (HCCS, METASTASES, (Kind.HAEMANGIOMA,), (Kind.CYST,), (Kind.ADENOMA,))
+HCCS = (LesionKind.HCC, LesionKind.HCC_WITH_CAPSULE, LesionKind.HCC_WITHOUT_WASHOUT, LesionKind.MOSAIC_HCC)
+METASTASES = (LesionKind.HYPOVASCULAR_METASTASIS, LesionKind.HYPERVASCULAR_METASTASIS, LesionKind.RIM_METASTASIS)
+CT_GROUPS = (
+    HCCS,
+    METASTASES,
+    (LesionKind.HAEMANGIOMA, LesionKind.HAEMANGIOMA, LesionKind.FNH, LesionKind.ADENOMA),
+    (LesionKind.ABSCESS,),
+)
+MR_GROUPS = (HCCS, METASTASES, (LesionKind.HAEMANGIOMA,), (LesionKind.CYST,), (LesionKind.ADENOMA,))
 RISKS = {"steatosis": LesionType.ADENOMA, "cirrhosis": LesionType.HCC, "primary_tumour": LesionType.METASTASIS}
 STATED_WITH, STATED_WITHOUT = 0.4, 0.1
 """How often a risk factor is stated, with and without its lesion. Made up, and weak, as most go unrecorded."""
@@ -48,7 +53,7 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ExampleRecipe:
     modality: Modality
     agent: Agent
     spacing_mm: tuple[float, float, float]
@@ -92,7 +97,7 @@ def write_example(model: str, hosts: Iterable[Host], studies_each: int, folder: 
     return folder / MANIFEST
 
 
-def _simulate(recipe: Recipe, body: Body, rng: Generator) -> Simulation:
+def _simulate(recipe: ExampleRecipe, body: Body, rng: Generator) -> Simulation:
     exam = draw_exam(recipe.modality, rng, recipe.agent)
     if rng.random() < 0.15:  # a fatty liver
         exam = replace(exam, liver=replace(LIVER, hu=rng.uniform(30, 50), fat_fraction=rng.uniform(0.05, 0.15)))
@@ -155,7 +160,7 @@ def _mr_moments(rng: Generator) -> Sequence[Moment]:
     return *(passes_at(SIXTEEN_PASSES_S, agent) if rng.random() < 0.15 else _four_passes(rng, agent)), Moment(Phase.T2)
 
 
-def _typed(groups: Sequence[Sequence[Kind]], rng: Generator) -> Design:
+def _typed(groups: Sequence[Sequence[LesionKind]], rng: Generator) -> Design:
     group = groups[int(rng.integers(len(groups)))]
     diameter_mm = float(np.clip(rng.lognormal(np.log(24), 0.65), SMALLEST_MM + 2, 92))
     return draw_design(rng, group[int(rng.integers(len(group)))], diameter_mm)
@@ -168,11 +173,13 @@ def _observation(rng: Generator) -> Design:
 
 
 RECIPES = {
-    CT_LESION_TYPE: Recipe(Modality.CT, Agent.IODINE, (5.0, 1.5, 1.5), _ct_moments, lambda rng: _typed(CT_GROUPS, rng)),
-    MR_LESION_TYPE: Recipe(
+    CT_LESION_TYPE: ExampleRecipe(
+        Modality.CT, Agent.IODINE, (5.0, 1.5, 1.5), _ct_moments, lambda rng: _typed(CT_GROUPS, rng)
+    ),
+    MR_LESION_TYPE: ExampleRecipe(
         Modality.MR, Agent.EXTRACELLULAR, (5.0, 1.5, 1.5), _mr_moments, lambda rng: _typed(MR_GROUPS, rng)
     ),
-    LIRADS_FEATURES: Recipe(
+    LIRADS_FEATURES: ExampleRecipe(
         Modality.MR, Agent.GADOXETATE, (3.0, 1.5, 1.5), lambda rng: _four_passes(rng, Agent.GADOXETATE), _observation
     ),
 }

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from sklearn.covariance import LedoitWolf
 
-from inference.lesions.classifiers.familiarity import Familiarity
+from inference.lesions.classifiers.distribution import TrainingDistribution
 from inference.models.device import best_device, fast_dtype
-from inference.training.classifiers.cohort import Entry, patients_of
+from inference.training.classifiers.cohort import LesionEntry, patients_of
 from inference.training.manifest import FOLDS, fold
 from inference.training.progress import Tracker
 
@@ -20,7 +20,7 @@ LONGEST_PLATEAU_EPOCHS = 400
 """The LI-RADS paper divides the learning rate by ten this often. A shorter run does so after three quarters."""
 LEAST_VARIANCE = 1e-3
 
-Loss = Callable[[Sequence[Entry], np.random.Generator | None], torch.Tensor]
+Loss = Callable[[Sequence[LesionEntry], np.random.Generator | None], torch.Tensor]
 """Of a batch, which is augmented if there is a generator."""
 
 
@@ -33,7 +33,7 @@ class Schedule:
     seed: int
 
 
-def split_for_tuning(entries: Sequence[Entry], seed: int) -> tuple[list[Entry], list[Entry]]:
+def split_for_tuning(entries: Sequence[LesionEntry], seed: int) -> tuple[list[LesionEntry], list[LesionEntry]]:
     """A fifth of the training patients choose the best epoch, so that the validation patients choose nothing."""
     tuning = fold(patients_of(entries), 0, seed)
     learning = [entry for entry in entries if entry.case.patient not in tuning]
@@ -48,7 +48,7 @@ def fast_precision() -> torch.autocast:
 def fit_network(
     network: torch.nn.Module,
     loss_of: Loss,
-    entries: Sequence[Entry],
+    entries: Sequence[LesionEntry],
     schedule: Schedule,
     checkpoint: Path,
     track: Tracker,
@@ -88,24 +88,24 @@ def fit_network(
     network.eval()
 
 
-def fit_familiarity(vectors: np.ndarray, patients: Sequence[str], share: float) -> Familiarity:
+def fit_familiarity(vectors: np.ndarray, patients: Sequence[str], share: float) -> TrainingDistribution:
     """An ellipsoid that holds `share` of the lesions of patients who did not shape it."""
     distances = []
     for number in range(FOLDS):
         held_out = np.isin(patients, list(fold(patients, number)))
         distances += _ellipsoid(vectors[~held_out]).distance(vectors[held_out]).tolist()
     whole = _ellipsoid(vectors)
-    return Familiarity(whole.centre, whole.whitening / np.quantile(distances, share, method="higher"))
+    return TrainingDistribution(whole.centre, whole.whitening / np.quantile(distances, share, method="higher"))
 
 
-def _ellipsoid(vectors: np.ndarray) -> Familiarity:
+def _ellipsoid(vectors: np.ndarray) -> TrainingDistribution:
     centre, spread = vectors.mean(0), vectors.std(0)
     spread = np.where(spread > 1e-6, spread, np.inf)  # a feature that never varied says nothing
     variances, axes = np.linalg.eigh(LedoitWolf(store_precision=False).fit((vectors - centre) / spread).covariance_)
-    return Familiarity(centre, axes / np.sqrt(variances.clip(LEAST_VARIANCE)) / spread[:, None])
+    return TrainingDistribution(centre, axes / np.sqrt(variances.clip(LEAST_VARIANCE)) / spread[:, None])
 
 
-def _batches(entries: list[Entry], most: int) -> list[list[Entry]]:
+def _batches(entries: list[LesionEntry], most: int) -> list[list[LesionEntry]]:
     """Of nearly equal size, as a last batch of one or two would upset batch normalisation."""
     count = math.ceil(len(entries) / most)
     return [entries[start::count] for start in range(count)]

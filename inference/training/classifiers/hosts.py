@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from inference.resampling import resample_labels
-from inference.segmentation.resizing import resize
-from inference.structures import Structure
+from inference.domain.structures import Structure
+from inference.imaging.resampling import resample_labels
+from inference.imaging.resizing import resize
 from inference.training.classifiers.example import RECIPES, Host
-from inference.training.examination import Examination, Reader, UnreadableCaseError
 from inference.training.manifest import read_manifest
+from inference.training.prepared import PreparedCase, Reader, UnreadableCaseError
 from inference.training.progress import Tracker
 from inference.training.simulation.body import Body
 from inference.training.simulation.real import body_from_scan
@@ -25,7 +25,7 @@ def real_hosts(model: str, manifest: Path, reader: Reader, seed: int, track: Tra
             track.say(f"Line {case.row.line} is left out: {error}")
 
 
-def _body(exam: Examination, thinnest_slice_mm: float) -> Body:
+def _body(exam: PreparedCase, thinnest_slice_mm: float) -> Body:
     own = exam.aligned.grid
     grid = own.with_spacing((max(own.spacing_mm[0], thinnest_slice_mm), *own.spacing_mm[1:]))
     labels = np.where(exam.anatomy.lesions > 0, np.uint8(Structure.LESION), exam.anatomy.structures)

@@ -7,20 +7,20 @@ from itertools import combinations
 import numpy as np
 import torch
 
+from inference.domain.lesion import Feature
+from inference.domain.protocol import Phase
 from inference.lesions.classifiers.lirads.classifier import NETWORK_OF, LiradsClassifier
 from inference.lesions.classifiers.lirads.cubes import MARGIN_MM, PHASES
 from inference.lesions.classifiers.lirads.networks import CATEGORIES
 from inference.lesions.classifiers.verdicts import LIKELY
-from inference.lesions.lesion import Feature
 from inference.models.library import Model
-from inference.phases.protocol import Phase
 from inference.training.classifiers import sections
 from inference.training.classifiers.cohort import patients_of
 from inference.training.classifiers.lirads_training import Observed, category_index, true_category, true_diameter_mm
-from inference.training.classifiers.sections import Result
+from inference.training.classifiers.sections import EvaluationResult
 from inference.training.metrics import Estimate, auc, beats_chance, bootstrap, delong_p, mcnemar_p
 from inference.training.progress import Tracker
-from inference.training.report import Report, draw_roc, p_value, panels
+from inference.training.report import EvaluationReport, draw_roc, p_value, panels
 
 INTERVAL_FROM_MM = (10, 20)
 INTERVALS = ("under 10 mm", "10 to 19 mm", "20 mm or more")
@@ -28,7 +28,7 @@ MARGIN_SCALES = (0.6, 0.8, 1.0, 1.2, 1.4, 1.6)
 
 
 @dataclass(frozen=True, eq=False)
-class Graded:
+class GradedLesions:
     """The step-by-step system's answers for some lesions, beside the truth."""
 
     entries: Sequence[Observed]
@@ -36,7 +36,9 @@ class Graded:
     diameters_mm: np.ndarray
 
     @classmethod
-    def by(cls, classifier: LiradsClassifier, entries: Sequence[Observed], margin_mm: float = MARGIN_MM) -> "Graded":
+    def by(
+        cls, classifier: LiradsClassifier, entries: Sequence[Observed], margin_mm: float = MARGIN_MM
+    ) -> "GradedLesions":
         chances, diameters_mm = zip(*(classifier.predict(entry.sample, margin_mm) for entry in entries), strict=True)
         curves = {
             sign: (np.array([sign in each.label.present for each in entries]), np.array([of[sign] for of in chances]))
@@ -70,21 +72,23 @@ class Graded:
 
 
 def evaluate_lirads(
-    model: Model, seen: Sequence[Observed], unseen: Sequence[Observed], report: Report, track: Tracker
-) -> Result:
+    model: Model, seen: Sequence[Observed], unseen: Sequence[Observed], report: EvaluationReport, track: Tracker
+) -> EvaluationResult:
     classifier = LiradsClassifier.load(model)
     groups = {name: entries for name, entries in (("training", seen), ("validation", unseen)) if entries}
     track.say("Grading")
-    graded = {name: Graded.by(classifier, entries) for name, entries in groups.items()}
+    graded = {name: GradedLesions.by(classifier, entries) for name, entries in groups.items()}
     figures = _size(report, classifier, graded)
     figures |= _features(report, graded) | _categories(report, classifier, graded["validation"])
     _margins(report, classifier, unseen, track)
     patients, curves = patients_of(unseen), graded["validation"].curves
     at_chance = [feature.label for feature, curve in curves.items() if not beats_chance(patients, *curve, LIKELY)]
-    return Result(figures, " or ".join(at_chance))
+    return EvaluationResult(figures, " or ".join(at_chance))
 
 
-def _size(report: Report, classifier: LiradsClassifier, graded: dict[str, Graded]) -> dict[str, Estimate]:
+def _size(
+    report: EvaluationReport, classifier: LiradsClassifier, graded: dict[str, GradedLesions]
+) -> dict[str, Estimate]:
     report.heading("Segmentation and diameter")
     rows, figures = [], {}
     for group, answers in graded.items():
@@ -117,7 +121,7 @@ def _dice(classifier: LiradsClassifier, entry: Observed) -> dict[str, list[float
     }
 
 
-def _features(report: Report, graded: dict[str, Graded]) -> dict[str, Estimate]:
+def _features(report: EvaluationReport, graded: dict[str, GradedLesions]) -> dict[str, Estimate]:
     report.heading("Major features")
     rows, figures = [], {}
     figure, axes = panels(len(graded))
@@ -141,7 +145,7 @@ def _features(report: Report, graded: dict[str, Graded]) -> dict[str, Estimate]:
     return figures
 
 
-def _categories(report: Report, classifier: LiradsClassifier, graded: Graded) -> dict[str, Estimate]:
+def _categories(report: EvaluationReport, classifier: LiradsClassifier, graded: GradedLesions) -> dict[str, Estimate]:
     report.heading("LI-RADS category of the validation patients")
     truth, cubes = graded.true_categories, (entry.sample.cube(classifier.voxels)[0] for entry in graded.entries)
     called = {
@@ -159,11 +163,13 @@ def _categories(report: Report, classifier: LiradsClassifier, graded: Graded) ->
     return {"category_accuracy": right["step by step"], "end_to_end_accuracy": right["end to end"]}
 
 
-def _margins(report: Report, classifier: LiradsClassifier, entries: Sequence[Observed], track: Tracker) -> None:
+def _margins(
+    report: EvaluationReport, classifier: LiradsClassifier, entries: Sequence[Observed], track: Tracker
+) -> None:
     report.heading("Robustness to the margin")
     rows = []
     for scale in track.each(MARGIN_SCALES, "Varying the margin"):
-        graded = Graded.by(classifier, entries, scale * MARGIN_MM)
+        graded = GradedLesions.by(classifier, entries, scale * MARGIN_MM)
         right = np.equal(*graded.intervals), graded.categories(graded.diameters_mm) == graded.true_categories
         rows.append([scale, *(auc(*curve) for curve in graded.curves.values()), *np.mean(right, 1)])
     names = [*(f"AUC, {feature.label}" for feature in NETWORK_OF), "Interval accuracy", "Category accuracy"]

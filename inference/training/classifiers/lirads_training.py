@@ -10,21 +10,21 @@ import torch
 from monai.losses import DiceLoss, FocalLoss
 from scipy.spatial.transform import Rotation
 
+from inference.domain.card import Card, Scope
+from inference.domain.lesion import Feature
+from inference.domain.protocol import Agent
 from inference.lesions.classifiers.lirads.classifier import NETWORK_OF
 from inference.lesions.classifiers.lirads.cubes import MARGIN_MM, PHASES, Neighbourhood
 from inference.lesions.classifiers.lirads.networks import CATEGORIES, GradingNetworks
-from inference.lesions.lesion import Feature
-from inference.lirads.category import table
+from inference.lesions.lirads.category import table
 from inference.models.bundle import build_network, save_bundle
-from inference.models.card import Card, Scope
 from inference.models.device import best_device
 from inference.models.library import Model
-from inference.phases.protocol import Agent
-from inference.tables import Row
-from inference.training.classifiers.cohort import Entry
+from inference.training.classifiers.cohort import LesionEntry
 from inference.training.classifiers.fitting import Schedule, fast_precision, fit_network
 from inference.training.classifiers.settings import LiradsSettings
 from inference.training.progress import Tracker
+from inference.training.tables import Row
 
 SCOPE = Scope(modality="MR", classes=CATEGORIES, phases=PHASES, agents=(Agent.GADOXETATE,))
 MOST_SHIFT = 0.2
@@ -35,19 +35,19 @@ WEIGHT_DECAY = 1e-3
 
 
 @dataclass(frozen=True)
-class Reading:
+class RadiologistRead:
     """A radiologist's."""
 
     present: frozenset[Feature]
     diameter_mm: float | None = None
 
 
-Observed = Entry[Neighbourhood, Reading]
+Observed = LesionEntry[Neighbourhood, RadiologistRead]
 Objective = Callable[[torch.nn.Module, torch.Tensor, torch.Tensor, Sequence[Observed]], torch.Tensor]
 """A network's loss, from a batch's cubes, masks and entries."""
 
 
-def reading_label(row: Row, classes: tuple[str, ...]) -> Reading:
+def reading_label(row: Row, classes: tuple[str, ...]) -> RadiologistRead:
     flags = {feature: row.flag(column) for feature, column in NETWORK_OF.items()}
     for feature, flag in flags.items():
         if flag is None:
@@ -55,7 +55,7 @@ def reading_label(row: Row, classes: tuple[str, ...]) -> Reading:
     diameter_mm = row.number("diameter_mm", may_be_thousands=False)
     if diameter_mm is not None and diameter_mm <= 0:
         raise row.error("diameter_mm must be more than 0.")
-    return Reading(frozenset(feature for feature, flag in flags.items() if flag), diameter_mm)
+    return RadiologistRead(frozenset(feature for feature, flag in flags.items() if flag), diameter_mm)
 
 
 def true_diameter_mm(entry: Observed) -> float:

@@ -12,14 +12,14 @@ from inference.lesions.classifiers.mr.forest import Forest
 from inference.lesions.classifiers.verdicts import MALIGNANT
 from inference.models.library import Model
 from inference.training.classifiers import sections
-from inference.training.classifiers.cohort import Entry, patients_of
+from inference.training.classifiers.cohort import LesionEntry, patients_of
 from inference.training.classifiers.mr_training import Table, grow
-from inference.training.classifiers.sections import Answers, Result
+from inference.training.classifiers.sections import Answers, EvaluationResult
 from inference.training.classifiers.settings import MrSettings
 from inference.training.manifest import FOLDS, fold
 from inference.training.metrics import Rates, auc, best_cut_off, bootstrap, mcnemar_p
 from inference.training.progress import Tracker
-from inference.training.report import Report, draw_roc, p_value, panels
+from inference.training.report import EvaluationReport, draw_roc, p_value, panels
 
 FEATURE_SETS: dict[str, Callable[[str], bool]] = {
     "A": lambda source: source == T2,
@@ -32,12 +32,12 @@ SET_FEATURES = 19
 SEARCHED_TREES = range(100, 801, 50)
 SEARCH_STEP = 10
 
-Lesions = Sequence[Entry[Mapping[str, float], str]]
+Lesions = Sequence[LesionEntry[Mapping[str, float], str]]
 
 
 def evaluate_mr(
-    model: Model, seen: Lesions, unseen: Lesions, report: Report, track: Tracker, search: bool = False
-) -> Result:
+    model: Model, seen: Lesions, unseen: Lesions, report: EvaluationReport, track: Tracker, search: bool = False
+) -> EvaluationResult:
     """The result is the stored model's on unseen patients. Where there are none, it is the leave-one-out result."""
     classes, settings = model.card.scope.classes, MrSettings(**model.card.model_dump()["details"]["settings"])
     result = None
@@ -88,7 +88,7 @@ def _probabilities(forest: Forest, table: Table) -> np.ndarray:
     return forest.probabilities(table.columns(forest.features).values)
 
 
-def _describe(report: Report, answers: Answers) -> Result:
+def _describe(report: EvaluationReport, answers: Answers) -> EvaluationResult:
     result = sections.describe_answers(report, answers)
     malignant = np.isin(answers.classes, MALIGNANT)
     truth, called = malignant[answers.truth], malignant[answers.called]
@@ -111,10 +111,10 @@ def _describe(report: Report, answers: Answers) -> Result:
     figure, (axes,) = panels()
     draw_roc(axes, {"malignant": (truth, scores)})
     report.figure(figure, "ROC curve of the malignant classes' added probabilities")
-    return Result(result.figures | {"auc_malignant": area}, result.at_chance)
+    return EvaluationResult(result.figures | {"auc_malignant": area}, result.at_chance)
 
 
-def _compare_sets(report: Report, sets: dict[str, Answers]) -> None:
+def _compare_sets(report: EvaluationReport, sets: dict[str, Answers]) -> None:
     def cell(answers: Answers, at: int) -> str:
         rates = Rates.of(answers.truth == at, answers.called == at)
         return f"{rates.sensitivity:.2f} / {rates.specificity:.2f} / {rates.precision:.2f}".replace("nan", "–")
@@ -130,7 +130,9 @@ def _compare_sets(report: Report, sets: dict[str, Answers]) -> None:
     report.table(["", *sets], rows, "Sensitivity / specificity / precision, leaving one patient out")
 
 
-def _search(report: Report, table: Table, patients: Sequence[str], settings: MrSettings, track: Tracker) -> None:
+def _search(
+    report: EvaluationReport, table: Table, patients: Sequence[str], settings: MrSettings, track: Tracker
+) -> None:
     counts = [*range(SEARCH_STEP, len(table.names), SEARCH_STEP), len(table.names)]
     right = np.zeros((len(counts), len(SEARCHED_TREES)))
     for row, features in zip(right, track.each(counts, "Searching"), strict=True):

@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import f_classif
 
-from inference.lesions.classifiers.familiarity import write_familiarities
+from inference.domain.card import Card, Scope
+from inference.domain.protocol import Agent, Phase
+from inference.lesions.classifiers.distribution import write_familiarities
 from inference.lesions.classifiers.mr.forest import Forest
-from inference.models.card import Card, Scope
 from inference.models.library import Model, seal
-from inference.phases.protocol import Agent, Phase
-from inference.training.classifiers.cohort import Entry, patients_of
+from inference.training.classifiers.cohort import LesionEntry, patients_of
 from inference.training.classifiers.fitting import fit_familiarity
 from inference.training.classifiers.settings import MrSettings
 from inference.training.progress import Tracker
@@ -40,7 +40,7 @@ class Table:
     classes: int
 
     @classmethod
-    def of(cls, entries: Sequence[Entry[Mapping[str, float], str]], classes: Sequence[str]) -> "Table":
+    def of(cls, entries: Sequence[LesionEntry[Mapping[str, float], str]], classes: Sequence[str]) -> "Table":
         names = list(entries[0].sample)
         values = np.array([[entry.sample[name] for name in names] for entry in entries])
         return cls(np.array(names), values, np.array([classes.index(entry.label) for entry in entries]), len(classes))
@@ -54,7 +54,7 @@ class Table:
 
 
 def fit_mr(
-    entries: Sequence[Entry[Mapping[str, float], str]],
+    entries: Sequence[LesionEntry[Mapping[str, float], str]],
     card: Card,
     settings: MrSettings,
     folder: Path,

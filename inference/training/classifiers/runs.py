@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from inference.models.card import Card
+from inference.domain.card import Card
 from inference.models.library import Model
 from inference.training import cards
 from inference.training.cards import digest
-from inference.training.classifiers.cohort import Cohort, CohortError, Entry, patients_of, read_cohort
-from inference.training.classifiers.sections import Result, describe_cohort
+from inference.training.classifiers.cohort import CohortError, LesionCohort, LesionEntry, patients_of, read_cohort
+from inference.training.classifiers.sections import EvaluationResult, describe_cohort
 from inference.training.classifiers.settings import Settings
 from inference.training.classifiers.systems import LIRADS, System
-from inference.training.examination import Reader
 from inference.training.manifest import FOLDS, Split, read_manifest
+from inference.training.prepared import Reader
 from inference.training.progress import Tracker
 
 SIMULATED_LIMIT = "It learnt from simulated lesions, whose looks follow textbooks and not patients."
@@ -40,7 +40,7 @@ def train(
 
 def train_on(
     system: System,
-    cohort: Cohort,
+    cohort: LesionCohort,
     out: Path,
     settings: Settings,
     track: Tracker,
@@ -62,7 +62,7 @@ def train_on(
 
 def evaluate(
     system: System, manifest: Path, folder: Path, page: Path, reader: Reader, track: Tracker, **options: bool
-) -> tuple[Result, str]:
+) -> tuple[EvaluationResult, str]:
     """Writes the report and the card. Returns the figures, and what has become of the card."""
     model = cards.model_to_validate(folder, system.name)
     trained, listed = cards.training_patients(model.card), read_manifest(manifest, system.columns)
@@ -75,8 +75,8 @@ def evaluate(
 
 
 def evaluate_on(
-    system: System, cohort: Cohort, model: Model, page: Path, track: Tracker, **options: bool
-) -> tuple[Result, str]:
+    system: System, cohort: LesionCohort, model: Model, page: Path, track: Tracker, **options: bool
+) -> tuple[EvaluationResult, str]:
     trained = cards.training_patients(model.card)
     seen = [entry for entry in cohort.entries if digest(entry.case.patient) in trained]
     unseen = [entry for entry in cohort.entries if digest(entry.case.patient) not in trained]
@@ -100,7 +100,9 @@ def evaluate_on(
     return result, cards.conclude(model, validation, result.at_chance, ROLES, report, page)
 
 
-def _new_card(system: System, entries: Sequence[Entry], settings: Settings, sources: Sequence[str], terms: str) -> Card:
+def _new_card(
+    system: System, entries: Sequence[LesionEntry], settings: Settings, sources: Sequence[str], terms: str
+) -> Card:
     classes = tuple(name for name in system.scope.classes if name in map(system.class_of, entries))
     if len(classes) < 2:
         raise CohortError(f"All training lesions are {classes[0]}. Training needs at least two classes.")

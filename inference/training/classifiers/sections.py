@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 from scipy import stats
 
-from inference.training.classifiers.cohort import Entry
+from inference.training.classifiers.cohort import LesionEntry
 from inference.training.metrics import Estimate, Rates, auc, balanced_accuracy, bootstrap, confusion
-from inference.training.report import Report, draw_roc, p_value, panels
+from inference.training.report import EvaluationReport, draw_roc, p_value, panels
 
 RATES = ("sensitivity", "specificity", "precision", "accuracy")
 
 
 @dataclass(frozen=True)
-class Result:
+class EvaluationResult:
     """What an evaluation has to tell the card."""
 
     figures: dict[str, Estimate]
@@ -46,7 +46,7 @@ class Answers:
         return {name: (self.truth == at, self.probabilities[:, at]) for at, name in enumerate(self.classes)}
 
 
-def describe_answers(report: Report, answers: Answers) -> Result:
+def describe_answers(report: EvaluationReport, answers: Answers) -> EvaluationResult:
     """The confusion matrix, each class's figures and the ROC curves."""
     accuracy = bootstrap(np.mean, answers.patients, answers.right)
     balanced = bootstrap(balanced_accuracy, answers.patients, answers.truth, answers.right)
@@ -64,11 +64,11 @@ def describe_answers(report: Report, answers: Answers) -> Result:
     report.figure(figure, "ROC curve of each class against the others")
     figures = {"accuracy": accuracy, "balanced_accuracy": balanced} | {f"auc_{name}": aucs[name] for name in aucs}
     if lacking := [name for at, name in enumerate(answers.classes) if at not in answers.truth]:
-        return Result(figures, f"{' or '.join(lacking)}, which no validation patient has")
-    return Result(figures, "" if balanced.low > chance else "the type of lesion")
+        return EvaluationResult(figures, f"{' or '.join(lacking)}, which no validation patient has")
+    return EvaluationResult(figures, "" if balanced.low > chance else "the type of lesion")
 
 
-def describe_familiarity(report: Report, answers: Answers, distances: np.ndarray) -> None:
+def describe_familiarity(report: EvaluationReport, answers: Answers, distances: np.ndarray) -> None:
     report.text(
         f"The pipeline would abstain on {np.count_nonzero(distances > 1)} of these {len(answers.truth)} lesions as "
         "unlike the training data. They are counted above all the same."
@@ -81,13 +81,19 @@ def rate_estimates(patients: Sequence[str], truth: np.ndarray, called: np.ndarra
 
 
 def confusion_table(
-    report: Report, classes: Sequence[str], truth: np.ndarray, called: np.ndarray, caption: str = "Confusion matrix"
+    report: EvaluationReport,
+    classes: Sequence[str],
+    truth: np.ndarray,
+    called: np.ndarray,
+    caption: str = "Confusion matrix",
 ) -> None:
     rows = [[name, *counts] for name, counts in zip(classes, confusion(truth, called, len(classes)), strict=True)]
     report.table(["True (rows) and called (columns)", *classes], rows, caption)
 
 
-def describe_cohort(report: Report, groups: Mapping[str, Sequence[Entry]], kinds: Mapping[str, Sequence[bool]]) -> None:
+def describe_cohort(
+    report: EvaluationReport, groups: Mapping[str, Sequence[LesionEntry]], kinds: Mapping[str, Sequence[bool]]
+) -> None:
     """The groups side by side. `kinds` says which lesions, of all groups in turn, are of each kind."""
     entries = list(groups.values())
     people = [list({entry.case.patient: entry.patient for entry in group}.values()) for group in entries]

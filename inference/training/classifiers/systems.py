@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from inference.domain.card import Scope
 from inference.lesions.classifiers.ct.crops import crops_of
 from inference.lesions.classifiers.lirads.classifier import NETWORK_OF
 from inference.lesions.classifiers.lirads.cubes import neighbourhood_of
@@ -11,15 +12,14 @@ from inference.lesions.classifiers.lirads.networks import CATEGORIES
 from inference.lesions.classifiers.loading import CT_LESION_TYPE, LIRADS_FEATURES, MR_LESION_TYPE
 from inference.lesions.classifiers.mr.features import features_of
 from inference.lesions.classifiers.target import Target
-from inference.models.card import Scope
 from inference.models.library import Model
-from inference.tables import Row
 from inference.training.classifiers import ct_training, lirads_training, mr_training
-from inference.training.classifiers.cohort import Entry, type_label
+from inference.training.classifiers.cohort import LesionEntry, type_label
 from inference.training.classifiers.ct_evaluation import evaluate_ct
 from inference.training.classifiers.lirads_evaluation import evaluate_lirads
 from inference.training.classifiers.mr_evaluation import evaluate_mr
-from inference.training.classifiers.sections import Result
+from inference.training.classifiers.sections import EvaluationResult
+from inference.training.tables import Row
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class System:
     columns: Sequence[str]
     """The manifest's columns for the label."""
     label_of: Callable[[Row, tuple[str, ...]], Any]
-    class_of: Callable[[Entry], str]
+    class_of: Callable[[LesionEntry], str]
     sample_of: Callable[[Target], Any]
     fit: Callable[..., Model]
-    evaluate: Callable[..., Result]
+    evaluate: Callable[..., EvaluationResult]
     leaves_one_out: bool = False
     """Whether it can be evaluated without validation patients."""
 

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from inference.facts import ClinicalFacts, FactError, LabValue
-from inference.fibrosis.features import Features, dynamic_features
-from inference.fibrosis.model import HIGHEST_STAGE, Question
-from inference.fibrosis.radiomics import require_radiomics
-from inference.fibrosis.region import dynamic_of
-from inference.fibrosis.serum import apri, fib4
-from inference.scope import OutOfScopeError
-from inference.tables import Row
+from inference.domain.facts import ClinicalFacts, FactError, LabValue
+from inference.liver.fibrosis.features import Features, dynamic_features
+from inference.liver.fibrosis.model import HIGHEST_STAGE, StageQuestion
+from inference.liver.fibrosis.radiomics import require_radiomics
+from inference.liver.fibrosis.region import dynamic_of
+from inference.liver.fibrosis.serum import apri, fib4
+from inference.models.scope import OutOfScopeError
 from inference.training.cards import digest
-from inference.training.examination import Reader, UnreadableCaseError, check_files
 from inference.training.manifest import Case
+from inference.training.prepared import Reader, UnreadableCaseError, check_files
 from inference.training.progress import Tracker
+from inference.training.tables import Row
 
 FEWEST_ON_EACH_SIDE = 5
 """Patients, for each question: one for each fold in training, and enough for an interval in validation."""
@@ -29,7 +29,7 @@ OLDEST_YEARS = 120
 
 
 @dataclass(frozen=True)
-class Labelled:
+class StagedCase:
     """What the manifest alone says. An unknown number is NaN."""
 
     case: Case
@@ -41,7 +41,7 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Entry:
+class FibrosisEntry:
     case: Case
     stage: int
     features: Features
@@ -55,8 +55,8 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Cohort:
-    entries: Sequence[Entry]
+class FibrosisCohort:
+    entries: Sequence[FibrosisEntry]
     left_out: Sequence[tuple[Case, str]] = ()
 
     @property
@@ -72,24 +72,24 @@ class Cohort:
         names = self.entries[0].plain_scores
         return {name: np.array([entry.plain_scores[name] for entry in self.entries]) for name in names}
 
-    def truth(self, question: Question) -> np.ndarray:
+    def truth(self, question: StageQuestion) -> np.ndarray:
         return np.array([entry.stage >= question.value for entry in self.entries])
 
 
-def label(case: Case) -> Labelled:
+def label(case: Case) -> StagedCase:
     row = case.row
     if not (stage := re.fullmatch(rf"[FS]? ?([0-{HIGHEST_STAGE}])([.,]0)?", row.required("stage"), re.IGNORECASE)):
         raise row.error(f"stage is {row.text('stage')!r}. Write one stage from 0 to {HIGHEST_STAGE}.")
     age_years = row.number("age")
     if age_years is not None and not 0 < age_years <= OLDEST_YEARS:
         raise row.error(f"age is {age_years:g}. Write it in years.")
-    return Labelled(case, int(stage[1]), age_years or math.nan, **_laboratory(row))
+    return StagedCase(case, int(stage[1]), age_years or math.nan, **_laboratory(row))
 
 
-def shortage(staged: Iterable[Labelled | Entry]) -> str | None:
+def shortage(staged: Iterable[StagedCase | FibrosisEntry]) -> str | None:
     """Says which question has too few patients on one side."""
     patients = {(one.case.patient, one.stage) for one in staged}
-    for question in Question:
+    for question in StageQuestion:
         yes = len({patient for patient, stage in patients if stage >= question.value})
         no = len({patient for patient, stage in patients if stage < question.value})
         if min(yes, no) < FEWEST_ON_EACH_SIDE:
@@ -97,11 +97,11 @@ def shortage(staged: Iterable[Labelled | Entry]) -> str | None:
     return None
 
 
-def read_cohort(rows: Sequence[Labelled], reader: Reader, track: Tracker) -> Cohort:
+def read_cohort(rows: Sequence[StagedCase], reader: Reader, track: Tracker) -> FibrosisCohort:
     """A study that the node could not stage is left out, with the reason."""
     require_radiomics()
     check_files(row.case for row in rows)
-    entries: dict[str, Entry] = {}
+    entries: dict[str, FibrosisEntry] = {}
     left_out = []
     for row in track.each(rows, "Reading the cohort"):
         try:
@@ -112,10 +112,10 @@ def read_cohort(rows: Sequence[Labelled], reader: Reader, track: Tracker) -> Coh
             continue
         if (first := entries.setdefault(entry.fingerprint, entry)) is not entry:
             raise row.case.row.error(f"it has the same images as line {first.case.row.line}.")
-    return Cohort(list(entries.values()), left_out)
+    return FibrosisCohort(list(entries.values()), left_out)
 
 
-def _entry(row: Labelled, reader: Reader) -> Entry:
+def _entry(row: StagedCase, reader: Reader) -> FibrosisEntry:
     exam = reader(row.case)
     features = dynamic_features(dynamic_of(exam.aligned, exam.anatomy))
     age_years = (exam.study.patient.age_years or math.nan) if math.isnan(row.age_years) else row.age_years
@@ -124,7 +124,7 @@ def _entry(row: Labelled, reader: Reader) -> Entry:
         "APRI": apri(row.ast_u_per_l, row.platelets_1e9_per_l),
         "FIB-4": fib4(age_years, row.ast_u_per_l, row.alt_u_per_l, row.platelets_1e9_per_l),
     }
-    return Entry(row.case, row.stage, features, plain_scores, exam.simulated)
+    return FibrosisEntry(row.case, row.stage, features, plain_scores, exam.simulated)
 
 
 def _laboratory(row: Row) -> dict[str, float]:

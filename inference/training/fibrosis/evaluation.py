@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from scipy import stats
 from sklearn.metrics import average_precision_score
 
-from inference.fibrosis.model import YES_FROM, Classifier, Question, StagingModel, stage_range
-from inference.scope import OutOfScopeError
-from inference.training.fibrosis.cohort import Cohort
+from inference.liver.fibrosis.model import YES_FROM, StageClassifier, StageQuestion, StagingModel, stage_range
+from inference.models.scope import OutOfScopeError
+from inference.training.fibrosis.cohort import FibrosisCohort
 from inference.training.metrics import Estimate, Rates, auc, bootstrap, delong_p
-from inference.training.report import Report, draw_precision_recall, draw_roc, p_value, panels
+from inference.training.report import EvaluationReport, draw_precision_recall, draw_roc, p_value, panels
 
 DYNAMIC = "dynamic"
 EXTREME_SHARE = 0.2
@@ -28,7 +28,11 @@ class Method:
 
 
 def evaluate_question(
-    report: Report, cohort: Cohort, question: Question, model: StagingModel, rivals: Mapping[str, Classifier]
+    report: EvaluationReport,
+    cohort: FibrosisCohort,
+    question: StageQuestion,
+    model: StagingModel,
+    rivals: Mapping[str, StageClassifier],
 ) -> Estimate:
     """Returns the model's AUC."""
     truth, classifier = cohort.truth(question), model.classifiers[question]
@@ -47,7 +51,7 @@ def evaluate_question(
     return estimate
 
 
-def evaluate_stages(report: Report, cohort: Cohort, model: StagingModel) -> dict[str, float]:
+def evaluate_stages(report: EvaluationReport, cohort: FibrosisCohort, model: StagingModel) -> dict[str, float]:
     """What the node would have reported, its abstentions included."""
     reported: list[tuple[int, int] | None] = []
     for entry in cohort.entries:
@@ -68,7 +72,9 @@ def evaluate_stages(report: Report, cohort: Cohort, model: StagingModel) -> dict
     )
 
 
-def _compare(report: Report, truth: np.ndarray, patients: np.ndarray, methods: Mapping[str, Method]) -> Estimate:
+def _compare(
+    report: EvaluationReport, truth: np.ndarray, patients: np.ndarray, methods: Mapping[str, Method]
+) -> Estimate:
     rows: list[list[object]] = []
     curves, estimates = {}, {}
     for name, method in methods.items():
@@ -104,7 +110,7 @@ def _draw_violins(axes: Axes, truth: np.ndarray, scores: np.ndarray) -> None:
 
 
 def _describe_features(
-    report: Report, cohort: Cohort, truth: np.ndarray, classifier: Classifier, scores: np.ndarray
+    report: EvaluationReport, cohort: FibrosisCohort, truth: np.ndarray, classifier: StageClassifier, scores: np.ndarray
 ) -> None:
     table = classifier.pipeline[0].transform([[one[name] for name in classifier.weights] for one in cohort.features])
     order = np.argsort(scores, kind="stable")

@@ -16,9 +16,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from inference.fibrosis.features import SHAPE, Features, source_of
-from inference.fibrosis.model import Classifier
-from inference.fibrosis.region import PHASES
+from inference.liver.fibrosis.features import SHAPE, Features, source_of
+from inference.liver.fibrosis.model import StageClassifier
+from inference.liver.fibrosis.region import PHASES
 from inference.training.fibrosis.selection import select
 from inference.training.manifest import FOLDS
 from inference.training.metrics import auc
@@ -42,7 +42,7 @@ def candidates(seed: int) -> dict[str, BaseEstimator]:
 
 def fit(
     studies: Sequence[Features], truth: np.ndarray, patients: Sequence[str], seed: int, sources: set[str] | None = None
-) -> Classifier:
+) -> StageClassifier:
     names = [name for name in studies[0] if sources is None or source_of(name) in sources]
     table = np.array([[study[name] for name in names] for study in studies])
     aucs: dict[str, list[float]] = {kind: [] for kind in candidates(seed)}
@@ -53,7 +53,7 @@ def fit(
     means = {kind: float(np.nanmean(values)) for kind, values in aucs.items()}
     best = max(means, key=lambda kind: means[kind])
     chosen, pipelines = _fit_steps(table, truth, {best: candidates(seed)[best]}, seed)
-    return Classifier(best, {names[column]: weight for column, weight in chosen.items()}, pipelines[best], means)
+    return StageClassifier(best, {names[column]: weight for column, weight in chosen.items()}, pipelines[best], means)
 
 
 def _fit_steps(

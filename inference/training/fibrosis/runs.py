@@ -9,32 +9,32 @@ from pathlib import Path
 
 import numpy as np
 
-from inference.fibrosis.model import (
+from inference.domain.card import Card, Scope
+from inference.domain.protocol import Agent
+from inference.liver.fibrosis.model import (
     CLASSIFIERS_FILE,
     RANGES_FILE,
     YES_FROM,
     Details,
-    Question,
     Ranges,
+    StageQuestion,
     StagingModel,
     load_classifiers,
     save_classifiers,
 )
-from inference.fibrosis.region import PHASES
-from inference.fibrosis.staging import MODEL_NAME
-from inference.models.card import Card, Scope
+from inference.liver.fibrosis.region import PHASES
+from inference.liver.fibrosis.staging import MODEL_NAME
 from inference.models.library import Model, seal
-from inference.phases.protocol import Agent
-from inference.tables import TableError
 from inference.training import cards
-from inference.training.examination import Reader
-from inference.training.fibrosis.cohort import Cohort, Entry, Labelled, label, read_cohort, shortage
+from inference.training.fibrosis.cohort import FibrosisCohort, FibrosisEntry, StagedCase, label, read_cohort, shortage
 from inference.training.fibrosis.evaluation import evaluate_question, evaluate_stages
 from inference.training.fibrosis.fitting import RIVALS, fit
 from inference.training.manifest import Split, read_manifest
 from inference.training.metrics import Estimate, beats_chance, best_cut_off
+from inference.training.prepared import Reader
 from inference.training.progress import Tracker
-from inference.training.report import Report
+from inference.training.report import EvaluationReport
+from inference.training.tables import TableError
 
 RIVAL_FILES = {name: f"{name.replace(' ', '-')}.skops" for name in RIVALS}
 ROLES = {True: f"The node uses it as the folder {MODEL_NAME} of its models.", False: "The node will not use it."}
@@ -65,11 +65,11 @@ def train(manifest: Path, out: Path, provenance: Provenance, seed: int, reader: 
     return Model(out, built.card)
 
 
-def train_on(cohort: Cohort, folder: Path, provenance: Provenance, seed: int, track: Tracker) -> Model:
+def train_on(cohort: FibrosisCohort, folder: Path, provenance: Provenance, seed: int, track: Tracker) -> Model:
     folder.mkdir()
     files = [(CLASSIFIERS_FILE, None), *((RIVAL_FILES[name], sources) for name, sources in RIVALS.items())]
     for file, sources in track.each(files, "Fitting the model and its rivals"):
-        fitted = {q: fit(cohort.features, cohort.truth(q), cohort.patients, seed, sources) for q in Question}
+        fitted = {q: fit(cohort.features, cohort.truth(q), cohort.patients, seed, sources) for q in StageQuestion}
         save_classifiers(fitted, folder / file)
     (folder / RANGES_FILE).write_text(Ranges.of(cohort.features).model_dump_json(), encoding="utf-8")
     return seal(folder, _new_card(cohort, provenance), list(folder.iterdir()))
@@ -77,7 +77,7 @@ def train_on(cohort: Cohort, folder: Path, provenance: Provenance, seed: int, tr
 
 def evaluate(
     manifest: Path, folder: Path, page: Path, reader: Reader, track: Tracker
-) -> tuple[dict[Question, Estimate], str]:
+) -> tuple[dict[StageQuestion, Estimate], str]:
     """Writes the report and the card. Returns the AUCs, and what has become of the card."""
     model = cards.model_to_validate(folder, MODEL_NAME)
     trained = cards.training_patients(model.card)
@@ -88,38 +88,42 @@ def evaluate(
     return evaluate_on(cohort, manifest.name, model, page)
 
 
-def evaluate_on(cohort: Cohort, name: str, model: Model, page: Path) -> tuple[dict[Question, Estimate], str]:
+def evaluate_on(
+    cohort: FibrosisCohort, name: str, model: Model, page: Path
+) -> tuple[dict[StageQuestion, Estimate], str]:
     loaded = StagingModel.load(model)
     cards.refuse_training_images(model.card, cohort.entries)
     report = cards.open_report(model.card, name, cohort.entries, cohort.left_out)
     _describe(report, cohort, loaded.details)
     rivals = {rival: load_classifiers(model, file) for rival, file in RIVAL_FILES.items()}
-    aucs = {q: evaluate_question(report, cohort, q, loaded, {r: rivals[r][q] for r in rivals}) for q in Question}
-    figures = {f"auc_{q.name.lower()}": aucs[q].value for q in Question} | evaluate_stages(report, cohort, loaded)
-    scores = {q: loaded.classifiers[q].scores(cohort.features) for q in Question}
-    at_chance = [q.words for q in Question if not beats_chance(cohort.patients, cohort.truth(q), scores[q], YES_FROM)]
+    aucs = {q: evaluate_question(report, cohort, q, loaded, {r: rivals[r][q] for r in rivals}) for q in StageQuestion}
+    figures = {f"auc_{q.name.lower()}": aucs[q].value for q in StageQuestion} | evaluate_stages(report, cohort, loaded)
+    scores = {q: loaded.classifiers[q].scores(cohort.features) for q in StageQuestion}
+    at_chance = [
+        q.words for q in StageQuestion if not beats_chance(cohort.patients, cohort.truth(q), scores[q], YES_FROM)
+    ]
     validation = cards.validation_of(cohort.entries, name, figures)
     return aucs, cards.conclude(model, validation, " or ".join(at_chance), ROLES, report, page)
 
 
-def _describe(report: Report, cohort: Cohort, details: Details) -> None:
+def _describe(report: EvaluationReport, cohort: FibrosisCohort, details: Details) -> None:
     report.text(f"Scale: {details.scale}. Population: {details.population}")
     report.text("The AUCs include the studies that the node would decline.")
     counts = sorted(Counter(entry.stage for entry in cohort.entries).items())
     report.table(["Stage", "Studies"], counts, f"{len(set(cohort.patients))} validation patients")
 
 
-def _require_patients(staged: Sequence[Labelled | Entry], manifest: Path, purpose: str) -> None:
+def _require_patients(staged: Sequence[StagedCase | FibrosisEntry], manifest: Path, purpose: str) -> None:
     if lack := shortage(staged):
         raise TableError(f"{manifest}: {purpose} needs {lack}.")
 
 
-def _new_card(cohort: Cohort, provenance: Provenance) -> Card:
+def _new_card(cohort: FibrosisCohort, provenance: Provenance) -> Card:
     details = Details(
         scale=provenance.scale,
         prefix=provenance.prefix,
         population=provenance.population,
-        cut_offs={question.name: _cut_offs(cohort, question) for question in Question},
+        cut_offs={question.name: _cut_offs(cohort, question) for question in StageQuestion},
     )
     return cards.new_card(
         cohort.entries,
@@ -129,12 +133,14 @@ def _new_card(cohort: Cohort, provenance: Provenance) -> Card:
         name=MODEL_NAME,
         description="Stages fibrosis by dynamic radiomics on five phases of gadoxetate MR",
         terms=provenance.terms,
-        scope=Scope(modality="MR", classes=tuple(q.words for q in Question), phases=PHASES, agents=(Agent.GADOXETATE,)),
+        scope=Scope(
+            modality="MR", classes=tuple(q.words for q in StageQuestion), phases=PHASES, agents=(Agent.GADOXETATE,)
+        ),
         limits=LIMITS,
     )
 
 
-def _cut_offs(cohort: Cohort, question: Question) -> dict[str, float]:
+def _cut_offs(cohort: FibrosisCohort, question: StageQuestion) -> dict[str, float]:
     found = {
         name: best_cut_off(cohort.truth(question)[np.isfinite(scores)], scores[np.isfinite(scores)]).threshold
         for name, scores in cohort.plain_scores.items()

@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.phases.protocol import Phase
-from inference.resampling import resample_labels
-from inference.segmentation.merging import IN_PLANE
-from inference.structures import Structure
-from inference.study import Modality, Volume
-from inference.tables import Row, TableError
-from inference.training.examination import PHANTOM_MANUFACTURER, UnreadableCaseError
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality, Volume
+from inference.imaging.grid import Grid
+from inference.imaging.masks import IN_PLANE
+from inference.imaging.resampling import resample_labels
 from inference.training.manifest import Case, cases_of, read_manifest
 from inference.training.nifti import read_labels, read_volume
+from inference.training.prepared import PHANTOM_MANUFACTURER, UnreadableCaseError
+from inference.training.tables import Row, TableError
 
 DECATHLON_FILE = "dataset.json"
 USUAL_LABELS = "1=liver, 2=lesion"
@@ -51,7 +51,7 @@ class DicomReader:
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class LabelledVolume:
     case: Case
     volume: Volume
     phase: Phase | None
@@ -81,7 +81,7 @@ def modality_of(case: Case) -> Modality | None:
     return Modality(text) if text else None
 
 
-def read_case(case: Case, column: str, usual_modality: Modality, dicom: DicomReader) -> Labelled:
+def read_case(case: Case, column: str, usual_modality: Modality, dicom: DicomReader) -> LabelledVolume:
     """`column` is "mask" for `Structure` values, or "segments" for Couinaud's."""
     image, mask = case.path("image"), case.path(column)
     try:
@@ -97,7 +97,9 @@ def read_case(case: Case, column: str, usual_modality: Modality, dicom: DicomRea
     except UnreadableCaseError as error:
         raise case.row.error(str(error)) from error
     labelled = frozenset(table.tolist()) - {0}
-    return Labelled(case, volume, _phase(case.row), labels, labelled, simulated or bool(case.row.flag("simulated")))
+    return LabelledVolume(
+        case, volume, _phase(case.row), labels, labelled, simulated or bool(case.row.flag("simulated"))
+    )
 
 
 def _check_scale(volume: Volume) -> None:

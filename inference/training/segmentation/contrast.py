@@ -6,8 +6,8 @@ Public masks exist for portal CT and unenhanced MR only. These changes stand in 
 import numpy as np
 import torch
 
-from inference.phases.protocol import Phase
-from inference.structures import Structure
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
 from inference.training.segmentation.patches import smooth_field, soften, thicken
 from inference.training.segmentation.scans import Scan
 

@@ -8,19 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from inference.models.card import Card, Validation, write_card
+from inference.domain.card import Card, Validation
+from inference.domain.structures import Structure
+from inference.models.card import write_card
 from inference.models.library import Library
-from inference.structures import Structure
-from inference.tables import TableError
 from inference.training.cards import model_to_validate, refuse_training_images
 from inference.training.manifest import Case, Split, fold
 from inference.training.metrics import Estimate, bootstrap
 from inference.training.progress import Tracker
-from inference.training.segmentation.cohort import DicomReader, Labelled, modality_of, read_case
+from inference.training.segmentation.cohort import DicomReader, LabelledVolume, modality_of, read_case
 from inference.training.segmentation.page import write_page
 from inference.training.segmentation.recipes import RECIPES, Task
 from inference.training.segmentation.train import patients_digest, usable_cases
 from inference.training.segmentation.trials import Trial, run_trial, with_simulated_lesions
+from inference.training.tables import TableError
 
 SIZE_BANDS_MM = {
     "under_10_mm": (0, 10),
@@ -49,7 +50,7 @@ def evaluate(job: Evaluation, dicom: DicomReader, track: Tracker) -> tuple[Valid
     recipe, card = RECIPES[job.name], model.card
     library, cases = Library(job.models_dir, on_trial=model), _unseen(job, card)
 
-    def scans(what: str) -> Iterator[Labelled]:
+    def scans(what: str) -> Iterator[LabelledVolume]:
         for case in track.each(cases, what):
             scan = read_case(case, recipe.task.column, recipe.modality, dicom)
             if scan.volume.modality is not recipe.modality:

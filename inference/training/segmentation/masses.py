@@ -6,7 +6,7 @@ Both kinds get the same textures, so only the liver's shape around a mass tells 
 import numpy as np
 import torch
 
-from inference.structures import Structure
+from inference.domain.structures import Structure
 from inference.training.segmentation.patches import smooth_field, soften
 
 SEEDS_TRIED = 30

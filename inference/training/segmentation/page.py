@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from inference.models.card import Card, Validation
+from inference.domain.card import Card, Validation
 from inference.training.metrics import Estimate
-from inference.training.report import Report, panels
+from inference.training.report import EvaluationReport, panels
 from inference.training.segmentation.trials import Trial
 
 WORST_SHOWN = 6
@@ -16,7 +16,7 @@ WORST_SHOWN = 6
 def write_page(
     path: Path, card: Card, validation: Validation, estimates: dict[str, Estimate], trials: list[Trial]
 ) -> None:
-    report = Report(f"{card.name}, version {card.version}")
+    report = EvaluationReport(f"{card.name}, version {card.version}")
     report.text(f"{len(trials)} scans of {validation.patients} patients from {validation.cohort}.")
     if validation.on == "simulation":
         report.notice("These figures come from simulation. They do not tell how the model does on real disease.")

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from inference.phases.protocol import Phase
-from inference.segmentation.preprocessing import Preprocessing
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.models.preprocessing import Preprocessing
 from inference.training.simulation.ducts import insert_ducts
-from inference.training.simulation.kinds import Kind, draw_design
+from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.patch import SHARP, Blur, Insertion, insert_lesion
 
-COMMONEST_KIND = {Phase.PORTAL: Kind.HYPOVASCULAR_METASTASIS, Phase.ARTERIAL: Kind.HCC}
+COMMONEST_KIND = {Phase.PORTAL: LesionKind.HYPOVASCULAR_METASTASIS, Phase.ARTERIAL: LesionKind.HCC}
 UNSEEN_CONTRAST_TO_NOISE = 0.5
 LEAST_CONTRAST_HU = 14.0
 """Healthy liver varies by nearly as much from lobe to lobe."""

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from inference.segmentation.preprocessing import Preprocessing
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.models.preprocessing import Preprocessing
 from inference.training.segmentation import sampling
 from inference.training.segmentation.patches import Shape
 from inference.training.segmentation.scans import Scan

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from inference.phases.protocol import Phase
-from inference.segmentation.preprocessing import Preprocessing, liver_only
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.models.preprocessing import Preprocessing, liver_only
 from inference.training.segmentation import contrast
 from inference.training.segmentation.masses import grow_mass
 from inference.training.segmentation.painter import Painter, slice_blur

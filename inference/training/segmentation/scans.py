@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from inference.phases.protocol import Phase
-from inference.segmentation.preprocessing import bright_value
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.models.preprocessing import bright_value
 
 POINTS_PER_LABEL = 2000
 

@@ -8,9 +8,9 @@ import torch
 from monai.metrics import compute_average_surface_distance
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.lesions.size import measure
-from inference.segmentation.merging import NEIGHBOURS
+from inference.detection.size import measure
+from inference.imaging.grid import Grid
+from inference.imaging.masks import NEIGHBOURS
 
 FOUND_SHARE = 0.1
 

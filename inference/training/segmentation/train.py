@@ -8,22 +8,23 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from inference.domain.card import Card, Scope
+from inference.domain.study import Modality
+from inference.imaging.resampling import resample_labels
+from inference.imaging.resizing import resize
 from inference.models.bundle import build_network, load_bundle, save_bundle
-from inference.models.card import Card, ModelError, Scope
+from inference.models.card import ModelError
 from inference.models.library import Model
-from inference.resampling import resample_labels
-from inference.segmentation.loading import PREPROCESSING_KEY
-from inference.segmentation.names import DESCRIPTIONS
-from inference.segmentation.resizing import resize
-from inference.study import Modality
-from inference.tables import TableError
+from inference.models.loading import PREPROCESSING_KEY
+from inference.models.names import DESCRIPTIONS
 from inference.training.cards import require_empty
 from inference.training.manifest import Case, Split, fold
 from inference.training.progress import Tracker
-from inference.training.segmentation.cohort import DicomReader, Labelled, list_cases, modality_of, read_case
+from inference.training.segmentation.cohort import DicomReader, LabelledVolume, list_cases, modality_of, read_case
 from inference.training.segmentation.recipes import RECIPES, Recipe
 from inference.training.segmentation.scans import Scan
 from inference.training.segmentation.trainer import fit
+from inference.training.tables import TableError
 
 FINE_TUNING_RATE_SHARE = 0.5
 FINEST_SHARE = 0.6
@@ -129,7 +130,7 @@ def _weights_of(model: Model, name: str) -> dict[str, torch.Tensor]:
     return network.state_dict()
 
 
-def scan_of(labelled: Labelled, recipe: Recipe) -> Scan:
+def scan_of(labelled: LabelledVolume, recipe: Recipe) -> Scan:
     volume = labelled.volume
     z_mm, y_mm, x_mm = np.maximum(volume.grid.spacing_mm, np.multiply(recipe.inputs.spacing_mm, FINEST_SHARE)).tolist()
     grid = volume.grid.with_spacing((z_mm, y_mm, x_mm))

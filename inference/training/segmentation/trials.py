@@ -6,17 +6,17 @@ from functools import partial
 import numpy as np
 
 from inference import pipeline
-from inference.aligned import Anatomy
-from inference.findings import NotAnalysed
-from inference.grid import Grid
+from inference.anatomy.organs import organ_finder
+from inference.domain.anatomy import Anatomy
+from inference.domain.findings import NotAnalysed
+from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.domain.structures import Structure
+from inference.domain.study import Study
+from inference.imaging.grid import Grid
+from inference.imaging.resampling import resample_labels
 from inference.models.library import Library
-from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
-from inference.resampling import resample_labels
-from inference.segmentation.organs import organ_finder
-from inference.structures import Structure
-from inference.study import Study
 from inference.training.segmentation import scores
-from inference.training.segmentation.cohort import Labelled
+from inference.training.segmentation.cohort import LabelledVolume
 from inference.training.segmentation.recipes import Task
 from inference.training.simulation.kinds import draw_design
 from inference.training.simulation.patch import insert_lesion
@@ -46,7 +46,7 @@ class Trial:
     detections: list[scores.Detection] = field(default_factory=list)
 
 
-def run_trial(task: Task, scan: Labelled, library: Library) -> Trial:
+def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
     grid, found = scan.volume.grid, predict(scan, library, lesions=task is Task.LESIONS)
     detections = []
     if task is Task.SEGMENTS:
@@ -72,7 +72,7 @@ def run_trial(task: Task, scan: Labelled, library: Library) -> Trial:
     return Trial(scan.case.name, scan.case.patient, figures, picture, detections)
 
 
-def with_simulated_lesions(scan: Labelled, rng: np.random.Generator) -> Labelled:
+def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> LabelledVolume:
     """Only lesions that stand out from the noise in this sequence are inserted."""
     volume, phase = scan.volume, scan.phase or Phase.PORTAL
     image, labels = volume.pixels, scan.labels
@@ -92,7 +92,7 @@ def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid:
     return figures
 
 
-def predict(scan: Labelled, library: Library, *, lesions: bool) -> Anatomy:
+def predict(scan: LabelledVolume, library: Library, *, lesions: bool) -> Anatomy:
     """On the scan's whole grid."""
     grid, call = scan.volume.grid, PhaseCall(scan.volume, scan.phase or Phase.UNDETERMINED)
     organs_of = organ_finder(library)

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.structures import Structure
-from inference.study import Modality
-from inference.training.simulation.parenchyma import Parenchyma
-from inference.training.simulation.tissues import LIVER, Exam, Moment, Tissue
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.grid import Grid
+from inference.training.simulation.parenchyma import LiverTexture
+from inference.training.simulation.tissues import LIVER, Moment, ScanConditions, Tissue
 
 STEPS = 64
 COARSE_MM = 5.0
@@ -41,7 +41,7 @@ class Body:
     tissues: tuple[Tissue, ...]
     blend: np.ndarray
     """Each voxel's place in `tissues`, in `STEPS` to a tissue: between two, it is a mix of them."""
-    grain: Parenchyma
+    grain: LiverTexture
     modality: Modality | None = None
     """That of the scan it was made from, whose noise `grain` has at its own strength."""
 
@@ -58,8 +58,8 @@ class Body:
         box = self.grid.box_around(self.structures > 0, margin_mm)
         return replace(self, grid=self.grid.crop(box), structures=self.structures[box], blend=self.blend[box])
 
-    def draw(self, exam: Exam, moment: Moment) -> np.ndarray:
-        """Without noise, in the units of `Exam.value`."""
+    def draw(self, exam: ScanConditions, moment: Moment) -> np.ndarray:
+        """Without noise, in the units of `ScanConditions.value`."""
         values = [exam.value(exam.liver if tissue is LIVER else tissue, moment) for tissue in self.tissues]
         table = np.interp(np.arange(len(values) * STEPS) / STEPS, np.arange(len(values)), values).astype(np.float32)
         image = table[self.blend]

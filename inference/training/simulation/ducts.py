@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.phases.protocol import Phase
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.grid import Grid
 from inference.training.simulation.body import FLUID, PORTAL_VEIN
 from inference.training.simulation.fields import directions, step, tube
 from inference.training.simulation.parenchyma import sample_parenchyma

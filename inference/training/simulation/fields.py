@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inference.grid import Box
+from inference.imaging.grid import Box
 
 Axes = tuple[np.ndarray, np.ndarray, np.ndarray]
 """The positions in mm, as float32, along the three axes of an array."""

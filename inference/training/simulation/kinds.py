@@ -7,9 +7,9 @@ from enum import StrEnum
 import numpy as np
 from numpy.random import Generator
 
-from inference.lesions.lesion import Feature, LesionType
+from inference.domain.lesion import Feature, LesionType
 from inference.training.simulation.fields import Waves, seed
-from inference.training.simulation.shapes import Outline, Region, core, draw_outline, patches, rim, sheets
+from inference.training.simulation.shapes import LesionRegion, LesionShape, core, draw_outline, patches, rim, sheets
 from inference.training.simulation.tissues import AORTA, LIVER, LIVER_HU, Tissue
 
 SMALLEST_MM, LARGEST_MM = 5.0, 150.0
@@ -17,7 +17,7 @@ USUAL_GAIN_HU = 55.0
 USUAL_GAIN_MR = 0.8
 
 
-class Kind(StrEnum):
+class LesionKind(StrEnum):
     HCC = "hcc"
     HCC_WITH_CAPSULE = "hcc_with_capsule"
     HCC_WITHOUT_WASHOUT = "hcc_without_washout"
@@ -32,16 +32,16 @@ class Kind(StrEnum):
     ABSCESS = "abscess"
 
 
-Layer = tuple[Tissue, Region]
+Layer = tuple[Tissue, LesionRegion]
 
 
 @dataclass(frozen=True)
 class Design:
     """A lesion before it is placed: a body, and layers that are painted over it in order."""
 
-    kind: Kind
+    kind: LesionKind
     type: LesionType
-    outline: Outline
+    outline: LesionShape
     body: Tissue
     layers: tuple[Layer, ...] = ()
     structure: frozenset[Feature] = frozenset()
@@ -55,10 +55,10 @@ class Design:
 
 
 def draw_design(
-    rng: Generator, kind: Kind | None = None, diameter_mm: float | None = None, conspicuity: float | None = None
+    rng: Generator, kind: LesionKind | None = None, diameter_mm: float | None = None, conspicuity: float | None = None
 ) -> Design:
     """What is not given is drawn. A `conspicuity` of 1 is a textbook lesion; drawn ones go down to a faint 0.4."""
-    kind = kind or list(Kind)[rng.integers(len(Kind))]
+    kind = kind or list(LesionKind)[rng.integers(len(LesionKind))]
     if diameter_mm is None:
         diameter_mm = float(np.clip(rng.lognormal(np.log(22), 0.75), SMALLEST_MM, LARGEST_MM))
     if not SMALLEST_MM <= diameter_mm <= LARGEST_MM:
@@ -69,16 +69,16 @@ def draw_design(
 
 def draw_hcc(rng: Generator, diameter_mm: float, *, aphe: bool, washout: bool, capsule: bool) -> Design:
     """An HCC with any combination of the three major features."""
-    kind = Kind.HCC if washout else Kind.HCC_WITHOUT_WASHOUT
+    kind = LesionKind.HCC if washout else LesionKind.HCC_WITHOUT_WASHOUT
     return _hcc(kind, diameter_mm, rng.uniform(0.7, 1.3), rng, aphe=aphe, capsule=capsule)
 
 
 def _hcc(
-    kind: Kind, size_mm: float, strength: float, rng: Generator, *, aphe: bool = True, capsule: bool = False
+    kind: LesionKind, size_mm: float, strength: float, rng: Generator, *, aphe: bool = True, capsule: bool = False
 ) -> Design:
     arterial = rng.uniform(0.5, 1.2) if aphe else rng.uniform(-0.05, 0.02)
     contrast = np.array([arterial, rng.uniform(-0.45, -0.17), rng.uniform(-0.45, -0.27)])
-    if kind is Kind.HCC_WITHOUT_WASHOUT:
+    if kind is LesionKind.HCC_WITHOUT_WASHOUT:
         contrast[1:] = rng.uniform(0, 0.15), rng.uniform(0, 0.06)
     body = replace(
         _solid(rng.uniform(41, 56), contrast * strength, rng.uniform(1.15, 1.9), rng.uniform(800, 1080), rng),
@@ -89,12 +89,14 @@ def _hcc(
     if aphe and size_mm > rng.uniform(40, 90):
         arteries = replace(body, enhancement=tuple(np.add(body.enhancement, (rng.uniform(0.8, 2), 0.35, 0.1))))
         layers.insert(0, (arteries, sheets(rng.uniform(25, 45), rng.uniform(0.3, 1.5), rng)))
-    if kind is Kind.MOSAIC_HCC:
+    if kind is LesionKind.MOSAIC_HCC:
         for dimming in (rng.uniform(0.5, 0.75), rng.uniform(0.75, 0.9)):
             layers.append((_dimmed(body, dimming), patches(max(9, size_mm * rng.uniform(0.3, 0.6)), 0.5, 0.7, rng)))
-    if kind is not Kind.HCC_WITHOUT_WASHOUT:
+    if kind is not LesionKind.HCC_WITHOUT_WASHOUT:
         layers += _necrosis(size_mm, 65, 0.27, rng)
-    encapsulated = capsule or kind is Kind.HCC_WITH_CAPSULE or (kind is Kind.MOSAIC_HCC and rng.random() < 0.5)
+    encapsulated = (
+        capsule or kind is LesionKind.HCC_WITH_CAPSULE or (kind is LesionKind.MOSAIC_HCC and rng.random() < 0.5)
+    )
     if encapsulated:
         fibrous = np.array([0, rng.uniform(0.25, 0.5), rng.uniform(0.5, 0.85)]) * strength
         thickness_mm = min(rng.uniform(1.8, 2.8) + size_mm / 80, size_mm / 6)
@@ -105,15 +107,15 @@ def _hcc(
     return Design(kind, LesionType.HCC, outline, body, tuple(layers), structure, rng.uniform(0.1, 0.3))
 
 
-def _metastasis(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
-    if kind is Kind.HYPERVASCULAR_METASTASIS:
+def _metastasis(kind: LesionKind, size_mm: float, strength: float, rng: Generator) -> Design:
+    if kind is LesionKind.HYPERVASCULAR_METASTASIS:
         contrast = np.array([rng.uniform(0.5, 1.2), rng.uniform(-0.5, 0.1), rng.uniform(-0.35, -0.05)]) * strength
     else:
         contrast = np.array([rng.uniform(-0.3, -0.15), rng.uniform(-1.8, -0.4), rng.uniform(-0.45, -0.2)]) * strength
     body = _solid(rng.uniform(30, 47), contrast, rng.uniform(1.6, 2.6), rng.uniform(700, 1050), rng)
     body = replace(body, t1=body.t1 - rng.uniform(0, 0.12))
     layers, structure = [_mottle(body, size_mm, rng)], set()
-    if kind is Kind.RIM_METASTASIS:
+    if kind is LesionKind.RIM_METASTASIS:
         late = rng.uniform(-0.35, -0.2) if rng.random() < 0.4 else rng.uniform(0, 0.12)
         edge = np.array([rng.uniform(0.45, 0.9) * strength, rng.uniform(-0.2, 0.15), late])
         thickness_mm = min(rng.uniform(2, 3.5) + size_mm / 18, size_mm / 5)
@@ -123,7 +125,7 @@ def _metastasis(kind: Kind, size_mm: float, strength: float, rng: Generator) -> 
             layers = [_mottle(body, size_mm, rng)]
             structure |= {Feature.PERIPHERAL_WASHOUT, Feature.DELAYED_CENTRAL_ENHANCEMENT}
         layers.append((_solid(46, edge, 1.6, 750, rng), rim(thickness_mm, 0.25, thickness_mm * 0.7, rng)))
-    elif kind is Kind.HYPOVASCULAR_METASTASIS and rng.random() < 0.5:
+    elif kind is LesionKind.HYPOVASCULAR_METASTASIS and rng.random() < 0.5:
         living = _solid(47, contrast * rng.uniform(0.4, 0.7), 1.6, 800, rng)
         layers.append((living, rim(size_mm / 12, 0.9, size_mm / 8, rng)))
     if Feature.DELAYED_CENTRAL_ENHANCEMENT not in structure:
@@ -132,7 +134,7 @@ def _metastasis(kind: Kind, size_mm: float, strength: float, rng: Generator) -> 
     return Design(kind, LesionType.METASTASIS, outline, body, tuple(layers), frozenset(structure), rng.uniform(0, 0.2))
 
 
-def _haemangioma(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
+def _haemangioma(kind: LesionKind, size_mm: float, strength: float, rng: Generator) -> Design:
     """Pools of blood fill from nodules at the edge towards the centre. A small one may fill at once."""
     hu, t2, dwi, adc = rng.uniform((36, 3.2, 1.4, 1700), (46, 4.6, 2.6, 2400))
     pool = Tissue(hu, t1=AORTA.t1, t2=t2, dwi=dwi, adc=adc)
@@ -149,18 +151,18 @@ def _haemangioma(kind: Kind, size_mm: float, strength: float, rng: Generator) ->
         (replace(pool, enhancement=(0.1, portal, delayed)), 0.14 * speed * radius_mm),
         (first, -0.3 * wobble_mm),
     )
-    layers = tuple((tissue, Region(-1, reach_mm, wobble_mm, nodules, 2)) for tissue, reach_mm in stages)
+    layers = tuple((tissue, LesionRegion(-1, reach_mm, wobble_mm, nodules, 2)) for tissue, reach_mm in stages)
     body = replace(pool, enhancement=(0.02, 0.08, 0.3))
     structure = frozenset({Feature.PERIPHERAL_NODULAR_ENHANCEMENT})
     return Design(kind, LesionType.HAEMANGIOMA, outline, body, layers, structure, rng.uniform(0, 0.1))
 
 
-def _cyst(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
+def _cyst(kind: LesionKind, size_mm: float, strength: float, rng: Generator) -> Design:
     outline = draw_outline(size_mm, rng.uniform(0, 0.3), 0, rng)
     return Design(kind, LesionType.CYST, outline, _fluid(rng.uniform(0, 14), rng), push=rng.uniform(0.1, 0.3))
 
 
-def _adenoma(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
+def _adenoma(kind: LesionKind, size_mm: float, strength: float, rng: Generator) -> Design:
     fatty = rng.random() < 0.45  # the HNF1α subtype; the inflammatory one stays bright, and is bright on T2
     if fatty:
         contrast = np.array([rng.uniform(0.2, 0.5), rng.uniform(-0.35, -0.05), rng.uniform(-0.3, -0.05)]) * strength
@@ -175,7 +177,7 @@ def _adenoma(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Des
     return Design(kind, LesionType.ADENOMA, outline, body, layers, push=rng.uniform(0.1, 0.25))
 
 
-def _fnh(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
+def _fnh(kind: LesionKind, size_mm: float, strength: float, rng: Generator) -> Design:
     contrast = np.array([rng.uniform(0.8, 1.4), rng.uniform(0.02, 0.22), rng.uniform(0, 0.08)]) * strength
     body = _solid(rng.uniform(49, 56), contrast, rng.uniform(1.0, 1.3), rng.uniform(1120, 1400), rng)
     body = replace(body, uptake=rng.uniform(1.0, 1.3))
@@ -186,7 +188,7 @@ def _fnh(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
     return Design(kind, LesionType.BENIGN, outline, body, layers, push=rng.uniform(0.05, 0.2))
 
 
-def _abscess(kind: Kind, size_mm: float, strength: float, rng: Generator) -> Design:
+def _abscess(kind: LesionKind, size_mm: float, strength: float, rng: Generator) -> Design:
     """Pus, in one or several chambers, within an enhancing wall and a band of oedema."""
     pus = Tissue(
         rng.uniform(12, 32), t1=0.5, t2=rng.uniform(2.8, 4.2), dwi=rng.uniform(3, 5), adc=rng.uniform(500, 850)
@@ -250,12 +252,17 @@ def _margin_mm(size_mm: float, rng: Generator) -> float:
     return min(rng.exponential(1.8) + size_mm / 100, size_mm / 4)
 
 
-_DESIGNERS: dict[Kind, Callable[[Kind, float, float, Generator], Design]] = {
-    **dict.fromkeys((Kind.HCC, Kind.HCC_WITH_CAPSULE, Kind.HCC_WITHOUT_WASHOUT, Kind.MOSAIC_HCC), _hcc),
-    **dict.fromkeys((Kind.HYPOVASCULAR_METASTASIS, Kind.HYPERVASCULAR_METASTASIS, Kind.RIM_METASTASIS), _metastasis),
-    Kind.HAEMANGIOMA: _haemangioma,
-    Kind.CYST: _cyst,
-    Kind.ADENOMA: _adenoma,
-    Kind.FNH: _fnh,
-    Kind.ABSCESS: _abscess,
+_DESIGNERS: dict[LesionKind, Callable[[LesionKind, float, float, Generator], Design]] = {
+    **dict.fromkeys(
+        (LesionKind.HCC, LesionKind.HCC_WITH_CAPSULE, LesionKind.HCC_WITHOUT_WASHOUT, LesionKind.MOSAIC_HCC), _hcc
+    ),
+    **dict.fromkeys(
+        (LesionKind.HYPOVASCULAR_METASTASIS, LesionKind.HYPERVASCULAR_METASTASIS, LesionKind.RIM_METASTASIS),
+        _metastasis,
+    ),
+    LesionKind.HAEMANGIOMA: _haemangioma,
+    LesionKind.CYST: _cyst,
+    LesionKind.ADENOMA: _adenoma,
+    LesionKind.FNH: _fnh,
+    LesionKind.ABSCESS: _abscess,
 }

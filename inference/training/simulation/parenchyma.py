@@ -11,7 +11,7 @@ FEWEST_TILES = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Parenchyma:
+class LiverTexture:
     level: float
     tiles: np.ndarray
     """Small blocks of plain liver, less their means."""
@@ -37,7 +37,7 @@ class Parenchyma:
         image += difference + noise + cover * (self.level - image)
 
 
-def sample_parenchyma(image: np.ndarray, liver: np.ndarray, rng: np.random.Generator) -> Parenchyma | None:
+def sample_parenchyma(image: np.ndarray, liver: np.ndarray, rng: np.random.Generator) -> LiverTexture | None:
     """None where there is too little liver to tell."""
     if any(size < side for size, side in zip(image.shape, TILE, strict=True)):
         return None
@@ -54,4 +54,4 @@ def sample_parenchyma(image: np.ndarray, liver: np.ndarray, rng: np.random.Gener
     # Binning averages noise away and leaves vessels, so this ranks by vessels with little bias towards quiet blocks.
     binned = tiles.reshape(len(tiles), 2, 4, 2, 4, 2).mean((1, 3, 5))
     plain = np.argsort(np.abs(binned).max((1, 2)))[: len(tiles) // 2]
-    return Parenchyma(float(np.median(means[plain])), tiles[plain])
+    return LiverTexture(float(np.median(means[plain])), tiles[plain])

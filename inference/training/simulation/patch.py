@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.phases.protocol import Agent, Phase
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.protocol import Agent, Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.grid import Grid
 from inference.training.simulation.kinds import Design, draw_design
 from inference.training.simulation.parenchyma import sample_parenchyma
 from inference.training.simulation.placement import box_at, place, push_aside
-from inference.training.simulation.tissues import Exam, Moment, draw_exam
+from inference.training.simulation.tissues import Moment, ScanConditions, draw_exam
 from inference.training.simulation.truth import Truth, truth_of
 
 NEARBY_MM = 15.0
@@ -103,7 +103,7 @@ def _draw_centre(liver: np.ndarray, grid: Grid, radius_mm: float, rng: np.random
     return np.asarray(places[np.argmax(room)] + rng.uniform(-0.49, 0.49, 3))
 
 
-def exam_with(liver_value: float, modality: Modality, moment: Moment, rng: np.random.Generator) -> Exam:
+def exam_with(liver_value: float, modality: Modality, moment: Moment, rng: np.random.Generator) -> ScanConditions:
     """An exam that could have given this liver, so that on CT a cyst comes out as water."""
     hepatocytes = moment.phase in (Phase.TRANSITIONAL, Phase.HEPATOBILIARY)
     exam = draw_exam(modality, rng, Agent.GADOXETATE if hepatocytes else None)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from inference.grid import Box, Grid
+from inference.imaging.grid import Box, Grid
 from inference.training.simulation.fields import Axes, step
 from inference.training.simulation.kinds import Design
 
@@ -17,7 +17,7 @@ MOST_SUBSLICES = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class PlacedLesion:
     design: Design
     box: Box
     shares: np.ndarray
@@ -42,7 +42,7 @@ def edge_mm(grid: Grid) -> float:
     return 1.2 + 1.1 * max(grid.spacing_mm[1:])
 
 
-def place(design: Design, centre: np.ndarray, grid: Grid, liver: np.ndarray) -> Placed:
+def place(design: Design, centre: np.ndarray, grid: Grid, liver: np.ndarray) -> PlacedLesion:
     """`centre` is an index. The lesion ends at the liver's capsule."""
     outline = design.outline
     box = box_at(grid, centre, outline.reach_mm + max(grid.spacing_mm[1:]))
@@ -61,7 +61,7 @@ def place(design: Design, centre: np.ndarray, grid: Grid, liver: np.ndarray) -> 
         left = left - shares[-1]
     stack = np.stack([left, *reversed(shares)]).reshape(-1, len(z), subslices, len(y), len(x))
     inside = ndimage.uniform_filter(liver[box].astype(np.float32), (1, 3, 3), mode="nearest")
-    return Placed(design, box, stack.mean(2) * inside)
+    return PlacedLesion(design, box, stack.mean(2) * inside)
 
 
 def push_aside(design: Design, centre: np.ndarray, grid: Grid, labels: np.ndarray, *images: np.ndarray) -> None:

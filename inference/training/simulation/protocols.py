@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from inference.phases.protocol import Agent, Phase
-from inference.study import Acquisition, Modality
-from inference.training.simulation.tissues import KNOTS_S, USUAL_SECONDS, Exam, Moment
+from inference.domain.protocol import Agent, Phase
+from inference.domain.study import Acquisition, Modality
+from inference.training.simulation.tissues import KNOTS_S, USUAL_SECONDS, Moment, ScanConditions
 
 SINGLE_PHASE = (Moment(Phase.PORTAL),)
 THREE_PHASE = (Moment(Phase.PRECONTRAST), Moment(Phase.ARTERIAL), Moment(Phase.PORTAL))
@@ -44,7 +44,7 @@ def passes_at(seconds: Iterable[float], agent: Agent) -> tuple[Moment, ...]:
     return tuple(Moment(_phase_at(time, agent), time) for time in seconds)
 
 
-def acquisition_of(moment: Moment, exam: Exam, injection: datetime) -> Acquisition:
+def acquisition_of(moment: Moment, exam: ScanConditions, injection: datetime) -> Acquisition:
     if exam.modality is Modality.CT:
         name = f"Liver {NAMES[moment.phase]}"
         facts = Acquisition(series_description=name, image_type=("ORIGINAL", "PRIMARY", "AXIAL"), kernel="STANDARD")

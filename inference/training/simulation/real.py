@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.grid import Grid
 from inference.training.simulation import body
 from inference.training.simulation.body import AIR, BONE, FAT, FLUID, MUSCLE, STEPS, VISCERA, Body
-from inference.training.simulation.parenchyma import Parenchyma, sample_parenchyma
+from inference.training.simulation.parenchyma import LiverTexture, sample_parenchyma
 from inference.training.simulation.tissues import AORTA, LIVER, Tissue
 
 Ladder = list[tuple[float, Tissue]]
@@ -45,7 +45,7 @@ def body_from_scan(image: np.ndarray, labels: np.ndarray, grid: Grid, modality: 
         ladders = _ct_ladders(parenchyma.level, float(values.min()))
     else:
         values /= _liver_level(values, liver, grid, parenchyma.level)
-        parenchyma = Parenchyma(1.0, parenchyma.tiles / parenchyma.level)
+        parenchyma = LiverTexture(1.0, parenchyma.tiles / parenchyma.level)
         ladders = _mr_ladders()
 
     tissues: list[Tissue] = []

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from inference.phases.protocol import Phase
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.study import Modality
 from inference.training.simulation.body import Body
 from inference.training.simulation.fields import Waves
 

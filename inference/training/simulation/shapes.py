@@ -8,7 +8,7 @@ from inference.training.simulation.fields import Axes, Ellipsoid, Waves, directi
 
 
 @dataclass(frozen=True)
-class Outline:
+class LesionShape:
     """Merged lobes with a rough surface, around the origin."""
 
     diameter_mm: float
@@ -30,7 +30,7 @@ class Outline:
 
 
 @dataclass(frozen=True)
-class Region:
+class LesionRegion:
     """Where `offset_mm + inwards * depth + wobble_mm * waves` is positive."""
 
     inwards: int
@@ -48,7 +48,7 @@ class Region:
         return step(level, np.hypot(self.softness_mm, blur_mm))
 
 
-def draw_outline(diameter_mm: float, irregularity: float, margin_mm: float, rng: np.random.Generator) -> Outline:
+def draw_outline(diameter_mm: float, irregularity: float, margin_mm: float, rng: np.random.Generator) -> LesionShape:
     """`irregularity` runs from 0, a smooth oval, to 1, a cauliflower. The long axis lies within the slice."""
     radius, turn = diameter_mm / 2, rng.uniform(0, np.pi)
     body = radius * (1 - 0.25 * irregularity)
@@ -60,23 +60,25 @@ def draw_outline(diameter_mm: float, irregularity: float, margin_mm: float, rng:
             size = radius * rng.uniform(0.6 - 0.3 * irregularity, 0.8 - 0.25 * irregularity)
             lobes.append(Ellipsoid(tuple(direction * (radius - size)), (size, size, size)))
     surface = Waves(max(6.0, radius * rng.uniform(0.6, 1.3)), seed(rng), 0.25 + 0.4 * irregularity)
-    return Outline(diameter_mm, tuple(lobes), radius * (0.012 + 0.05 * irregularity), surface, margin_mm)
+    return LesionShape(diameter_mm, tuple(lobes), radius * (0.012 + 0.05 * irregularity), surface, margin_mm)
 
 
-def rim(thickness_mm: float, unevenness: float, softness_mm: float, rng: np.random.Generator) -> Region:
-    return Region(-1, thickness_mm, unevenness * thickness_mm, Waves(8 + 3 * thickness_mm, seed(rng)), softness_mm)
+def rim(thickness_mm: float, unevenness: float, softness_mm: float, rng: np.random.Generator) -> LesionRegion:
+    return LesionRegion(
+        -1, thickness_mm, unevenness * thickness_mm, Waves(8 + 3 * thickness_mm, seed(rng)), softness_mm
+    )
 
 
-def core(depth_mm: float, wobble_mm: float, softness_mm: float, rng: np.random.Generator) -> Region:
-    return Region(1, -depth_mm, wobble_mm, Waves(6 + 4 * wobble_mm, seed(rng), 0.6), softness_mm)
+def core(depth_mm: float, wobble_mm: float, softness_mm: float, rng: np.random.Generator) -> LesionRegion:
+    return LesionRegion(1, -depth_mm, wobble_mm, Waves(6 + 4 * wobble_mm, seed(rng), 0.6), softness_mm)
 
 
-def patches(wavelength_mm: float, rarity: float, softness: float, rng: np.random.Generator) -> Region:
+def patches(wavelength_mm: float, rarity: float, softness: float, rng: np.random.Generator) -> LesionRegion:
     """They fill half the lesion at a `rarity` of 0 and a sixth at 1, and blend with the rest at a `softness` of 4."""
     unit_mm = wavelength_mm / 5
-    return Region(0, -rarity * unit_mm, unit_mm, Waves(wavelength_mm, seed(rng), 0.55), softness * unit_mm)
+    return LesionRegion(0, -rarity * unit_mm, unit_mm, Waves(wavelength_mm, seed(rng), 0.55), softness * unit_mm)
 
 
-def sheets(wavelength_mm: float, thickness_mm: float, rng: np.random.Generator) -> Region:
+def sheets(wavelength_mm: float, thickness_mm: float, rng: np.random.Generator) -> LesionRegion:
     """Winding lines in every section, as septa and a tumour's own arteries make."""
-    return Region(0, thickness_mm / 2, wavelength_mm / 4, Waves(wavelength_mm, seed(rng)), folded=True)
+    return LesionRegion(0, thickness_mm / 2, wavelength_mm / 4, Waves(wavelength_mm, seed(rng)), folded=True)

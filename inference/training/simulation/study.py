@@ -7,18 +7,19 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from inference.aligned import AlignedStudy, AlignedVolume, Anatomy
-from inference.grid import Point
-from inference.phases.protocol import Agent, ArterialTiming, Phase, PhaseCall, Protocol
-from inference.structures import Structure
-from inference.study import Patient, Study, Volume
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy
+from inference.domain.protocol import Agent, ArterialTiming, Phase, PhaseCall, Protocol
+from inference.domain.structures import Structure
+from inference.domain.study import Patient, Study, Volume
+from inference.imaging.grid import Point
 from inference.training.simulation.body import Body
 from inference.training.simulation.fields import Waves, seed
 from inference.training.simulation.kinds import Design
-from inference.training.simulation.placement import Placed, place, push_aside
+from inference.training.simulation.placement import PlacedLesion, place, push_aside
 from inference.training.simulation.protocols import acquisition_of
 from inference.training.simulation.scanner import USUAL_NOISE, breathe, record
-from inference.training.simulation.tissues import USUAL_SECONDS, Exam, Moment
+from inference.training.simulation.tissues import USUAL_SECONDS, Moment, ScanConditions
 from inference.training.simulation.truth import Truth, truth_of
 
 INJECTION = datetime(2025, 3, 14, 10, 30)
@@ -58,7 +59,7 @@ class Simulation:
 
 def simulate(
     body: Body,
-    exam: Exam,
+    exam: ScanConditions,
     moments: Sequence[Moment],
     designs: Sequence[Design],
     rng: np.random.Generator,
@@ -138,7 +139,7 @@ def _index_of(centre_mm: Point, body: Body) -> np.ndarray:
     return index
 
 
-def _grow(body: Body, sited: Sequence[tuple[Design, np.ndarray]]) -> tuple[Body, list[Placed], Anatomy]:
+def _grow(body: Body, sited: Sequence[tuple[Design, np.ndarray]]) -> tuple[Body, list[PlacedLesion], Anatomy]:
     structures, blend = body.structures.copy(), body.blend.copy()
     for design, centre in sited:
         push_aside(design, centre, body.grid, structures, blend)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inference.phases.protocol import Agent, Phase
-from inference.study import Modality
+from inference.domain.protocol import Agent, Phase
+from inference.domain.study import Modality
 
 LIVER_HU = 56.0
 LIVER_ADC = 1150.0
@@ -66,7 +66,7 @@ AORTA = Tissue(42, (4.6, 2.1, 1.2), t1=0.6, t2=0.3, dwi=0.1, adc=600, early_shar
 
 
 @dataclass(frozen=True)
-class Exam:
+class ScanConditions:
     """The scanner, the injection and the liver that tissues are seen against."""
 
     modality: Modality
@@ -105,7 +105,7 @@ class Exam:
         return (self.value(tissue, moment) - self.value(self.liver, moment)) / self.gain
 
 
-def draw_exam(modality: Modality, rng: np.random.Generator, agent: Agent | None = None) -> Exam:
+def draw_exam(modality: Modality, rng: np.random.Generator, agent: Agent | None = None) -> ScanConditions:
     if modality is Modality.CT:
-        return Exam(modality, Agent.IODINE, rng.uniform(42, 72))
-    return Exam(modality, agent or Agent.EXTRACELLULAR, rng.uniform(0.6, 1.0))
+        return ScanConditions(modality, Agent.IODINE, rng.uniform(42, 72))
+    return ScanConditions(modality, agent or Agent.EXTRACELLULAR, rng.uniform(0.6, 1.0))

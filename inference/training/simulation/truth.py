@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from inference.lesions.lesion import Feature, LesionType
-from inference.phases.protocol import Agent, Phase
-from inference.study import Modality
-from inference.training.simulation.kinds import Design, Kind
-from inference.training.simulation.tissues import Exam, Moment, Tissue
+from inference.domain.lesion import Feature, LesionType
+from inference.domain.protocol import Agent, Phase
+from inference.domain.study import Modality
+from inference.training.simulation.kinds import Design, LesionKind
+from inference.training.simulation.tissues import Moment, ScanConditions, Tissue
 
 SEEN = 0.1
 """The least difference that counts, as a share of the liver's portal enhancement: about 5 HU."""
@@ -19,7 +19,7 @@ HYPOINTENSE = 0.9
 
 @dataclass(frozen=True)
 class Truth:
-    kind: Kind
+    kind: LesionKind
     type: LesionType
     diameter_mm: float
     """As designed. The mask is smaller where the liver's capsule cuts it."""
@@ -27,7 +27,7 @@ class Truth:
     """The enhancement and signal features that a complete protocol of this modality and agent would show."""
 
 
-def truth_of(design: Design, exam: Exam) -> Truth:
+def truth_of(design: Design, exam: ScanConditions) -> Truth:
     holds = _dynamic(design, exam)
     if exam.modality is Modality.CT:
         holds[Feature.WATER_ATTENUATION] = holds[Feature.NO_ENHANCEMENT] and design.body.hu < WATER_BELOW_HU
@@ -41,7 +41,7 @@ def truth_of(design: Design, exam: Exam) -> Truth:
     return Truth(design.kind, design.type, design.outline.diameter_mm, features)
 
 
-def _dynamic(design: Design, exam: Exam) -> dict[Feature, bool]:
+def _dynamic(design: Design, exam: ScanConditions) -> dict[Feature, bool]:
     later = (Phase.PORTAL,) if exam.agent is Agent.GADOXETATE else (Phase.PORTAL, Phase.DELAYED)
     arterial = exam.contrast(design.body, Moment(Phase.ARTERIAL))
     darkest = min(exam.contrast(design.body, Moment(phase)) for phase in later)
@@ -62,7 +62,7 @@ def _unenhanced_mr(body: Tissue, liver: Tissue) -> dict[Feature, bool]:
     }
 
 
-def _gadoxetate(body: Tissue, exam: Exam) -> dict[Feature, bool]:
+def _gadoxetate(body: Tissue, exam: ScanConditions) -> dict[Feature, bool]:
     transitional, hepatobiliary = (
         exam.beside_liver(body, Moment(phase), 1.0) for phase in (Phase.TRANSITIONAL, Phase.HEPATOBILIARY)
     )

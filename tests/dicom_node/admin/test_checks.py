@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from dicom_node import analysis
-from inference.models.card import Card
+from dicom_node.analysis import runner
+from inference.domain.card import Card
 from inference.models.library import seal
 from tests.support import network
 from tests.support.commands import run, run_json
@@ -12,7 +12,7 @@ from tests.support.service import Site
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
-    monkeypatch.setattr(analysis, "warm_up", lambda models_dir: None)  # the end-to-end test loads the networks
+    monkeypatch.setattr(runner, "warm_up", lambda models_dir: None)  # the end-to-end test loads the networks
     monkeypatch.setattr("dicom_node.admin.checks._ROOM_FOR_A_FEW_STUDIES_MB", 0)
     with Site(tmp_path) as site:
         site.pacs.start()
@@ -72,7 +72,7 @@ def test_a_fibrosis_model_that_no_analysis_could_use_fails(site, monkeypatch):
     seal(folder, Card(name="fibrosis", version="1", description="", trained_on="patients"), [])
     site.configure(node={"models_dir": "models"})
     assert "no fibrosis model that this release can use" in complaints(site, 1)["models"]
-    monkeypatch.setattr("inference.fibrosis.radiomics.find_spec", lambda name: None)
+    monkeypatch.setattr("inference.liver.fibrosis.radiomics.find_spec", lambda name: None)
     assert "needs the extra `fibrosis`" in complaints(site, 1)["models"]
 
 

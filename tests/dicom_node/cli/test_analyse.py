@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from dicom_node.cli import application
 from dicom_node.demo.series import write_study
-from inference.study import Modality
+from inference.domain.study import Modality
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE
 

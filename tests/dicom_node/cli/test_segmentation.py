@@ -10,19 +10,19 @@ from typer.testing import CliRunner
 
 from dicom_node.cli import application
 from dicom_node.demo.series import write_study
-from dicom_node.labelled import READER
+from dicom_node.reading.segmentation_cohort import READER
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
 from inference.models.card import read_card
 from inference.models.library import SHIPPED
-from inference.phases.protocol import Phase
-from inference.structures import Structure
-from inference.study import Modality
-from inference.tables import TableError
-from inference.training.examination import SIMULATION_NOTE
+from inference.training.prepared import SIMULATION_NOTE
 from inference.training.segmentation.cohort import list_cases, read_case
 from inference.training.segmentation.recipes import RECIPES
 from inference.training.segmentation.train import scan_of
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE, THREE_PHASE
+from inference.training.tables import TableError
 
 
 def run(*words):

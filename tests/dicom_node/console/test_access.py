@@ -6,7 +6,7 @@ import trustme
 
 from dicom_node.admin import config_file
 from dicom_node.config import ConfigError, LiveConfig
-from dicom_node.console import api, logins, pages
+from dicom_node.console import api, pages, sessions
 from dicom_node.console.server import running
 from dicom_node.service import operations
 from tests.support import network
@@ -60,7 +60,7 @@ def test_a_login_leads_only_to_our_own_pages_and_a_logout_ends_the_session(conso
 def test_guessing_is_stopped_and_recorded_without_what_was_typed(console):
     client = console.client()
     assert client.post("/login", data={"user": PASSWORD, "password": "x"}).status_code == 403
-    for _ in range(logins.FAILURES_ALLOWED):
+    for _ in range(sessions.FAILURES_ALLOWED):
         assert client.get("/api/overview", auth=(USER, "wrong")).status_code == 401
     assert client.post("/login", data=RIGHT).status_code == 429
     assert client.get("/api/overview", auth=(USER, PASSWORD)).status_code == 429
@@ -79,20 +79,20 @@ def test_a_new_password_ends_sessions_and_the_old_one_at_once(console):
 
 def test_sessions_and_pauses_end_in_time(console, monkeypatch):
     now = [0]
-    book = logins.Logins(console.live, lambda: now[0])
+    book = sessions.Logins(console.live, lambda: now[0])
     idle, busy = book.begin(USER), book.begin(USER)
-    while now[0] < logins.LONGEST_SECONDS:
+    while now[0] < sessions.LONGEST_SECONDS:
         assert book.find(busy, prolong=True)
-        assert bool(book.find(idle, prolong=False)) == (now[0] < logins.IDLE_SECONDS)
+        assert bool(book.find(idle, prolong=False)) == (now[0] < sessions.IDLE_SECONDS)
         now[0] += 600
     assert not book.find(busy, prolong=True)
 
-    monkeypatch.setattr(logins, "FAILURES_ALLOWED", 1)
+    monkeypatch.setattr(sessions, "FAILURES_ALLOWED", 1)
     assert not book.verify(USER, "wrong", "here")
     assert book.verify(USER, PASSWORD, "there")
-    with pytest.raises(logins.TooManyFailures):
+    with pytest.raises(sessions.TooManyFailures):
         book.verify(USER, PASSWORD, "here")
-    now[0] += logins.PAUSE_SECONDS
+    now[0] += sessions.PAUSE_SECONDS
     assert book.verify(USER, PASSWORD, "here")
 
 

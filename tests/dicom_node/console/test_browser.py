@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from dicom_node.console import pages
 from dicom_node.service import operations
 from dicom_node.service.patient_facts import get_facts, set_facts
-from inference.facts import ClinicalFacts, LabValue
+from inference.domain.facts import ClinicalFacts, LabValue
 from tests.support import network
 from tests.support.console import PASSWORD, USER
 

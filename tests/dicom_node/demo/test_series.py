@@ -5,8 +5,8 @@ import pydicom
 import pytest
 
 from dicom_node.demo.series import write_study
-from dicom_node.reading import read_studies
-from inference.study import Modality
+from dicom_node.reading.studies import read_studies
+from inference.domain.study import Modality
 from inference.training.simulation.phantom.build import phantom_study
 from inference.training.simulation.protocols import FOUR_PHASE, GADOXETATE_FIVE_PHASE, UNENHANCED_MR
 

@@ -2,7 +2,7 @@ import pytest
 from pydicom import Dataset
 
 from dicom_node.facts.diagnoses import from_headers
-from inference.facts import ClinicalFacts
+from inference.domain.facts import ClinicalFacts
 
 
 def coded(keyword, *codes):

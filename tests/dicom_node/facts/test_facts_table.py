@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from dicom_node.facts.table import read_facts
-from inference.facts import ClinicalFacts, LabValue
-from inference.tables import TableError
+from inference.domain.facts import ClinicalFacts, LabValue
+from inference.training.tables import TableError
 
 DAY = date(2024, 3, 1)
 

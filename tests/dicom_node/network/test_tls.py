@@ -5,7 +5,7 @@ import pytest
 import trustme
 
 from dicom_node.config import ConfigError
-from dicom_node.network import sender
+from dicom_node.network.dimse import sender
 from storage.tables import State
 from tests.support.network import HOST, answers, free_port, send, series
 from tests.support.service import Bench

@@ -3,7 +3,8 @@ import pytest
 from pydicom import uid
 from pydicom.encaps import encapsulate, generate_frames
 
-from dicom_node.reading import UnreadablePixelsError, read_studies
+from dicom_node.reading.studies import read_studies
+from inference.domain.study import UnreadablePixelsError
 from tests.support.dicom_files import marked, read_back, save, series
 
 NOISE = np.random.default_rng(0).integers(-1000, 1000, (3, 32, 48)).astype(np.int16)

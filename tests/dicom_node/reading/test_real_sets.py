@@ -4,10 +4,11 @@ import numpy as np
 import pydicom
 import pytest
 
-from dicom_node.reading import find_files, read, read_studies
+from dicom_node.reading.files import find_files
 from dicom_node.reading.segmentation import read_segmentation
+from dicom_node.reading.studies import read, read_studies
+from inference.domain.study import Study
 from inference.phases.identify import identify
-from inference.study import Study
 from tests.support.dicom_files import read_back
 
 # Volumes, their shape as stored, and their spacing: along the normal, between rows and between columns.

@@ -6,7 +6,7 @@ from pydicom import uid
 from pydicom.pixels import pack_bits
 
 from dicom_node.reading.segmentation import SegmentationError, read_segmentation
-from inference.grid import Grid
+from inference.imaging.grid import Grid
 from tests.support.dicom_files import enhanced, item, marked, save, series
 
 GRID = Grid((3, 6, 8), (5.0, 1.0, 2.0), (10.0, 20.0, 30.0))

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from pydicom import uid
 from pydicom.fileset import FileSet
 
-from dicom_node.reading import UnreadablePixelsError, find_files, read, read_studies
+from dicom_node.reading.files import find_files
+from dicom_node.reading.studies import read, read_studies
+from inference.domain.study import Patient, UnreadablePixelsError
 from inference.phases.identify import identify
-from inference.study import Patient
 from tests.support.dicom_files import enhanced, marked, read_back, save, series
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from pydicom.uid import generate_uid
 
-from inference.aligned import Organs
+from inference.domain.organs import Organs
+from inference.domain.protocol import Agent
+from inference.domain.study import Modality
 from inference.phases.identify import identify
-from inference.phases.protocol import Agent
-from inference.study import Modality
 from inference.training.simulation.phantom.build import phantom_study
 from tests.support.dicom_files import enhanced, read_back, series
 from tests.support.protocols import NOON

@@ -9,15 +9,15 @@ import pytest
 from pydicom.sr.codedict import codes as standard
 from pydicom.sr.coding import Code
 
-from dicom_node.job import ResultKind
-from dicom_node.results import codes
+from dicom_node.results.dicom import codes
 from dicom_node.results.identity import is_ours
+from dicom_node.results.kinds import ResultKind
 from dicom_node.results.page import read_page
-from dicom_node.results.wording import DISCLAIMER, LIVER_FIGURES
+from dicom_node.results.text.wording import DISCLAIMER, LIVER_FIGURES
 from dicom_node.results.writer import warm_up, write_results
-from inference.findings import NotAnalysed
-from inference.lesions.lesion import Feature, Grade
-from inference.phases.protocol import Phase
+from inference.domain.findings import NotAnalysed
+from inference.domain.lesion import Feature, Grade
+from inference.domain.protocol import Phase
 from tests.support.analysed import (
     CYST,
     EVERYTHING,

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 from pydicom import uid
 
-from dicom_node.job import ResultKind
-from dicom_node.network import sender
+from dicom_node.network.dimse import sender
+from dicom_node.results.kinds import ResultKind
 from dicom_node.service import delivery, operations
 from storage.tables import DeliveryState, State
 from tests.support.network import HOST, Pacs, series

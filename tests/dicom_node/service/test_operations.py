@@ -5,7 +5,7 @@ import pytest
 from dicom_node.service import housekeeping, operations
 from dicom_node.service.operations import OperationError, UnknownStudy
 from dicom_node.service.patient_facts import get_facts, set_facts
-from inference.facts import ClinicalFacts, LabValue
+from inference.domain.facts import ClinicalFacts, LabValue
 from storage.tables import State
 from tests.support.network import series
 

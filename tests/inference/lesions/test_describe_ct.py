@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from inference.facts import ClinicalFacts
+from inference.detection.size import measure
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Change, Feature, LesionType, Presence
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
 from inference.lesions.describe import describe
-from inference.lesions.lesion import Change, Feature, LesionType, Presence
-from inference.lesions.size import measure
-from inference.phases.protocol import Phase
-from inference.structures import Structure
 from tests.support.nodules import AT_RISK, CT, DISTANCE_MM, GRID, X, Y, ct, layered, observed, seen
 
 HCC = ct(48, 120, 95, 75)

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from inference.facts import ClinicalFacts
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Feature, LesionType, Presence
+from inference.domain.protocol import Agent
 from inference.lesions.describe import describe
-from inference.lesions.lesion import Feature, LesionType, Presence
-from inference.phases.protocol import Agent
 from tests.support.nodules import AT_RISK, layered, mr, observed, seen
 
 HYPERVASCULAR = {"precontrast": 190, "arterial": 380, "portal": 380}

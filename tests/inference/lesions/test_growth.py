@@ -1,6 +1,6 @@
 import pytest
 
-from inference.lesions.lesion import Change, Feature
+from inference.domain.lesion import Change, Feature
 from inference.lesions.signs.growth import growth
 
 

@@ -3,11 +3,11 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from inference.aligned import Organs
-from inference.grid import Grid
+from inference.domain.organs import Organs
+from inference.domain.study import Study
+from inference.imaging.grid import Grid
 from inference.phases.identify import identify
 from inference.phases.scope import is_no_trunk, stated_region, still_on_scanner
-from inference.study import Study
 from tests.support.protocols import NOON, volume
 
 

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from inference.facts import ClinicalFacts
-from inference.findings import LesionSearch, VanishedLesion
+from inference.detection.size import measure
+from inference.domain.facts import ClinicalFacts
+from inference.domain.findings import LesionSearch, VanishedLesion
+from inference.domain.lesion import Feature, Lesion
+from inference.domain.study import Modality, Patient
 from inference.lesions.describe import describe
-from inference.lesions.lesion import Feature, Lesion
-from inference.lesions.size import measure
 from inference.priors import compare, write_record
 from inference.priors.matching import Ball, match
-from inference.study import Modality, Patient
-from inference.training.simulation.kinds import Kind, draw_design
+from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_body
 from inference.training.simulation.protocols import THREE_PHASE
 from inference.training.simulation.study import simulate
@@ -33,7 +33,7 @@ def scan():
 
     def run(sizes_mm, centres_mm=None):
         rng = np.random.default_rng(2)
-        designs = [draw_design(rng, Kind.HCC_WITHOUT_WASHOUT, size_mm, 1.0) for size_mm in sizes_mm]
+        designs = [draw_design(rng, LesionKind.HCC_WITHOUT_WASHOUT, size_mm, 1.0) for size_mm in sizes_mm]
         return simulate(body, exam, THREE_PHASE, designs, rng, centres_mm=centres_mm)
 
     places = [lesion.centre_mm for lesion in run([32] * 4).lesions]

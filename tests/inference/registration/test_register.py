@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from inference.aligned import Organs
-from inference.grid import Grid
-from inference.phases.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.domain.organs import Organs
+from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.domain.structures import Structure
+from inference.domain.study import Acquisition, Modality, Volume
+from inference.imaging.grid import Grid
+from inference.imaging.resampling import resample
 from inference.registration import align, register
 from inference.registration.warping import inverse, warp
-from inference.resampling import resample
-from inference.structures import Structure
-from inference.study import Acquisition, Modality, Volume
 from tests.support.breathing import breath, ct_pair, deformed, errors_mm, liver_points, misdrawn
 
 GRID = Grid((48, 80, 90), (4.0, 2.0, 2.0), (-90.0, -80.0, -96.0))

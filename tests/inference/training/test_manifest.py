@@ -1,7 +1,7 @@
 import pytest
 
-from inference.tables import TableError
 from inference.training.manifest import FOLDS, Split, fold, read_manifest
+from inference.training.tables import TableError
 
 
 def read(tmp_path, *lines):

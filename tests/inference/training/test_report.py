@@ -1,13 +1,13 @@
 import math
 
 from inference.training.metrics import Estimate
-from inference.training.report import Report, draw_calibration, draw_precision_recall, draw_roc, panels
+from inference.training.report import EvaluationReport, draw_calibration, draw_precision_recall, draw_roc, panels
 
 AWKWARD = '<script>"$\\oops_{$'
 
 
 def test_texts_stay_text_and_the_page_needs_nothing_else(tmp_path):
-    report = Report(AWKWARD)
+    report = EvaluationReport(AWKWARD)
     for add in (report.heading, report.text, report.notice):
         add(AWKWARD)
     report.table([AWKWARD, "b", "c", "d"], [[0.123, math.nan, 7, Estimate(0.5, 0.25, 0.75)]], AWKWARD)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from inference.lesions.classifiers.ct.crops import PHASES, Crops, crops_of
-from inference.lesions.classifiers.familiarity import Familiarity, read_familiarities
+from inference.lesions.classifiers.distribution import TrainingDistribution, read_familiarities
 from inference.lesions.classifiers.target import Target
 from inference.models.bundle import load_bundle
 from inference.models.device import best_device
@@ -20,7 +20,7 @@ LESIONS_AT_ONCE = 16
 class CtClassifier:
     network: torch.nn.Module
     temperature: float
-    familiarities: Mapping[str, Familiarity]
+    familiarities: Mapping[str, TrainingDistribution]
     """For each phase that it learnt. Any other is treated as absent."""
 
     @classmethod

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch.nn.functional import interpolate, pad
 
-from inference.grid import Box, Grid
+from inference.domain.protocol import Phase
+from inference.imaging.grid import Box, Grid
 from inference.lesions.classifiers.target import Target
-from inference.phases.protocol import Phase
 
 PHASES = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED)
 SIDE_PIXELS = 128

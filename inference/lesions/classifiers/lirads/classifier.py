@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import torch
 
+from inference.domain.lesion import Feature
+from inference.domain.protocol import Phase
 from inference.lesions.classifiers.lirads.cubes import MARGIN_MM, PHASES, Neighbourhood, neighbourhood_of
 from inference.lesions.classifiers.lirads.diameter import principal_diameter_mm
 from inference.lesions.classifiers.target import Target
-from inference.lesions.lesion import Feature
 from inference.models.bundle import load_bundle
 from inference.models.device import best_device
 from inference.models.library import Model
-from inference.phases.protocol import Phase
-from inference.scope import OutOfScopeError
+from inference.models.scope import OutOfScopeError
 
 NETWORK_OF = {Feature.NONRIM_APHE: "aphe", Feature.NONPERIPHERAL_WASHOUT: "washout", Feature.CAPSULE: "capsule"}
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch.nn.functional import adaptive_avg_pool3d, affine_grid, grid_sample
 
+from inference.domain.protocol import Phase
 from inference.lesions.classifiers.target import Target
-from inference.phases.protocol import Phase
 
 PHASES = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.TRANSITIONAL)
 MARGIN_MM = 5.0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from inference.segmentation.organs import largest_part
+from inference.imaging.masks import largest_part
 
 STEP_VOXELS = 0.1
 

@@ -10,8 +10,8 @@ from monai.networks.blocks import Convolution, ResidualUnit
 from torch import nn
 from torch.nn.functional import interpolate, max_pool3d
 
+from inference.domain.protocol import Phase
 from inference.lesions.classifiers.lirads.cubes import PHASES
-from inference.phases.protocol import Phase
 
 CATEGORIES = ("LR-3", "LR-4", "LR-5")
 LEVELS = 3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inference.lesions.classifiers.familiarity import Familiarity, read_familiarities
+from inference.lesions.classifiers.distribution import TrainingDistribution, read_familiarities
 from inference.lesions.classifiers.mr.features import features_of
 from inference.lesions.classifiers.mr.forest import Forest
 from inference.lesions.classifiers.target import Target
@@ -15,7 +15,7 @@ from inference.models.library import Model
 @dataclass(frozen=True, eq=False)
 class MrClassifier:
     forest: Forest
-    familiarity: Familiarity
+    familiarity: TrainingDistribution
 
     @classmethod
     def load(cls, model: Model) -> "MrClassifier":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inference.facts import ClinicalFacts
+from inference.domain.facts import ClinicalFacts
 from inference.lesions.classifiers.mr import curves, texture
 from inference.lesions.classifiers.mr.section import Section, section_of
 from inference.lesions.classifiers.target import Target

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from inference.aligned import AlignedVolume
-from inference.grid import Box
+from inference.domain.aligned import AlignedVolume
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.imaging.grid import Box
 from inference.lesions.classifiers.target import Target
-from inference.phases.protocol import Phase
-from inference.scope import OutOfScopeError
-from inference.structures import Structure
+from inference.models.scope import OutOfScopeError
 
 PIXEL_MM = 1.543
 """The paper's. Texture is measured between neighbouring pixels, so every scanner's are brought to this size."""

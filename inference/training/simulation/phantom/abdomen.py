@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from inference.structures import Structure
+from inference.domain.structures import Structure
 from inference.training.simulation import body
 from inference.training.simulation.body import AIR, FAT, FLUID, VISCERA
 from inference.training.simulation.fields import tube, within
-from inference.training.simulation.phantom.canvas import Canvas
+from inference.training.simulation.phantom.canvas import TissueCanvas
 from inference.training.simulation.tissues import AORTA, LIVER, Tissue
 
 Course = Sequence[tuple[float, ...]]
@@ -39,7 +39,7 @@ TWIGS = 55
 BOWEL_LOOPS = 26
 
 
-def paint_abdomen(canvas: Canvas, cavity: np.ndarray) -> None:
+def paint_abdomen(canvas: TissueCanvas, cavity: np.ndarray) -> None:
     """`cavity` is the depth within the abdomen."""
     _paint_liver(canvas, cavity)
     _paint_stomach(canvas, cavity)
@@ -60,7 +60,7 @@ def paint_abdomen(canvas: Canvas, cavity: np.ndarray) -> None:
     _paint_bowel(canvas, cavity)
 
 
-def _paint_liver(canvas: Canvas, cavity: np.ndarray) -> None:
+def _paint_liver(canvas: TissueCanvas, cavity: np.ndarray) -> None:
     """Three merged lobes, moulded by the diaphragm and the wall, less the porta hepatis and the fissure."""
     box, axes = within(canvas.axes, (-125, -100, -145), (95, 100, 105))
     lobes = (
@@ -79,7 +79,7 @@ def _paint_liver(canvas: Canvas, cavity: np.ndarray) -> None:
         canvas.paint(box, (depth > 0) & canvas.holds(LIVER, box), FAT)
 
 
-def _paint_stomach(canvas: Canvas, cavity: np.ndarray) -> None:
+def _paint_stomach(canvas: TissueCanvas, cavity: np.ndarray) -> None:
     box, depth = canvas.blob(canvas.vary((4, -14, 62), (56, 36, 34), lean=(0.5, 0.1)), 2)
     free = canvas.holds(FAT, box) & (cavity[box] > 2)
     canvas.paint(box, free & (depth > 0), VISCERA)
@@ -87,14 +87,14 @@ def _paint_stomach(canvas: Canvas, cavity: np.ndarray) -> None:
     canvas.paint(box, free & (depth > 4) & (canvas.axes[1][box[1], None] < canvas.rng.uniform(-52, -34)), AIR)
 
 
-def _paint_spleen(canvas: Canvas, cavity: np.ndarray) -> None:
+def _paint_spleen(canvas: TissueCanvas, cavity: np.ndarray) -> None:
     box, depth = canvas.blob(canvas.vary((2, 52, 100), (54, 27, 54), turn=-0.85, lean=(0.0, -0.18)), 1.5)
     inside = (depth > 0) & (cavity[box] > 1) & canvas.holds(FAT, box)
     canvas.paint(box, inside, body.SPLEEN, Structure.SPLEEN)
     canvas.paint(box, inside & (canvas.waves(15, box) > 0.3), SLOW_SPLEEN, Structure.SPLEEN)
 
 
-def _paint_kidney(canvas: Canvas, side: int, height_mm: float) -> None:
+def _paint_kidney(canvas: TissueCanvas, side: int, height_mm: float) -> None:
     shape = canvas.vary((height_mm, 44, 64 * side), (54, 23, 29), turn=0.7 * side, lean=(0.2, -0.14 * side))
     box, depth = canvas.blob(shape, 0.7)
     canvas.paint(box, (depth > -4) & (canvas.structures[box] > 0), FAT)
@@ -106,19 +106,19 @@ def _paint_kidney(canvas: Canvas, side: int, height_mm: float) -> None:
     _paint_in_fat(canvas, ((*hilum, 3.5), (height_mm + 4, -8, 24 * side, 4), (height_mm + 8, -6, -20, 4)), body.KIDNEY)
 
 
-def _paint_vessel(canvas: Canvas, course: Course, tissue: Tissue, structure: Structure) -> None:
+def _paint_vessel(canvas: TissueCanvas, course: Course, tissue: Tissue, structure: Structure) -> None:
     for start, end in pairwise(course):
         box, depth = tube(canvas.axes, start[:3], end[:3], (start[3], end[3]))
         canvas.paint(box, depth > 0, tissue, structure)
 
 
-def _paint_in_fat(canvas: Canvas, course: Course, tissue: Tissue) -> None:
+def _paint_in_fat(canvas: TissueCanvas, course: Course, tissue: Tissue) -> None:
     for start, end in pairwise(course):
         box, depth = tube(canvas.axes, start[:3], end[:3], (start[3], end[3]))
         canvas.paint(box, (depth > 0) & canvas.holds(FAT, box), tissue)
 
 
-def _paint_tree(canvas: Canvas, branches: Sequence[Course], tissue: Tissue) -> None:
+def _paint_tree(canvas: TissueCanvas, branches: Sequence[Course], tissue: Tissue) -> None:
     """The named branches, and twigs that grow from the nearest vessel towards random points of the liver."""
     rng = canvas.rng
     segments = [(np.array(start), np.array(end)) for branch in branches for start, end in pairwise(branch)]
@@ -134,7 +134,7 @@ def _paint_tree(canvas: Canvas, branches: Sequence[Course], tissue: Tissue) -> N
         canvas.paint(box, (depth > 0) & (canvas.structures[box] == Structure.LIVER), tissue, Structure.LIVER)
 
 
-def _paint_bowel(canvas: Canvas, cavity: np.ndarray) -> None:
+def _paint_bowel(canvas: TissueCanvas, cavity: np.ndarray) -> None:
     rng = canvas.rng
     for _ in range(BOWEL_LOOPS):
         start = rng.uniform((-135, -78, -85), (-55, -15, 115))

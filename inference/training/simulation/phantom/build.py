@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.phases.protocol import Agent
-from inference.study import Modality
+from inference.domain.protocol import Agent
+from inference.domain.study import Modality
+from inference.imaging.grid import Grid
 from inference.training.simulation.body import STEPS, Body
-from inference.training.simulation.kinds import Kind, draw_design
-from inference.training.simulation.parenchyma import TILE, Parenchyma
+from inference.training.simulation.kinds import LesionKind, draw_design
+from inference.training.simulation.parenchyma import TILE, LiverTexture
 from inference.training.simulation.phantom.abdomen import paint_abdomen
-from inference.training.simulation.phantom.canvas import Canvas
+from inference.training.simulation.phantom.canvas import TissueCanvas
 from inference.training.simulation.phantom.trunk import paint_trunk
 from inference.training.simulation.protocols import FOUR_PHASE, GADOXETATE_FIVE_PHASE
 from inference.training.simulation.study import Simulation, simulate
@@ -24,17 +24,17 @@ FINE_MM: Spacing = (2.5, 1.25, 1.25)
 COARSE_MM: Spacing = (5.0, 2.5, 2.5)
 EXTENT_MM = (240.0, 290.0, 380.0)
 FIRST_SLICE_MM = -125.0
-USUAL_LESIONS = ((Kind.HCC_WITH_CAPSULE, 38.0), (Kind.HAEMANGIOMA, 30.0), (Kind.CYST, 20.0))
+USUAL_LESIONS = ((LesionKind.HCC_WITH_CAPSULE, 38.0), (LesionKind.HAEMANGIOMA, 30.0), (LesionKind.CYST, 20.0))
 NOISE_TILES = 2000
 
 
 def phantom_body(rng: np.random.Generator, spacing_mm: Spacing = FINE_MM) -> Body:
     slices, rows, columns = (round(extent / step) for extent, step in zip(EXTENT_MM, spacing_mm, strict=True))
     grid = Grid((slices, rows, columns), spacing_mm, (-EXTENT_MM[2] / 2, 4 - EXTENT_MM[1] / 2, FIRST_SLICE_MM))
-    canvas = Canvas(grid, rng.uniform(0.92, 1.0) * rng.uniform(0.95, 1.04, 3), rng)
+    canvas = TissueCanvas(grid, rng.uniform(0.92, 1.0) * rng.uniform(0.95, 1.04, 3), rng)
     paint_abdomen(canvas, paint_trunk(canvas))
     white = rng.standard_normal((NOISE_TILES, *TILE), dtype=np.float32)
-    grain = Parenchyma(0.0, ndimage.gaussian_filter(white, (0, 0, 0.5, 0.5), mode="wrap"))
+    grain = LiverTexture(0.0, ndimage.gaussian_filter(white, (0, 0, 0.5, 0.5), mode="wrap"))
     return Body(grid, canvas.structures, tuple(canvas.tissues), canvas.index.astype(np.uint16) * STEPS, grain)
 
 
@@ -44,7 +44,7 @@ def phantom_study(
     *,
     moments: Sequence[Moment] | None = None,
     agent: Agent = Agent.GADOXETATE,
-    lesions: Sequence[tuple[Kind, float]] = USUAL_LESIONS,
+    lesions: Sequence[tuple[LesionKind, float]] = USUAL_LESIONS,
     spacing_mm: Spacing = FINE_MM,
     breathing_mm: float = 0.0,
 ) -> Simulation:

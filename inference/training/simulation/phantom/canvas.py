@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from inference.grid import Box, Grid
-from inference.structures import Structure
+from inference.domain.structures import Structure
+from inference.imaging.grid import Box, Grid
 from inference.training.simulation.body import AIR
 from inference.training.simulation.fields import Axes, Ellipsoid, Waves, seed, within
 from inference.training.simulation.tissues import Tissue
@@ -12,7 +12,7 @@ from inference.training.simulation.tissues import Tissue
 EVERYWHERE: Box = (slice(None), slice(None), slice(None))
 
 
-class Canvas:
+class TissueCanvas:
     def __init__(self, grid: Grid, stretch: np.ndarray, rng: np.random.Generator) -> None:
         sides = zip(grid.shape, grid.spacing_mm, grid.origin_mm[::-1], stretch, strict=True)
         z, y, x = (((np.arange(size) * step + start) / by).astype(np.float32) for size, step, start, by in sides)

@@ -6,7 +6,7 @@ import numpy as np
 
 from inference.training.simulation.body import BONE, FAT, FLUID, LUNG, MARROW, MUSCLE, VISCERA
 from inference.training.simulation.fields import within
-from inference.training.simulation.phantom.canvas import EVERYWHERE, Canvas
+from inference.training.simulation.phantom.canvas import EVERYWHERE, TissueCanvas
 from inference.training.simulation.tissues import AORTA, Tissue
 
 DISC = Tissue(85, t1=0.6, t2=2.0, dwi=0.7, adc=1600)
@@ -16,7 +16,7 @@ VERTEBRA_Y_MM = 38.0
 VERTEBRA_MM, RIB_MM = 31.0, 30.0
 
 
-def paint_trunk(canvas: Canvas) -> np.ndarray:
+def paint_trunk(canvas: TissueCanvas) -> np.ndarray:
     """Returns the depth within the abdominal cavity, which is left full of fat."""
     _, y, x = canvas.axes
     y, x = y[:, None], x[None]
@@ -31,7 +31,7 @@ def paint_trunk(canvas: Canvas) -> np.ndarray:
     return _paint_chest(canvas, cavity)
 
 
-def _paint_wall(canvas: Canvas, inside_wall: np.ndarray) -> None:
+def _paint_wall(canvas: TissueCanvas, inside_wall: np.ndarray) -> None:
     z, y, x = np.ix_(*canvas.axes)
     rng = canvas.rng
     back = np.exp(-(((np.abs(x) - 32) / 34) ** 2)) * (y > 0)
@@ -51,7 +51,7 @@ def _paint_wall(canvas: Canvas, inside_wall: np.ndarray) -> None:
     canvas.paint(EVERYWHERE, section < 0.25, MARROW)
 
 
-def _paint_spine(canvas: Canvas) -> None:
+def _paint_spine(canvas: TissueCanvas) -> None:
     box, axes = within(canvas.axes, (-np.inf, 10, -40), (np.inf, 105, 40))
     z, y, x = np.ix_(*axes)
     height = (z + canvas.rng.uniform(0, VERTEBRA_MM)) % VERTEBRA_MM / VERTEBRA_MM
@@ -65,7 +65,7 @@ def _paint_spine(canvas: Canvas) -> None:
     canvas.paint(box, canal < 4, MUSCLE)
 
 
-def _paint_chest(canvas: Canvas, cavity: np.ndarray) -> np.ndarray:
+def _paint_chest(canvas: TissueCanvas, cavity: np.ndarray) -> np.ndarray:
     z, y, x = np.ix_(*canvas.axes)
     right, left = canvas.rng.uniform((72, 56), (84, 68)).tolist()
     domes = [

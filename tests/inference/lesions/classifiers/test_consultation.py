@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import pytest
 
-from dicom_node.job import ResultKind
+from dicom_node.results.kinds import ResultKind
 from dicom_node.results.writer import write_results
-from inference.facts import ClinicalFacts
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import LesionType
+from inference.domain.protocol import Agent, Phase
+from inference.domain.study import Modality
 from inference.lesions.classifiers import consult, loading
-from inference.lesions.lesion import LesionType
 from inference.models.card import ModelError, read_card, write_card
 from inference.models.library import SHIPPED, Library
-from inference.phases.protocol import Agent, Phase
-from inference.study import Modality
-from inference.training.simulation.kinds import Kind
+from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import phantom_study
 from inference.training.simulation.protocols import FOUR_PHASE
 from inference.training.simulation.tissues import Moment
@@ -25,7 +25,7 @@ from tests.support.classifiers import ON_PATIENTS, UNKNOWN, described
 
 SEED = 3  # a phantom whose lesions the CT model finds familiar: it abstains on about half
 SPACING_MM = (5.0, 1.5, 1.5)
-LESIONS = ((Kind.HCC_WITH_CAPSULE, 38), (Kind.HAEMANGIOMA, 30), (Kind.CYST, 20))
+LESIONS = ((LesionKind.HCC_WITH_CAPSULE, 38), (LesionKind.HAEMANGIOMA, 30), (LesionKind.CYST, 20))
 TYPES = (LesionType.HCC, LesionType.HAEMANGIOMA, LesionType.CYST)
 
 

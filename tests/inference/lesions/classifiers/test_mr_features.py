@@ -5,14 +5,14 @@ from math import exp, log2, sqrt
 import numpy as np
 import pytest
 
-from inference.facts import ClinicalFacts
-from inference.grid import Grid
+from inference.domain.facts import ClinicalFacts
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.imaging.grid import Grid
 from inference.lesions.classifiers.mr import curves, texture
 from inference.lesions.classifiers.mr.features import features_of
 from inference.lesions.classifiers.mr.section import PIXEL_MM, section_of
-from inference.phases.protocol import Phase
-from inference.scope import OutOfScopeError
-from inference.structures import Structure
+from inference.models.scope import OutOfScopeError
 from tests.support.classifiers import target_in
 
 SECONDS = np.array([0.0, 30, 70, 180])

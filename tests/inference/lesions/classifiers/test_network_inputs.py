@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from inference.grid import Grid
+from inference.domain.protocol import Phase
+from inference.imaging.grid import Grid
 from inference.lesions.classifiers.ct.crops import crops_of
 from inference.lesions.classifiers.ct.network import MultiphaseDenseNetwork
 from inference.lesions.classifiers.lirads import cubes
 from inference.lesions.classifiers.lirads.diameter import principal_diameter_mm
 from inference.lesions.classifiers.lirads.networks import GradingNetworks, either
-from inference.phases.protocol import Phase
 from tests.support.classifiers import ball, target_in
 
 

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inference.facts import ClinicalFacts
+from inference.domain.card import Card, Scope
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Caliper, Feature, Grade, Lesion, LesionType, Observation, Size, Verdict
 from inference.lesions.classifiers.verdicts import check_grade, check_type, weigh_features, weigh_type
-from inference.lesions.lesion import Caliper, Feature, Grade, Lesion, LesionType, Observation, Size, Verdict
-from inference.lirads.category import categorise
-from inference.models.card import Card, Scope
-from inference.scope import OutOfScopeError
+from inference.lesions.lirads.category import categorise
+from inference.models.scope import OutOfScopeError
 from tests.support.classifiers import ON_PATIENTS
 
 CLASSES = ("hcc", "metastasis", "benign", "abscess")

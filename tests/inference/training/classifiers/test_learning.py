@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from dicom_node.cohort import reader
-from inference.facts import ClinicalFacts
+from dicom_node.reading.cohort import reader
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Grade
+from inference.domain.study import Modality
 from inference.lesions.classifiers import consult
-from inference.lesions.lesion import Grade
 from inference.models.card import read_card, write_card
 from inference.models.library import Library
-from inference.study import Modality
 from inference.training import metrics
 from inference.training.classifiers import runs
 from inference.training.classifiers.cohort import read_cohort
@@ -22,7 +22,7 @@ from inference.training.classifiers.settings import CtSettings, LiradsSettings, 
 from inference.training.classifiers.systems import CT, LIRADS, MR, SYSTEMS
 from inference.training.manifest import Split, read_manifest
 from inference.training.progress import Tracker
-from inference.training.simulation.kinds import Kind
+from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import phantom_body, phantom_study
 from tests.support.classifiers import ON_PATIENTS, QUIET, described
 
@@ -117,7 +117,7 @@ def test_an_installed_lirads_model_speaks_once_it_is_validated(cohort_of, tmp_pa
     assert "phase-specific" in (tmp_path / "report.html").read_text(encoding="utf-8")
     write_card(folder, model.card.model_copy(update={"validation": ON_PATIENTS}))
 
-    study = phantom_study(0, Modality.MR, lesions=[(Kind.HCC, 22)], spacing_mm=SPACING_MM)
+    study = phantom_study(0, Modality.MR, lesions=[(LesionKind.HCC, 22)], spacing_mm=SPACING_MM)
     lesions = described(study, grade=Grade("LR-5", False, ()))
     (lesion,), cards = consult(lesions, study.aligned, study.anatomy, ClinicalFacts(hcc_risk=True), Library(tmp_path))
     assert [card.name for card in cards] == [opinion.model for opinion in lesion.opinions] == [LIRADS.name, MR.name]

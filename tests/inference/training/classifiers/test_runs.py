@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
+from inference.domain.study import Patient
 from inference.lesions.classifiers.mr.forest import Forest
 from inference.models.card import ModelError, read_card
 from inference.models.library import SHIPPED, Model
-from inference.study import Patient
-from inference.tables import Row, TableError
 from inference.training import metrics
 from inference.training.classifiers import mr_evaluation, runs
-from inference.training.classifiers.cohort import Cohort, CohortError, Entry
+from inference.training.classifiers.cohort import CohortError, LesionCohort, LesionEntry
 from inference.training.classifiers.fitting import fit_familiarity
 from inference.training.classifiers.mr_training import Table, as_forest
 from inference.training.classifiers.settings import MrSettings
 from inference.training.classifiers.systems import CT, MR
 from inference.training.manifest import Case, Split
+from inference.training.tables import Row, TableError
 from tests.support.classifiers import QUIET
 
 SETTINGS = MrSettings(trees=10)
@@ -38,8 +38,10 @@ def cohort(prefix, patients=12, signal=6.0, simulated=False):
         features = {"TIC: x": signal * (number % 2) + rng.normal(), "T2: x": rng.normal(), "risk factors: x": 0.0}
         case = Case(f"<i>{number}", f"{prefix}{number // 4}", Split.TRAIN, Row(Path("site.csv"), number, {}))
         patient = Patient(age_years=60, sex="F")
-        entries.append(Entry(case, features, CLASSES[number % 2], 10 + number, patient, simulated, case.patient[::-1]))
-    return Cohort(Path("site.csv"), entries)
+        entries.append(
+            LesionEntry(case, features, CLASSES[number % 2], 10 + number, patient, simulated, case.patient[::-1])
+        )
+    return LesionCohort(Path("site.csv"), entries)
 
 
 @pytest.fixture
@@ -127,7 +129,7 @@ def test_refusals(model, tmp_path):
     with pytest.raises(CohortError, match="at least 5 patients, and has 4"):
         runs.train_on(MR, cohort("t", patients=4), tmp_path / "few", SETTINGS, QUIET)
     with pytest.raises(CohortError, match="two classes"):
-        runs.train_on(MR, Cohort(Path(), cohort("t").entries[::2]), tmp_path / "cysts", SETTINGS, QUIET)
+        runs.train_on(MR, LesionCohort(Path(), cohort("t").entries[::2]), tmp_path / "cysts", SETTINGS, QUIET)
 
 
 def test_stored_trees_answer_as_scikit_learns_do_even_with_a_class_missing(tmp_path):

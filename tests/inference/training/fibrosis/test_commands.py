@@ -9,13 +9,13 @@ from typer.testing import CliRunner
 
 from dicom_node.cli import application
 from dicom_node.results.writer import write_results
-from inference.fibrosis import radiomics
-from inference.fibrosis.assess import assess
-from inference.fibrosis.features import dynamic_features
-from inference.fibrosis.model import CLASSIFIERS_FILE
+from inference.domain.protocol import Agent
+from inference.liver.assess import assess
+from inference.liver.fibrosis import radiomics
+from inference.liver.fibrosis.features import dynamic_features
+from inference.liver.fibrosis.model import CLASSIFIERS_FILE
 from inference.models.card import read_card
 from inference.models.library import Library, seal
-from inference.phases.protocol import Agent
 from inference.training import metrics
 from inference.training.fibrosis import cohort
 from tests.support.analysed import Scan, balls, findings_for, save_and_read

@@ -1,9 +1,9 @@
 import numpy as np
 import torch
 
-from inference.phases.protocol import Phase
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
 from inference.training.segmentation.painter import Painter, slice_blur
 from inference.training.segmentation.recipes import RECIPES
 

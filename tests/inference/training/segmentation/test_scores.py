@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from inference.grid import Grid
+from inference.imaging.grid import Grid
 from inference.training.segmentation import scores
 
 GRID = Grid((4, 30, 30), (2.0, 1.0, 1.0))

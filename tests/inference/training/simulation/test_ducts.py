@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from inference.phases.protocol import Phase
-from inference.structures import Structure
-from inference.study import Modality
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
 from inference.training.simulation.ducts import insert_ducts
-from inference.training.simulation.kinds import Kind, draw_design
+from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.patch import insert_lesion
 
 SPACING_MM = (2.5, 1.25, 1.25)
@@ -54,6 +54,6 @@ def test_without_liver_there_are_no_ducts():
 
 def test_a_lesion_can_sit_at_the_confluence():
     (_, ducts), rng = insert(10), np.random.default_rng(0)
-    design = draw_design(rng, Kind.CYST, 20)
+    design = draw_design(rng, LesionKind.CYST, 20)
     cyst = insert_lesion(ducts.image, ALL_LIVER, SPACING_MM, Modality.CT, Phase.PORTAL, rng, design, ducts.confluence)
     assert ndimage.center_of_mass(cyst.mask) == pytest.approx(ducts.confluence, abs=1.5)

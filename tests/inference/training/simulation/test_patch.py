@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from inference.grid import Grid
-from inference.lesions.size import measure
-from inference.phases.protocol import Phase
-from inference.structures import Structure
-from inference.study import Modality
-from inference.training.simulation.kinds import Kind, draw_design
+from inference.detection.size import measure
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.grid import Grid
+from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.patch import insert_lesion
 from inference.training.simulation.placement import place, push_aside
 
@@ -39,13 +39,13 @@ def neighbour_correlation(image, mask):
 
 @pytest.mark.parametrize("liver_hu", [100, 120, 145])
 def test_a_cyst_is_water_whatever_the_liver(liver_hu):
-    cyst = insert(liver_patch(liver_hu), Kind.CYST, 40)
+    cyst = insert(liver_patch(liver_hu), LesionKind.CYST, 40)
     assert -3 < cyst.image[interior(cyst.mask)].mean() < 17
 
 
 def test_a_lesion_has_the_noise_of_the_scan():
     image = liver_patch()
-    cyst = insert(image, Kind.CYST, 50)
+    cyst = insert(image, LesionKind.CYST, 50)
     inside = interior(cyst.mask)
     assert cyst.image[inside].std() == pytest.approx(10, rel=0.12)
     assert neighbour_correlation(cyst.image, inside) == pytest.approx(neighbour_correlation(image, ALL_LIVER), abs=0.12)
@@ -54,13 +54,13 @@ def test_a_lesion_has_the_noise_of_the_scan():
 def test_vessels_do_not_show_through():
     image = liver_patch(noise=4)
     image[:, ::24] += 70
-    cyst = insert(image, Kind.CYST, 70)
+    cyst = insert(image, LesionKind.CYST, 70)
     assert np.ptp(cyst.image[interior(cyst.mask)]) < 35
 
 
 def test_an_hcc_without_washout_shows_in_the_arterial_phase_only():
-    arterial = insert(liver_patch(70), Kind.HCC_WITHOUT_WASHOUT, 20, Phase.ARTERIAL)
-    portal = insert(liver_patch(110, noise=15), Kind.HCC_WITHOUT_WASHOUT, 20, Phase.PORTAL)
+    arterial = insert(liver_patch(70), LesionKind.HCC_WITHOUT_WASHOUT, 20, Phase.ARTERIAL)
+    portal = insert(liver_patch(110, noise=15), LesionKind.HCC_WITHOUT_WASHOUT, 20, Phase.PORTAL)
     assert arterial.visible and arterial.image[arterial.mask].mean() > 85
     assert not portal.visible
 
@@ -68,11 +68,11 @@ def test_an_hcc_without_washout_shows_in_the_arterial_phase_only():
 @pytest.mark.parametrize(
     ("kind", "phase", "low", "high"),
     [
-        (Kind.CYST, Phase.T2, 4, 7),
-        (Kind.CYST, Phase.ADC, 2, 3),
-        (Kind.HYPOVASCULAR_METASTASIS, Phase.DWI, 1.3, 3.5),
-        (Kind.HYPOVASCULAR_METASTASIS, Phase.HEPATOBILIARY, 0.2, 0.6),
-        (Kind.FNH, Phase.HEPATOBILIARY, 0.9, 1.3),
+        (LesionKind.CYST, Phase.T2, 4, 7),
+        (LesionKind.CYST, Phase.ADC, 2, 3),
+        (LesionKind.HYPOVASCULAR_METASTASIS, Phase.DWI, 1.3, 3.5),
+        (LesionKind.HYPOVASCULAR_METASTASIS, Phase.HEPATOBILIARY, 0.2, 0.6),
+        (LesionKind.FNH, Phase.HEPATOBILIARY, 0.9, 1.3),
     ],
 )
 def test_mr_signal_is_in_proportion_to_the_liver(kind, phase, low, high):
@@ -80,7 +80,7 @@ def test_mr_signal_is_in_proportion_to_the_liver(kind, phase, low, high):
     assert low < np.median(lesion.image[interior(lesion.mask)]) / 400 < high
 
 
-@given(st.sampled_from(Kind), st.floats(5, 150), st.integers(0, 1000))
+@given(st.sampled_from(LesionKind), st.floats(5, 150), st.integers(0, 1000))
 def test_a_lesion_stays_in_the_liver_and_leaves_the_input_alone(kind, diameter_mm, seed):
     labels = np.zeros(SHAPE, np.uint8)
     labels[:, :, :60] = Structure.LIVER
@@ -97,10 +97,10 @@ def test_a_lesion_stays_in_the_liver_and_leaves_the_input_alone(kind, diameter_m
 def test_too_little_liver_gives_nothing(rows):
     liver = np.zeros(SHAPE, bool)
     liver[:, :rows] = True
-    assert insert(liver_patch(), Kind.CYST, 20, labels=liver) is None
+    assert insert(liver_patch(), LesionKind.CYST, 20, labels=liver) is None
 
 
-@given(st.sampled_from(Kind), st.floats(12, 70), st.integers(0, 1000))
+@given(st.sampled_from(LesionKind), st.floats(12, 70), st.integers(0, 1000))
 def test_the_long_axis_is_near_the_designed_diameter(kind, diameter_mm, seed):
     grid = Grid((40, 96, 96), SPACING_MM)
     design = draw_design(np.random.default_rng(seed), kind, diameter_mm)
@@ -112,7 +112,7 @@ def test_the_long_axis_is_near_the_designed_diameter(kind, diameter_mm, seed):
 def test_a_mass_makes_the_capsule_bulge():
     labels = np.zeros(SHAPE, np.uint8)
     labels[:, :, :60] = Structure.LIVER
-    design = draw_design(np.random.default_rng(0), Kind.CYST, 80)
+    design = draw_design(np.random.default_rng(0), LesionKind.CYST, 80)
     push_aside(design, np.array([12.0, 48, 32]), Grid(SHAPE, SPACING_MM), labels)
     assert labels[12, 48].sum() > 60
     assert labels[12, 0].sum() == 60
@@ -121,13 +121,13 @@ def test_a_mass_makes_the_capsule_bulge():
 @pytest.mark.parametrize("diameter_mm", [4, 151, float("nan")])
 def test_a_size_out_of_range_is_refused(diameter_mm):
     with pytest.raises(ValueError, match="5 to 150 mm"):
-        draw_design(np.random.default_rng(0), Kind.HCC, diameter_mm)
+        draw_design(np.random.default_rng(0), LesionKind.HCC, diameter_mm)
 
 
 def test_blur_spreads_a_lesion_across_slices_and_lowers_its_contrast():
     def cyst(blur):
         rng, centre = np.random.default_rng(1), np.array([12.0, 48, 48])
-        design = draw_design(rng, Kind.CYST, 12, 1.0)
+        design = draw_design(rng, LesionKind.CYST, 12, 1.0)
         return insert_lesion(
             liver_patch(noise=1), ALL_LIVER, SPACING_MM, Modality.CT, Phase.PORTAL, rng, design, centre, blur
         )

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from inference.phases.protocol import Agent, ArterialTiming, Phase
-from inference.structures import Structure
-from inference.study import Modality
-from inference.training.simulation.kinds import Kind, draw_design
+from inference.domain.protocol import Agent, ArterialTiming, Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_body, phantom_study
 from inference.training.simulation.protocols import FOUR_PHASE, SINGLE_PHASE, UNENHANCED_MR, passes_at
 from inference.training.simulation.real import body_from_scan
 from inference.training.simulation.study import simulate
-from inference.training.simulation.tissues import LIVER, Exam
+from inference.training.simulation.tissues import LIVER, ScanConditions
 
-CT = Exam(Modality.CT, Agent.IODINE, 55)
-MR = Exam(Modality.MR, Agent.EXTRACELLULAR, 0.8)
+CT = ScanConditions(Modality.CT, Agent.IODINE, 55)
+MR = ScanConditions(Modality.MR, Agent.EXTRACELLULAR, 0.8)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_the_seed_decides_the_study():
 
 def test_an_hcc_enhances_and_washes_out_in_the_same_place(body):
     rng = np.random.default_rng(0)
-    simulation = simulate(body, CT, FOUR_PHASE, [draw_design(rng, Kind.HCC, 30, 1.0)], rng)
+    simulation = simulate(body, CT, FOUR_PHASE, [draw_design(rng, LesionKind.HCC, 30, 1.0)], rng)
     anatomy = simulation.anatomy
     liver = levels(simulation, anatomy.liver)
     assert liver == pytest.approx([56, 71, 111, 93], abs=3)
@@ -83,7 +83,7 @@ def test_a_fatty_liver_loses_signal_in_the_opposed_phase(body):
 
 def test_breathing_moves_lesions_by_the_stated_distance(body):
     rng = np.random.default_rng(0)
-    cyst = draw_design(rng, Kind.CYST, 30)
+    cyst = draw_design(rng, LesionKind.CYST, 30)
     simulation = simulate(body, CT, SINGLE_PHASE * 2, [cyst], rng, centres_mm=[(-85, 5, 10)], breathing_mm=8)
     near = ndimage.binary_dilation(simulation.anatomy.lesions, iterations=3)
     still, moved = (
@@ -95,7 +95,7 @@ def test_breathing_moves_lesions_by_the_stated_distance(body):
 
 def test_lesions_lie_apart_and_those_without_room_are_left_out(body):
     rng = np.random.default_rng(0)
-    simulation = simulate(body, CT, SINGLE_PHASE, [draw_design(rng, Kind.CYST, 60) for _ in range(12)], rng)
+    simulation = simulate(body, CT, SINGLE_PHASE, [draw_design(rng, LesionKind.CYST, 60) for _ in range(12)], rng)
     count = len(simulation.lesions)
     assert 1 < count < 12
     assert ndimage.label(simulation.anatomy.lesions)[1] == simulation.anatomy.lesions.max() == count
@@ -104,7 +104,7 @@ def test_lesions_lie_apart_and_those_without_room_are_left_out(body):
 
 def test_a_portal_scan_gives_other_phases_with_its_own_noise_and_without_its_own_lesions(body):
     rng = np.random.default_rng(0)
-    source = simulate(body, CT, SINGLE_PHASE, [draw_design(rng, Kind.CYST, 30)], rng, noise_sd=7)
+    source = simulate(body, CT, SINGLE_PHASE, [draw_design(rng, LesionKind.CYST, 30)], rng, noise_sd=7)
     cyst = source.anatomy.lesions > 0
     labels = np.where(cyst, Structure.LESION, source.anatomy.structures)
     real = body_from_scan(source.study.volumes[0].pixels, labels, body.grid, Modality.CT)

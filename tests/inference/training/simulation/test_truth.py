@@ -3,36 +3,42 @@ from itertools import product
 import numpy as np
 import pytest
 
-from inference.lesions.lesion import Feature, LesionType
-from inference.phases.protocol import Agent, Phase
-from inference.study import Modality
+from inference.domain.lesion import Feature, LesionType
+from inference.domain.protocol import Agent, Phase
+from inference.domain.study import Modality
 from inference.training.simulation.body import PORTAL_VEIN
-from inference.training.simulation.kinds import Kind, draw_design, draw_hcc
+from inference.training.simulation.kinds import LesionKind, draw_design, draw_hcc
 from inference.training.simulation.protocols import GADOXETATE_FIVE_PHASE, passes_at
-from inference.training.simulation.tissues import AORTA, LIVER, Exam, Moment
+from inference.training.simulation.tissues import AORTA, LIVER, Moment, ScanConditions
 from inference.training.simulation.truth import truth_of
 
-CT = Exam(Modality.CT, Agent.IODINE, 55)
-MR = Exam(Modality.MR, Agent.EXTRACELLULAR, 0.8)
-GADOXETATE = Exam(Modality.MR, Agent.GADOXETATE, 0.8)
+CT = ScanConditions(Modality.CT, Agent.IODINE, 55)
+MR = ScanConditions(Modality.MR, Agent.EXTRACELLULAR, 0.8)
+GADOXETATE = ScanConditions(Modality.MR, Agent.GADOXETATE, 0.8)
 APHE, WASHOUT, CAPSULE = Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE
 
 
 @pytest.mark.parametrize(
     ("kind", "exam", "type", "present", "absent"),
     [
-        (Kind.HCC, CT, LesionType.HCC, {APHE, WASHOUT}, {CAPSULE}),
-        (Kind.HCC_WITH_CAPSULE, CT, LesionType.HCC, {APHE, WASHOUT, CAPSULE}, {Feature.RIM_APHE}),
-        (Kind.HCC_WITHOUT_WASHOUT, CT, LesionType.HCC, {APHE}, {WASHOUT, CAPSULE}),
-        (Kind.HYPOVASCULAR_METASTASIS, MR, LesionType.METASTASIS, {Feature.RESTRICTED_DIFFUSION}, {APHE, WASHOUT}),
-        (Kind.HYPERVASCULAR_METASTASIS, CT, LesionType.METASTASIS, {APHE}, {CAPSULE}),
-        (Kind.RIM_METASTASIS, CT, LesionType.METASTASIS, {Feature.RIM_APHE}, {APHE}),
-        (Kind.HAEMANGIOMA, MR, LesionType.HAEMANGIOMA, {Feature.PERIPHERAL_NODULAR_ENHANCEMENT}, {WASHOUT}),
-        (Kind.CYST, CT, LesionType.CYST, {Feature.NO_ENHANCEMENT, Feature.WATER_ATTENUATION}, {WASHOUT}),
-        (Kind.CYST, MR, LesionType.CYST, {Feature.MARKED_T2_HYPERINTENSITY}, {Feature.RESTRICTED_DIFFUSION}),
-        (Kind.FNH, GADOXETATE, LesionType.BENIGN, {APHE}, {WASHOUT, Feature.HEPATOBILIARY_HYPOINTENSITY}),
-        (Kind.ADENOMA, GADOXETATE, LesionType.ADENOMA, {Feature.HEPATOBILIARY_HYPOINTENSITY}, {CAPSULE}),
-        (Kind.ABSCESS, MR, LesionType.ABSCESS, {Feature.RESTRICTED_DIFFUSION}, {Feature.NO_ENHANCEMENT}),
+        (LesionKind.HCC, CT, LesionType.HCC, {APHE, WASHOUT}, {CAPSULE}),
+        (LesionKind.HCC_WITH_CAPSULE, CT, LesionType.HCC, {APHE, WASHOUT, CAPSULE}, {Feature.RIM_APHE}),
+        (LesionKind.HCC_WITHOUT_WASHOUT, CT, LesionType.HCC, {APHE}, {WASHOUT, CAPSULE}),
+        (
+            LesionKind.HYPOVASCULAR_METASTASIS,
+            MR,
+            LesionType.METASTASIS,
+            {Feature.RESTRICTED_DIFFUSION},
+            {APHE, WASHOUT},
+        ),
+        (LesionKind.HYPERVASCULAR_METASTASIS, CT, LesionType.METASTASIS, {APHE}, {CAPSULE}),
+        (LesionKind.RIM_METASTASIS, CT, LesionType.METASTASIS, {Feature.RIM_APHE}, {APHE}),
+        (LesionKind.HAEMANGIOMA, MR, LesionType.HAEMANGIOMA, {Feature.PERIPHERAL_NODULAR_ENHANCEMENT}, {WASHOUT}),
+        (LesionKind.CYST, CT, LesionType.CYST, {Feature.NO_ENHANCEMENT, Feature.WATER_ATTENUATION}, {WASHOUT}),
+        (LesionKind.CYST, MR, LesionType.CYST, {Feature.MARKED_T2_HYPERINTENSITY}, {Feature.RESTRICTED_DIFFUSION}),
+        (LesionKind.FNH, GADOXETATE, LesionType.BENIGN, {APHE}, {WASHOUT, Feature.HEPATOBILIARY_HYPOINTENSITY}),
+        (LesionKind.ADENOMA, GADOXETATE, LesionType.ADENOMA, {Feature.HEPATOBILIARY_HYPOINTENSITY}, {CAPSULE}),
+        (LesionKind.ABSCESS, MR, LesionType.ABSCESS, {Feature.RESTRICTED_DIFFUSION}, {Feature.NO_ENHANCEMENT}),
     ],
 )
 def test_textbook_lesions_have_their_textbook_features(kind, exam, type, present, absent):

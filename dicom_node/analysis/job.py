@@ -1,0 +1,44 @@
+"""What the service or the command line asks of one analysis, and what it gets back. Cheap to import."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from dicom_node.results.kinds import ResultFile, Status
+from inference.domain.facts import ClinicalFacts
+
+
+class Analysis(StrEnum):
+    """The optional parts. The liver and spleen are always outlined."""
+
+    LESIONS = "lesions"
+    LIVER = "liver"
+
+
+@dataclass(frozen=True)
+class Job:
+    files: tuple[Path, ...]
+    out: Path
+    facts: ClinicalFacts = ClinicalFacts()
+    """Recorded facts. They overrule the diagnoses in the headers."""
+    analyses: frozenset[Analysis] = frozenset(Analysis)
+    models_dir: Path | None = None
+    phase_rules: Path | None = None
+    current_identity: str | None = None
+    """Of the study's current analysis. If the inputs still have it, nothing is made."""
+    replaces: tuple[ResultFile, ...] = ()
+    """The current analysis' results, whose files may have been purged."""
+    priors: tuple[Path, ...] = ()
+    """The `Outcome.record` of each other study of this patient."""
+    may_wait: bool = False
+    """Whether a study that is evidently still on the scanner should be left for later."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    reason: str = ""
+    identity: str | None = None
+    results: tuple[ResultFile, ...] = ()
+    record: Path | None = None
+    """What a later study needs of this one. It must outlive the images."""

@@ -1,0 +1,115 @@
+"""One study from its files to its result files. The service and `liver-node analyse` both run this."""
+
+import hashlib
+import zlib
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from dicom_node.analysis.job import Analysis, Job, Outcome
+from dicom_node.facts.diagnoses import from_headers
+from dicom_node.reading.studies import SourceStudy, read
+from dicom_node.results.folder import RECORD_FILE
+from dicom_node.results.kinds import Status
+from dicom_node.results.uids import tracking_uid
+from dicom_node.results.writer import warm_up as warm_up_writers
+from dicom_node.results.writer import write_results
+from inference import pipeline, priors
+from inference.domain.findings import Findings, NotAnalysed
+from inference.domain.study import UnreadablePixelsError, Volume
+from inference.models.library import Library
+from inference.models.loading import SEGMENTATION_MODELS, load_segmenter
+from inference.phases.scope import BodyRegion, is_no_trunk, stated_region, still_on_scanner
+from inference.pipeline import Progress, silent
+
+PATIENT_IDENTITY = (
+    "PatientID",
+    "IssuerOfPatientID",
+    "PatientName",
+    "PatientBirthDate",
+    "PatientSex",
+    "AccessionNumber",
+)
+
+
+def warm_up(models_dir: Path | None) -> None:
+    for name in SEGMENTATION_MODELS:
+        load_segmenter(Library(models_dir).require(name))
+    warm_up_writers()
+
+
+def run(job: Job, progress: Progress = silent) -> Outcome:
+    """For files that all have one Study Instance UID."""
+    progress("Reading the headers")
+    reading = read(job.files)
+    if not reading.studies:
+        return Outcome(Status.SKIPPED, " ".join(["No file of the study could be read.", *reading.problems]))
+    if len(reading.studies) > 1:
+        return Outcome(Status.SKIPPED, "Its images carry different patient IDs, so no result could be filed safely.")
+    return run_on(reading.studies[0], job, progress)
+
+
+def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcome:
+    library = Library(job.models_dir)
+    study = replace(source.study, facts=from_headers(source.headers.values()).overruled_by(job.facts))
+    region = stated_region(study, job.phase_rules)
+    if region is BodyRegion.ELSEWHERE:
+        return Outcome(Status.SKIPPED, "The headers name a body part other than the abdomen.")
+
+    progress("Identifying the phases")
+    try:
+        seen = pipeline.survey(study, library, job.phase_rules)
+        used = [(call.phase, call is seen.protocol.reference, _fingerprint(call.volume)) for call in seen.protocol.used]
+    except UnreadablePixelsError as error:
+        return refuse(f"The images cannot be read: {error}", source, job)
+    reference = seen.protocol.reference
+    if region is BodyRegion.UNSTATED and reference and is_no_trunk(seen.organs_of(reference.volume)):
+        return Outcome(Status.SKIPPED, "The headers name no abdomen, and the images show a part as narrow as a head.")
+    if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now(), job.phase_rules)):
+        return Outcome(Status.INCOMPLETE, awaited)
+    models = [model.card for model in library.installed()]
+    identity = _identity(source, [used, study.facts, sorted(job.analyses), models])
+    if unchanged := _unchanged(job, identity):
+        return unchanged
+
+    wanted = pipeline.AnalysisOptions(Analysis.LESIONS in job.analyses, Analysis.LIVER in job.analyses, job.priors)
+    findings = pipeline.analyse(seen, library, wanted, progress)
+    if isinstance(findings, NotAnalysed):
+        findings = replace(findings, reason=" ".join([findings.reason, *source.problems]))
+        if region is BodyRegion.UNSTATED:
+            return Outcome(Status.SKIPPED, findings.reason)
+    progress("Writing the results")
+    return _write(findings, source, job, identity)
+
+
+def refuse(reason: str, source: SourceStudy, job: Job) -> Outcome:
+    """Results that only say why the study is not analysed."""
+    identity = _identity(source, [reason])
+    return _unchanged(job, identity) or _write(NotAnalysed(reason), source, job, identity)
+
+
+def _unchanged(job: Job, identity: str) -> Outcome | None:
+    return Outcome(Status.UNCHANGED, identity=identity) if identity == job.current_identity else None
+
+
+def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, identity: str) -> Outcome:
+    results = write_results(findings, source, job.out, identity, job.replaces)
+    if isinstance(findings, NotAnalysed):
+        return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)
+    record = job.out / RECORD_FILE
+    tracking_uids = {lesion.number: tracking_uid(identity, lesion) for lesion in findings.lesions}
+    priors.write_record(findings, source.study, tracking_uids, record)
+    return Outcome(Status.ANALYSED, identity=identity, results=results, record=record)
+
+
+def _fingerprint(volume: Volume) -> tuple[object, ...]:
+    """With the pixels, since a corrected image may come under its old UID."""
+    return volume.frames, zlib.crc32(np.ascontiguousarray(volume.pixels).data)
+
+
+def _identity(source: SourceStudy, inputs: list[object]) -> str:
+    header = next(iter(source.headers.values()))
+    patient = [str(header.get(keyword, "")) for keyword in PATIENT_IDENTITY]
+    return hashlib.sha256(repr([source.study.instance_uid, patient, inputs]).encode()).hexdigest()

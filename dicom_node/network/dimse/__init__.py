@@ -1,0 +1,1 @@
+"""C-ECHO and C-STORE, as a listener and as a sender."""

@@ -1,0 +1,23 @@
+"""How a damaged DICOM file shows itself, to the listener and to the reader."""
+
+import struct
+import zlib
+
+from pydicom.errors import BytesLengthException, InvalidDicomError
+
+DAMAGED_FILE_ERRORS = (
+    AttributeError,
+    BytesLengthException,
+    EOFError,
+    InvalidDicomError,
+    LookupError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    StopIteration,
+    TypeError,
+    ValueError,
+    struct.error,
+    zlib.error,
+)
+"""What pydicom and its codecs raise on damaged bytes."""

@@ -1,0 +1,47 @@
+"""Reads the DICOM images and SEG masks of a segmentation cohort, for training, which knows no DICOM."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from pydicom.errors import InvalidDicomError
+
+from dicom_node.reading.files import find_files
+from dicom_node.reading.segmentation import SegmentationError, read_segmentation
+from dicom_node.reading.studies import read_studies
+from inference.domain.study import Volume
+from inference.imaging.grid import Grid
+from inference.training.prepared import UnreadableCaseError
+from inference.training.segmentation.cohort import DicomReader
+
+
+def _volume(folder: Path, mask: Path) -> Volume:
+    volumes = [v for source in read_studies(find_files(folder)) for v in source.study.volumes if v.is_axial]
+    if len(volumes) > 1:
+        named = _referenced(mask)
+        volumes = [volume for volume in volumes if any(frame.sop_instance_uid in named for frame in volume.frames)]
+    if len(volumes) != 1:
+        raise UnreadableCaseError(
+            f"{folder} must hold one axial CT or MR volume, or the mask must be a SEG that refers to one of them."
+        )
+    return volumes[0]
+
+
+def _referenced(mask: Path) -> set[str]:
+    try:
+        header = pydicom.dcmread(mask, stop_before_pixels=True)
+    except InvalidDicomError:
+        return set()
+    return {str(element.value) for element in header.iterall() if element.keyword == "ReferencedSOPInstanceUID"}
+
+
+def _segmentation(path: Path, grid: Grid) -> tuple[np.ndarray, Mapping[int, str]]:
+    try:
+        found = read_segmentation(path, grid)
+    except SegmentationError as error:
+        raise UnreadableCaseError(str(error)) from error
+    return found.labels, found.names
+
+
+READER = DicomReader(_volume, _segmentation)

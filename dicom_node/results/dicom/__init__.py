@@ -1,0 +1,1 @@
+"""The Segmentation and the two Structured Reports, with their coded concepts."""

@@ -1,0 +1,131 @@
+"""The coded concepts. What no standard names is in the private scheme, which every SR declares."""
+
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from dicom_node.results.identity import MANUFACTURER
+from dicom_node.results.text.wording import PHASES, capitalised
+from inference.domain.lesion import Feature, LesionType, Presence
+from inference.domain.protocol import Phase
+from inference.domain.study import Modality
+
+DCM, LN, SCT, UCUM = codes.DCM, codes.LN, codes.SCT, codes.UCUM
+
+PRIVATE_SCHEME = "99LIVERNODE"
+LONGEST_CODE_VALUE = 16
+"""A longer one needs Long Code Value, which older viewers do not know."""
+
+
+def private(value: str, meaning: str) -> Code:
+    return Code(value.upper()[:LONGEST_CODE_VALUE], PRIVATE_SCHEME, capitalised(meaning))
+
+
+def private_scheme() -> CodingSchemeIdentificationItem:
+    return CodingSchemeIdentificationItem(PRIVATE_SCHEME, "liver-node concepts", responsible_organization=MANUFACTURER)
+
+
+MILLILITRE = Code("ml", "UCUM", "milliliter")
+PERCENT = Code("%", "UCUM", "percent")
+RATIO = Code("{ratio}", "UCUM", "ratio")
+NO_UNITS = Code("1", "UCUM", "no units")
+UNITS = {"mL": MILLILITRE, "HU": UCUM.HounsfieldUnit, "%": PERCENT, "": RATIO}
+
+PROCEDURES = {Modality.CT: LN.CTUnspecifiedBodyRegion, Modality.MR: LN.MRIUnspecifiedBodyRegion}
+LEVELS = {
+    Modality.CT: (DCM.AttenuationCoefficient, UCUM.HounsfieldUnit),
+    Modality.MR: (DCM.MRSignalIntensity, UCUM.ArbitraryUnit),
+}
+COUINAUD = {
+    1: SCT.CouinaudHepaticSegmentI,
+    2: SCT.CouinaudHepaticSegmentII,
+    3: SCT.CouinaudHepaticSegmentIII,
+    4: SCT.CouinaudHepaticSegmentIV,
+    5: SCT.CouinaudHepaticSegmentV,
+    6: SCT.CouinaudHepaticSegmentVI,
+    7: SCT.CouinaudHepaticSegmentVII,
+    8: SCT.CouinaudHepaticSegmentVIII,
+}
+PRESENCE = {Presence.PRESENT: SCT.Present, Presence.ABSENT: SCT.Absent, Presence.NOT_ASSESSABLE: SCT.Undetermined}
+TYPES = {
+    LesionType.HCC: Code("25370001", "SCT", "Hepatocellular carcinoma"),
+    LesionType.METASTASIS: SCT.Metastasis,
+    LesionType.HAEMANGIOMA: SCT.Hemangioma,
+    LesionType.CYST: SCT.Cyst,
+    LesionType.ADENOMA: SCT.Adenoma,
+    LesionType.ABSCESS: SCT.Abscess,
+    LesionType.BENIGN: SCT.Benign,
+    LesionType.INDETERMINATE: SCT.Indeterminate,
+}
+STEATOSIS = Code("197321007", "SCT", "Steatosis of liver")
+QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
+LIRADS = Code("RID49823", "RADLEX", "LI-RADS assessment")
+
+LESION_TYPE = private("lesion_type", "lesion type that the images suggest")
+NEARBY_LIVER = private("nearby_liver", "median of the nearby liver")
+SERIES_ROLE = private("series_role", "phase or sequence")
+SECOND_READER = private("second_reader", "opinion of a learned classifier")
+PROBABLE_CLASS = private("class", "class")
+NEW_LESION = private("new_lesion", "new since the prior study")
+PRIOR_LONG_AXIS = private("prior_long_axis", "long axis in the prior study")
+DAYS_SINCE_PRIOR = private("days_since_prior", "time since the prior study")
+PARTIAL_VOLUME = private("partly_imaged", "only partly imaged")
+SEGMENT_VOLUME = private("segment_volume", "volume of a liver segment")
+FIBROSIS_STAGE = private("fibrosis_stage", "fibrosis stage from imaging")
+MODEL_SCORE = private("model_score", "score of a model, at even odds")
+BAND = private("band", "band")
+LIMITS = private("limits", "limits of the analysis")
+OBSERVATION = private("observation", "observation")
+ORGANS = private("organs", "liver and spleen")
+LIMITATION = private("limitation", "limitation")
+NOT_ASSESSED = private("not_assessed", "not assessed")
+
+# RadLex has no released code for LR-NC.
+_CATEGORIES = {
+    "LR-1": "RID49794",
+    "LR-2": "RID49795",
+    "LR-3": "RID49796",
+    "LR-4": "RID49797",
+    "LR-5": "RID49799",
+    "LR-M": "RID49803",
+    "LR-TIV": "RID49802",
+}
+_FEATURES = {
+    Feature.NONRIM_APHE: "RID50588",
+    Feature.RIM_APHE: "RID50593",
+    Feature.NONPERIPHERAL_WASHOUT: "RID50589",
+    Feature.PERIPHERAL_WASHOUT: "RID49817",
+    Feature.CAPSULE: "RID50590",
+    Feature.THRESHOLD_GROWTH: "RID43350",
+    Feature.DELAYED_CENTRAL_ENHANCEMENT: "RID50594",
+    Feature.RESTRICTED_DIFFUSION: "RID43349",
+    Feature.MILD_T2_HYPERINTENSITY: "RID39468",
+    Feature.MARKED_T2_HYPERINTENSITY: "RID50604",
+    Feature.TRANSITIONAL_HYPOINTENSITY: "RID50599",
+    Feature.HEPATOBILIARY_HYPOINTENSITY: "RID50600",
+    Feature.FOLLOWS_BLOOD_POOL: "RID39472",
+}
+_PHASES = {
+    Phase.PRECONTRAST: "RID11086",
+    Phase.ARTERIAL: "RID11080",
+    Phase.PORTAL: "RID11085",
+    Phase.DELAYED: "RID39437",
+    Phase.TRANSITIONAL: "RID49820",
+    Phase.HEPATOBILIARY: "RID49810",
+}
+
+
+def category(name: str) -> Code:
+    return _radlex_or_private(_CATEGORIES.get(name), name, name)
+
+
+def feature(which: Feature) -> Code:
+    return _radlex_or_private(_FEATURES.get(which), which, which.label)
+
+
+def phase(which: Phase) -> Code:
+    return _radlex_or_private(_PHASES.get(which), which, PHASES[which])
+
+
+def _radlex_or_private(radlex: str | None, name: str, meaning: str) -> Code:
+    return Code(radlex, "RADLEX", capitalised(meaning)) if radlex else private(name, meaning)

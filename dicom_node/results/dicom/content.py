@@ -1,0 +1,46 @@
+"""SR content items that both reports use."""
+
+import highdicom as hd
+from highdicom.sr import ContentItem, RelationshipTypeValues
+from pydicom.sr.coding import Code
+
+from dicom_node.results.dicom.codes import DCM
+from dicom_node.results.identity import PRODUCT
+from dicom_node.results.uids import derived_uid
+
+CONTAINS = RelationshipTypeValues.CONTAINS
+MODIFIES = RelationshipTypeValues.HAS_CONCEPT_MOD
+QUALIFIES = RelationshipTypeValues.HAS_PROPERTIES
+ENGLISH = Code("en", "RFC5646", "English")
+
+
+def text(name: Code, value: str, relationship: RelationshipTypeValues = CONTAINS) -> ContentItem:
+    """DICOM text ends its lines with CR LF."""
+    return hd.sr.TextContentItem(name, "\r\n".join(value.splitlines()), relationship)
+
+
+def coded(name: Code, value: Code, relationship: RelationshipTypeValues = CONTAINS) -> ContentItem:
+    return hd.sr.CodeContentItem(name, value, relationship)
+
+
+def numeric(name: Code, value: float, unit: Code, relationship: RelationshipTypeValues = CONTAINS) -> ContentItem:
+    return hd.sr.NumContentItem(name, value, unit, relationship_type=relationship)
+
+
+def parent(item: ContentItem, children: list[ContentItem]) -> ContentItem:
+    if children:
+        item.ContentSequence = hd.sr.ContentSequence(children)
+    return item
+
+
+def section(name: Code, children: list[ContentItem]) -> ContentItem:
+    return parent(hd.sr.ContainerContentItem(name, is_content_continuous=False, relationship_type=CONTAINS), children)
+
+
+def language() -> hd.sr.LanguageOfContentItemAndDescendants:
+    return hd.sr.LanguageOfContentItemAndDescendants(hd.sr.CodedConcept.from_code(ENGLISH))
+
+
+def device_observer() -> hd.sr.ObservationContext:
+    device = hd.sr.DeviceObserverIdentifyingAttributes(uid=derived_uid(PRODUCT), name=PRODUCT)
+    return hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(DCM.Device, device))

@@ -1,0 +1,136 @@
+"""The TID 1500 Measurement Report.
+
+Each structure has two groups under one tracking UID. OHIF draws the caliper group (TID 1501) and needs one for every
+structure. 3D Slicer tabulates the volume groups (TID 1411) by position, so these hold the volume and nothing else.
+"""
+
+from collections.abc import Iterator
+
+import highdicom as hd
+import numpy as np
+from highdicom.sr import ContentItem
+from pydicom.dataset import Dataset
+from pydicom.sr.coding import Code
+
+from dicom_node.results.dicom import codes
+from dicom_node.results.dicom.codes import DCM, SCT, UCUM
+from dicom_node.results.dicom.content import coded, device_observer, language, section, text
+from dicom_node.results.dicom.evaluations import lesion_items, liver_items
+from dicom_node.results.identity import PRODUCT
+from dicom_node.results.kinds import ResultKind
+from dicom_node.results.outlines import LIVER_LABEL, Outline
+from dicom_node.results.result_set import VERSION, ResultSet
+from dicom_node.results.stack import Stack
+from dicom_node.results.text import wording as words
+from dicom_node.results.text.report import Report, worst_first
+from inference.domain.findings import Findings
+from inference.domain.lesion import Caliper
+
+
+def build_measurements(
+    findings: Findings, report: Report, outlines: list[Outline], seg: Dataset, stack: Stack, result_set: ResultSet
+) -> Dataset:
+    segment_numbers = {segment.TrackingUID: segment.SegmentNumber for segment in seg.SegmentSequence}
+    # OHIF opens at the first caliper.
+    rank = {lesion.number: index for index, lesion in enumerate(worst_first(findings.lesions))}
+    by_concern = sorted(outlines, key=lambda outline: rank[outline.lesion.number] if outline.lesion else len(rank))
+    caliper_groups = [_caliper_group(outline, stack) for outline in by_concern]
+    volume_groups = [
+        _volume_group(outline, outline.volume_ml, segment_numbers.get(outline.tracking_uid), seg)
+        for outline in outlines
+        if outline.volume_ml is not None
+    ]
+    content = hd.sr.MeasurementReport(
+        observation_context=device_observer(),
+        procedure_reported=codes.PROCEDURES[findings.aligned.modality],
+        imaging_measurements=caliper_groups + volume_groups,
+        language_of_content_item_and_descendants=language(),
+    )
+    document = hd.sr.ComprehensiveSR(
+        evidence=[result_set.stand_in_for(instance) for instance in (*stack.instances, seg)],
+        content=content[0],
+        is_complete=True,
+        previous_versions=result_set.predecessors(ResultKind.MEASUREMENTS),
+        coding_schemes=[codes.private_scheme()],
+        **result_set.arguments(ResultKind.MEASUREMENTS),
+    )
+    # The bulk is added now, since highdicom's constructors would copy and search it several times over.
+    for outline, group in zip(by_concern, caliper_groups, strict=True):
+        group[0].ContentSequence.extend(_assessment(outline, findings))
+    imaging_measurements = document.ContentSequence[-1]
+    imaging_measurements.ContentSequence = [*_algorithms(findings), *imaging_measurements.ContentSequence]
+    document.ContentSequence.append(section(codes.QUALITATIVE_EVALUATIONS, _remarks(report)))
+    return document
+
+
+def _identification(outline: Outline) -> dict:
+    sites = [codes.COUINAUD[segment] for segment in outline.lesion.segments[:1]] if outline.lesion else [outline.code]
+    return {
+        "tracking_identifier": hd.sr.TrackingIdentifier(uid=outline.tracking_uid, identifier=outline.name),
+        "finding_type": outline.code if outline.lesion else SCT.Organ,
+        "finding_sites": [hd.sr.FindingSite(site) for site in sites or [SCT.Liver]],
+    }
+
+
+def _caliper_group(outline: Outline, stack: Stack) -> hd.sr.MeasurementsAndQualitativeEvaluations:
+    calipers = [_caliper(SCT.LongAxis, outline.long_axis, stack)]
+    if outline.lesion:
+        calipers.append(_caliper(SCT.ShortAxis, outline.lesion.size.short_axis, stack))
+    group = hd.sr.MeasurementsAndQualitativeEvaluations(measurements=calipers, **_identification(outline))
+    group[0].ContentSequence.append(text(DCM.Comment, _label(outline)))
+    return group
+
+
+def _label(outline: Outline) -> str:
+    """OHIF prints this on the image, and never shows the codes."""
+    if lesion := outline.lesion:
+        return f"AI {outline.name.lower()}: {words.joined([words.lesion_type(lesion), words.category(lesion)])}"
+    return f"AI {outline.name.lower()}{', partly imaged' if outline.is_partial else ''}"
+
+
+def _caliper(name: Code, caliper: Caliper, stack: Stack) -> hd.sr.Measurement:
+    frame = stack.frame_at(caliper.start_mm)
+    image = hd.sr.SourceImageForRegion(
+        stack.header(frame).SOPClassUID,
+        frame.sop_instance_uid,
+        None if frame.frame_number is None else [frame.frame_number],
+    )
+    ends = np.array([stack.image_coordinates(end, frame) for end in (caliper.start_mm, caliper.end_mm)])
+    line = hd.sr.CoordinatesForMeasurement(hd.sr.GraphicTypeValues.POLYLINE, ends, image)
+    return hd.sr.Measurement(name, caliper.length_mm, UCUM.Millimeter, referenced_coordinates=[line])
+
+
+def _volume_group(
+    outline: Outline, volume_ml: float, segment_number: int | None, seg: Dataset
+) -> hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations | hd.sr.MeasurementsAndQualitativeEvaluations:
+    arguments = _identification(outline)
+    arguments["measurements"] = [hd.sr.Measurement(SCT.Volume, volume_ml, codes.MILLILITRE)]
+    if segment_number is None:
+        return hd.sr.MeasurementsAndQualitativeEvaluations(**arguments)
+    series = hd.sr.SourceSeriesForSegmentation(seg.ReferencedSeriesSequence[0].SeriesInstanceUID)
+    segment = hd.sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, segment_number, source_series=series)
+    group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(referenced_segment=segment, **arguments)
+    if outline.is_partial:
+        group[0].ContentSequence.append(coded(codes.PARTIAL_VOLUME, SCT.Present))
+    return group
+
+
+def _assessment(outline: Outline, findings: Findings) -> list[ContentItem]:
+    if outline.lesion:
+        return list(lesion_items(outline.lesion, findings))
+    return list(liver_items(findings.liver, findings.models)) if outline.label == LIVER_LABEL else []
+
+
+def _algorithms(findings: Findings) -> Iterator[ContentItem]:
+    yield from hd.sr.AlgorithmIdentification(PRODUCT, VERSION)
+    for card in findings.models:
+        yield from hd.sr.AlgorithmIdentification(card.name, card.version)
+
+
+def _remarks(report: Report) -> list[ContentItem]:
+    return [
+        *(text(DCM.Comment, notice) for notice in (words.DISCLAIMER, report.replacement) if notice),
+        text(DCM.Impression, "\n".join(report.impression)),
+        *(text(codes.LIMITATION, line) for line in report.limitations),
+        *(text(codes.NOT_ASSESSED, line) for line in report.not_assessed),
+    ]

@@ -1,0 +1,1 @@
+"""The report in words, which every form of the results shares."""

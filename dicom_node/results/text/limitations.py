@@ -1,0 +1,36 @@
+"""What limited an analysis, and what it did not assess, in sentences."""
+
+from collections.abc import Iterator
+
+from dicom_node.results.text import wording as words
+from inference.domain.aligned import AlignedStudy
+from inference.domain.findings import Findings
+from inference.domain.protocol import Agent, ArterialTiming, Phase
+
+
+def limitations(findings: Findings) -> Iterator[str]:
+    for volume in findings.aligned.volumes:
+        if not volume.fits:
+            name = f"{words.phase_name(volume.call)} ({words.series_name(volume.call.volume)})"
+            yield f"Not aligned with the other phases, and so not measured: {name}."
+    if findings.search:
+        yield from _phases(findings.aligned)
+        if findings.lesions and not findings.search.validated_on_patients:
+            yield "The lesion detector is not validated on such patient studies: it may miss or invent lesions."
+    yield from findings.limitations
+
+
+def not_assessed(findings: Findings) -> Iterator[str]:
+    yield from findings.liver.notes
+    if findings.lesions and not findings.comparison:
+        yield "Growth: no earlier study was compared."
+    yield "Tumour in vein, the bile ducts and disease outside the liver."
+
+
+def _phases(aligned: AlignedStudy) -> Iterator[str]:
+    late = (Phase.TRANSITIONAL, Phase.HEPATOBILIARY) if aligned.agent is Agent.GADOXETATE else (Phase.DELAYED,)
+    missing = [words.PHASES[phase] for phase in (Phase.ARTERIAL, Phase.PORTAL, *late) if not aligned.passes(phase)]
+    if missing:
+        yield f"No usable {' or '.join(filter(None, [words.joined(missing[:-1]), missing[-1]]))} phase."
+    if {volume.call.arterial_timing for volume in aligned.passes(Phase.ARTERIAL)} == {ArterialTiming.EARLY}:
+        yield "The arterial phase is early: hypervascular lesions may not show."

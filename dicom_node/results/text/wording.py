@@ -1,0 +1,196 @@
+"""The words for single findings, which every form of the report shares. Figures arrive here already rounded."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from inference.domain.lesion import Feature, Lesion, LesionType, Opinion, Presence, Verdict
+from inference.domain.liver import FibrosisStage, LiverAssessment, SerumScore
+from inference.domain.protocol import Phase, PhaseCall
+from inference.domain.study import Frame, Volume
+from inference.lesions.signs.growth import has_changed
+
+DISCLAIMER = "Automated analysis by research software, not a medical device. A radiologist must check every finding."
+UNCHANGED = "no measurable change"
+
+PHASES = {
+    Phase.PRECONTRAST: "unenhanced",
+    Phase.ARTERIAL: "arterial",
+    Phase.PORTAL: "portal venous",
+    Phase.DELAYED: "delayed",
+    Phase.TRANSITIONAL: "transitional",
+    Phase.HEPATOBILIARY: "hepatobiliary",
+    Phase.T2: "T2",
+    Phase.DWI: "DWI",
+    Phase.ADC: "ADC",
+    Phase.IN_PHASE: "in-phase",
+    Phase.OPPOSED_PHASE: "opposed-phase",
+    Phase.OTHER: "not used",
+    Phase.UNDETERMINED: "undetermined phase",
+}
+ROMAN = dict(enumerate(("I", "II", "III", "IV", "V", "VI", "VII", "VIII"), start=1))
+VERDICTS = {
+    Verdict.AGREED: "agreed",
+    Verdict.DISAGREED: "disagreed",
+    Verdict.ABSTAINED: "abstained",
+    Verdict.DECIDED: "gave the answer",
+}
+
+
+class Figure(NamedTuple):
+    """A measure of the liver. `code` is its value in the private coding scheme, and never changes."""
+
+    field: str
+    code: str
+    label: str
+    unit: str
+
+
+LIVER_FIGURES = (
+    Figure("right_lobe_ml", "right_lobe", "right lobe", "mL"),
+    Figure("left_lobe_ml", "left_lobe", "left lobe", "mL"),
+    Figure("liver_to_spleen_volume_ratio", "liver_spleen_vol", "liver to spleen volume ratio", ""),
+    Figure("segmental_volume_ratio", "segmental_ratio", "volume ratio of segments I-III to IV-VIII", ""),
+    Figure("unenhanced_liver_hu", "plain_liver", "unenhanced liver attenuation", "HU"),
+    Figure("unenhanced_spleen_hu", "plain_spleen", "unenhanced spleen attenuation", "HU"),
+    Figure("fat_fraction_percent", "signal_fat", "signal fat fraction", "%"),
+    Figure("normalised_enhancement", "nle", "normalised hepatobiliary liver enhancement", ""),
+    Figure("liver_to_spleen_signal_ratio", "liver_spleen_hbp", "hepatobiliary liver to spleen signal ratio", ""),
+)
+
+
+def liver_figures(liver: LiverAssessment) -> list[tuple[Figure, float]]:
+    return [(figure, value) for figure in LIVER_FIGURES if (value := getattr(liver, figure.field)) is not None]
+
+
+def serum_scores(liver: LiverAssessment) -> list[tuple[str, SerumScore]]:
+    return [(name, score) for name, score in (("FIB-4", liver.fib4), ("APRI", liver.apri)) if score]
+
+
+def number(value: float, unit: str = "") -> str:
+    return f"{value:.10g}{unit if unit in ('', '%') else ' ' + unit}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def sentence(text: str) -> str:
+    return capitalised(text).rstrip(".") + "."
+
+
+def joined(parts: Iterable[str | None], separator: str = ", ") -> str:
+    return separator.join(filter(None, parts))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def phase_name(call: PhaseCall) -> str:
+    return joined([call.arterial_timing, PHASES[call.phase]], " ")
+
+
+def elapsed(seconds: float) -> str:
+    return f"{round(seconds)} s" if seconds < 300 else f"{round(seconds / 60)} min"
+
+
+def series_name(volume: Volume) -> str:
+    series_number = volume.acquisition.series_number
+    return "unnumbered series" if series_number is None else f"series {series_number}"
+
+
+def image_name(volume: Volume, frame: Frame) -> str:
+    image = None if frame.instance_number is None else f"image {frame.instance_number}"
+    within = None if frame.frame_number is None else f"frame {frame.frame_number}"
+    return joined([series_name(volume), joined([image, within]) or f"position {frame.position_mm[2]:.1f} mm"])
+
+
+def image_range(volume: Volume) -> str | None:
+    """Tells apart the passes of one series."""
+    for noun, numbers in (
+        ("images", {frame.instance_number for frame in volume.frames if frame.instance_number is not None}),
+        ("frames", {frame.frame_number for frame in volume.frames if frame.frame_number is not None}),
+    ):
+        if len(numbers) > 1:
+            return f"{noun} {min(numbers)} to {max(numbers)}"
+    return None
+
+
+def organ_volume(volume_ml: float, is_partial: bool) -> str:
+    return f"at least {number(volume_ml, 'mL')} (partly imaged)" if is_partial else number(volume_ml, "mL")
+
+
+def fibrosis_stage(stage: FibrosisStage) -> str:
+    return f"stage {stage.label} ({stage.scale})"
+
+
+def fibrosis_basis(stage: FibrosisStage) -> str:
+    scores = joined(f"{question} {number(score)}" for question, score in stage.probabilities)
+    model = f"from the model {stage.model}, for {stage.population.rstrip('.')}"
+    return joined([model, scores and f"its scores, which assume even odds: {scores}"], "; ")
+
+
+def lesion_name(lesion: Lesion) -> str:
+    return f"Lesion {lesion.number}"
+
+
+def diameters(lesion: Lesion) -> str:
+    return f"{number(lesion.size.long_axis.length_mm)} x {number(lesion.size.short_axis.length_mm, 'mm')}"
+
+
+def segments(lesion: Lesion, separator: str = "/") -> str:
+    return separator.join(ROMAN[segment] for segment in lesion.segments)
+
+
+def site(lesion: Lesion) -> str | None:
+    return f"segment {segments(lesion)}" if lesion.segments else None
+
+
+def lesion_type(lesion: Lesion) -> str:
+    if lesion.type is LesionType.INDETERMINATE:
+        return "indeterminate"
+    return f"{'HCC' if lesion.type is LesionType.HCC else lesion.type} pattern"
+
+
+def assigned_category(lesion: Lesion) -> str | None:
+    """The category that may be coded: the patient is known to be at risk."""
+    return lesion.grade.category if lesion.grade and not lesion.grade.conditional else None
+
+
+def conditional_category(lesion: Lesion) -> str | None:
+    return lesion.grade.category if lesion.grade and lesion.grade.conditional else None
+
+
+def category(lesion: Lesion) -> str | None:
+    conditional = conditional_category(lesion)
+    return f"{conditional} if at risk for HCC" if conditional else assigned_category(lesion)
+
+
+def features(lesion: Lesion, presence: Presence) -> list[Feature]:
+    return [observation.feature for observation in lesion.observations if observation.presence is presence]
+
+
+def course(lesion: Lesion) -> str | None:
+    if lesion.change is None:
+        return None
+    before_mm, now_mm = lesion.change.prior_long_axis_mm, lesion.size.long_axis.length_mm
+    if before_mm is None:
+        return "new"
+    if Feature.THRESHOLD_GROWTH in features(lesion, Presence.PRESENT):
+        return "threshold growth"
+    if not has_changed(before_mm, now_mm):
+        return UNCHANGED
+    return "larger" if now_mm > before_mm else "smaller"
+
+
+def change(lesion: Lesion) -> str | None:
+    if lesion.change is None or lesion.change.prior_long_axis_mm is None:
+        return course(lesion)
+    before = f"{number(lesion.change.prior_long_axis_mm, 'mm')} {counted(lesion.change.days, 'day')} earlier"
+    return f"{course(lesion)} (was {before})"
+
+
+def opinion(given: Opinion) -> str:
+    verdict = joined([f"Classifier {given.model} {VERDICTS[given.verdict]}", given.detail.rstrip(".")], ": ")
+    probabilities = joined(f"{name} {value:.0%}" for name, value in given.probabilities)
+    return sentence(verdict + (f" ({probabilities})" if probabilities else ""))

@@ -1,0 +1,161 @@
+"""The warm child process in which analyses run, under a time and a memory limit."""
+
+import fcntl
+import importlib
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from dicom_node.analysis.job import Job, Outcome
+from dicom_node.config import Limits
+
+log = logging.getLogger(__name__)
+
+_WARM_UP_SECONDS = 600
+_WATCH_SECONDS = 0.1
+
+
+class AnalysisError(Exception):
+    """Its text is fit for the log. `detail` may quote the study, and is for the index alone."""
+
+    def __init__(self, summary: str, detail: str = "") -> None:
+        super().__init__(summary)
+        self.detail = f"{summary}: {detail}" if detail else summary
+
+
+class OutOfTimeError(AnalysisError):
+    """Not worth another attempt, which would keep the other studies waiting as long again."""
+
+
+class Stopped(Exception):
+    """The node is shutting down."""
+
+
+@dataclass(frozen=True)
+class _Failure:
+    kind: str
+    message: str
+    frames: str
+
+
+class AnalysisProcess:
+    """`module` has `warm_up(models_dir)` and `run(job)`. It is imported in the child only."""
+
+    def __init__(self, module: str, models_dir: Path | None) -> None:
+        self._module, self._models_dir = module, models_dir
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._warm = False
+        self._start()
+
+    def run(self, job: Job, limits: Limits) -> Outcome:
+        with self._lock:
+            if self._stopping.is_set():
+                raise Stopped
+            self._models_dir = job.models_dir
+            if not self._process.is_alive():
+                self._restart()
+            try:
+                if not self._warm:
+                    self._reply(_WARM_UP_SECONDS, limits.analysis_memory_mb)
+                    self._warm = True
+                with suppress(OSError):  # the child has just died, which waiting for its reply will show
+                    self._pipe.send(job)
+                return self._reply(limits.analysis_seconds, limits.analysis_memory_mb)
+            except AnalysisError:
+                self._restart()
+                raise
+
+    def close(self) -> None:
+        self._stopping.set()
+        with self._lock:
+            self._process.kill()
+            self._process.join()
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, self._module, self._models_dir), name="analysis")
+        self._process.start()
+        theirs.close()
+
+    def _restart(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._process.close()
+        self._pipe.close()
+        self._warm = False
+        self._start()
+
+    def _reply(self, seconds: int, memory_mb: int) -> Any:
+        deadline = time.monotonic() + seconds
+        while not self._pipe.poll(_WATCH_SECONDS):
+            if self._stopping.is_set():
+                raise Stopped
+            if time.monotonic() > deadline:
+                raise OutOfTimeError(f"the analysis took more than {seconds} s (limits.analysis_seconds)")
+            if self._resident_mb() > memory_mb:
+                raise AnalysisError(f"the analysis needed more than {memory_mb} MB (limits.analysis_memory_mb)")
+        try:
+            reply = self._pipe.recv()
+        except (EOFError, OSError):
+            self._process.join(timeout=5)
+            raise AnalysisError(f"the analysis crashed ({_ending(self._process.exitcode)})") from None
+        if isinstance(reply, _Failure):
+            log.error("%s in the analysis, at\n%s", reply.kind, reply.frames)
+            raise AnalysisError(f"the analysis raised {reply.kind}", reply.message)
+        return reply
+
+    def _resident_mb(self) -> float:
+        try:
+            return psutil.Process(self._process.pid).memory_info().rss / 2**20
+        except psutil.NoSuchProcess:
+            return 0
+
+
+def _ending(exit_code: int | None) -> str:
+    return str(signal.strsignal(-exit_code)) if exit_code and exit_code < 0 else f"exit code {exit_code}"
+
+
+def _serve(pipe: Connection, module: str, models_dir: Path | None) -> None:
+    _die_with_parent()
+    # A signal to the whole group is the parent's to act on; and libraries quote header values when they warn.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    warnings.simplefilter("ignore")
+    logging.disable()
+    with suppress(EOFError, OSError):
+        pipe.send(_guarded(lambda: importlib.import_module(module).warm_up(models_dir)))
+        while True:
+            job = pipe.recv()
+            pipe.send(_guarded(importlib.import_module(module).run, job))
+
+
+def _guarded(function: Callable[..., object], *arguments: object) -> object:
+    try:
+        return function(*arguments)
+    except Exception as error:  # noqa: BLE001 - the process boundary: whatever it is, the parent must hear of it
+        message = " ".join(str(error).replace("\0", " ").split())[:500]
+        return _Failure(type(error).__name__, message, "".join(traceback.format_tb(error.__traceback__)))
+
+
+def _die_with_parent() -> None:
+    """The kernel ends us with SIGIO when the parent's end of a pipe closes, even while a decoder holds the GIL."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    signal.signal(signal.SIGIO, signal.SIG_DFL)
+    fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)

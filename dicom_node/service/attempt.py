@@ -1,0 +1,230 @@
+"""One look at a study that is due: decide whether to analyse it, have that done, and record what came of it."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from dicom_node.analysis.job import Job, Outcome
+from dicom_node.config import Config
+from dicom_node.results.kinds import ResultFile, ResultKind, Status
+from dicom_node.service import delivery, routing, triage
+from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, OutOfTimeError, Stopped
+from dicom_node.service.patient_facts import get_facts
+from storage import files, journal, studies
+from storage.index import Index
+from storage.tables import AnalysisRow, DeliveryState, ResultRow, State, StudyRow, now
+
+log = logging.getLogger(__name__)
+
+_FAILED_ATTEMPT = "attempt failed"
+_LOOK_AGAIN = timedelta(minutes=5)
+"""A missing phase is mostly given up on well before `node.incomplete_wait_minutes` are over."""
+
+
+class _Outdated(Exception):
+    """The study changed or went. Whatever changed it has made it due again."""
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    job: Job
+    plan: routing.Plan
+    series: dict[str, int]
+    digest: str
+
+
+@dataclass(frozen=True)
+class AnalysisAttempt:
+    """Safe to run twice, even at once: each ending raises the revision, so only the first takes effect."""
+
+    config: Config
+    index: Index
+    study_id: int
+    revision: int
+
+    def run(self, analysis_process: AnalysisProcess) -> None:
+        """Raises `AnalysisError` if another attempt is in order."""
+        out = self.index.files.new_working_path()
+        try:
+            with suppress(_Outdated):
+                if inputs := self._prepare(out):
+                    self._analyse(analysis_process, inputs)
+        finally:
+            files.remove(out)
+
+    def give_up(self, attempts: int, cause: str) -> None:
+        with suppress(_Outdated), self._study() as (_, study):
+            last = study.steps[-1]
+            reason = last.detail if last.name == _FAILED_ATTEMPT else cause
+            studies.conclude(study, State.FAILED, f"{reason}; given up after {attempts} attempts")
+
+    @contextmanager
+    def _study(self) -> Iterator[tuple[Session, StudyRow]]:
+        with self.index.write() as session:
+            study = studies.lock(session, self.study_id)
+            if study is None or study.revision != self.revision:
+                raise _Outdated
+            yield session, study
+        if study.revision != self.revision:
+            log.info("Study %d: %s", study.id, study.state)
+
+    def _prepare(self, out: Path) -> _Inputs | None:
+        """None where the study is dealt with already."""
+        with self._study() as (_, study):
+            study.state, study.due_at = State.ANALYSING, None
+        found = triage.contents(self.index.files, study.uid)
+        with self._study() as (session, study):
+            try:
+                plan = triage.plan(self.config, session, study, found)
+            except triage.NoAnalysis as verdict:
+                _without_analysis(study, verdict.state, str(verdict))
+                return None
+            inputs = self._inputs(session, study, found, plan, out)
+            if study.current and inputs.digest == study.inputs:
+                self._keep_results(study, plan, "the same images came again")
+                return None
+            journal.note(study, "analysing", f"{len(found.images)} images in {len(inputs.series)} series")
+            return inputs
+
+    def _inputs(
+        self, session: Session, study: StudyRow, found: triage.StudyContents, plan: routing.Plan, out: Path
+    ) -> _Inputs:
+        root = self.index.files.root
+        facts = get_facts(self.index, study.patient_id, study.issuer, study.study_date)
+        if plan.hcc_risk and facts.hcc_risk is None:
+            facts = replace(facts, hcc_risk=True)
+        job = Job(
+            files=tuple(sorted(image.path for image in found.images)),
+            out=out,
+            facts=facts,
+            analyses=plan.analyses,
+            models_dir=self.config.node.models_dir,
+            phase_rules=self.config.node.phase_rules,
+            current_identity=study.current.identity if study.current else None,
+            replaces=tuple(_result_file(root, result) for old in _replaced(study) for result in old.results),
+            priors=tuple(root / record for record in studies.prior_records(session, study)),
+            may_wait=study.may_wait and now() < study.last_received_at + self._longest_wait,
+        )
+        digest = files.digest(*(path.name for path in job.files), repr(facts), *sorted(plan.analyses))
+        return _Inputs(job, plan, dict(found.series), digest)
+
+    @property
+    def _longest_wait(self) -> timedelta:
+        return timedelta(minutes=self.config.node.incomplete_wait_minutes)
+
+    def _analyse(self, analysis_process: AnalysisProcess, inputs: _Inputs) -> None:
+        inputs.job.out.mkdir(mode=0o700)
+        log.info("Study %d: analysing %d images", self.study_id, len(inputs.job.files))
+        started = time.monotonic()
+        try:
+            outcome = analysis_process.run(inputs.job, self.config.limits)
+        except Stopped:
+            with self._study() as (_, study):
+                studies.make_due(study, now(), "the node was stopped")
+            return
+        except OutOfTimeError as error:
+            log.warning("Study %d: %s", self.study_id, error)
+            with self._study() as (_, study):
+                studies.conclude(study, State.FAILED, error.detail)
+            return
+        except AnalysisError as error:
+            log.warning("Study %d: %s", self.study_id, error)
+            with self._study() as (_, study):
+                journal.note(study, _FAILED_ATTEMPT, error.detail)
+            raise
+        for path in (*inputs.job.out.rglob("*"), inputs.job.out):
+            files.sync(path)
+        with self._study() as (_, study):
+            match outcome.status:
+                case Status.INCOMPLETE:
+                    at_the_latest = study.last_received_at + self._longest_wait
+                    studies.make_due(study, min(now() + _LOOK_AGAIN, at_the_latest), outcome.reason)
+                    journal.note(study, "waiting", outcome.reason)
+                case Status.SKIPPED:
+                    _without_analysis(study, State.SKIPPED, outcome.reason)
+                case Status.UNCHANGED:
+                    study.inputs = inputs.digest
+                    self._keep_results(study, inputs.plan, "the inputs of the analysis are the same")
+                case Status.ANALYSED | Status.NOT_ANALYSED:
+                    self._record(study, inputs, outcome, time.monotonic() - started)
+
+    def _keep_results(self, study: StudyRow, plan: routing.Plan, why: str) -> None:
+        analysis = study.analyses[-1]
+        analysis.patient_id, analysis.issuer = study.patient_id, study.issuer
+        journal.note(study, "unchanged", why)
+        self._release(study, analysis, plan)
+
+    def _record(self, study: StudyRow, inputs: _Inputs, outcome: Outcome, seconds: float) -> None:
+        """The files get their lasting names before the commit, and nothing is sent before it."""
+        store, out = self.index.files, inputs.job.out
+        folder, record = store.results_folder(study.uid) / str(self.revision), None
+        if outcome.record:
+            record = store.records_folder(study.uid) / str(self.revision) / outcome.record.name
+            files.keep(outcome.record, record)
+        files.remove(folder)  # left by an attempt that was killed just here
+        files.keep(out, folder)
+        for earlier in study.analyses:
+            studies.withdraw(earlier.deliveries, "replaced by a later analysis")
+        analysis = AnalysisRow(
+            identity=outcome.identity,
+            status=outcome.status.value,
+            reason=outcome.reason,
+            seconds=seconds,
+            patient_id=study.patient_id,
+            issuer=study.issuer,
+            series=inputs.series,
+            record=store.relative(record) if record else None,
+            results=[_result_row(r, store.relative(folder / r.path.relative_to(out))) for r in outcome.results],
+        )
+        study.analyses.append(analysis)
+        study.inputs = inputs.digest
+        journal.note(
+            study, outcome.status.value, outcome.reason or f"{len(outcome.results)} objects in {seconds:.1f} s"
+        )
+        self._release(study, analysis, inputs.plan)
+
+    def _release(self, study: StudyRow, analysis: AnalysisRow, plan: routing.Plan) -> None:
+        delivery.address(self.config, self.index.files.root, analysis, plan.destinations)
+        study.revision += 1
+        studies.follow_deliveries(study, analysis)
+
+
+def _without_analysis(study: StudyRow, state: State, reason: str) -> None:
+    """A skip leaves the results that a study already has in force, unless they name the wrong patient."""
+    analysis = study.current if state is State.SKIPPED else None
+    studies.conclude(study, State.HELD if analysis and analysis.wrong_patient else state, reason)
+    if analysis and not analysis.wrong_patient:
+        studies.follow_deliveries(study, analysis)
+        study.reason = reason
+
+
+def _replaced(study: StudyRow) -> list[AnalysisRow]:
+    """Back to the last analysis that was delivered whole: a PACS may hold any of them as its latest."""
+    replaced: list[AnalysisRow] = []
+    for analysis in reversed(study.analyses):
+        replaced.insert(0, analysis)
+        if {each.state for each in analysis.deliveries} == {DeliveryState.DELIVERED}:
+            break
+    return replaced
+
+
+def _result_file(root: Path, row: ResultRow) -> ResultFile:
+    return ResultFile(
+        ResultKind(row.kind), root / row.path, row.sop_class_uid, row.sop_instance_uid, row.series_instance_uid
+    )
+
+
+def _result_row(result: ResultFile, path: str) -> ResultRow:
+    return ResultRow(
+        kind=result.kind.value,
+        path=path,
+        sop_class_uid=str(result.sop_class_uid),
+        sop_instance_uid=str(result.sop_instance_uid),
+        series_instance_uid=str(result.series_instance_uid),
+    )

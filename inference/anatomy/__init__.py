@@ -1,0 +1,1 @@
+"""Finds the organs, outlines the liver and spleen, and divides the liver into Couinaud segments."""

@@ -1,0 +1,188 @@
+"""What is found out about one lesion."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from inference.domain.protocol import Phase
+from inference.imaging.grid import Point
+
+
+class LesionType(StrEnum):
+    HCC = "hcc"
+    METASTASIS = "metastasis"
+    HAEMANGIOMA = "haemangioma"
+    CYST = "cyst"
+    ADENOMA = "adenoma"
+    ABSCESS = "abscess"
+    BENIGN = "benign"
+    INDETERMINATE = "indeterminate"
+
+
+class Presence(StrEnum):
+    PRESENT = "present"
+    ABSENT = "absent"
+    NOT_ASSESSABLE = "not assessable"
+
+
+class Feature(StrEnum):
+    """The first 16 characters of a value are its code in reports: they must be unique, and never change."""
+
+    NONRIM_APHE = "nonrim_aphe"
+    RIM_APHE = "rim_aphe"
+    NONPERIPHERAL_WASHOUT = "nonperipheral_washout"
+    PERIPHERAL_WASHOUT = "peripheral_washout"
+    CAPSULE = "capsule"
+    THRESHOLD_GROWTH = "threshold_growth"
+    TUMOUR_IN_VEIN = "tumour_in_vein"
+    DELAYED_CENTRAL_ENHANCEMENT = "delayed_central_enhancement"
+    PERIPHERAL_NODULAR_ENHANCEMENT = "peripheral_nodular_enhancement"
+    NO_ENHANCEMENT = "no_enhancement"
+    WATER_ATTENUATION = "water_attenuation"
+    LIPIODOL = "lipiodol"
+    MILD_T2_HYPERINTENSITY = "mild_t2_hyperintensity"
+    MARKED_T2_HYPERINTENSITY = "marked_t2_hyperintensity"
+    RESTRICTED_DIFFUSION = "restricted_diffusion"
+    FAT_IN_MASS = "fat_in_mass"
+    TRANSITIONAL_HYPOINTENSITY = "transitional_hypointensity"
+    HEPATOBILIARY_HYPOINTENSITY = "hepatobiliary_hypointensity"
+    HEPATOBILIARY_ISOINTENSITY = "hepatobiliary_isointensity"
+    PORTAL_HYPOENHANCEMENT = "portal_hypoenhancement"
+    SHARP_AND_UNIFORM = "sharp_and_uniform"
+    FOLLOWS_BLOOD_POOL = "follows_blood_pool"
+    NECROSIS = "necrosis"
+    TARGETOID_RESTRICTION = "targetoid_restriction"
+    TARGETOID_HEPATOBILIARY = "targetoid_hepatobiliary"
+    SUBTHRESHOLD_GROWTH = "subthreshold_growth"
+    SIZE_STABILITY = "size_stability"
+    SIZE_REDUCTION = "size_reduction"
+
+    @property
+    def label(self) -> str:
+        """The name within a sentence."""
+        return _LABELS.get(self, self.replace("_", " "))
+
+
+_LABELS = {
+    Feature.NONRIM_APHE: "nonrim APHE",
+    Feature.RIM_APHE: "rim APHE",
+    Feature.CAPSULE: "enhancing capsule",
+    Feature.NO_ENHANCEMENT: "lack of enhancement",
+    Feature.LIPIODOL: "lipiodol or calcification",
+    Feature.MILD_T2_HYPERINTENSITY: "mild to moderate T2 hyperintensity",
+    Feature.MARKED_T2_HYPERINTENSITY: "marked T2 hyperintensity",
+    Feature.SHARP_AND_UNIFORM: "sharp margin and uniform content",
+    Feature.FOLLOWS_BLOOD_POOL: "enhancement that follows the blood pool",
+    Feature.TARGETOID_HEPATOBILIARY: "targetoid transitional or hepatobiliary appearance",
+    Feature.SIZE_STABILITY: "size stability for two years",
+}
+
+
+@dataclass(frozen=True)
+class Observation:
+    feature: Feature
+    presence: Presence
+    evidence: str
+    """The numbers behind it, or why it is not assessable, in a radiologist's words."""
+
+    @property
+    def present(self) -> bool:
+        return self.presence is Presence.PRESENT
+
+    @classmethod
+    def of(cls, feature: Feature, present: bool, evidence: str) -> "Observation":
+        return cls(feature, Presence.PRESENT if present else Presence.ABSENT, evidence)
+
+    @classmethod
+    def unknown(cls, feature: Feature, why: str) -> "Observation":
+        return cls(feature, Presence.NOT_ASSESSABLE, why)
+
+
+@dataclass(frozen=True)
+class PhaseValue:
+    """Hounsfield units on CT, the scanner's signal on MR."""
+
+    phase: Phase
+    seconds: float | None
+    lesion: float
+    liver: float
+
+
+@dataclass(frozen=True)
+class Caliper:
+    """A line within one slice of the reference volume."""
+
+    start_mm: Point
+    end_mm: Point
+    length_mm: float
+
+
+@dataclass(frozen=True)
+class Size:
+    centre_mm: Point
+    """Always inside the lesion."""
+    volume_ml: float
+    long_axis: Caliper
+    short_axis: Caliper
+
+    @property
+    def rounded_mm(self) -> int:
+        """The long axis as it is both printed and graded."""
+        return round(self.long_axis.length_mm)
+
+
+@dataclass(frozen=True)
+class Grade:
+    category: str | None
+    """Such as "LR-5". None where the patient is not at risk or the lesion was treated."""
+    conditional: bool
+    """The patient's risk is unknown: the text may give the category with that condition, and no code is written."""
+    reasons: tuple[str, ...]
+
+
+class Verdict(StrEnum):
+    AGREED = "agreed"
+    DISAGREED = "disagreed"
+    ABSTAINED = "abstained"
+    DECIDED = "decided"
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """What a learned classifier made of the lesion."""
+
+    model: str
+    verdict: Verdict
+    detail: str
+    probabilities: tuple[tuple[str, float], ...] = ()
+    """Empty unless the model was validated on patients."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """The same lesion in the prior study."""
+
+    prior_long_axis_mm: float | None
+    """None for a new lesion."""
+    days: int
+    before: tuple[tuple[int, float], ...] = ()
+    """Its long axis in the studies before that one: days ago and mm, the latest first."""
+
+
+@dataclass(frozen=True)
+class Lesion:
+    number: int
+    """Its value in `Anatomy.lesions`."""
+    size: Size
+    confidence: float = 1.0
+    seen_in: tuple[Phase, ...] = ()
+    segments: tuple[int, ...] = ()
+    """Couinaud segments, the main one first."""
+    values: tuple[PhaseValue, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    type: LesionType = LesionType.INDETERMINATE
+    type_reasons: tuple[str, ...] = ()
+    grade: Grade | None = None
+    opinions: tuple[Opinion, ...] = ()
+    tracking_uid: str | None = None
+    """Inherited from the prior study; None where the lesion has no past."""
+    change: Change | None = None

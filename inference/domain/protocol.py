@@ -1,0 +1,62 @@
+"""Which volume of a study is which phase."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from inference.domain.study import Volume
+
+
+class Phase(StrEnum):
+    PRECONTRAST = "precontrast"
+    ARTERIAL = "arterial"
+    PORTAL = "portal"
+    DELAYED = "delayed"
+    TRANSITIONAL = "transitional"
+    HEPATOBILIARY = "hepatobiliary"
+    T2 = "t2"
+    DWI = "dwi"
+    ADC = "adc"
+    IN_PHASE = "in_phase"
+    OPPOSED_PHASE = "opposed_phase"
+    OTHER = "other"
+    UNDETERMINED = "undetermined"
+
+
+class ArterialTiming(StrEnum):
+    EARLY = "early"
+    LATE = "late"
+
+
+class Agent(StrEnum):
+    NONE = "none"
+    IODINE = "iodine"
+    EXTRACELLULAR = "extracellular"
+    GADOXETATE = "gadoxetate"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, eq=False)
+class PhaseCall:
+    volume: Volume
+    phase: Phase
+    confidence: float = 1.0
+    reasons: tuple[str, ...] = ()
+    arterial_timing: ArterialTiming | None = None
+    seconds: float | None = None
+    """Since the injection. Where only the passes' own times are known, the first enhanced pass is put at 30."""
+    used: bool = True
+    """False for what is of no use, and for a worse reconstruction of a pass that is used."""
+
+
+@dataclass(frozen=True)
+class Protocol:
+    calls: tuple[PhaseCall, ...]
+    """One for each volume. Passes are in order of time."""
+    agent: Agent
+    reference: PhaseCall | None
+    """The axial volume that carries the masks."""
+    agent_reason: str = ""
+
+    @property
+    def used(self) -> tuple[PhaseCall, ...]:
+        return tuple(call for call in self.calls if call.used)

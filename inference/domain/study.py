@@ -1,0 +1,129 @@
+"""What goes into an analysis: volumes, how they were acquired, and the clinical facts."""
+
+import datetime as dt
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from inference.domain.facts import ClinicalFacts
+from inference.imaging.grid import Grid, Point
+
+MAX_AXIAL_TILT_DEGREES = 35.0  # a gantry tilts by 30 at most
+ADULT_YEARS = 18
+
+
+class Modality(StrEnum):
+    CT = "CT"
+    MR = "MR"
+
+
+class UnreadablePixelsError(Exception):
+    """A volume's pixels cannot be decoded, or cannot be an image. The message names no patient."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One source image of a volume."""
+
+    sop_instance_uid: str
+    frame_number: int | None
+    """Counted from 1 in a multi-frame instance, else None."""
+    instance_number: int | None
+    position_mm: Point
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """What the headers say about a volume."""
+
+    series_instance_uid: str = ""
+    series_number: int | None = None
+    series_description: str = ""
+    time: dt.datetime | None = None
+    """When the pass began, by the scanner's clock."""
+    protocol_name: str = ""
+    body_part: str = ""
+    manufacturer: str = ""
+    frame_of_reference_uid: str = ""
+    image_type: tuple[str, ...] = ()
+    """In upper case, with whatever else tells the kind of image: the Dixon or complex component, for one."""
+    slice_thickness_mm: float | None = None
+    acquisition_number: int | None = None
+    pass_index: int = 0
+    pass_count: int = 1
+    """How often its series imaged this place in the same way. The index counts from 0, in the order of the headers."""
+    contrast_agent: str = ""
+    injection_time: dt.datetime | None = None
+    kernel: str = ""
+    kvp: float | None = None
+    kev: float | None = None
+    """The energy of a virtual monoenergetic image."""
+    scanning_sequence: tuple[str, ...] = ()
+    scan_options: tuple[str, ...] = ()
+    is_3d: bool | None = None
+    repetition_ms: float | None = None
+    echo_ms: float | None = None
+    flip_degrees: float | None = None
+    field_tesla: float | None = None
+    b_value: float | None = None
+
+    def shares_scale_with(self, other: "Acquisition") -> bool:
+        """Whether two MR signals can be compared. Philips scales each series by itself."""
+        return self.series_instance_uid == other.series_instance_uid or "philips" not in self.manufacturer.lower()
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """One pass, echo or b-value on a regular grid. An axial one runs towards the head, the back and the left."""
+
+    modality: Modality
+    grid: Grid
+    load: Callable[[], np.ndarray] = field(repr=False)
+    acquisition: Acquisition = Acquisition()
+    frames: tuple[Frame, ...] = field(default=(), repr=False)
+    """In the order of the slices. There is one for each slice, unless the volume has flaws."""
+    flaws: tuple[str, ...] = ()
+    """Sentences for the report, on missing slices and uneven steps."""
+
+    @property
+    def is_axial(self) -> bool:
+        normal = np.cross(self.grid.axes[1], self.grid.axes[2])
+        return bool(abs(normal[2]) >= np.cos(np.radians(MAX_AXIAL_TILT_DEGREES)))
+
+    @property
+    def height_mm(self) -> float:
+        return self.grid.shape[0] * self.grid.spacing_mm[0]
+
+    @cached_property
+    def pixels(self) -> np.ndarray:
+        """Decoded on first use: Hounsfield units on CT, as int16 or float32."""
+        return self.load()
+
+    def release(self) -> None:
+        """Frees the decoded pixels. They are decoded again if they are asked for."""
+        self.__dict__.pop("pixels", None)
+
+
+@dataclass(frozen=True)
+class Patient:
+    id: str = ""
+    issuer: str = ""
+    age_years: float | None = None
+    sex: str | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    volumes: tuple[Volume, ...]
+    instance_uid: str = ""
+    patient: Patient = Patient()
+    date: dt.date | None = None
+    description: str = ""
+    facts: ClinicalFacts = ClinicalFacts()
+    body_part: str = ""
+    """Every body part that its instances name, scouts among them."""
+    latest_time: dt.datetime | None = None
+    """When the latest of its series was acquired, by the scanner's clock."""

@@ -1,0 +1,1 @@
+"""Grids, resampling and masks. Nothing here knows about livers."""

@@ -1,0 +1,31 @@
+"""Averages and smoothing that ignore the NaN voxels which a volume does not reach."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def median(values: np.ndarray) -> float:
+    """Of the values that the volume reaches; NaN if there are none, which fails every comparison."""
+    known = values[np.isfinite(values)]
+    return float(np.median(known)) if known.size else np.nan
+
+
+def mean(values: np.ndarray) -> float:
+    """As `median`, and less noisy where there are few values."""
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if known.size else np.nan
+
+
+def spread(values: np.ndarray) -> float:
+    """A standard deviation that vessels do not inflate."""
+    return 1.4826 * median(np.abs(values - median(values)))
+
+
+def smoothed(values: np.ndarray, zone: np.ndarray, sigma_voxels: np.ndarray) -> np.ndarray:
+    """Averages within a zone, so that nothing around it leaks in. NaN outside."""
+    used = zone & np.isfinite(values)
+    total, weight = (
+        ndimage.gaussian_filter(part, sigma_voxels, truncate=2.0, output=np.float32)
+        for part in (np.where(used, values, 0), used.astype(np.float32))
+    )
+    return np.divide(total, weight, out=np.full_like(total, np.nan), where=used)

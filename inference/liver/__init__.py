@@ -1,0 +1,1 @@
+"""Assesses the liver itself: volumes, fat, uptake of contrast agent, and fibrosis."""

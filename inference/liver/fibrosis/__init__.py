@@ -1,0 +1,1 @@
+"""Serum scores of fibrosis, and its stage from a site's own model."""

@@ -1,0 +1,126 @@
+from dataclasses import replace
+from io import BytesIO
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+
+from dicom_node.results.key_images.canvas import Area, Canvas, Column
+from dicom_node.results.key_images.overview import LiverOverview
+from dicom_node.results.key_images.view import View, signal_window
+from dicom_node.results.kinds import ResultKind
+from dicom_node.results.outlines import LIVER_COLOUR, SPLEEN_COLOUR, lesion_colour
+from dicom_node.results.page import key_image_png
+from dicom_node.results.text.report import DETAILED_LESIONS
+from dicom_node.results.writer import write_results
+from inference.domain.aligned import AlignedVolume
+from inference.domain.lesion import PhaseValue
+from inference.domain.protocol import Phase, PhaseCall
+from inference.imaging.grid import Grid
+from tests.support.analysed import CYST, HCC, Scan, balls, findings_for, save_and_read
+
+
+def centre_of(colour, canvas):
+    rows, columns = np.nonzero(np.abs(np.asarray(canvas.image, int) - colour).sum(-1) < 30)
+    return (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
+
+
+@pytest.fixture
+def written(monkeypatch):
+    """Each piece of text that is drawn, with its place."""
+    pieces, draw = [], Canvas.text
+
+    def record(canvas, spot, text, *arguments, **options):
+        pieces.append((text.strip(), spot))
+        draw(canvas, spot, text, *arguments, **options)
+
+    monkeypatch.setattr(Canvas, "text", record)
+    return pieces
+
+
+@pytest.mark.parametrize("orientation", [(1, 0, 0, 0, 1, 0), (-1, 0, 0, 0, -1, 0), (0, 1, 0, -1, 0, 0)])
+def test_the_patients_right_is_on_the_left_however_the_images_were_stored(tmp_path, written, orientation):
+    source = save_and_read(Scan(matrix=(93, 93), orientation=orientation).instances(balls(3)), tmp_path / "in")
+    findings = findings_for(source)
+    axial = LiverOverview(findings).slice_through((0, 0, 0), (400, 300), [])
+    (liver_x, liver_y), (spleen_x, spleen_y) = centre_of(LIVER_COLOUR, axial), centre_of(SPLEEN_COLOUR, axial)
+    assert liver_x < spleen_x
+    assert liver_y < spleen_y
+    assert dict(written) == {"R": (6, 150), "L": (394, 150), "A": (200, 4)}
+
+    front = LiverOverview(findings).liver_map((400, 300), list(findings.lesions))
+    right, high, low = (centre_of(lesion_colour(lesion), front) for lesion in findings.lesions)
+    assert right[0] < low[0]
+    assert high[1] < low[1]
+    assert dict(written)["H"] == (200, 4)
+
+
+def test_picture_outline_and_points_coincide_on_non_square_pixels():
+    grid = Grid((1, 30, 40), (5, 1.0, 2.0), (10, -20, 3))
+    mask = np.zeros(grid.shape, bool)
+    mask[0, 8:18, 21:26] = True  # a square of 10 mm
+    view = View(grid.point((0, 14.2, 19.7)), (300, 200), 0.25)
+    picture, outline = view.picture(mask * 1.0, grid, (0, 1)), Canvas(300, 200)
+    view.outline(outline, mask[0], grid, LIVER_COLOUR)
+    x, y = view.spot(grid.point((0, 12.5, 23)), grid)
+    rows, columns = np.nonzero(np.asarray(picture.image)[..., 0] > 127)
+    assert (np.ptp(rows), np.ptp(columns)) == pytest.approx((39, 39), abs=2)
+    assert (columns.mean(), rows.mean()) == pytest.approx((x - 0.5, y - 0.5), abs=0.5)
+    assert outline.image.getbbox() == pytest.approx((x - 22, y - 22, x + 22, y + 22), abs=1.5)
+
+
+def test_the_pages_give_the_reports_numbers_worst_first_and_no_name(source, tmp_path, written):
+    results = write_results(findings_for(source, CYST), source, tmp_path, "id")
+    pages = [pydicom.dcmread(result.path) for result in results if result.kind is ResultKind.KEY_IMAGES]
+    assert [page.ImageComments for page in pages] == ["Summary", "Lesion 2", "Lesion 3", "Lesion 1"]
+    texts = {text for text, _ in written}
+    assert {"Lesion 2: 19 x 14 mm, segment VII/VIII", "88 HU, liver 112", "Liver 439 mL, spleen 35 mL."} <= texts
+    assert not [text for text in texts if "Testfall" in text or "P1" in text or "2024" in text]
+    assert np.array_equal(Image.open(BytesIO(key_image_png(results[-1].path))), pages[-1].pixel_array)
+    assert np.median(pages[0].pixel_array) < 30
+
+
+def test_dozens_of_lesions_make_a_bounded_series(riddled, tmp_path, written):
+    results = write_results(findings_for(riddled), riddled, tmp_path, "id")
+    assert sum(result.kind is ResultKind.KEY_IMAGES for result in results) == 1 + DETAILED_LESIONS
+    assert any(text.startswith("30 further lesions") for text, _ in written)
+
+
+def test_many_passes_some_unaligned_or_out_of_reach(tmp_path, written):
+    source = save_and_read(Scan("MR").instances(balls(1)), tmp_path / "in")
+    findings = findings_for(source)
+    reference = findings.aligned.reference
+
+    def volume(phase, values=reference.values, **options):
+        return AlignedVolume(PhaseCall(reference.call.volume, phase), values, **options)
+
+    passes = [*(volume(Phase.ARTERIAL) for _ in range(4)), reference, *(volume(Phase.DELAYED) for _ in range(11))]
+    others = [volume(Phase.T2, fits=False), volume(Phase.DWI, np.full_like(reference.values, np.nan))]
+    values = tuple(PhaseValue(each.call.phase, None, 500 + index, 300) for index, each in enumerate(passes))
+    findings = findings_for(
+        source, HCC | {"values": values}, aligned=replace(findings.aligned, volumes=(*passes, *others))
+    )
+    write_results(findings, source, tmp_path, "id")
+    texts = [text for text, _ in written]
+    assert [text for text in texts if ", liver " in text] == ["503, liver 300", "504, liver 300", "515, liver 300"]
+    assert "DWI" in texts
+    assert "T2" not in texts
+
+
+def test_text_never_leaves_its_area_and_says_when_it_is_cut():
+    canvas = Canvas(400, 300)
+    column = Column(canvas, Area(50, 50, 300, 200))
+    for _ in range(9):
+        column.paragraph("a lesion of 12 mm that takes two lines")
+    left, top, right, bottom = canvas.image.getbbox()
+    assert min(left, top) >= 50
+    assert right <= 350
+    assert bottom <= 250
+    assert (np.diff(np.asarray(canvas.image, int)[..., [2, 0]]) > 100).any(), "the last line is amber"
+
+
+@pytest.mark.parametrize("values", [[0.0, 0.0], [np.nan], [-5.0, -5.0], [0.0004, 0.002]])
+def test_a_window_always_has_a_width(values):
+    black, white = signal_window(np.array(values))
+    assert black < white

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from inference.imaging.grid import Grid
+from inference.imaging.resampling import resample
+from inference.imaging.resizing import resize
+
+shapes = st.tuples(*[st.integers(8, 30)] * 3)
+grids = st.builds(
+    lambda shape, spacing, origin, turn: Grid(
+        shape, spacing, origin, tuple(map(tuple, Rotation.from_rotvec(turn).as_matrix().tolist()))
+    ),
+    shapes,
+    st.tuples(*[st.floats(0.5, 6)] * 3),
+    st.tuples(*[st.floats(-300, 300)] * 3),
+    st.tuples(*[st.floats(-2, 2)] * 3),
+)
+
+
+def heights(grid):
+    return grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))[..., 2].astype(np.float32)
+
+
+@given(grids)
+def test_a_grid_and_its_itk_image_put_a_voxel_in_the_same_place(grid):
+    image = grid.image(np.zeros(grid.shape, np.uint8))
+    assert image.TransformIndexToPhysicalPoint((5, 3, 1)) == pytest.approx(grid.point((1, 3, 5)), abs=1e-6)
+    assert Grid.of(image).to_index(grid.point((1, 3, 5))) == pytest.approx((1, 3, 5), abs=1e-6)
+
+
+@given(grids)
+def test_a_crop_stays_where_it_was_and_is_found_again(grid):
+    box = (slice(2, 5), slice(1, 7), slice(3, 8))
+    assert grid.crop(box).point((0, 0, 0)) == pytest.approx(grid.point((2, 1, 3)))
+    for found, side in zip(grid.box_covering(grid.crop(box)), box, strict=True):
+        assert side.start - 1 <= found.start <= side.start and side.stop <= found.stop <= side.stop + 1
+
+
+@given(grids, shapes)
+def test_resizing_and_resampling_shift_no_anatomy(grid, shape):
+    other, inner = grid.with_shape(shape), (slice(3, -3),) * 3
+    assert resize(heights(grid), shape)[inner] == pytest.approx(heights(other)[inner], abs=0.02)
+    assert resample(heights(grid), grid, other)[inner] == pytest.approx(heights(other)[inner], abs=0.02)
+
+
+def test_shrinking_averages_the_noise_of_thin_slices():
+    noise = np.random.default_rng(0).normal(0, 1, (80, 20, 20))
+    assert resize(noise, (20, 20, 20)).std() == pytest.approx(0.5, abs=0.03)

@@ -1,0 +1,34 @@
+import copy
+
+import pytest
+import torch
+
+from inference.models import segmenter as running
+from inference.models.bundle import build_network
+from inference.models.segmenter import Segmenter
+from inference.training.segmentation.recipes import RECIPES
+
+RECIPE = RECIPES["couinaud"]
+
+
+@pytest.fixture
+def network(monkeypatch):
+    monkeypatch.setattr(running, "fast_dtype", lambda device: torch.float32)
+    torch.manual_seed(0)
+    made = build_network(RECIPE.network)
+    made(torch.randn(2, 1, 16, 32, 32) * 3 + 1)  # gives the normalisation layers something to fold
+    return made.eval()
+
+
+def test_folding_the_normalisation_changes_no_output(network):
+    image = torch.randn(16, 32, 32)
+    folded = Segmenter.for_inference(copy.deepcopy(network), RECIPE.inputs)
+    assert torch.allclose(folded.logits(image), network(image[None, None])[0], atol=1e-2)
+
+
+def test_a_long_scan_in_slabs_gets_the_labels_that_it_would_in_one_piece(network, monkeypatch):
+    segmenter, image = Segmenter.for_inference(network, RECIPE.inputs), torch.randn(203, 18, 22)
+    in_slabs = segmenter.logits(image)
+    monkeypatch.setattr(running, "SLAB_SLICES", 1000)
+    assert in_slabs.shape == (9, 203, 9, 11)
+    assert (in_slabs.argmax(0) == segmenter.logits(image).argmax(0)).float().mean() > 0.98
