@@ -16,11 +16,12 @@ LEAST_SHARE = 0.1
 
 
 def divide(values: np.ndarray, liver: np.ndarray, grid: Grid, model: Model) -> np.ndarray:
+    """Each liver voxel's segment, from 1 to 8."""
     segmenter = load_own_segmenter(model)
     box = grid.box_around(liver, MARGIN_MM)
     shape = segmenter.grid_for(grid.crop(box)).shape
     coarse = torch.from_numpy(resize(values[box], shape)), torch.from_numpy(resize(liver[box], shape) > 0.5)
-    logits = segmenter.logits(segmenter.inputs.scale(liver_only(*coarse)))[1:]
+    logits = segmenter.logits(segmenter.inputs.scale(liver_only(*coarse))[None])[1:]
     slices, rows, columns = liver[box].shape
     between_slices = torch.nn.functional.interpolate(logits[None], (slices, *shape[1:]), mode="trilinear")[0]
     labels = most_likely(between_slices, shape[1:]) + 1

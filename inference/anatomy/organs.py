@@ -37,6 +37,7 @@ def organ_finder(library: Library) -> Callable[[Volume], FoundOrgans]:
 
 
 def find_organs(volume: Volume, library: Library) -> FoundOrgans:
+    """Runs the organ model of the volume's modality."""
     segmenter = load_segmenter(organ_model(volume.modality, library))
     pixels, extent = _upright(volume)
     if isinstance(segmenter, ForeignSegmenter):
@@ -50,7 +51,7 @@ def find_organs(volume: Volume, library: Library) -> FoundOrgans:
     grid = segmenter.grid_for(extent)
     values = resize(pixels, grid.shape)
     unit = bright_value(values) if segmenter.inputs.unit == "bright_tissue" else 1.0
-    logits = segmenter.logits(segmenter.inputs.scale(torch.from_numpy(values) / unit))
+    logits = segmenter.logits(segmenter.inputs.scale(torch.from_numpy(values) / unit)[None])
     liver = log_odds(logits, Structure.LIVER, Structure.LESION)
     lesion, spleen = log_odds(logits, Structure.LESION), log_odds(logits, Structure.SPLEEN)
     pooled = logits.clone()
@@ -62,7 +63,7 @@ def find_organs(volume: Volume, library: Library) -> FoundOrgans:
 def reference_organs(
     reference: PhaseCall, protocol: Protocol, organs_of: Callable[[Volume], FoundOrgans]
 ) -> FoundOrgans:
-    """An in-phase volume is read together with its opposed-phase echo, which inks the borders of fat."""
+    """An in-phase volume is read together with its opposed-phase echo, which draws a dark line where an organ meets fat."""
     organs = organs_of(reference.volume)
     echoes = [call.volume for call in protocol.used if call.phase is Phase.OPPOSED_PHASE]
     if reference.phase is not Phase.IN_PHASE or not echoes or echoes[0].grid != reference.volume.grid:

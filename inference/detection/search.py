@@ -117,7 +117,7 @@ def _values(segmenter: Segmenter, volume: AlignedVolume, box: Box, liver: np.nda
 
 def _look(segmenter: Segmenter, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The log-odds of liver and of lesion."""
-    logits = segmenter.logits(segmenter.inputs.scale(torch.from_numpy(values).nan_to_num(-torch.inf)))
+    logits = segmenter.logits(segmenter.inputs.scale(torch.from_numpy(values).nan_to_num(-torch.inf))[None])
     lesion = resize(log_odds(logits, Structure.LESION) - EDGE_ODDS, values.shape)
     if (unseen := np.isnan(values)).any():
         lesion[ndimage.binary_dilation(unseen)] = NOT_A_LESION_ODDS

@@ -21,6 +21,8 @@ FILE_STEPS = (transforms.LoadImaged, transforms.EnsureChannelFirstd)
 
 @dataclass(frozen=True)
 class ForeignSegmenter:
+    """A third party's network, with the structure that each of its labels stands for."""
+
     network: torch.nn.Module
     preprocessing: transforms.Compose
     inferer: Inferer

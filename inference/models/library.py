@@ -13,6 +13,8 @@ SHIPPED = Path(__file__).parent / "bundles"
 
 @dataclass(frozen=True)
 class Model:
+    """An installed model: its folder and its card."""
+
     folder: Path
     card: Card
 
@@ -28,6 +30,8 @@ class Model:
 
 @dataclass(frozen=True)
 class Library:
+    """Finds models by name. A site's own replaces the shipped one."""
+
     site_folder: Path | None = None
     """Holds one folder for each model, under the model's name."""
     on_trial: Model | None = None

@@ -11,18 +11,24 @@ DARKEST_IN_LIVER_HU = -25.0
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """The grid and the intensities on which a network was trained."""
+
     spacing_mm: tuple[float, float, float]
     """Between slices, rows and columns, on a grid whose axes are the patient's."""
     window: tuple[float, float]
     unit: Literal["hounsfield", "bright_tissue", "liver", "hounsfield_above_liver"]
     """What 1 means in `window`. MR has no scale, so it is divided by its 99th percentile or by the liver's median."""
+    size_multiples: tuple[int, int, int] = (8, 16, 16)
+    """The network takes only volumes whose sides are multiples of these."""
 
     def scale(self, values: torch.Tensor) -> torch.Tensor:
+        """Maps the window to the range from -2 to 2."""
         low, high = self.window
         return (values.clamp(low, high) - (low + high) / 2) * (4 / (high - low))
 
 
 def bright_value(values: np.ndarray) -> float:
+    """The signal of the brightest tissue in an MR volume."""
     return float(np.percentile(values[:, ::2, ::2], 99)) or 1.0
 
 

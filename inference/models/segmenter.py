@@ -1,4 +1,4 @@
-"""Runs one of our segmentation networks over a whole volume."""
+"""Runs a segmentation network over a whole volume."""
 
 from dataclasses import dataclass
 
@@ -13,23 +13,21 @@ from inference.imaging.grid import Grid
 from inference.models.device import best_device, fast_dtype
 from inference.models.preprocessing import Preprocessing
 
-SIZE_MULTIPLES = (8, 16, 16)
 SLAB_SLICES = 128
 SLAB_MARGIN = 16
 
 
 @dataclass(frozen=True)
 class Segmenter:
+    """A fully convolutional network with its preprocessing. It knows nothing of what the classes mean."""
+
     network: nn.Module
     inputs: Preprocessing
 
     @classmethod
     def for_inference(cls, network: nn.Module, inputs: Preprocessing) -> "Segmenter":
-        """Takes over `network`: folds its normalisation into its convolutions, and moves it to the best device."""
-        for block in [module for module in network.eval().modules() if isinstance(module, UnetBasicBlock)]:
-            for convolution, norm in ((block.conv1, "norm1"), (block.conv2, "norm2")):
-                convolution.conv = fuse_conv_bn_eval(convolution.get_submodule("conv"), getattr(block, norm))
-                setattr(block, norm, nn.Identity())
+        """Takes over `network`, and moves it to the best device in the fastest precision."""
+        _fold_batch_norms(network.eval())
         device = best_device()
         network.to(device, fast_dtype(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         return cls(network, inputs)
@@ -41,28 +39,42 @@ class Segmenter:
         return grid.with_shape((slices, 2 * rows, 2 * columns))
 
     @torch.inference_mode()
-    def logits(self, scaled: torch.Tensor) -> torch.Tensor:
-        """Indexed (class, z, y, x), with half the rows and columns of the input. Long scans go in slabs."""
-        if len(scaled) <= SLAB_SLICES + 2 * SLAB_MARGIN:
-            return self._slab(scaled)
+    def logits(self, channels: torch.Tensor) -> torch.Tensor:
+        """From (channel, z, y, x) to (class, z, y, x). Long scans go in slabs.
+
+        The result has the input's slices and extent, and as many rows and columns as the network gives.
+        """
+        if channels.shape[1] <= SLAB_SLICES + 2 * SLAB_MARGIN:
+            return self._slab(channels)
         parts = []
-        for start in range(0, len(scaled), SLAB_SLICES):
+        for start in range(0, channels.shape[1], SLAB_SLICES):
             before = min(start, SLAB_MARGIN)
-            slab = self._slab(scaled[start - before : start + SLAB_SLICES + SLAB_MARGIN])
+            slab = self._slab(channels[:, start - before : start + SLAB_SLICES + SLAB_MARGIN])
             parts.append(slab[:, before : before + SLAB_SLICES])
         return torch.cat(parts, 1)
 
-    def _slab(self, scaled: torch.Tensor) -> torch.Tensor:
-        depth, rows, columns = scaled.shape
-        z, y, x = (-size % multiple for size, multiple in zip(scaled.shape, SIZE_MULTIPLES, strict=True))
-        weight = next(self.network.parameters())
-        padded = functional.pad(scaled[None, None], (0, x, 0, y, 0, z), mode="replicate").to(weight)
+    def _slab(self, channels: torch.Tensor) -> torch.Tensor:
+        sizes = np.array(channels.shape[1:])
+        z, y, x = (-sizes % self.inputs.size_multiples).tolist()
+        padded = functional.pad(channels[None].to(next(self.network.parameters())), (0, x, 0, y, 0, z), "replicate")
         output: torch.Tensor = self.network(padded.contiguous(memory_format=torch.channels_last_3d))
-        return output[0, :, :depth, : rows // 2, : columns // 2].float().cpu()
+        kept, leftover = np.divmod(sizes * output.shape[2:], padded.shape[2:])
+        if leftover.any() or kept[0] != sizes[0]:  # the padding cannot be cut off between two output voxels
+            output, kept = functional.interpolate(output.float(), padded.shape[2:], mode="trilinear"), sizes
+        return output[0, :, : kept[0], : kept[1], : kept[2]].float().cpu()
+
+
+def _fold_batch_norms(network: nn.Module) -> None:
+    """Saves a pass over every feature map in MONAI's plain U-Net blocks. Any other layer runs as it is."""
+    for block in [module for module in network.modules() if isinstance(module, UnetBasicBlock)]:
+        for convolution, name in ((block.conv1, "norm1"), (block.conv2, "norm2")):
+            if isinstance(norm := getattr(block, name), nn.BatchNorm3d):
+                convolution.conv = fuse_conv_bn_eval(convolution.get_submodule("conv"), norm)
+                setattr(block, name, nn.Identity())
 
 
 def log_odds(logits: torch.Tensor, *classes: int) -> np.ndarray:
-    """Of these classes together against the rest. Unlike a probability, it interpolates to a smooth edge."""
+    """The log-odds of these classes together. Unlike a probability, they interpolate to a smooth edge."""
     rest = [label for label in range(len(logits)) if label not in classes]
     return (logits[list(classes)].logsumexp(0) - logits[rest].logsumexp(0)).numpy()
 

@@ -21,14 +21,26 @@ def network(monkeypatch):
 
 
 def test_folding_the_normalisation_changes_no_output(network):
-    image = torch.randn(16, 32, 32)
+    image = torch.randn(1, 16, 32, 32)
     folded = Segmenter.for_inference(copy.deepcopy(network), RECIPE.inputs)
-    assert torch.allclose(folded.logits(image), network(image[None, None])[0], atol=1e-2)
+    assert torch.allclose(folded.logits(image), network(image[None])[0], atol=1e-2)
 
 
 def test_a_long_scan_in_slabs_gets_the_labels_that_it_would_in_one_piece(network, monkeypatch):
-    segmenter, image = Segmenter.for_inference(network, RECIPE.inputs), torch.randn(203, 18, 22)
+    segmenter, image = Segmenter.for_inference(network, RECIPE.inputs), torch.randn(1, 203, 18, 22)
     in_slabs = segmenter.logits(image)
     monkeypatch.setattr(running, "SLAB_SLICES", 1000)
     assert in_slabs.shape == (9, 203, 9, 11)
     assert (in_slabs.argmax(0) == segmenter.logits(image).argmax(0)).float().mean() > 0.98
+
+
+@pytest.mark.parametrize(("channels", "stride"), [(1, 1), (3, (1, 2, 2)), (2, 4)])
+def test_any_convolutional_network_lands_on_the_extent_of_its_input(channels, stride):
+    mean = torch.nn.Conv3d(channels, 2, stride, stride, bias=False)
+    torch.nn.init.constant_(mean.weight, 1 / mean.weight[0].numel())
+    image = torch.zeros(channels, 21, 38, 50)
+    image[:, 8:16, 8:24, 28:44] = 1
+    logits = Segmenter.for_inference(mean, RECIPE.inputs).logits(image)
+    assert logits.shape[:2] == (2, 21)
+    centre = ((logits[0] > 0.5).nonzero().float().mean(0) + 0.5) / torch.tensor(logits.shape[1:])
+    assert centre.tolist() == pytest.approx([12 / 21, 16 / 38, 36 / 50], abs=0.01)

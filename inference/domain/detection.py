@@ -1,0 +1,21 @@
+"""A lesion as the detection stage hands it on: where it is, and nothing about what it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from inference.domain.protocol import Phase
+from inference.imaging.grid import Box
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """One separate lesion. The later stages cannot tell which model or person outlined it."""
+
+    box: Box
+    """The part of the aligned study's grid that `mask` covers."""
+    mask: np.ndarray
+    confidence: float
+    """From 0 to 1. It ranks detections, and is no probability of disease."""
+    phases: tuple[Phase, ...]
+    """Those in which it shows."""
