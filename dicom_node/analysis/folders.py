@@ -24,12 +24,17 @@ class FolderError(Exception):
 
 @dataclass(frozen=True)
 class WrittenResults:
+    """One study's impression, and the web page that shows its results."""
+
     impression: str
     page: Path
 
 
 def analyse_each(job: Job, progress: Progress) -> list[WrittenResults]:
-    """Several studies get a numbered subfolder each, the oldest first, and serve as priors to the later ones."""
+    """Analyses every study among the job's files.
+
+    Several studies get a numbered subfolder each, the oldest first, and serve as priors to the later ones.
+    """
     progress("Reading the headers")
     sources = deque(_studies(job.files))
     subjects = [Subject.of(source.study) for source in sources]

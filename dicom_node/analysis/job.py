@@ -9,7 +9,7 @@ from inference.domain.facts import ClinicalFacts
 
 
 class Analysis(StrEnum):
-    """The optional parts. The liver and spleen are always outlined."""
+    """The optional parts of an analysis. The liver and spleen are always outlined."""
 
     LESIONS = "lesions"
     LIVER = "liver"
@@ -17,6 +17,8 @@ class Analysis(StrEnum):
 
 @dataclass(frozen=True)
 class Job:
+    """The files of one study, where its results go, and everything else that the analysis takes in."""
+
     files: tuple[Path, ...]
     out: Path
     facts: ClinicalFacts = ClinicalFacts()
@@ -36,6 +38,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a job ended, and the files that it wrote."""
+
     status: Status
     reason: str = ""
     identity: str | None = None

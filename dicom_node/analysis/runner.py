@@ -35,13 +35,14 @@ PATIENT_IDENTITY = (
 
 
 def warm_up(models_dir: Path | None) -> None:
+    """Loads the networks and writers, so that the first study is as quick as the later ones."""
     for name in SEGMENTATION_MODELS:
         load_segmenter(Library(models_dir).require(name))
     warm_up_writers()
 
 
 def run(job: Job, progress: Progress = silent) -> Outcome:
-    """For files that all have one Study Instance UID."""
+    """Reads and analyses files that all have one Study Instance UID."""
     progress("Reading the headers")
     reading = read(job.files)
     if not reading.studies:
@@ -52,6 +53,7 @@ def run(job: Job, progress: Progress = silent) -> Outcome:
 
 
 def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcome:
+    """Analyses a study that has been read, unless it is out of scope, still on the scanner or unchanged."""
     library = Library(job.models_dir)
     study = replace(source.study, facts=from_headers(source.headers.values()).overruled_by(job.facts))
     region = stated_region(study, job.phase_rules)
@@ -85,7 +87,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
 
 
 def refuse(reason: str, source: SourceStudy, job: Job) -> Outcome:
-    """Results that only say why the study is not analysed."""
+    """Writes results that only say why the study is not analysed."""
     identity = _identity(source, [reason])
     return _unchanged(job, identity) or _write(NotAnalysed(reason), source, job, identity)
 
@@ -105,11 +107,12 @@ def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, iden
 
 
 def _fingerprint(volume: Volume) -> tuple[object, ...]:
-    """With the pixels, since a corrected image may come under its old UID."""
+    """Identifies a volume by its frames and pixels, since a corrected image may come under its old UID."""
     return volume.frames, zlib.crc32(np.ascontiguousarray(volume.pixels).data)
 
 
 def _identity(source: SourceStudy, inputs: list[object]) -> str:
+    """A hash of the study, the patient's identity and the given inputs, which names one analysis."""
     header = next(iter(source.headers.values()))
     patient = [str(header.get(keyword, "")) for keyword in PATIENT_IDENTITY]
     return hashlib.sha256(repr([source.study.instance_uid, patient, inputs]).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The clinical facts as people are asked for them. The commands, tables, form and API all follow these."""
+"""The clinical facts that can be entered. The commands, tables, form and API all use these lists."""
 
 from datetime import date
 from typing import NamedTuple
@@ -7,6 +7,8 @@ from inference.domain.facts import LABORATORY, FactError, LabValue
 
 
 class FactQuestion(NamedTuple):
+    """How a yes-or-no fact is labelled for the person who enters it."""
+
     label: str
     hint: str = ""
 
@@ -25,6 +27,7 @@ TESTS = {test.name.lower(): name for name, test in LABORATORY.items()}
 
 
 def lab_value(value: float, taken: date) -> LabValue:
+    """A laboratory value. Raises `FactError` if its date is in the future."""
     if taken > date.today():
         raise FactError(f"The day on which the blood was taken, {taken}, is still to come")
     return LabValue(value, taken)

@@ -23,6 +23,8 @@ DATES = ("lab_date", "date")
 
 @dataclass(frozen=True)
 class FactsTable:
+    """The facts in a CSV file, and the columns that were not understood."""
+
     patients: dict[tuple[str, str], list[ClinicalFacts]]
     """By patient ID and issuer."""
     ignored_columns: tuple[str, ...]
@@ -36,7 +38,7 @@ class _Test:
 
 
 def read_facts(path: Path, issuer: str = "") -> FactsTable:
-    """All of the file, or an error. `issuer` is for rows that name none."""
+    """Reads a whole CSV file, or raises `TableError` at its first mistake. `issuer` is for rows that name none."""
     rows = read_table(path, ["patient_id"])
     if not rows:
         raise TableError(f"{path} has no rows below its header.")

@@ -1,4 +1,4 @@
-"""What the headers say about how a stack was acquired."""
+"""Reads from the headers when and how a stack was acquired."""
 
 import re
 from collections import defaultdict
@@ -15,7 +15,10 @@ NAMED_KEV = re.compile(r"(?<![\d.])(\d{2,3})[ _-]?kev", re.IGNORECASE)
 
 
 def shared_times(series: Iterable[Sequence[SourceImage]]) -> set[datetime]:
-    """Times that series share though their trigger times differ: GE can store each pass as a series of its own."""
+    """Acquisition times that several series share although their trigger times differ.
+
+    GE can store each pass as a series of its own, and stamp them all with the time of the first.
+    """
     triggered = defaultdict(set)
     for image in (images[0] for images in series if images):
         triggered[image.time].add(image.triggered_time or image.time)
@@ -23,7 +26,7 @@ def shared_times(series: Iterable[Sequence[SourceImage]]) -> set[datetime]:
 
 
 def pass_times(passes: Sequence[Sequence[SourceImage]], shared: Collection[datetime]) -> list[datetime | None]:
-    """When each pass began, by the first kind of time that tells it from the others, in its series and beyond."""
+    """When each pass of a series began: by acquisition time, or by trigger time if only that tells them apart."""
     kinds = (lambda image: image.time, lambda image: image.triggered_time or image.time)
     for kind in kinds[::-1] if passes[0][0].time in shared else kinds:
         times = [min(filter(None, map(kind, images)), default=None) for images in passes]
@@ -35,6 +38,7 @@ def pass_times(passes: Sequence[Sequence[SourceImage]], shared: Collection[datet
 def acquisition_of(
     images: Sequence[SourceImage], time: datetime | None, pass_index: int, pass_count: int
 ) -> Acquisition:
+    """The acquisition parameters of one stack, read from its middle image."""
     image = images[len(images) // 2]
     stated = image.attributes
     return Acquisition(
@@ -87,7 +91,7 @@ def _injection_time(stated: Attributes, anchor: datetime) -> datetime | None:
 
 
 def _kev(stated: Attributes) -> float | None:
-    """Many scanners give it only in words."""
+    """The energy of a virtual monoenergetic image. Many scanners give it only in the series' name."""
     places = stated, *stated.items("MultienergyCTCharacteristicsSequence")
     named = NAMED_KEV.findall(f"{stated.text('SeriesDescription')} {stated.text('ImageComments')}")
     return _energy([*(place.number("MonoenergeticEnergyEquivalent") for place in places), *map(float, named)])
@@ -111,5 +115,5 @@ def _scan_options(stated: Attributes) -> tuple[str, ...]:
 
 
 def _tesla(stated: float | None) -> float | None:
-    """Old GE scanners state gauss."""
+    """The field strength in tesla. Old GE scanners state it in gauss."""
     return stated / 10_000 if stated and stated > 100 else stated

@@ -25,6 +25,11 @@ HALF_A_DAY = timedelta(hours=12)
 
 @dataclass(frozen=True, eq=False)
 class Attributes:
+    """The attributes of an instance, or of one frame of a multi-frame instance.
+
+    Where a getter takes several keys, it answers from the first that has a value.
+    """
+
     layers: tuple[Dataset, ...]
     """Searched in order: a frame's own functional groups, the shared ones, and the instance."""
 
@@ -33,7 +38,7 @@ class Attributes:
         return cls((dataset,))
 
     def frames(self) -> list["Attributes"]:
-        """One for each item of the per-frame functional groups."""
+        """The attributes of each frame of a multi-frame instance. Empty for a classic instance."""
         shared = [macro for group in self.values("SharedFunctionalGroupsSequence") for macro in _macros(group)]
         groups = self.values("PerFrameFunctionalGroupsSequence")
         return [Attributes((*_macros(group), *shared, *self.layers)) for group in groups]
@@ -71,9 +76,11 @@ class Attributes:
         return None if number is None else int(number)
 
     def items(self, key: Key) -> list["Attributes"]:
+        """The items of a sequence."""
         return [Attributes.of(item) for item in self.values(key) if isinstance(item, Dataset)]
 
     def day(self, *keys: Key) -> date | None:
+        """A date, or None for a placeholder."""
         try:
             day = DA(self.text(*keys))
         except ValueError:
@@ -89,6 +96,7 @@ class Attributes:
         return datetime.combine(moment.date(), moment.time()) if moment and moment.year >= UNKNOWN_DAY.year else None
 
     def time_on(self, day: date, *keys: Key) -> datetime | None:
+        """A time of day, put on the given day."""
         try:
             time = TM(self.text(*keys).replace(":", ""))
         except ValueError:
@@ -96,7 +104,7 @@ class Attributes:
         return datetime.combine(day, time) if time is not None else None
 
     def time_near(self, anchor: datetime, *keys: Key) -> datetime | None:
-        """A time of day on whichever day puts it nearest the anchor, so that midnight changes no order."""
+        """A time of day, put on the day that brings it nearest the anchor, so that scans may cross midnight."""
         moment = self.time_on(anchor.date(), *keys)
         return moment and anchor + (moment - anchor + HALF_A_DAY) % (2 * HALF_A_DAY) - HALF_A_DAY
 
@@ -117,5 +125,6 @@ def _values(dataset: Dataset, tag: BaseTag) -> list[Any]:
 
 
 def _macros(group: Dataset) -> Iterator[Dataset]:
+    """The single item of each sequence in a functional group."""
     for tag in list(group.keys()):
         yield from (item for item in _values(group, tag)[:1] if isinstance(item, Dataset))

@@ -16,10 +16,12 @@ DECODERS: dict[str, Callable[..., np.ndarray]] = {
 
 
 def is_available(syntax: str) -> bool:
+    """Whether this plugin decodes a transfer syntax. pydicom asks for this function by name."""
     return syntax in DECODERS
 
 
 def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytes:
+    """The pixels of one compressed frame."""
     # With a buffer of the size that the header states, a stream that claims more is refused.
     room = bytearray(runner.rows * runner.columns * runner.bits_allocated // 8)
     pixels = DECODERS[runner.transfer_syntax](encoded, out=room)

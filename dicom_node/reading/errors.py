@@ -1,4 +1,4 @@
-"""How a damaged DICOM file shows itself, to the listener and to the reader."""
+"""The exceptions that a damaged DICOM file raises, for the listener and the reader to catch."""
 
 import struct
 import zlib

@@ -25,6 +25,8 @@ class UnusableError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Instance:
+    """A DICOM file and its header, without the pixels."""
+
     path: Path
     header: Dataset
     pixel_bytes: int
@@ -37,7 +39,7 @@ def find_files(folder: Path) -> list[Path]:
 
 
 def read_instance(path: Path) -> Instance | None:
-    """None for a DICOMDIR, which only lists other files."""
+    """Reads a file's header. None for a DICOMDIR, which only lists other files."""
     try:
         with path.open("rb") as file:
             refuse_excessive_inflation(file)
@@ -59,7 +61,10 @@ def read_instance(path: Path) -> Instance | None:
 
 
 def refuse_excessive_inflation(file: BinaryIO) -> None:
-    """pydicom inflates a deflated file whole, so its size is first counted piece by piece. Rewinds the file."""
+    """Raises if a deflated file would inflate past the limit, and otherwise rewinds it.
+
+    pydicom inflates such a file whole, so its size is first counted piece by piece.
+    """
     read_preamble(file, force=False)
     meta = read_dataset(file, is_implicit_VR=False, is_little_endian=True, stop_when=lambda tag, *_: tag.group != 2)
     if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:

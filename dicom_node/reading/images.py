@@ -34,6 +34,8 @@ GE_IMAGE_KINDS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 
 @dataclass(frozen=True, eq=False)
 class SourceImage:
+    """One slice as the scanner stored it: a classic instance, or one frame of a multi-frame instance."""
+
     instance: Instance
     frame_number: int | None
     attributes: Attributes
@@ -44,7 +46,7 @@ class SourceImage:
     orientation: tuple[float, ...]
     position_mm: Point
     study_time: datetime
-    """Settles the day of the image's own times."""
+    """A moment during the scan, which gives a date to the image's times of day."""
 
     @cached_property
     def instance_number(self) -> int | None:
@@ -57,7 +59,7 @@ class SourceImage:
 
     @cached_property
     def triggered_time(self) -> datetime | None:
-        """GE and Philips give a dynamic series one time, and each pass its delay after that."""
+        """The acquisition time plus the trigger time, which is how GE and Philips time the passes of a series."""
         delay_ms = self.attributes.number("TriggerTime")
         if delay_ms is None or not 0 <= delay_ms < timedelta(days=1) / timedelta(milliseconds=1):
             return None
@@ -65,6 +67,7 @@ class SourceImage:
 
     @cached_property
     def image_type(self) -> tuple[str, ...]:
+        """Image Type in upper case, with the Dixon or complex component from wherever the vendor keeps it."""
         words = [*self.attributes.texts("FrameType", "ImageType"), *self.attributes.texts("ComplexImageComponent")]
         if self.modality is Modality.MR and self._made_by("SIEMENS"):
             words += self.attributes.texts(SIEMENS_XA_IMAGE_TYPE)
@@ -78,6 +81,7 @@ class SourceImage:
 
     @property
     def b_value(self) -> float | None:
+        """The diffusion weighting in s/mm², from the standard attribute or the vendor's own."""
         if self.modality is not Modality.MR:
             return None
         if (stated := self.attributes.number("DiffusionBValue")) is not None:
@@ -97,6 +101,7 @@ class SourceImage:
 
 
 def images_of(instance: Instance, study_time: datetime) -> list[SourceImage]:
+    """The slices of an instance. Raises `UnusableError` if it is no greyscale CT or MR image with a geometry."""
     whole = Attributes.of(instance.header)
     modality = MODALITY_OF_CLASS.get(instance.header.SOPClassUID)
     if modality is None:

@@ -1,4 +1,4 @@
-"""What a folder holds, for a person or a script to read."""
+"""The report of `liver-node inspect`: a folder's volumes and their phases, as text or JSON."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from inference.phases.scope import BodyRegion, stated_region
 
 @dataclass(frozen=True)
 class InspectedStudy:
+    """A study, the body part that its headers name, and its phases."""
+
     study: Study
     region: BodyRegion
     protocol: Protocol
@@ -24,11 +26,14 @@ class InspectedStudy:
 
 @dataclass(frozen=True)
 class Inspection:
+    """The studies in a folder, and sentences on what was left out."""
+
     studies: tuple[InspectedStudy, ...]
     problems: tuple[str, ...]
 
 
 def inspect(folder: Path, organs_of: Callable[[Volume], Organs] | None, site_rules: Path | None) -> Inspection:
+    """Reads a folder and identifies the phases. Without `organs_of`, only the headers are used."""
     load_rules(site_rules)  # a mistake in them is reported even if the folder holds no study
     reading = read(find_files(folder))
     problems, studies = list(reading.problems), []
@@ -44,6 +49,7 @@ def inspect(folder: Path, organs_of: Callable[[Volume], Organs] | None, site_rul
 
 
 def as_json(inspection: Inspection) -> dict[str, Any]:
+    """The inspection for a script."""
     return {
         "studies": [
             {
@@ -60,6 +66,7 @@ def as_json(inspection: Inspection) -> dict[str, Any]:
 
 
 def as_text(inspection: Inspection) -> str:
+    """The inspection for a terminal."""
     lines = [line for found in inspection.studies for line in _study_lines(found)] or ["No DICOM study was found."]
     # Headers are others' text, and may hold control characters that a terminal would obey.
     return "\n".join("".join(filter(str.isprintable, line)) for line in (*lines, *inspection.problems)).rstrip()

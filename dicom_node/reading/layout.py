@@ -47,6 +47,8 @@ class Turn:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """Where the images of a stack lie on the grid of their volume."""
+
     images: tuple[SourceImage, ...]
     grid: Grid
     turn: Turn
@@ -69,7 +71,7 @@ def is_lattice(heights: np.ndarray) -> bool:
 
 
 def blocks(images: Sequence[SourceImage]) -> list[list[SourceImage]]:
-    """Sorts a stack, and cuts it at long gaps and where the field of view moves sideways."""
+    """Sorts a stack by height, and cuts it at long gaps and where the field of view moves sideways."""
     ordered = [images[index] for index in np.argsort(heights_mm(images))]
     if len(ordered) < 3:
         return [ordered]
@@ -83,7 +85,7 @@ def blocks(images: Sequence[SourceImage]) -> list[list[SourceImage]]:
 
 
 def lay_out(images: Sequence[SourceImage]) -> Layout:
-    """The images must be in order of height, each at its own."""
+    """Fits a regular grid to images that are sorted by height, with no two at the same height."""
     if len(images) < 2:
         raise UnusableError("a single slice")
     heights = heights_mm(images)
@@ -120,7 +122,11 @@ def _image_axes(orientation: Sequence[float]) -> np.ndarray:
 
 
 def _indices(heights: np.ndarray) -> np.ndarray:
-    """Whole numbers if the heights fit a lattice. Else fractions, on one as fine as the finer of the usual steps."""
+    """Each height's slice index on a regular grid.
+
+    The indices are whole numbers if the steps are even but for missing slices. Otherwise they are fractions, on a grid
+    as fine as the finer of the usual steps.
+    """
     steps = np.diff(heights)
     fine_mm = np.quantile(steps, 0.2, method="nearest")
     alike = steps[np.abs(steps / fine_mm - 1) < 0.25]

@@ -22,7 +22,7 @@ INT16 = np.iinfo(np.int16)
 
 
 def load(layout: Layout) -> np.ndarray:
-    """int16 where that is exact, else float32."""
+    """Decodes a stack onto its grid, as int16 where that is exact and as float32 otherwise."""
     slices = np.empty((len(layout.images), *layout.grid.shape[1:]), np.int16)
     tasks = _tasks(layout.images)
     with ThreadPoolExecutor(THREADS) as pool:
@@ -44,7 +44,7 @@ def _tasks(images: Sequence[SourceImage]) -> Iterator[list[SourceImage]]:
 
 
 def _decode(images: list[SourceImage]) -> list[np.ndarray]:
-    """The images are frames of one instance."""
+    """Decodes frames of one instance."""
     instance = images[0].instance
     syntax = instance.header.file_meta.TransferSyntaxUID
     indices = [(image.frame_number or 1) - 1 for image in images]
@@ -72,7 +72,7 @@ def _in_real_units(stored: np.ndarray, image: SourceImage) -> np.ndarray:
 
 
 def _refuse_blanks(slices: np.ndarray, images: tuple[SourceImage, ...]) -> None:
-    """A failing decoder may give a constant image without a word. At the ends of a stack, blanks can be real."""
+    """Raises on constant images, which a failing decoder may give without an error. A stack's ends may be blank."""
     shown = np.flatnonzero(slices.min((1, 2)) != slices.max((1, 2)))
     if not shown.size:
         raise UnreadablePixelsError(f"{_name(images[0])} and the rest of its stack are blank.")

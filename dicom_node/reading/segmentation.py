@@ -17,18 +17,20 @@ MAX_ASKEW_SLICES = 0.5  # how far a frame's corners may lie from one another acr
 
 
 class SegmentationError(Exception):
-    """A file is no segmentation, or none of this volume."""
+    """A file is not a segmentation, or does not belong to this volume."""
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
+    """A SEG as one array of segment numbers, with each segment's label."""
+
     labels: np.ndarray
     """Segment numbers. Where segments overlap the smaller one wins, so that a lesion shows inside its organ."""
     names: Mapping[int, str]
 
 
 def read_segmentation(path: Path, grid: Grid) -> Segmentation:
-    """Frames may be cropped, turned or of another pixel size, but must lie in the grid's slices."""
+    """Reads a SEG onto a grid. Frames may be cropped, turned or of another pixel size, but must lie in its slices."""
     try:
         with path.open("rb") as file:
             refuse_excessive_inflation(file)
@@ -65,6 +67,7 @@ def _read(dataset: pydicom.Dataset, grid: Grid) -> Segmentation:
 
 
 def _on_slice(plane: np.ndarray, frame: Attributes, grid: Grid) -> tuple[int, np.ndarray]:
+    """The index of the slice in which a frame lies, and the frame's pixels in that slice's rows and columns."""
     spacing_mm, orientation, position_mm = geometry_of(frame)
     steps_mm = np.reshape(orientation, (2, 3))[::-1] * np.array(spacing_mm)[:, None]
     corners = grid.to_index(position_mm + np.array([(0, 0), (1, 0), (0, 1)]) * plane.shape @ steps_mm)

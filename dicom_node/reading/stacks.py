@@ -59,6 +59,7 @@ def by_plane(images: Iterable[SourceImage]) -> list[Stack]:
 
 
 def by_contrast(images: Stack) -> list[Stack]:
+    """Splits images of one plane by the first attribute that gives overlapping stacks, such as the echo time."""
     for tag in CONTRAST_TAGS:
         if _depth(images) == 1:
             break
@@ -69,7 +70,7 @@ def by_contrast(images: Stack) -> list[Stack]:
 
 
 def by_pass(images: Stack) -> list[Stack]:
-    """Stacks that hold each place once, in order of time as far as the headers tell it."""
+    """Splits images into passes that hold each position once, in order of time as far as the headers tell it."""
     heights = heights_mm(images)
     if np.ptp(heights) < SAME_PLACE_MM:
         raise UnusableError("a single slice" if len(images) == 1 else "all at one position")
@@ -98,6 +99,7 @@ def by_pass(images: Stack) -> list[Stack]:
 
 
 def _splits_by_tag(images: Stack) -> Iterator[list[Stack]]:
+    """Possible splits into passes, one for each attribute that may number or time them."""
     for tag in PASS_TAGS:
         parts = _grouped(images, tag)
         if None not in parts:
@@ -105,6 +107,7 @@ def _splits_by_tag(images: Stack) -> Iterator[list[Stack]]:
 
 
 def _splits_by_order(images: Stack) -> Iterator[list[Stack]]:
+    """Possible splits into passes from the order of the images, whether pass by pass or position by position."""
     places = [place for _, place in _places(images)]
     for order in ORDERS:
         if any(order(image) is None for image in images):
@@ -167,6 +170,7 @@ def _places(images: Stack) -> list[tuple[float, Stack]]:
 
 
 def _depth(images: Stack) -> int:
+    """The most images that lie at one position."""
     return max(len(place) for _, place in _places(images))
 
 

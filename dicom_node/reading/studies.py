@@ -27,6 +27,8 @@ OLDEST_YEARS = 120
 
 @dataclass(frozen=True)
 class SourceStudy:
+    """A study for the analysis, with the DICOM headers that the results need."""
+
     study: Study
     headers: Mapping[str, Dataset]
     """By SOP Instance UID, without pixel data. CT and MR images come first."""
@@ -46,13 +48,15 @@ class SourceStudy:
 
 @dataclass(frozen=True)
 class ReadResult:
+    """The studies in a set of files."""
+
     studies: tuple[SourceStudy, ...]
     problems: tuple[str, ...]
     """Files that belong to no study, because they are damaged or lack an identifier."""
 
 
 def read(paths: Iterable[Path]) -> ReadResult:
-    """Patients who share a Study Instance UID get a study each, so that their images never meet."""
+    """Assembles files into studies. Patients who share a Study Instance UID get a study each, and are never mixed."""
     grouped: dict[tuple[str, str], list[Instance]] = defaultdict(list)
     refused: dict[str, list[Path]] = defaultdict(list)
     with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote values, which may name the patient
@@ -68,10 +72,13 @@ def read(paths: Iterable[Path]) -> ReadResult:
 
 
 def read_studies(paths: Iterable[Path]) -> list[SourceStudy]:
+    """`read`, without the files that belong to no study."""
     return list(read(paths).studies)
 
 
 class _Omissions:
+    """Counts the images that are left out, by series and reason."""
+
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
 

@@ -16,13 +16,17 @@ WASHOUT_SHARE = 0.9  # of the liver's peak enhancement; with gadoxetate it stays
 
 
 def states_contrast(text: str, rules: Rules) -> bool:
+    """Whether the text of Contrast/Bolus Agent says that contrast was given. "None" and "oral" do not."""
     return bool(text) and "none" not in rules.find("agents", text)
 
 
 def mr_agent(
     study: Study, phases: Mapping[Pass, Phase], seconds: Mapping[Pass, float], patterns: Patterns, rules: Rules
 ) -> tuple[Agent, str]:
-    """The agent and the reason. Gadoxetate wins any dispute, since taking its late phases for washout is the danger."""
+    """The contrast agent of an MR study, and the reason.
+
+    Where the evidence conflicts, gadoxetate is assumed: its late phases would otherwise be mistaken for washout.
+    """
     stated = [volume.acquisition for volume in study.volumes]
     # The agent's own attribute comes first: a protocol keeps its name when another agent is drawn up.
     named = _named([a.contrast_agent for a in stated], rules) or _named(

@@ -35,6 +35,8 @@ CREDIBLE_SECONDS = {
 
 @dataclass(frozen=True)
 class Contrast:
+    """The phase of each pass, its time since the injection, and the agent."""
+
     verdicts: Mapping[Pass, PhaseDecision]
     seconds: Mapping[Pass, float]
     agent: Agent
@@ -43,6 +45,8 @@ class Contrast:
 
 @dataclass(frozen=True)
 class _Injection:
+    """When the contrast was injected, on the clock of the passes, and how far to trust that."""
+
     clock: float
     source: str
     weight: float
@@ -51,6 +55,7 @@ class _Injection:
 
 
 def time_passes(study: Study, passes: Sequence[Pass], modality: Modality, rules: Rules) -> Contrast:
+    """Weighs each pass's enhancement, name and time, and decides its phase."""
     patterns = patterns_on_ct(passes) if modality is Modality.CT else patterns_on_mr(passes)
     names = {p: p.name if _name_is_its_own(p, passes) else Name("", {}, None) for p in passes}
     hints = _by_order(passes, names, rules)
@@ -86,7 +91,7 @@ def _phases(verdicts: Mapping[Pass, PhaseDecision]) -> dict[Pass, Phase]:
 
 
 def _name_is_its_own(this: Pass, passes: Sequence[Pass]) -> bool:
-    """False for a protocol's name, which stands on passes of different phases."""
+    """Whether a name describes this pass, and is not the protocol's name on passes of different phases."""
     namesakes = [p for p in passes if p.name.text == this.name.text]
     clocks = [p.clock for p in namesakes if p.clock is not None]
     if not (this.name.phases or this.name.seconds):
@@ -143,7 +148,7 @@ def _is_credible(seconds: float, phase: Phase) -> bool:
 
 
 def _stated_injection(phases: Mapping[Pass, Phase]) -> _Injection | None:
-    """The time in the headers, unless the passes belie it: it is often typed in, or copied from another time."""
+    """The injection time in the headers, unless the passes contradict it: it is often typed in or copied."""
     for this in phases:
         stated = this.volume.acquisition
         if this.clock is None or not stated.time or not stated.injection_time:
@@ -156,6 +161,7 @@ def _stated_injection(phases: Mapping[Pass, Phase]) -> _Injection | None:
 
 
 def _inferred_injection(phases: Mapping[Pass, Phase], named: Mapping[Pass, float]) -> _Injection | None:
+    """The injection time, counted back from the first pass whose delay is named or usual for its phase."""
     for this in sorted((p for p in phases if p.clock is not None), key=lambda p: p.clock or 0):
         if delay := named.get(this) or USUAL_SECONDS.get(phases[this]):
             source = f"Counted from the {phases[this]} pass, it is about"

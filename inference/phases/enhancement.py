@@ -23,6 +23,7 @@ class Levels:
     kidney: float | None = None
 
     def above(self, baseline: "Levels") -> "Levels":
+        """Each structure's enhancement over the baseline."""
         pairs = zip(vars(self).values(), vars(baseline).values(), strict=True)
         return Levels(*(None if value is None or base is None else value - base for value, base in pairs))
 
@@ -39,6 +40,8 @@ class Levels:
 
 @dataclass(frozen=True)
 class Measurement:
+    """How bright a volume's structures are, and how much of the liver it shows."""
+
     levels: Levels
     liver_ml: float
     liver_is_cut_off: bool
@@ -49,6 +52,7 @@ class Measurement:
 
 
 def measure(organs: Organs) -> Measurement:
+    """Measures each structure without its rim."""
     labels = organs.labels
     # Voxels at a rim mix with their neighbours.
     centre = labels[:, 1:-1, 1:-1]

@@ -1,4 +1,4 @@
-"""What one source says about a pass's phase, and the verdict from several."""
+"""Evidence for a pass's phase, and how several pieces of it are weighed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +9,15 @@ LATE_PHASES = frozenset({Phase.DELAYED, Phase.TRANSITIONAL, Phase.HEPATOBILIARY}
 ENHANCED_PHASES = LATE_PHASES | {Phase.ARTERIAL, Phase.PORTAL}
 CONTRAST_PHASES = ENHANCED_PHASES | {Phase.PRECONTRAST}
 
-# A name or a clock outweighs a leaning of the pixels, and a leaning settles a dispute between them.
+# Weights. A name or a time outweighs a borderline measurement, which decides only where those two disagree.
 STATED, LEANING, HINT = 2.0, 1.2, 0.6
 ALLOWED_SHARE = 0.6
 
 
 @dataclass(frozen=True)
 class PhaseEvidence:
+    """What one source, such as the name, the clock or the pixels, says about a pass's phase."""
+
     reason: str
     best: Phase | None
     allowed: frozenset[Phase] = frozenset()
@@ -34,6 +36,8 @@ class PhaseEvidence:
 
 @dataclass(frozen=True)
 class PhaseDecision:
+    """A pass's phase, with the reasons and the share of the evidence that backs it."""
+
     phase: Phase
     confidence: float
     reasons: tuple[str, ...]
@@ -41,7 +45,7 @@ class PhaseDecision:
 
 
 def weigh(evidence: Sequence[PhaseEvidence]) -> PhaseDecision:
-    """The phase with the most support. A tie is no answer. Put the evidence in falling order of trust."""
+    """Decides on the phase with the most support; a tie is undetermined. The most trusted evidence comes first."""
     possible = [phase for phase in CONTRAST_PHASES if all(e.admits(phase) for e in evidence if e.binding)]
     support = {phase: round(sum(e.support(phase) for e in evidence), 6) for phase in possible}
     leaders = [phase for phase in possible if support[phase] == max(support.values())]

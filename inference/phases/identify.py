@@ -32,7 +32,10 @@ TIME_ORDER = (
 
 
 def identify(study: Study, organs_of: Callable[[Volume], Organs] | None, site_rules: Path | None = None) -> Protocol:
-    """Without `organs_of`, no pixel is read. With it, only those of volumes that could be used."""
+    """Gives every volume its phase, and chooses those that are used and the reference.
+
+    Without `organs_of`, no pixel is read. With it, only the pixels of volumes that could be used are read.
+    """
     rules = load_rules(site_rules)
     measure = cache(lambda volume: enhancement.measure(organs_of(volume))) if organs_of else None
     names = {volume: name_of(volume, rules) for volume in study.volumes}
@@ -76,7 +79,7 @@ def _main_modality(kinds: Mapping[Volume, VolumeKind]) -> Modality:
 def _second_best(
     kinds: Mapping[Volume, VolumeKind], names: Mapping[Volume, Name], modality: Modality, rules: Rules
 ) -> dict[Volume, VolumeKind]:
-    """Axial reformats, and series named for another body part, serve only where the study has nothing better."""
+    """Sets aside the other modality, and reformats and other body parts where the study has something better."""
     other = {v: VolumeKind(Phase.OTHER, f"The study is {modality}.") for v in kinds if v.modality is not modality}
     passes = [volume for volume, kind in kinds.items() if kind.phase is None and volume not in other]
     originals = [volume for volume in passes if not is_reformat(volume, names[volume])]
@@ -101,7 +104,7 @@ def _why_unusable(this: Pass, passes: Sequence[Pass]) -> str | None:
 
 
 def _without_liver(passes: Sequence[Pass]) -> dict[Pass, str]:
-    """Nothing, if no pass shows a liver: the analysis then says so."""
+    """The passes that show no liver. If none shows one, all are kept, and the analysis says that it found none."""
     without = [p for p in passes if p.measured and not p.measured.shows_liver]
     if len(without) == sum(p.measured is not None for p in passes):
         return {}
@@ -141,6 +144,7 @@ def _pass_calls(passes: Sequence[Pass], contrast: Contrast, unusable: Mapping[Pa
 
 
 def _why_surplus(this: Pass, usable: Sequence[Pass], contrast: Contrast) -> str | None:
+    """Why another pass is used in place of this one, if it is."""
     phase = contrast.verdicts[this].phase
     rivals = [p for p in usable if contrast.verdicts[p].phase is phase]
     enhanced = [p.sequence for p in usable if contrast.verdicts[p].phase in (Phase.ARTERIAL, Phase.PORTAL)]
@@ -162,7 +166,7 @@ def _why_surplus(this: Pass, usable: Sequence[Pass], contrast: Contrast) -> str 
 
 
 def _are_one_pass(a: Pass, b: Pass) -> bool:
-    """For passes of one phase that their headers did not show to be the same."""
+    """Whether two passes of one phase are reconstructions of one scan, though their headers did not show it."""
     first, second = a.volume.acquisition, b.volume.acquisition
     if first.series_instance_uid == second.series_instance_uid and first.series_instance_uid:
         return first.pass_index == second.pass_index

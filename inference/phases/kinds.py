@@ -1,4 +1,4 @@
-"""Tells the passes of a contrast study from other sequences and from what is of no use, by the headers alone."""
+"""Sorts volumes by their headers into passes of the contrast study, other MR sequences, and what is of no use."""
 
 import math
 from collections.abc import Sequence
@@ -43,6 +43,8 @@ FAT_SUPPRESSION_OPTIONS = {"FS", "SFS", "WE", "FSA_GEMS", "FSL_GEMS", "FSI_GEMS"
 
 @dataclass(frozen=True)
 class VolumeKind:
+    """What the headers say a volume is, and why."""
+
     phase: Phase | None
     """None for a pass, whose phase is a matter of contrast timing."""
     reason: str = ""
@@ -52,6 +54,7 @@ PASS = VolumeKind(None)
 
 
 def kind_of(volume: Volume, name: Name, study: Sequence[Volume], rules: Rules) -> VolumeKind:
+    """Tells from image type, name and sequence parameters what kind of volume this is."""
     is_ct = volume.modality is Modality.CT
     useless = USELESS_TYPES | (USELESS_CT_TYPES if is_ct else USELESS_MR_TYPES)
     if types := [word for word in volume.acquisition.image_type if word in useless]:
@@ -65,15 +68,18 @@ def kind_of(volume: Volume, name: Name, study: Sequence[Volume], rules: Rules) -
 
 
 def is_reformat(volume: Volume, name: Name) -> bool:
+    """Whether a volume was recut from other images."""
     types = volume.acquisition.image_type
     return "reformat" in name.found or ("ORIGINAL" not in types and not REFORMAT_TYPES.isdisjoint(types))
 
 
 def is_fat_suppressed(stated: Acquisition, name: Name) -> bool:
+    """Whether the name or the other attributes say that fat is suppressed."""
     return "fat_suppressed" in name.found or states_fat_suppression(stated)
 
 
 def states_fat_suppression(stated: Acquisition) -> bool:
+    """Whether Scan Options or Image Type say that fat is suppressed."""
     return bool({*stated.scan_options, *stated.image_type} & (FAT_SUPPRESSION_OPTIONS | WATER_TYPES))
 
 
@@ -110,7 +116,7 @@ def _mr_kind(volume: Volume, name: Name, study: Sequence[Volume]) -> VolumeKind:
 
 
 def _by_weighting(stated: Acquisition, name: Name) -> VolumeKind | None:
-    """None where it may be T1-weighted."""
+    """The kind that echo and repetition time show, or None where the volume may be T1-weighted."""
     echo_ms, repetition_ms = stated.echo_ms, stated.repetition_ms
     if not echo_ms:
         key = next((key for key in ("t2", "spin_echo") if key in name.found), None)
@@ -135,7 +141,7 @@ def _by_weighting(stated: Acquisition, name: Name) -> VolumeKind | None:
 
 
 def _by_echo(volume: Volume, name: Name, study: Sequence[Volume]) -> VolumeKind | None:
-    """In or opposed phase."""
+    """In phase or opposed phase, by name or echo time, or None where the volume is no such echo."""
     stated = volume.acquisition
     if not WATER_TYPES.isdisjoint(stated.image_type):
         return None

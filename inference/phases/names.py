@@ -30,6 +30,8 @@ _DELAY = re.compile(
 
 @dataclass(frozen=True)
 class Name:
+    """A series' name, with the known words and the delay that it holds."""
+
     text: str
     found: Found
     seconds: float | None
@@ -38,6 +40,7 @@ class Name:
 
     @property
     def phases(self) -> frozenset[Phase]:
+        """The contrast phases that the name mentions."""
         phases = {phase for key, phase in PHASE_OF_KEY.items() if key in self.found}
         if self.seconds or self.lists_delays or phases & {Phase.HEPATOBILIARY, Phase.TRANSITIONAL}:
             phases.discard(Phase.DELAYED)  # "70 s delay" is no delayed phase
@@ -45,6 +48,7 @@ class Name:
 
 
 def name_of(volume: Volume, rules: Rules) -> Name:
+    """Parses a volume's series description, or its protocol name where it has none."""
     text = (volume.acquisition.series_description or volume.acquisition.protocol_name)[:MAX_NAME_LENGTH]
     matches = list(_DELAY.finditer(text.lower().replace("_", " ")))
     delays = {_seconds(match) for match in matches}
@@ -54,6 +58,7 @@ def name_of(volume: Volume, rules: Rules) -> Name:
 
 
 def by_name(name: Name, agent: Agent) -> PhaseEvidence | None:
+    """What a name says about the phase, if anything."""
     words = " and ".join(dict.fromkeys(f'"{name.found[key]}"' for key in PHASE_OF_KEY if key in name.found))
     reason = f"The name says {words}."
     phases = name.phases

@@ -19,6 +19,8 @@ LONGEST_STUDY_SECONDS = 6 * 3600.0
 
 @dataclass(eq=False)
 class Pass:
+    """One scan of the liver at one time after the injection, with all its reconstructions."""
+
     volume: Volume
     """The best reconstruction."""
     name: Name
@@ -29,13 +31,13 @@ class Pass:
 
     @property
     def sequence(self) -> tuple[object, ...]:
-        """MR signals can be compared only between passes that agree in this."""
+        """The sequence parameters that two MR passes must share for their signals to be compared."""
         stated = self.volume.acquisition
         timing = (round(value, 1) if value else None for value in (stated.repetition_ms, stated.flip_degrees))
         return self.volume.is_axial, states_fat_suppression(stated), *timing
 
     def precedes(self, other: "Pass") -> bool:
-        """False where the headers do not tell."""
+        """Whether this pass is known to have been acquired before the other."""
         if self.clock is not None and other.clock is not None:
             return self.clock < other.clock
         a, b = self.volume.acquisition, other.volume.acquisition
@@ -43,7 +45,7 @@ class Pass:
 
 
 def preference(volume: Volume) -> tuple[float, ...]:
-    """Sorts reconstructions, the best first."""
+    """A sort key that puts the best reconstruction first."""
     stated = volume.acquisition
     thickness_mm = max(stated.slice_thickness_mm or 0, volume.grid.spacing_mm[0])
     return (
@@ -87,7 +89,7 @@ def _reach_mm(volume: Volume) -> tuple[float, float]:
 
 
 def _start(named: Sequence[tuple[Volume, Name]]) -> datetime | None:
-    """None where the times cannot be the scanner's: de-identification often leaves one time on everything."""
+    """When the first pass began, or None if the times are not the scanner's, as after de-identification."""
     stated = [(volume.acquisition, name) for volume, name in named]
     times = {a.time for a, _ in stated if a.time}
     if not times or (max(times) - min(times)).total_seconds() > LONGEST_STUDY_SECONDS:
@@ -98,6 +100,7 @@ def _start(named: Sequence[tuple[Volume, Name]]) -> datetime | None:
 
 
 def _look(volume: Volume) -> tuple[object, ...]:
+    """What sets apart two reconstructions of one scan."""
     stated = volume.acquisition
     return volume.grid.spacing_mm, stated.slice_thickness_mm, stated.kernel, stated.kev, stated.image_type
 

@@ -28,6 +28,8 @@ class RulesError(Exception):
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """One table of the rules, compiled for matching."""
+
     phrases: tuple[tuple[re.Pattern[str], tuple[str, ...]], ...]
     """With the keys that each stands for, in the order in which they are tried."""
 
@@ -41,6 +43,7 @@ class Vocabulary:
         return cls(tuple((_pattern(phrase), tuple(keys[phrase])) for phrase in ordered))
 
     def find(self, name: str) -> Found:
+        """The keys whose phrases occur in a name. Longer phrases are tried first, and use up their words."""
         text = " ".join(re.findall(r"[^\W\d_]+|\d+", _plain(_parted(name[:MAX_NAME_LENGTH]))))
         found: dict[str, str] = {}
         for pattern, keys in self.phrases:
@@ -52,15 +55,18 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Rules:
+    """The shipped vocabularies and a site's own, by the name of their table."""
+
     shipped: Mapping[str, Vocabulary]
     site: Mapping[str, Vocabulary]
 
     def find(self, table: str, name: str) -> Found:
-        """Where a site's own words match a name, they alone count."""
+        """The keys of a table that a name matches. Where a site's own words match it, they alone count."""
         return (table in self.site and self.site[table].find(name)) or self.shipped[table].find(name)
 
 
 def load_rules(site_file: Path | None = None) -> Rules:
+    """The shipped rules, and a site's if a file is given. Raises `RulesError` if that file has a mistake."""
     site = _site_tables(site_file) if site_file else {}
     return Rules(_shipped(), {name: Vocabulary.of(table) for name, table in site.items()})
 

@@ -26,6 +26,8 @@ HEPATOBILIARY_PHASE = timedelta(minutes=35)
 
 
 class BodyRegion(StrEnum):
+    """The body part that a study's headers name, which decides what happens if it shows no liver."""
+
     ABDOMEN = "abdomen"
     """If no liver is found, a report says so."""
     ELSEWHERE = "elsewhere"
@@ -63,7 +65,7 @@ def is_no_trunk(organs: Organs) -> bool:
 
 
 def still_on_scanner(study: Study, protocol: Protocol, now: datetime, site_rules: Path | None = None) -> str | None:
-    """What a study that was acquired minutes ago evidently still lacks. `now` is local time, as scanners keep it."""
+    """A sentence on what a study from minutes ago still lacks, or None. `now` is the scanner's local time."""
     if study.latest_time is None or not (awaited := _awaited(study, protocol, load_rules(site_rules))):
         return None
     what, patience = awaited
@@ -72,6 +74,7 @@ def still_on_scanner(study: Study, protocol: Protocol, now: datetime, site_rules
 
 
 def _awaited(study: Study, protocol: Protocol, rules: Rules) -> tuple[str, timedelta] | None:
+    """The next part of the protocol that is missing, and how long it is worth waiting for."""
     phases = {call.phase for call in protocol.calls}
     if protocol.agent is Agent.GADOXETATE and Phase.HEPATOBILIARY not in phases:
         return "hepatobiliary phase", HEPATOBILIARY_PHASE

@@ -30,11 +30,12 @@ BEST_T2_ECHO_MS = 85.0  # moderate weighting, on which LI-RADS judges T2 signal
 
 
 def unused(call: PhaseCall, reason: str) -> PhaseCall:
+    """The same call, marked as not used for the given reason."""
     return replace(call, used=False, reasons=(*call.reasons, f"Not used: {reason}."))
 
 
 def choose_sequences(calls: Sequence[PhaseCall], names: Mapping[Volume, Name]) -> list[PhaseCall]:
-    """Of the sequences outside the contrast study: one T2, one pair of echoes, one ADC, and two b-values."""
+    """Chooses among the MR sequences without contrast: one T2, one pair of echoes, one ADC and two b-values."""
 
     def of(phase: Phase) -> list[Volume]:
         return sorted((call.volume for call in calls if call.phase is phase and call.volume.is_axial), key=preference)
@@ -60,7 +61,7 @@ def choose_sequences(calls: Sequence[PhaseCall], names: Mapping[Volume, Name]) -
 
 
 def choose_reference(calls: Iterable[PhaseCall], measure: Measure | None) -> PhaseCall | None:
-    """The first in order of preference that covers the liver."""
+    """The volume that carries the masks: the first in order of preference that covers the liver."""
     ranked = sorted((call for call in calls if call.used and call.phase in REFERENCE_RANKS), key=_rank)
     if not ranked:
         return None

@@ -35,7 +35,7 @@ TAKEN_UP: tuple[Window, ...] = (
 
 
 def by_seconds(seconds: float, agent: Agent, source: str, weight: float = STATED) -> PhaseEvidence:
-    """`source` begins the reason, as in "The name puts it"."""
+    """What a time since the injection says about the phase. `source` begins the reason: "The name puts it"."""
     last: Window = (math.inf, Phase.DELAYED if agent is Agent.IODINE else Phase.HEPATOBILIARY, Phase.DELAYED)
     windows = (*FIRST_PASS, *(TAKEN_UP if agent is Agent.GADOXETATE else WASHING_OUT), last)
     best, also = next((best, also) for end, best, also in windows if seconds < end)

@@ -1,7 +1,7 @@
-"""Compares two images in small overlapping blocks.
+"""The similarity measure: local correlation in small overlapping blocks.
 
 Each block is scored by its squared correlation. That ignores the local brightness, the contrast and its sign, and a
-structure that only one image shows exerts no pull.
+structure that only one image shows does not affect the fit.
 """
 
 from collections.abc import Callable
@@ -22,12 +22,14 @@ UNEXPLAINED_FLOOR = 0.2  # so that a few perfect matches cannot outvote all the 
 
 @dataclass(frozen=True, eq=False)
 class GridImage:
+    """An array with its grid, which can be sampled at any point in the patient."""
+
     grid: Grid
     values: np.ndarray
     """NaN where there is no data."""
 
     def blurred(self, sigma_mm: float) -> "GridImage":
-        """Also thinned out, as far as the blur allows."""
+        """The image after a Gaussian blur, subsampled as far as the blur allows."""
         values, sigmas = self.values, sigma_mm / np.array(self.grid.spacing_mm)
         steps = np.maximum(np.round(1.1 * sigmas), 1).astype(int)
         for axis in (2, 1, 0):
@@ -37,6 +39,7 @@ class GridImage:
         return GridImage(replace(self.grid, shape=values.shape, spacing_mm=spacing_mm), values)
 
     def at(self, points_mm: np.ndarray, order: int = 1) -> np.ndarray:
+        """The values at points in the patient, and NaN outside the image."""
         indices = self.grid.to_index(points_mm).T
         values = ndimage.map_coordinates(self.values, indices, np.float32, order, mode="nearest")
         half = np.array(self.grid.shape)[:, None] / 2
@@ -46,14 +49,17 @@ class GridImage:
 
 @dataclass(frozen=True, eq=False)
 class Pull:
-    """A quadratic model of the mismatch: each block would settle at the shift `solve(stiffness, force)`, in mm."""
+    """The gradient (`force`) and Gauss-Newton Hessian (`stiffness`) of each block's mismatch.
+
+    On its own, a block would match best after a shift of `solve(stiffness, force)`, in mm.
+    """
 
     centres_mm: np.ndarray
     stiffness: np.ndarray
     force: np.ndarray
 
     def __add__(self, other: "Pull") -> "Pull":
-        """The pull of two pairs of images on the same blocks."""
+        """The sum for two pairs of images that are compared in the same blocks."""
         return Pull(self.centres_mm, self.stiffness + other.stiffness, self.force + other.force)
 
 
@@ -88,6 +94,7 @@ class Blocks:
         return np.square([np.einsum("bv,bv->b", self._fixed, self._moved(points_mm + mm)) for mm in offsets_mm])
 
     def pull(self, mapping: Mapping) -> Pull:
+        """How each block's mismatch changes with a small shift from the mapping."""
         moved = self._moved(mapping(self._points_mm))
         correlations = np.einsum("bv,bv->b", self._fixed, moved)
         weights = self._block_ml * correlations / (1 - correlations**2 + UNEXPLAINED_FLOOR)
@@ -103,7 +110,7 @@ def _points(grid: Grid, voxels: np.ndarray) -> np.ndarray:
 
 
 def _normalised(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Blocks of mean 0 and length up to 1, and what each was divided by. Those with little but noise stay short."""
+    """Blocks scaled to mean 0 and length up to 1, and their divisors. Blocks of mere noise get a small length."""
     centred = blocks - blocks.mean(1, keepdims=True)
     centred[np.isnan(centred[:, 0])] = 0
     energy = np.einsum("bv,bv->b", centred, centred)

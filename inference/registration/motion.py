@@ -1,4 +1,4 @@
-"""A rigid motion and a smooth deformation, each fitted to the pull of the blocks by Gauss-Newton steps."""
+"""The rigid and the deformable transform, each fitted to the blocks by Gauss-Newton steps."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from inference.imaging.grid import Grid
 from inference.registration.blocks import Pull
 
 NODE_SPACING_MM = 16.0
-# What each kind of strain costs, against the pull of the blocks.
+# The weights of the regularisers, against the mismatch of the blocks.
 BENDING = 0.015  # a lesion moves with the liver around it
 SWELLING = 2.0  # breathing hardly compresses the liver
-UNEVEN_SWELLING = 10.0  # and never one spot of it, so a lesion that fills with contrast must not shrink
+UNEVEN_SWELLING = 10.0  # no single spot is compressed, so a lesion that fills with contrast keeps its size
 STRETCHING = 0.0005  # the deformation levels off away from the organs
 DAMPING = 1e-4  # keeps a step finite in directions that no block constrains
 SOLVER_STEPS = 12
@@ -28,6 +28,8 @@ SOLVER_STEPS = 12
 
 @dataclass(frozen=True, eq=False)
 class Rigid:
+    """A rotation followed by a shift, of points in the patient."""
+
     shift_mm: np.ndarray
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
 
@@ -35,6 +37,7 @@ class Rigid:
         return np.asarray(points_mm @ self.rotation.T + self.shift_mm)
 
     def improved(self, pull: Pull) -> Rigid:
+        """The transform after one Gauss-Newton step."""
         pivot_mm = pull.centres_mm.mean(0)
         turning = np.cross(np.eye(3), (pull.centres_mm - pivot_mm)[:, None]).transpose(0, 2, 1)
         basis = np.concatenate([np.broadcast_to(np.eye(3), turning.shape), turning], axis=2)
@@ -46,7 +49,7 @@ class Rigid:
 
 @dataclass(frozen=True, eq=False)
 class Deformation:
-    """Displaces a point by interpolating linearly between nodes, and then moves it rigidly."""
+    """A smooth displacement field, linear between the nodes of a coarse grid, followed by a rigid motion."""
 
     rigid: Rigid
     nodes: Grid
@@ -55,6 +58,7 @@ class Deformation:
 
     @classmethod
     def at_rest(cls, rigid: Rigid, extent: Grid) -> Deformation:
+        """The rigid motion alone, with nodes that cover `extent`."""
         nodes = extent.with_spacing((NODE_SPACING_MM,) * 3)
         return cls(rigid, nodes, np.zeros((np.prod(nodes.shape), 3)))
 
@@ -62,7 +66,10 @@ class Deformation:
         return self.rigid(points_mm + _interpolation(self.nodes, points_mm) @ self.displacements_mm)
 
     def improved(self, pull: Pull) -> Deformation:
-        """Solves for the step in the cosine basis, where the bending energy is diagonal and so easy to precondition."""
+        """The deformation after one regularised Gauss-Newton step.
+
+        The step is solved in the cosine basis, where the bending energy is diagonal and so easy to precondition.
+        """
         spread = _interpolation(self.nodes, pull.centres_mm)
         penalty = self._penalty
         typical = np.einsum("baa->", pull.stiffness) / self.displacements_mm.size
@@ -88,7 +95,7 @@ class Deformation:
         return np.asarray(np.linalg.det(np.stack(differences, axis=1) / 2))
 
     def transform(self, extent: Grid) -> sitk.Transform:
-        """The whole motion as one field, which carries the nodes on past every edge of `extent`."""
+        """The whole motion as a SimpleITK displacement field that reaches past every edge of `extent`."""
         corners = self.nodes.to_index(extent.to_patient(list(product(*((-1, side) for side in extent.shape)))))
         first, last = np.floor(corners.min(0)), np.ceil(corners.max(0))
         grid = replace(self.nodes, shape=tuple((last - first + 1).astype(int)), origin_mm=self.nodes.point(first))

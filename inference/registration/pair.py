@@ -15,7 +15,7 @@ from inference.imaging.grid import Grid
 from inference.registration.blocks import Blocks, GridImage, Mapping
 from inference.registration.motion import Deformation, Rigid
 
-# These are measured in every phase. The ribs, spine and gut move otherwise, and must have no say.
+# These are measured in every phase. The ribs, spine and gut move differently, so they are left out.
 FOLLOWED = (Structure.LIVER, Structure.SPLEEN, Structure.AORTA, Structure.VENA_CAVA, Structure.PORTAL_VEIN)
 MARGIN_MM = 40.0
 THINNEST_LIVER_MM = 30.0  # one coarse block
@@ -30,6 +30,8 @@ VOLUME_CHANGE_LIMITS = (0.5, 2.0)
 
 
 class Level(NamedTuple):
+    """One level of the pyramid: its voxel size, the voxels between block centres, and the number of steps."""
+
     spacing_mm: float
     stride: int
     steps: int
@@ -40,6 +42,8 @@ COARSE, MEDIUM, FINE = Level(6.0, 2, 5), Level(4.0, 3, 4), Level(2.0, 5, 3)
 
 @dataclass(frozen=True, eq=False)
 class Registration:
+    """The transform between two volumes, and whether it can be trusted."""
+
     transform: sitk.Transform
     """Takes points of the fixed volume to points of the moving one."""
     fit: float
@@ -48,7 +52,10 @@ class Registration:
 
 
 def register(fixed: Organs, moving: Organs) -> Registration:
-    """The fixed volume must show a liver. If the moving one does too, they need not share a frame of reference."""
+    """Registers the moving volume to the fixed one, which must show a liver.
+
+    If the moving volume shows one too, they need not share a frame of reference.
+    """
     if (fixed.labels == Structure.LIVER).any((1, 2)).sum() * fixed.grid.spacing_mm[0] < THINNEST_LIVER_MM:
         return Registration(sitk.Transform(), 0.0, False)
     if np.count_nonzero(moving.labels == Structure.LIVER) * moving.grid.voxel_ml < LEAST_LIVER_ML:
@@ -61,13 +68,13 @@ def register(fixed: Organs, moving: Organs) -> Registration:
 
 
 def _attempt(fixed: Organs, moving: Organs, start: Rigid | None) -> Registration:
-    """Without a start, the moving volume's outlines are not used."""
+    """One registration from coarse to fine. Without a `start`, the moving volume's liver mask is not used."""
     region = _region(fixed)
     reach = replace(region.grid, origin_mm=tuple(region.grid.origin_mm + (start.shift_mm if start else np.zeros(3))))
     (fixed_image, fixed_liver), (moving_image, moving_liver) = _images(fixed, region.grid), _images(moving, reach)
 
     coarse = [Blocks(fixed_image, moving_image, region, COARSE.spacing_mm, COARSE.stride)]
-    if start:  # The outlines draw the livers together from afar. Their errors must not stay, so they then let go.
+    if start:  # The liver masks guide the coarse levels; the fine levels use the images alone.
         coarse.append(Blocks(fixed_liver, moving_liver, region, COARSE.spacing_mm, COARSE.stride))
     rigid = start or _likeliest_breath(coarse[0])
     for _ in range(COARSE.steps):
@@ -86,7 +93,11 @@ def _attempt(fixed: Organs, moving: Organs, start: Rigid | None) -> Registration
 
 
 def _fit(blocks: Blocks, in_liver: np.ndarray, mapping: Mapping) -> float:
-    """Any two livers can be made to overlap. Only a true match of edges and vessels gets much worse when shifted."""
+    """How much worse the livers match after a small shift, from 0 to 1.
+
+    Overlap would prove nothing, since any two livers can be made to overlap. Only a true match of edges and vessels is
+    sensitive to a shift.
+    """
     likeness = blocks.likeness(mapping, PROBE_MM * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]))
     likeness = likeness[:, in_liver & likeness.all(0)] + CHANCE_LIKENESS
     if likeness.shape[1] < FEWEST_BLOCKS:
@@ -112,12 +123,16 @@ def _images(organs: Organs, around: Grid) -> tuple[GridImage, GridImage]:
 
 
 def _likeliest_breath(blocks: Blocks) -> Rigid:
+    """The best of a few shifts towards the head or feet, as a start for the rigid fit."""
     shifts_mm = np.outer(BREATHS_MM, (0, 0, 1))
     return Rigid(shifts_mm[blocks.likeness(Rigid(np.zeros(3)), shifts_mm).sum(1).argmax()])
 
 
 def _joining_livers(fixed: Organs, moving: Organs) -> Rigid:
-    """The best of no shift, and those that join the livers' centres, domes or tips: either liver may be cut off."""
+    """The shift that makes the liver masks overlap most.
+
+    Either liver may be cut off, so it tries no shift, and those that join their centres, domes or tips.
+    """
     ours, theirs = _liver_points(fixed), _liver_points(moving)
 
     def overlap(shift_mm: np.ndarray) -> float:

@@ -22,12 +22,14 @@ SAME_PLACE_MM = 1.0
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RegisteredVolume(AlignedVolume):
+    """A volume on the reference grid, with the transform that brought it there."""
+
     transform: sitk.Transform
     """Takes points of the reference volume to points of this volume as it was acquired."""
 
 
 def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid) -> AlignedStudy:
-    """`grid` is a crop of the reference volume's grid."""
+    """Registers every used volume to the reference, and resamples it onto `grid`, a crop of the reference's grid."""
     reference = protocol.reference
     if reference is None:
         raise ValueError("A study without a reference volume cannot be aligned.")
@@ -61,7 +63,7 @@ def _leader(call: PhaseCall, protocol: Protocol) -> PhaseCall:
 
 
 def _obscurity(call: PhaseCall) -> tuple[bool, float]:
-    """The liver's edge is truest in phase, and the liver fades as the b-value rises."""
+    """A sort key for volumes acquired together: the in-phase echo and the lowest b-value show the liver best."""
     return call.phase in (Phase.OPPOSED_PHASE, Phase.ADC), call.volume.acquisition.b_value or 0.0
 
 

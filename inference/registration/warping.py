@@ -14,7 +14,10 @@ SLICES_AT_ONCE = 4  # torch gives each slice of a batch a thread
 
 
 def warp(values: np.ndarray, source: Grid, target: Grid, transform: sitk.Transform) -> np.ndarray:
-    """Interpolates linearly, with NaN where the source does not reach. `transform` takes the target to the source."""
+    """Resamples values linearly onto the target grid, with NaN where the source does not reach.
+
+    `transform` takes points of the target to points of the source.
+    """
     knots = _source_coordinates(source, target, transform)
     across, down, along = (_spreading(count, side) for count, side in zip(knots.shape[:3], target.shape, strict=True))
     volume = torch.from_numpy(values.astype(np.float32))[None, None]
@@ -31,7 +34,7 @@ def warp(values: np.ndarray, source: Grid, target: Grid, transform: sitk.Transfo
 
 
 def inverse(transform: sitk.Transform, source: Grid, target: Grid) -> sitk.Transform:
-    """The way back from all of `target`, for a smooth transform that takes `source` to about there."""
+    """The inverse, valid on all of `target`, of a smooth transform that takes `source` to about there."""
     known, wanted = _lattice(source), _lattice(target)
     forth_mm, points_mm = _displacements(transform, known), _points(wanted)
     back_mm = np.zeros_like(points_mm)

@@ -34,6 +34,7 @@ VENOUS = frozenset({Phase.PORTAL, Phase.DELAYED})
 
 
 def patterns_on_ct(passes: Sequence[Pass]) -> Patterns:
+    """What the attenuation of vessels and organs says about the phase of each measured CT pass."""
     levels = {p: p.measured.levels for p in passes if p.measured and p.measured.levels.aorta is not None}
     found = {p: evidence for p in levels if (evidence := _dark_blood(levels[p]))}
     unenhanced = [p for p in found if found[p].best is Phase.PRECONTRAST]
@@ -50,6 +51,7 @@ def patterns_on_ct(passes: Sequence[Pass]) -> Patterns:
 
 
 def _dark_blood(levels: Levels) -> PhaseEvidence | None:
+    """The evidence from an aorta without contrast, or None if it has some."""
     if at_least(levels.aorta, UNENHANCED_BLOOD_MAX_HU):
         return None
     if not at_least(levels.kidney, UNENHANCED_KIDNEY_MAX_HU):
@@ -60,6 +62,7 @@ def _dark_blood(levels: Levels) -> PhaseEvidence | None:
 
 
 def _venous(this: Pass, venous: Mapping[Pass, Levels], bolus_hu: float | None) -> PhaseEvidence:
+    """Tells the portal from the delayed phase, for a pass that is neither unenhanced nor arterial."""
     if _has_faded(this, venous, LIKELY_DELAYED_SHARE):
         also = () if _has_faded(this, venous, SURELY_DELAYED_SHARE) else VENOUS
         return seen("less contrast than another venous pass", Phase.DELAYED, also)
@@ -81,7 +84,10 @@ def _venous(this: Pass, venous: Mapping[Pass, Levels], bolus_hu: float | None) -
 
 
 def _has_faded(this: Pass, venous: Mapping[Pass, Levels], share: float) -> bool:
-    """Blood fades all through the portal phase, but the liver only after it."""
+    """Whether blood and liver are both fainter than in another venous pass.
+
+    Blood alone is not enough, since it fades all through the portal phase.
+    """
 
     def is_fainter_than(other: Pass) -> bool:
         if this.clock is not None and other.clock is not None and this.clock - other.clock < FADING_SECONDS:

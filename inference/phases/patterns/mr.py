@@ -1,4 +1,7 @@
-"""Phases on MR, whose signal has no unit: against the unenhanced pass of the same sequence, or else by ratios."""
+"""Phases on MR, whose signal has no unit.
+
+A pass is compared with the unenhanced pass of the same sequence, or else its vessels are compared with its liver.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -28,6 +31,7 @@ VENOUS = LATE_PHASES | {Phase.PORTAL}
 
 
 def patterns_on_mr(passes: Sequence[Pass]) -> Patterns:
+    """What the signal of vessels and organs says about the phase of each measured MR pass."""
     levels = {p: m.levels for p in passes if (m := p.measured) and m.levels.aorta and m.levels.liver}
     found: dict[Pass, PhaseEvidence] = {}
     rises: dict[Pass, Levels] = {}
@@ -78,13 +82,13 @@ def _has_enhanced(levels: Levels, baseline: Levels) -> bool:
 
 
 def _uptake(gains: Mapping[str, float]) -> float:
-    """The liver's gain over that of blood, for which the spleen is the surest witness: vessels are small."""
+    """The liver's gain over that of blood. The spleen counts as blood, and is measured better than small vessels."""
     blood = sorted(gain for name, gain in gains.items() if name != "liver")
     return gains["liver"] / max(blood[len(blood) // 2], gains.get("spleen", 0), NO_GAIN)
 
 
 def _has_reached_the_vein(rise: Levels) -> bool:
-    """The spleen drains into the portal vein, and is easier to outline."""
+    """Whether the portal vein has filled. The spleen may stand in for it, being easier to outline."""
     return max(rise.portal_vein or 0.0, rise.spleen or 0.0) >= FILLED_VEIN_SHARE * (rise.aorta or 0.0)
 
 
@@ -114,7 +118,7 @@ def _against_baseline(
 
 
 def _by_ratios(this: Pass, levels: Levels, bright: Sequence[Pass]) -> PhaseEvidence:
-    """Without an unenhanced pass of the same sequence, nothing is certain enough to overrule a name."""
+    """The evidence where there is no unenhanced pass of the same sequence. It is too weak to overrule a name."""
     aorta, liver = levels.aorta or 0.0, levels.liver or 0.0
     has_inflow = this.volume.acquisition.is_3d is False
     if (

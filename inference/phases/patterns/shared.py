@@ -21,6 +21,8 @@ SURELY_DELAYED_SHARE, LIKELY_DELAYED_SHARE = 0.72, 0.85
 
 @dataclass(frozen=True)
 class Patterns:
+    """What the measured enhancement says about the passes of a study."""
+
     evidence: Mapping[Pass, PhaseEvidence]
     rises: Mapping[Pass, Levels]
     """Enhancement over the unenhanced pass."""
@@ -29,19 +31,25 @@ class Patterns:
 
 
 def seen(what: str, best: Phase | None, also: Collection[Phase] = (), *, binding: bool = True) -> PhaseEvidence:
+    """Evidence from the pixels. Unless it is not `binding`, it rules out every phase but `best` and `also`."""
     return PhaseEvidence(what, best, frozenset(also) - {best}, LEANING, binding)
 
 
 def with_figures(evidence: PhaseEvidence, levels: Levels, unit: str) -> PhaseEvidence:
+    """Turns the evidence's reason into a sentence that quotes the measured levels."""
     return replace(evidence, reason=f"The images show {evidence.reason} ({levels.describe(unit)}).")
 
 
 def at_least(value: float | None, least: float) -> bool:
+    """Whether a value was measured and reaches the limit."""
     return value is not None and value >= least
 
 
 def arterial(rise: Levels, all_rises: Collection[Levels], vein_is_filled: bool) -> PhaseEvidence | None:
-    """Both ratios must agree, since a thrombosed vein or a fatty liver mimics the arterial phase in one of them."""
+    """The evidence for an arterial phase, or None if the aorta does not stand out from portal vein and liver.
+
+    Both ratios must agree, since a thrombosed vein or a fatty liver mimics the arterial phase in one of them.
+    """
     aorta = rise.aorta or 0.0
     if aorta <= 0 or at_least(rise.vena_cava, MIXED_CAVA_SHARE * aorta):
         return None
