@@ -32,7 +32,7 @@ SHORTEST_PASSWORD = 12
 
 
 class ConfigError(Exception):
-    """Names the file, the key and the fix."""
+    """The configuration cannot be used. The text names the file, the key and the fix."""
 
 
 def _ae_title(title: str) -> str:
@@ -92,6 +92,8 @@ class _Table(BaseModel):
 
 
 class Node(_Table):
+    """The `[node]` table: the node's own address, its folders and its timers."""
+
     ae_title: AETitle = "LIVER_AI"
     host: Host = "127.0.0.1"
     port: Port = 11112
@@ -104,6 +106,8 @@ class Node(_Table):
 
 
 class Peer(_Table):
+    """A `[peers.NAME]` table: a system that may send studies, and that can get results if it has a port."""
+
     ae_title: AETitle
     host: Host
     port: Port | None = None
@@ -113,6 +117,8 @@ class Peer(_Table):
 
 
 class Route(_Table):
+    """A `[routes.NAME]` table: which studies it takes, how they are analysed and who gets the results."""
+
     called_ae_title: AETitle | None = None
     """None is the node's own."""
     senders: tuple[str, ...] | None = None
@@ -129,6 +135,8 @@ class Route(_Table):
 
 
 class Tls(_Table):
+    """The `[tls]` table: the certificates for DICOM TLS."""
+
     certificate: ExistingPath
     key: ExistingPath
     key_password: SecretStr | None = None
@@ -137,6 +145,8 @@ class Tls(_Table):
 
 
 class Limits(_Table):
+    """The `[limits]` table: the bounds past which an association, an instance or an analysis is stopped."""
+
     associations: Count = 32
     idle_seconds: Count = 60
     instance_mb: Count = 2048
@@ -149,10 +159,14 @@ class Limits(_Table):
 
 
 class Retention(_Table):
+    """The `[retention]` table: how long patient data stay."""
+
     days: Span = 7
 
 
 class Console(_Table):
+    """The `[console]` table: the address and users of the web pages."""
+
     host: Host = "127.0.0.1"
     port: Port = 8080
     certificate: ExistingPath | None = None
@@ -168,6 +182,8 @@ class Console(_Table):
 
 
 class Config(_Table):
+    """The whole configuration. docs/configuration.md describes every key."""
+
     node: Node = Field(default={})  # type: ignore[assignment]  # validated, so data_dir starts at the file
     peers: dict[str, Peer] = {}
     routes: dict[str, Route] = {}
@@ -181,6 +197,7 @@ class Config(_Table):
 
     @property
     def called_titles(self) -> set[str]:
+        """Every AE title that the node answers to."""
         return {self.node.ae_title, *map(self.called_title, self.routes.values())}
 
     @model_validator(mode="after")
@@ -211,6 +228,7 @@ class Config(_Table):
 
 
 def load_config(path: Path) -> Config:
+    """Reads and validates the file, or raises `ConfigError`."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
@@ -292,6 +310,7 @@ class LiveConfig:
         self._config = load_config(path)
 
     def current(self) -> Config:
+        """The settings in force, read again if the file has changed."""
         with self._lock:
             if (stamp := self._file_stamp()) != self._stamp:
                 self._stamp = stamp

@@ -22,11 +22,14 @@ _PRIVATE = 0o700
 
 
 def digest(*parts: str) -> str:
+    """A short hash of the texts, fit for a file name."""
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
 class StoredImage:
+    """One image file. `series` and `identity` are the digests in its name."""
+
     path: Path
     series: str
     identity: str
@@ -34,6 +37,8 @@ class StoredImage:
 
 
 class FileStore:
+    """The paths of the data folder."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
         self.studies, self.incoming, self.working = (self.root / name for name in ("studies", "incoming", "working"))
@@ -44,7 +49,7 @@ class FileStore:
         return shutil.disk_usage(self.root).free / 2**20
 
     def lock(self, role: str) -> FileLock:
-        """Entering it raises `filelock.Timeout` at once if another process has that role."""
+        """A lock on the role of listener or worker. Entering it raises `filelock.Timeout` if another process has it."""
         return FileLock(self.root / f"{role}.lock", timeout=0, mode=0o600)
 
     def study_folder(self, study_uid: str) -> Path:
@@ -64,7 +69,7 @@ class FileStore:
         return self.images_folder(study_uid) / name
 
     def count_instances(self, study_uid: str) -> int:
-        """An instance that came again under a corrected identity counts once."""
+        """How many instances the study has. One that came again under a corrected identity counts once."""
         return len({name.rpartition("-")[0] for name in _names(self.images_folder(study_uid))})
 
     def images(self, study_uid: str) -> list[StoredImage]:
@@ -82,6 +87,7 @@ class FileStore:
         return path.relative_to(self.root).as_posix()
 
     def new_working_path(self) -> Path:
+        """An unused name under working/."""
         return self.working / uuid.uuid4().hex
 
     def set_aside(self, folder: Path, bin_: Path) -> None:
@@ -98,10 +104,11 @@ def keep(source: Path, target: Path) -> None:
 
 
 def keep_instance(source: Path, target: Path) -> None:
-    """Moves first and syncs then, which costs the file system one commit and not two.
+    """Seals a received file, gives it its lasting name and syncs it.
 
-    A power cut in between can leave a short file that was never acknowledged. So that it is known for one, the DICOM
-    preamble, which is free for such use, is given the file's length.
+    Moving first and syncing then costs the file system one commit and not two. A power cut in between can leave a
+    short file that was never acknowledged. The seal shows that: it is the file's length, written into the DICOM
+    preamble, which is free for such use.
     """
     with source.open("r+b", buffering=0) as file:
         file.write(_seal(file.fileno()))
@@ -115,6 +122,7 @@ def keep_instance(source: Path, target: Path) -> None:
 
 
 def is_whole(instance: Path) -> bool:
+    """Whether the file exists and is as long as its seal says."""
     try:
         with instance.open("rb", buffering=0) as file:
             seal = _seal(file.fileno())
@@ -136,6 +144,7 @@ def _move(source: Path, target: Path) -> None:
 
 
 def sync(path: Path) -> None:
+    """Flushes a file or a folder to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -144,6 +153,7 @@ def sync(path: Path) -> None:
 
 
 def remove(path: Path) -> None:
+    """Removes a file or a whole folder, if it exists."""
     with suppress(FileNotFoundError):
         if path.is_dir():
             shutil.rmtree(path)
@@ -152,6 +162,7 @@ def remove(path: Path) -> None:
 
 
 def sweep(folder: Path, older_than_seconds: float = 0) -> None:
+    """Empties a folder, or removes only what is older than the given age."""
     for path in folder.iterdir():
         with suppress(FileNotFoundError):
             if not older_than_seconds or path.stat().st_mtime < time.time() - older_than_seconds:
@@ -159,7 +170,7 @@ def sweep(folder: Path, older_than_seconds: float = 0) -> None:
 
 
 def _names(folder: Path) -> list[str]:
-    """Asked for each image of a sender that opens an association for each, so no `Path` is built."""
+    """The names in a folder. Some senders cause a call for every image, so it builds no `Path`."""
     try:
         return os.listdir(folder)  # noqa: PTH208
     except FileNotFoundError:

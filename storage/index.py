@@ -17,7 +17,7 @@ _MIGRATION_LOCK = 0x4C495645
 
 
 class StorageError(Exception):
-    """The data folder or the database cannot be used. Holds no password."""
+    """The data folder or the database cannot be used. The text holds no password."""
 
 
 class Index:
@@ -51,6 +51,7 @@ class Index:
             raise StorageError(f"The index at {self.url} is from a later release; install that ({error})") from None
 
     def read(self) -> Session:
+        """A session for reading."""
         return self._reading()
 
     def write(self) -> AbstractContextManager[Session]:

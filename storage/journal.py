@@ -13,10 +13,12 @@ def note(study: StudyRow, name: str, detail: str = "") -> None:
 
 
 def audit(session: Session, actor: str, action: str, study_id: int | None = None, detail: str = "") -> None:
+    """Adds an entry to the audit trail."""
     session.add(AuditRow(actor=actor, action=action, study_id=study_id, detail=detail))
 
 
 def audit_trail(session: Session, study_id: int | None, limit: int, before: int | None) -> list[AuditRow]:
+    """The newest entries. `before` is the number of an entry."""
     query = select(AuditRow).order_by(AuditRow.id.desc()).limit(limit)
     if study_id is not None:
         query = query.where(AuditRow.study_id == study_id)

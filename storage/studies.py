@@ -22,6 +22,7 @@ def lock(session: Session, study_id: int) -> StudyRow | None:
 
 
 def lock_or_create(session: Session, uid: str) -> StudyRow:
+    """Locks the study with this Study Instance UID, which is made if it is new."""
     query = select(StudyRow).where(StudyRow.uid == uid).with_for_update()
     if study := session.scalar(query):
         return study
@@ -31,7 +32,7 @@ def lock_or_create(session: Session, uid: str) -> StudyRow:
 
 
 def search(session: Session, text: str, state: State | None, limit: int, before: int | None) -> list[StudyRow]:
-    """Newest first. `text` is a whole accession number, patient ID or Study Instance UID: each has an index."""
+    """The newest studies. `text` is a whole accession number, patient ID or Study Instance UID: each has an index."""
     query = select(StudyRow).order_by(StudyRow.id.desc()).limit(limit)
     if text:
         query = query.where(or_(StudyRow.accession == text, StudyRow.patient_id == text, StudyRow.uid == text))
@@ -49,7 +50,7 @@ def count_by_state(session: Session) -> dict[State, int]:
 
 
 def of_patient(session: Session, patient_id: str, issuer: str, *, locked: bool = False) -> list[StudyRow]:
-    """An empty ID is nobody's."""
+    """A patient's studies, oldest row first. An empty ID matches none."""
     if not patient_id:
         return []
     query = select(StudyRow).where(StudyRow.patient_id == patient_id, StudyRow.issuer == issuer).order_by(StudyRow.id)
@@ -57,6 +58,7 @@ def of_patient(session: Session, patient_id: str, issuer: str, *, locked: bool =
 
 
 def prior_records(session: Session, study: StudyRow) -> list[str]:
+    """The paths of the records of the patient's other studies, for comparison."""
     others = [other for other in of_patient(session, study.patient_id, study.issuer) if other.id != study.id]
     analyses = [other.current for other in others if other.current and other.state is not State.HELD]
     return [analysis.record for analysis in analyses if analysis.record and not analysis.wrong_patient]
@@ -95,6 +97,7 @@ def follow_deliveries(study: StudyRow, analysis: AnalysisRow) -> None:
 
 
 def send(result: ResultRow, peer: str) -> None:
+    """Makes a result due for a peer now, whether or not it was sent before."""
     delivery = next((delivery for delivery in result.deliveries if delivery.peer == peer), None)
     if delivery is None:
         result.deliveries.append(delivery := DeliveryRow(peer=peer))
@@ -102,6 +105,7 @@ def send(result: ResultRow, peer: str) -> None:
 
 
 def withdraw(deliveries: Iterable[DeliveryRow], reason: str) -> None:
+    """Cancels those of the deliveries that are pending."""
     for delivery in deliveries:
         if delivery.state is DeliveryState.PENDING:
             delivery.state, delivery.reason, delivery.due_at = DeliveryState.WITHDRAWN, reason, None

@@ -1,4 +1,4 @@
-"""The index. It knows studies and what became of them; which instances a study has, its folder says."""
+"""The tables of the index: studies and what became of them. A study's folder says which instances it has."""
 
 from datetime import UTC, date, datetime
 from enum import StrEnum
@@ -9,10 +9,13 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 
 def now() -> datetime:
+    """The present time in UTC."""
     return datetime.now(UTC)
 
 
 class State(StrEnum):
+    """Where a study stands. docs/administrator.md explains each."""
+
     WAITING = "waiting"
     """For the quiet period, or for the rest of its protocol."""
     QUEUED = "queued"
@@ -28,6 +31,8 @@ class State(StrEnum):
 
 
 class DeliveryState(StrEnum):
+    """Whether a peer has a result object. A withdrawn one is no longer sent."""
+
     PENDING = "pending"
     DELIVERED = "delivered"
     WITHDRAWN = "withdrawn"
@@ -47,6 +52,8 @@ class _Utc(TypeDecorator[datetime]):
 
 
 class Base(DeclarativeBase):
+    """The base of all tables, with the types and constraint names that they share."""
+
     metadata = MetaData(
         naming_convention={
             "ix": "ix_%(table_name)s_%(column_0_name)s",
@@ -71,6 +78,8 @@ def _owned(order_by: str, **options: Any) -> Any:
 
 
 class StudyRow(Base):
+    """One study: its patient, its state and its timers."""
+
     __tablename__ = "studies"
     # A number is never used twice: logs, the audit trail and workflow ids hold it after the study is deleted.
     __table_args__ = (Index(None, "state", "id"), {"sqlite_autoincrement": True})
@@ -98,7 +107,7 @@ class StudyRow(Base):
     inputs: Mapped[str | None]
     """A digest of what led to the current analysis, so that a re-send costs no second one."""
     settled_at: Mapped[datetime | None] = mapped_column(index=True)
-    """Since when nothing is left to do but the purge."""
+    """When the node finished with the study. The time until the purge counts from then."""
     purged_at: Mapped[datetime | None]
 
     arrivals: Mapped[list["ArrivalRow"]] = _owned("ArrivalRow.at")
@@ -107,6 +116,7 @@ class StudyRow(Base):
 
     @property
     def current(self) -> "AnalysisRow | None":
+        """The latest analysis."""
         return self.analyses[-1] if self.analyses else None
 
 
@@ -122,6 +132,8 @@ class ArrivalRow(Base):
 
 
 class StepRow(Base):
+    """One event in a study's timeline."""
+
     __tablename__ = "steps"
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -132,6 +144,8 @@ class StepRow(Base):
 
 
 class AnalysisRow(Base):
+    """One analysis that made results. A study gets another when its inputs change."""
+
     __tablename__ = "analyses"
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -143,7 +157,7 @@ class AnalysisRow(Base):
     seconds: Mapped[float]
     patient_id: Mapped[str]
     issuer: Mapped[str]
-    """With `patient_id`, whom the results name. After a correction that is no longer the study's patient."""
+    """With `patient_id`, the patient that the results name. A correction gives the study another."""
     series: Mapped[dict[str, int]] = mapped_column(JSON)
     """The number of images in each series, by which a study sent again after the purge is known to be whole."""
     record: Mapped[str | None]
@@ -154,6 +168,7 @@ class AnalysisRow(Base):
 
     @property
     def wrong_patient(self) -> bool:
+        """Whether the results name another patient than the study now does."""
         return (self.patient_id, self.issuer) != (self.study.patient_id, self.study.issuer)
 
     @property
@@ -162,6 +177,8 @@ class AnalysisRow(Base):
 
 
 class ResultRow(Base):
+    """One DICOM object that an analysis wrote."""
+
     __tablename__ = "results"
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -177,6 +194,8 @@ class ResultRow(Base):
 
 
 class DeliveryRow(Base):
+    """The sending of one result object to one peer."""
+
     __tablename__ = "deliveries"
     __table_args__ = ({"sqlite_autoincrement": True},)
 
@@ -194,6 +213,8 @@ class DeliveryRow(Base):
 
 
 class FactRow(Base):
+    """One clinical fact of one patient."""
+
     __tablename__ = "facts"
 
     patient_id: Mapped[str] = mapped_column(primary_key=True)
@@ -205,6 +226,8 @@ class FactRow(Base):
 
 
 class AuditRow(Base):
+    """One entry of the audit trail: who did what, and to which study."""
+
     __tablename__ = "audit"
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -217,6 +240,8 @@ class AuditRow(Base):
 
 
 class WorkerRow(Base):
+    """A running worker, and when it last said that it was alive."""
+
     __tablename__ = "workers"
 
     id: Mapped[str] = mapped_column(primary_key=True)

@@ -30,6 +30,8 @@ _ROOM_FOR_A_FEW_STUDIES_MB = 4096
 
 
 class CheckStatus(StrEnum):
+    """How a check ended. Only a failure makes `liver-node check` exit with 1."""
+
     OK = "ok"
     WARNING = "warning"
     FAILED = "failed"
@@ -37,6 +39,8 @@ class CheckStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Check:
+    """One line of `liver-node check`: what was tested, what was found, and what to do about it."""
+
     subject: str
     verdict: CheckStatus
     detail: str
@@ -44,6 +48,7 @@ class Check:
 
 
 def check(path: Path) -> Iterator[Check]:
+    """Runs every check on the configuration file at `path`."""
     try:
         config = load_config(path)
         load_rules(config.node.phase_rules)
@@ -78,7 +83,7 @@ def _models(config: Config) -> Check:
 
 
 def _load_fibrosis_model(library: Library) -> None:
-    """An analysis carries on without one that cannot be used, so no study would fail to show the fault."""
+    """An analysis carries on without a faulty fibrosis model, so only this check shows the fault."""
     from inference.liver.fibrosis import radiomics, staging
 
     if model := library.find(staging.MODEL_NAME):
@@ -111,7 +116,7 @@ def _disk(config: Config) -> Check:
 
 
 def _database(config: Config) -> tuple[Check, int]:
-    """With the number of workers that are running."""
+    """The check of the index, and the number of workers that are running."""
     try:
         with closing(operations.open_index(config)) as index:
             overview = operations.overview(index, config)

@@ -22,6 +22,7 @@ Edit = Callable[[str, Config], str]
 
 
 def create(path: Path, node: Mapping[str, object], console_port: int, user: str, password: str) -> Config:
+    """Writes a new configuration from the template. It never overwrites one."""
     document: Any = tomlkit.parse(files(__package__).joinpath("template.toml").read_text(encoding="utf-8"))
     document["node"].update(node)
     document["console"]["port"] = console_port
@@ -37,7 +38,7 @@ def create(path: Path, node: Mapping[str, object], console_port: int, user: str,
 
 
 def add_peer(path: Path, name: str, peer: Mapping[str, object], results_to: list[str]) -> Config:
-    """With `results_to`, the peer gets a route of its own name that sends its studies' results to those peers."""
+    """Lists a peer. With `results_to` it gets a route of its own name, which sends its results to those peers."""
 
     def edit(text: str, config: Config) -> str:
         _check_name(name)
@@ -56,7 +57,7 @@ def add_peer(path: Path, name: str, peer: Mapping[str, object], results_to: list
 
 
 def remove_peer(path: Path, name: str) -> Config:
-    """The route that `add_peer` made goes with it."""
+    """Removes a peer, and the route that `add_peer` made for it."""
 
     def edit(text: str, config: Config) -> str:
         if name not in config.peers:
@@ -74,6 +75,8 @@ def remove_peer(path: Path, name: str) -> Config:
 
 
 def set_user(path: Path, name: str, password: str) -> Config:
+    """Adds a console user or changes a password. The file holds only the hash."""
+
     def edit(text: str, config: Config) -> str:
         _check_name(name)
         if len(password) < SHORTEST_PASSWORD:
@@ -106,7 +109,7 @@ def _check_name(name: str) -> None:
 
 
 def _check_routing(config: Config, name: str, has_port: bool, results_to: list[str]) -> None:
-    """Behind a route for every sender, the peer's own would get just the studies that that one turns away."""
+    """Refuses a peer whose results could go nowhere, or whose own route would be hidden by one for every sender."""
     general = {
         route_name: route
         for route_name, route in config.routes.items()

@@ -12,6 +12,7 @@ _COST = {"n": 2**14, "r": 8, "p": 5}
 
 
 def new_password() -> str:
+    """A random password of 96 bits, in groups that are easy to type."""
     return "-".join(secrets.token_hex(3) for _ in range(4))
 
 
@@ -20,6 +21,7 @@ def hash_password(password: str) -> str:
 
 
 def is_hash(text: str) -> bool:
+    """Whether a user's entry is one of our hashes, and not the password itself."""
     return re.fullmatch(rf"{_SCHEME}:[0-9a-f]{{32}}:[0-9a-f]{{64}}", text) is not None
 
 

@@ -12,12 +12,15 @@ from dicom_node.network.dimse import sender
 
 @dataclass(frozen=True)
 class Echo:
+    """The outcome of a C-ECHO to one peer."""
+
     peer: str
     answered: bool
     detail: str
 
 
 def echo(config: Config, name: str) -> Echo:
+    """Sends a C-ECHO, and reports its time or why it failed."""
     started = time.monotonic()
     try:
         sender.echo(config, name)
@@ -27,10 +30,11 @@ def echo(config: Config, name: str) -> Echo:
 
 
 def echo_each(config: Config, names: Iterable[str]) -> list[Echo]:
-    """Side by side, since a silent peer takes a time-out to give up on."""
+    """Sends the C-ECHOs side by side, since a silent peer takes a time-out to give up on."""
     with ThreadPoolExecutor(16) as pool:
         return list(pool.map(partial(echo, config), names))
 
 
 def with_a_port(config: Config) -> list[str]:
+    """The names of the peers that can be sent to."""
     return [name for name, peer in config.peers.items() if peer.port]

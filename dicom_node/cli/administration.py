@@ -25,6 +25,7 @@ def actor() -> str:
 
 
 def settings(path: Path) -> "Config":
+    """Loads the configuration, or ends the command with what is wrong in it."""
     from dicom_node.config import ConfigError, load_config
 
     with explained(ConfigError):
@@ -33,6 +34,7 @@ def settings(path: Path) -> "Config":
 
 @contextmanager
 def index_of(config: "Config") -> Iterator["Index"]:
+    """Opens the index, and turns a failure of it or of an operation into a message."""
     from sqlalchemy.exc import OperationalError
 
     from dicom_node.service.operations import OperationError, open_index
@@ -43,7 +45,10 @@ def index_of(config: "Config") -> Iterator["Index"]:
 
 
 def record_change(config: "Config", action: str, detail: str) -> None:
-    """The trail begins with the data folder. Making that here might give it to the wrong user."""
+    """Adds a change of the configuration to the audit trail, if the data folder exists.
+
+    Making the folder here might give it to the wrong user.
+    """
     if config.node.data_dir.is_dir():
         from dicom_node.service import operations
 
@@ -52,7 +57,7 @@ def record_change(config: "Config", action: str, detail: str) -> None:
 
 
 def plain(value: object) -> str:
-    """Text that a peer sent must not move the cursor or forge a line."""
+    """The value as text without control characters, so that what a peer sent cannot move the cursor or forge a line."""
     return _STEERS_A_TERMINAL.sub(" ", "" if value is None else str(value))
 
 

@@ -15,6 +15,8 @@ from inference.domain.facts import LABORATORY, ClinicalFacts, FactError
 
 
 class Answer(StrEnum):
+    """The value of a yes-or-no option."""
+
     YES = "yes"
     NO = "no"
 

@@ -9,6 +9,7 @@ import typer
 
 
 def fail(message: str) -> NoReturn:
+    """Prints the error and ends the command with exit code 1."""
     typer.echo(f"Error: {message}", err=True)
     raise typer.Exit(1)
 

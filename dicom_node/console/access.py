@@ -18,11 +18,13 @@ _READING = ("GET", "HEAD")
 
 
 class LoginNeeded(Exception):
-    pass
+    """The browser has no valid session, and is sent to the login page."""
 
 
 @dataclass(frozen=True)
 class NodeContext:
+    """What every request handler needs of the running node."""
+
     live: LiveConfig
     index: Index
     logins: Logins
@@ -51,6 +53,7 @@ def screen(request: Request) -> None:
 
 
 def authenticate(request: Request, user: str, password: str) -> bool:
+    """Whether the password is right. A wrong one goes into the audit trail, and too many raise a 429."""
     node, address = node_of(request), address_of(request)
     try:
         if node.logins.verify(user, password, address):
@@ -69,6 +72,7 @@ def address_of(request: Request) -> str:
 
 
 async def browser_session(request: Request) -> Session:
+    """The session of the request's cookie. A form must also carry the session's token."""
     # The queue reloads itself, which must not keep an unattended browser logged in.
     session = node_of(request).logins.find(request.cookies.get(COOKIE, ""), prolong=request.url.path != "/")
     if session is None:
@@ -82,11 +86,12 @@ async def browser_session(request: Request) -> Session:
 
 
 def browser_actor(session: Annotated[Session, Depends(browser_session)]) -> str:
+    """The logged-in user, as the audit trail names them."""
     return f"{session.user} (console)"
 
 
 def api_actor(request: Request) -> str:
-    """HTTP Basic, read here because FastAPI's own takes only ASCII passwords."""
+    """The API's user, as the audit trail names them. FastAPI's own HTTP Basic takes only ASCII passwords."""
     scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
     try:
         user, _, password = base64.b64decode(encoded).decode().partition(":")

@@ -23,6 +23,7 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 
 @router.get("/overview")
 def overview(node: TheNode) -> NodeOverview:
+    """Studies by state, pending objects by peer, workers and free disk space."""
     return operations.overview(node.index, node.live.current())
 
 
@@ -35,16 +36,19 @@ def list_studies(
     limit: Limit = 50,
     before: Number | None = None,
 ) -> list[StudySummary]:
+    """The newest studies that match."""
     return operations.browse(node.index, search, state, limit, before, actor=actor)
 
 
 @router.get("/studies/{number}")
 def show(node: TheNode, actor: Actor, number: Number) -> StudyDetail:
+    """One study with its steps, analyses and deliveries."""
     return operations.show(node.index, number, actor=actor)
 
 
 @router.get("/studies/{number}/findings")
 def findings(node: TheNode, actor: Actor, number: Number) -> dict[str, Any]:
+    """The study's current findings.json."""
     found = viewing.findings(viewing.current(operations.show(node.index, number, actor=actor)))
     if found is None:
         raise HTTPException(404, f"Study {number} has no findings here.")
@@ -53,33 +57,39 @@ def findings(node: TheNode, actor: Actor, number: Number) -> dict[str, Any]:
 
 @router.get("/studies/{number}/key-images/{result}", response_class=Response)
 def key_image(node: TheNode, actor: Actor, number: Number, result: Number) -> Response:
+    """One key image as a PNG."""
     return Response(viewing.key_image(node.index, number, result, actor), media_type="image/png")
 
 
 @router.post("/studies/{number}/rerun", status_code=202)
 def rerun(node: TheNode, actor: Actor, number: Number) -> dict[str, int]:
+    """Has the study examined again."""
     operations.rerun(node.index, number, actor=actor)
     return {"id": number}
 
 
 @router.post("/studies/{number}/resend", status_code=202)
 def resend(node: TheNode, actor: Actor, number: Number, peer: Text | None = None) -> dict[str, int]:
+    """Sends the study's current results again."""
     return {"id": number, "objects": operations.resend(node.index, node.live.current(), number, actor=actor, peer=peer)}
 
 
 @router.delete("/studies/{number}")
 def delete(node: TheNode, actor: Actor, number: Number) -> dict[str, int]:
+    """Removes the study's images, results and history from the node."""
     operations.delete(node.index, number, actor=actor)
     return {"id": number}
 
 
 @router.get("/peers")
 def list_peers(node: TheNode) -> dict[str, Peer]:
+    """Each peer's settings, by name."""
     return node.live.current().peers
 
 
 @router.post("/peers/{name}/echo")
 def echo(node: TheNode, name: str) -> peers.Echo:
+    """Sends a C-ECHO to the peer."""
     config = node.live.current()
     if name not in config.peers:
         raise HTTPException(404, f"No peer is named {name!r}.")
@@ -88,11 +98,13 @@ def echo(node: TheNode, name: str) -> peers.Echo:
 
 @router.get("/facts")
 def facts(node: TheNode, actor: Actor, patient_id: PatientId, issuer: Text = "") -> ClinicalFacts:
+    """The clinical facts that are recorded for a patient."""
     return patient_facts.see_facts(node.index, patient_id, issuer, actor=actor)
 
 
 @router.patch("/facts")
 def change_facts(node: TheNode, actor: Actor, change: FactsChange) -> dict[str, list[int]]:
+    """Records clinical facts, and answers with the studies that are analysed again."""
     return {"rerun": change.record(node.index, actor)}
 
 
@@ -100,9 +112,11 @@ def change_facts(node: TheNode, actor: Actor, change: FactsChange) -> dict[str, 
 def audit(
     node: TheNode, study: Number | None = None, limit: Limit = 100, before: Number | None = None
 ) -> list[AuditEntry]:
+    """The audit trail, newest first."""
     return operations.audit_trail(node.index, study, limit=limit, before=before)
 
 
 @router.get("/openapi.json")
 def schema(request: Request) -> dict[str, Any]:
+    """The OpenAPI schema of these calls."""
     return request.app.openapi()

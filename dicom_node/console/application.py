@@ -38,6 +38,7 @@ _HEADERS = {
 
 
 def application(live: LiveConfig, index: Index) -> FastAPI:
+    """The console as an ASGI application."""
     app = FastAPI(title="liver-node", version=version("liver-node"), openapi_url=None)
     app.state.node = NodeContext(live, index, Logins(live))
     for module in (login, pages, api, monitoring):

@@ -10,7 +10,10 @@ from inference.domain.facts import LABORATORY, FactError
 
 
 def read(form: Mapping[str, str]) -> FactsChange:
-    """Only answers that differ from what the page showed count, so an old page undoes nobody's newer entry."""
+    """The change that a submitted form asks for.
+
+    Only answers that differ from what the page showed count, so an old page undoes nobody's newer entry.
+    """
     change: dict[str, object] = {key: form.get(key, "") for key in ("patient_id", "issuer")}
     for name in QUESTIONS:
         if (answer := form.get(name, "")) != form.get(f"{name}.was", ""):

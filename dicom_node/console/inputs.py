@@ -28,6 +28,8 @@ PatientId = Annotated[
 
 
 class LabResult(BaseModel):
+    """A laboratory value, and the day on which the blood was taken."""
+
     model_config = ConfigDict(extra="forbid")
 
     value: float
@@ -42,7 +44,7 @@ _Facts: Any = create_model("Facts", **_FIELDS)
 
 
 class FactsChange(_Facts):
-    """A fact that is left out stays as it is. Null makes it unknown again."""
+    """A change of one patient's facts. A fact that is left out stays as it is, and null makes it unknown again."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -62,6 +64,7 @@ class FactsChange(_Facts):
 
 
 def explain(problems: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's validation errors as one line."""
     return "; ".join(
         f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}" for problem in problems
     )

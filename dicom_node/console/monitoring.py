@@ -21,6 +21,7 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/health")
 def health(node: TheNode) -> Response:
+    """Answers 200, or 503 with the problems."""
     config = node.live.current()
     try:
         found = problems(operations.overview(node.index, config), config)
@@ -31,11 +32,12 @@ def health(node: TheNode) -> Response:
 
 @router.get("/metrics")
 def metrics(node: TheNode) -> Response:
+    """The gauges, in Prometheus' text format."""
     return Response(generate_latest(_Gauges(node)), media_type=CONTENT_TYPE_LATEST)
 
 
 def problems(overview: NodeOverview, config: Config) -> list[str]:
-    """What stops every study. A peer that is down does not: its results wait."""
+    """The faults that stop every study. A peer that is down is not among them, since its results wait."""
     found = []
     if not overview.workers:
         found.append("No worker is running, so studies are received but not analysed.")

@@ -31,7 +31,7 @@ _REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; 
 
 @router.get("/")
 def queue(request: Request, node: TheNode) -> Response:
-    """It names no patient, so it may stay on a screen, and its reloads stay out of the audit trail."""
+    """The front page. It names no patient, so it may stay on a screen, and its reloads stay out of the audit trail."""
     config = node.live.current()
     overview = operations.overview(node.index, config)
     return render(

@@ -20,6 +20,7 @@ _templates.globals["version"] = version("liver-node")
 def render(
     request: Request, template: str, status: int = 200, headers: Mapping[str, str] | None = None, **values: object
 ) -> HTMLResponse:
+    """Fills a template, and shows the messages that the session has gathered since the last page."""
     session = getattr(request.state, "session", None)
     messages = []
     if session:

@@ -19,6 +19,7 @@ _STOP_SECONDS = 2
 
 @contextmanager
 def running(live: LiveConfig, index: Index) -> Iterator[None]:
+    """Serves the console while the context is open."""
     console = live.current().console
     assert console is not None
     check_certificate(console)

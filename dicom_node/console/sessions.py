@@ -17,11 +17,13 @@ PAUSE_SECONDS = 60
 
 
 class TooManyFailures(Exception):
-    pass
+    """This address has given too many wrong passwords for this name, and must wait."""
 
 
 @dataclass
 class Session:
+    """One logged-in browser."""
+
     user: str
     secret: str = field(repr=False)
     """What the configuration held for the user at the login."""
@@ -33,6 +35,8 @@ class Session:
 
 
 class Logins:
+    """Checks passwords and keeps the sessions, which live in memory only."""
+
     def __init__(self, live: LiveConfig, clock: Callable[[], float] = time.monotonic) -> None:
         self._live, self._clock = live, clock
         self._sessions: dict[str, Session] = {}
@@ -44,11 +48,15 @@ class Logins:
         self._hashing = threading.Lock()
 
     def users(self) -> dict[str, str]:
+        """For each user, the hash or password that the configuration holds now."""
         console = self._live.current().console
         return {name: secret.get_secret_value() for name, secret in console.users.items()} if console else {}
 
     def verify(self, user: str, password: str, address: str) -> bool:
-        """Failures count by address and name, so that nobody can lock an administrator out from another machine."""
+        """Whether the password is right.
+
+        Failures count by address and name, so that nobody can lock an administrator out from another machine.
+        """
         with self._hashing:
             recently = self._clock() - PAUSE_SECONDS
             self._failures = {who: times for who, times in self._failures.items() if times[-1] > recently}
@@ -79,7 +87,7 @@ class Logins:
         return hmac.digest(self._key, text.encode(), "sha256")
 
     def begin(self, user: str) -> str:
-        """The new session's token."""
+        """Starts a session and returns its token."""
         token, now, users = secrets.token_urlsafe(), self._clock(), self.users()
         with self._lock:
             self._sessions = {key: each for key, each in self._sessions.items() if self._holds(each, users)}
@@ -87,6 +95,7 @@ class Logins:
         return token
 
     def find(self, token: str, *, prolong: bool) -> Session | None:
+        """The session of a token, if it is still valid. `prolong` restarts its idle time."""
         session = self._sessions.get(token)
         if session is None or not self._holds(session, self.users()):
             self.end(token)

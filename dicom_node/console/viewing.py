@@ -24,6 +24,7 @@ def current(detail: StudyDetail) -> AnalysisReport | None:
 
 
 def stored_files(analysis: AnalysisReport | None) -> list[Path]:
+    """The result objects that have not been purged."""
     return [result.path for result in analysis.results if result.path] if analysis else []
 
 
@@ -36,6 +37,7 @@ def findings(analysis: AnalysisReport | None) -> dict | None:
 
 
 def key_image(index: Index, study_id: int, result_id: int, actor: str) -> bytes:
+    """One key image as a PNG. The audit trail records who saw it."""
     query = select(ResultRow.path).join(AnalysisRow).where(AnalysisRow.study_id == study_id)
     with index.read() as session:
         path = session.scalar(query.where(ResultRow.id == result_id, ResultRow.kind == ResultKind.KEY_IMAGES))

@@ -2,4 +2,4 @@
 
 
 class DemoError(Exception):
-    """Says why it cannot go on."""
+    """The demonstration cannot go on. The text says why."""

@@ -28,11 +28,14 @@ LOG_LINES_SHOWN = 12
 
 @dataclass(frozen=True)
 class NodeProcess:
+    """A running `liver-node serve`."""
+
     port: int
     config: Path
     process: subprocess.Popen[bytes]
 
     def wait(self, done: Callable[[], bool], seconds: float) -> None:
+        """Waits for `done`, and raises `DemoError` if the node stops or the time runs out."""
         deadline = time.monotonic() + seconds
         while not done():
             if self.process.poll() is not None:
@@ -55,7 +58,7 @@ class NodeProcess:
 
 @contextmanager
 def running_node(folder: Path, pacs_port: int) -> Iterator[NodeProcess]:
-    """With its configuration, data and log in `folder`."""
+    """Runs a node while the context is open, with its configuration, data and log in `folder`."""
     config, log, port = folder / "config.toml", folder / "node.log", _free_port()
     node_table = {"ae_title": NODE_TITLE, "host": HOST, "port": port, "quiet_seconds": QUIET_SECONDS}
     peers = {"pacs": {"ae_title": PACS_TITLE, "host": HOST, "port": pacs_port}}

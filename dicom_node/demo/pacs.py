@@ -22,6 +22,8 @@ STORED, INVALID_UID = 0x0000, 0x0117
 
 @dataclass(frozen=True)
 class Pacs:
+    """The demonstration's PACS: its port, and the folder of the objects that it has received."""
+
     port: int
     folder: Path
 
@@ -31,7 +33,7 @@ class Pacs:
 
 @contextmanager
 def running_pacs(folder: Path) -> Iterator[Pacs]:
-    """On a free port of the loopback interface."""
+    """Runs the PACS on a free loopback port while the context is open."""
 
     def keep(event: evt.Event) -> int:
         uid = event.file_meta.MediaStorageSOPInstanceUID
@@ -54,7 +56,7 @@ def running_pacs(folder: Path) -> Iterator[Pacs]:
 
 
 def send(instances: Sequence[Instance], port: int) -> Iterator[str | None]:
-    """Each file as it is stored. Yields None once the node has it, or else why not."""
+    """Sends each file as it is stored. Yields None once the node has it, or else why not."""
     kinds = {(each.header.SOPClassUID, each.header.file_meta.TransferSyntaxUID) for each in instances}
     contexts = [build_context(*kind) for kind in sorted(kinds)[:MOST_CONTEXTS]]
     association = AE(PACS_TITLE).associate(HOST, port, contexts, NODE_TITLE, evt_handlers=[(evt.EVT_CONN_OPEN, tune)])

@@ -19,6 +19,8 @@ class Rejection(Enum):
 
 
 class Rejected(Exception):
+    """An association is not let in. The text says why."""
+
     def __init__(self, rejection: Rejection, reason: str) -> None:
         super().__init__(reason)
         self.rejection = rejection
@@ -26,11 +28,14 @@ class Rejected(Exception):
 
 @dataclass(frozen=True)
 class Origin:
+    """Where an association came from: the peer's name, and the AE title that it called."""
+
     peer: str
     called_ae_title: str
 
 
 def admit(config: Config, calling: str, called: str, address: str, *, over_tls: bool) -> Origin:
+    """Finds the listed peer that is calling, or raises `Rejected`."""
     titled = {name: peer for name, peer in config.peers.items() if peer.ae_title == calling}
     if not titled:
         raise Rejected(Rejection.CALLING_TITLE, "no peer has this AE title")
@@ -46,7 +51,7 @@ def admit(config: Config, calling: str, called: str, address: str, *, over_tls: 
 
 
 def addresses_of(host: str) -> set[Address]:
-    """Empty where the name is not known."""
+    """The IP addresses of a host. Empty where the name is not known."""
     try:
         return {_address(str(entry[4][0])) for entry in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)}
     except socket.gaierror:

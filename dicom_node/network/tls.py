@@ -6,10 +6,12 @@ from dicom_node.config import ConfigError, Tls
 
 
 def server_context(tls: Tls) -> ssl.SSLContext:
+    """The TLS settings of the listener."""
     return _context(ssl.PROTOCOL_TLS_SERVER, tls)
 
 
 def client_context(tls: Tls) -> ssl.SSLContext:
+    """The TLS settings for calling a peer."""
     return _context(ssl.PROTOCOL_TLS_CLIENT, tls)
 
 

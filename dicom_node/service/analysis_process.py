@@ -29,7 +29,10 @@ _WATCH_SECONDS = 0.1
 
 
 class AnalysisError(Exception):
-    """Its text is fit for the log. `detail` may quote the study, and is for the index alone."""
+    """The analysis crashed, raised an error or ran past a limit.
+
+    Its text is fit for the log. `detail` may quote the study, and is for the index alone.
+    """
 
     def __init__(self, summary: str, detail: str = "") -> None:
         super().__init__(summary)
@@ -37,7 +40,7 @@ class AnalysisError(Exception):
 
 
 class OutOfTimeError(AnalysisError):
-    """Not worth another attempt, which would keep the other studies waiting as long again."""
+    """The analysis ran past its time limit. Another attempt would keep the other studies waiting as long again."""
 
 
 class Stopped(Exception):
@@ -52,7 +55,10 @@ class _Failure:
 
 
 class AnalysisProcess:
-    """`module` has `warm_up(models_dir)` and `run(job)`. It is imported in the child only."""
+    """A child process that keeps the models loaded and runs one job at a time. It is replaced after a failure.
+
+    `module` has `warm_up(models_dir)` and `run(job)`. It is imported in the child only.
+    """
 
     def __init__(self, module: str, models_dir: Path | None) -> None:
         self._module, self._models_dir = module, models_dir
@@ -62,6 +68,7 @@ class AnalysisProcess:
         self._start()
 
     def run(self, job: Job, limits: Limits) -> Outcome:
+        """Runs the job in the child. Raises `AnalysisError`, or `Stopped` once `close` has been called."""
         with self._lock:
             if self._stopping.is_set():
                 raise Stopped

@@ -41,7 +41,10 @@ class _Inputs:
 
 @dataclass(frozen=True)
 class AnalysisAttempt:
-    """Safe to run twice, even at once: each ending raises the revision, so only the first takes effect."""
+    """One attempt to examine a study at one revision.
+
+    It is safe to run twice, even at once: each ending raises the revision, so only the first takes effect.
+    """
 
     config: Config
     index: Index
@@ -49,7 +52,7 @@ class AnalysisAttempt:
     revision: int
 
     def run(self, analysis_process: AnalysisProcess) -> None:
-        """Raises `AnalysisError` if another attempt is in order."""
+        """Examines the study and records the outcome. Raises `AnalysisError` if another attempt is in order."""
         out = self.index.files.new_working_path()
         try:
             with suppress(_Outdated):
@@ -59,6 +62,7 @@ class AnalysisAttempt:
             files.remove(out)
 
     def give_up(self, attempts: int, cause: str) -> None:
+        """Marks the study as failed, with the cause of its last failed attempt."""
         with suppress(_Outdated), self._study() as (_, study):
             last = study.steps[-1]
             reason = last.detail if last.name == _FAILED_ATTEMPT else cause
@@ -75,7 +79,7 @@ class AnalysisAttempt:
             log.info("Study %d: %s", study.id, study.state)
 
     def _prepare(self, out: Path) -> _Inputs | None:
-        """None where the study is dealt with already."""
+        """The inputs of the analysis, or None if the study needs none."""
         with self._study() as (_, study):
             study.state, study.due_at = State.ANALYSING, None
         found = triage.contents(self.index.files, study.uid)
@@ -205,7 +209,7 @@ def _without_analysis(study: StudyRow, state: State, reason: str) -> None:
 
 
 def _replaced(study: StudyRow) -> list[AnalysisRow]:
-    """Back to the last analysis that was delivered whole: a PACS may hold any of them as its latest."""
+    """The analyses back to the last that was delivered whole. A PACS may hold any of them as its latest."""
     replaced: list[AnalysisRow] = []
     for analysis in reversed(study.analyses):
         replaced.insert(0, analysis)

@@ -19,7 +19,7 @@ _STUDIES_PER_ROUND = 20
 
 
 def back_off(attempts: int) -> timedelta:
-    """Brisk for the first hour, which covers a restart of the PACS; after that someone is mending it."""
+    """The wait before the next attempt: short in the first hour, which covers a restart of the PACS, then longer."""
     return timedelta(seconds=min(2**attempts, 30) if attempts <= 120 else 300)
 
 
@@ -33,6 +33,7 @@ def address(config: Config, root: Path, analysis: AnalysisRow, destinations: Ite
 
 
 def peers_due(index: Index) -> list[str]:
+    """The names of the peers for which a delivery is due now."""
     with index.read() as session:
         return list(session.scalars(select(DeliveryRow.peer).where(DeliveryRow.due_at <= now()).distinct()))
 

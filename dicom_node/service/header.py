@@ -21,11 +21,13 @@ _LONGEST_VALUE_BYTES = 2**16
 
 
 class UnreadableHeader(Exception):
-    pass
+    """The data set cannot be parsed as far as the attributes that the service needs."""
 
 
 @dataclass(frozen=True)
 class Header:
+    """The attributes that say which study and patient an instance belongs to, and how large it is."""
+
     study_uid: str
     series_uid: str
     sop_uid: str
@@ -47,17 +49,18 @@ class Header:
 
     @property
     def identity(self) -> str:
-        """What a correction in the PACS may change, and results must then repeat."""
+        """The patient and accession number as one text. A correction in the PACS changes it."""
         return "\\".join((self.patient_id, self.issuer, self.patient_name, self.birth_date_and_sex, self.accession))
 
     def describe(self, study: StudyRow) -> None:
+        """Copies the patient and the description of the examination into the study's row."""
         study.patient_id, study.issuer, study.patient_name = self.patient_id, self.issuer, self.patient_name
         study.accession, study.description = self.accession, self.description
         study.modality, study.study_date = self.modality, self.study_date
 
 
 def read_header(file: BinaryIO, syntax: UID) -> Header:
-    """From a data set that begins at the file's position."""
+    """Reads the header of a data set that begins at the file's position."""
     try:
         encoding = syntax.is_implicit_VR, syntax.is_little_endian
         return _header(read_dataset(file, *encoding, stop_when=_is_past_header, defer_size=_LONGEST_VALUE_BYTES))
@@ -66,7 +69,7 @@ def read_header(file: BinaryIO, syntax: UID) -> Header:
 
 
 def stored_header(path: Path) -> Header:
-    """Reads no further than reception did, so that whatever was accepted can be read here."""
+    """Reads a stored file's header, no further than reception did, so that whatever was accepted can be read."""
     with path.open("rb") as file:
         return _header(read_partial(file, _is_past_header, defer_size=_LONGEST_VALUE_BYTES))
 

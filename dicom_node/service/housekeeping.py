@@ -38,7 +38,7 @@ def purge(config: Config, index: Index) -> None:
 
 
 def sweep_abandoned(index: Index) -> None:
-    """In a shared folder only its age shows that a half-made file belongs to no living process."""
+    """Removes old half-made files. In a shared folder, only age shows that no living process is writing one."""
     for folder in (index.files.incoming, index.files.working):
         files.sweep(folder, _ABANDONED_SECONDS)
 

@@ -37,18 +37,22 @@ class _Incoming:
 
 
 class Intake:
+    """Receives the instances of one association: checks each, stores its file and makes its study due."""
+
     def __init__(self, live: LiveConfig, index: Index, origin: Origin) -> None:
         self._live, self._index, self._origin = live, index, origin
         self._config = live.current()
         self._incoming: dict[str, _Incoming] = {}
 
     def begin(self, sop_class: str, sop_uid: str, syntax: UID) -> Spool:
+        """Opens the file that the instance streams into."""
         self._config = self._live.current()
         limits, store = self._config.limits, self._index.files
         room_mb = store.free_mb() - limits.free_disk_mb
         return Spool(store.incoming, sop_class, sop_uid, syntax, limits.instance_mb, room_mb)
 
     def accept(self, spool: Spool) -> None:
+        """Files a complete instance, or raises `Refusal`. The node's own results are acknowledged and dropped."""
         try:
             header = _header_of(spool)
         except UnreadableHeader as error:

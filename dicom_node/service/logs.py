@@ -16,6 +16,7 @@ class _WithoutMessages(logging.Formatter):
 
 
 def configure() -> None:
+    """Logs to standard error, and silences the libraries that quote header values."""
     handler = logging.StreamHandler()
     handler.setFormatter(_WithoutMessages("%(asctime)s %(levelname)-7s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -39,7 +39,7 @@ ConsoleServer = Callable[[LiveConfig, Index], AbstractContextManager[None]]
 def run(
     config_path: Path, console: ConsoleServer, *, listen: bool, work: bool, analysis: str = "dicom_node.analysis.runner"
 ) -> None:
-    """Returns after SIGTERM or SIGINT. `analysis` names the module that the child process runs."""
+    """Runs a node until SIGTERM or SIGINT. `analysis` names the module that the child process runs."""
     os.umask(0o077)
     logs.configure()
     stop = threading.Event()

@@ -22,15 +22,17 @@ T = TypeVar("T")
 
 
 class OperationError(Exception):
-    """Says why it cannot be done."""
+    """An operation cannot be done. The text says why."""
 
 
 class UnknownStudy(OperationError):
-    pass
+    """No study has this number."""
 
 
 @dataclass(frozen=True)
 class StudySummary:
+    """One study as a line of a list. `id` is the node's own number for it."""
+
     id: int
     uid: str
     accession: str
@@ -51,6 +53,8 @@ class StudySummary:
 
 @dataclass(frozen=True)
 class Step:
+    """One event in a study's timeline."""
+
     at: datetime
     name: str
     detail: str
@@ -58,6 +62,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Delivery:
+    """How far one result object has got on its way to one peer."""
+
     peer: str
     state: DeliveryState
     attempts: int
@@ -68,6 +74,8 @@ class Delivery:
 
 @dataclass(frozen=True)
 class ResultSummary:
+    """One result object and its deliveries."""
+
     id: int
     kind: ResultKind
     sop_instance_uid: str
@@ -79,6 +87,8 @@ class ResultSummary:
 
 @dataclass(frozen=True)
 class AnalysisReport:
+    """One analysis of a study, with the result objects that it made."""
+
     at: datetime
     status: str
     reason: str
@@ -92,6 +102,8 @@ class AnalysisReport:
 
 @dataclass(frozen=True)
 class StudyDetail:
+    """Everything that the index knows of one study."""
+
     study: StudySummary
     steps: tuple[Step, ...]
     analyses: tuple[AnalysisReport, ...]
@@ -100,6 +112,8 @@ class StudyDetail:
 
 @dataclass(frozen=True)
 class AuditEntry:
+    """One line of the audit trail."""
+
     id: int
     at: datetime
     actor: str
@@ -110,7 +124,7 @@ class AuditEntry:
 
 @dataclass(frozen=True)
 class NodeOverview:
-    """Holds no patient data."""
+    """Counts that describe the whole node. It holds no patient data."""
 
     studies: dict[State, int]
     pending_deliveries: dict[str, int]
@@ -120,6 +134,7 @@ class NodeOverview:
 
 
 def open_index(config: Config) -> Index:
+    """Opens the data folder and the database that the configuration names."""
     url = config.node.database_url
     return Index(config.node.data_dir, url.get_secret_value() if url else None)
 
@@ -127,7 +142,7 @@ def open_index(config: Config) -> Index:
 def list_studies(
     index: Index, search: str = "", *, state: State | None = None, limit: int = 50, before: int | None = None
 ) -> list[StudySummary]:
-    """Newest first. `search` is a whole accession number, patient ID or study UID; `before` a study's number."""
+    """The newest studies. `search` is a whole accession number, patient ID or study UID; `before` a study's number."""
     with index.read() as session:
         return [_copy(StudySummary, row) for row in studies.search(session, search.strip(), state, limit, before)]
 
@@ -143,6 +158,7 @@ def browse(
 
 
 def show(index: Index, study_id: int, *, actor: str) -> StudyDetail:
+    """One study in full. The audit trail records who saw it."""
     with index.write() as session:
         study = _study(session, study_id)
         journal.audit(session, actor, "saw", study.id)
@@ -198,6 +214,7 @@ def delete(index: Index, study_id: int, *, actor: str) -> None:
 
 
 def audit(index: Index, actor: str, action: str, study_id: int | None = None, detail: str = "") -> None:
+    """Adds an entry to the audit trail, in a transaction of its own."""
     with index.write() as session:
         journal.audit(session, actor, action, study_id, detail)
 
@@ -205,12 +222,13 @@ def audit(index: Index, actor: str, action: str, study_id: int | None = None, de
 def audit_trail(
     index: Index, study_id: int | None = None, *, limit: int = 100, before: int | None = None
 ) -> list[AuditEntry]:
-    """Newest first."""
+    """The newest entries of the audit trail, for one study or for all."""
     with index.read() as session:
         return [_copy(AuditEntry, row) for row in journal.audit_trail(session, study_id, limit, before)]
 
 
 def overview(index: Index, config: Config) -> NodeOverview:
+    """Counts the studies, the pending deliveries, the running workers and the free disk space."""
     pending = select(DeliveryRow.peer, func.count()).where(DeliveryRow.due_at.is_not(None)).group_by(DeliveryRow.peer)
     heard = WorkerRow.seen_at > now() - timedelta(seconds=config.limits.worker_silence_seconds)
     with index.read() as session:

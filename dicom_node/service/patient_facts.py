@@ -16,7 +16,7 @@ FACT_NAMES = tuple(field.name for field in fields(ClinicalFacts))
 
 
 def get_facts(index: Index, patient_id: str, issuer: str = "", on: date | None = None) -> ClinicalFacts:
-    """Of each laboratory test, the value taken nearest to `on`, which is today unless given."""
+    """A patient's recorded facts. Of each laboratory test it takes the value nearest to `on`, by default today."""
     day = on or date.today()
     with index.read() as session:
         rows = _rows(session, patient_id.strip(), issuer.strip())
@@ -28,14 +28,14 @@ def get_facts(index: Index, patient_id: str, issuer: str = "", on: date | None =
 
 
 def see_facts(index: Index, patient_id: str, issuer: str, *, actor: str) -> ClinicalFacts:
-    """The latest facts, for a person, whom the audit trail records."""
+    """The latest facts, to be shown to a person. The audit trail records who saw them."""
     with index.write() as session:
         journal.audit(session, actor, "saw facts", detail=_patient(patient_id, issuer))
     return get_facts(index, patient_id, issuer)
 
 
 def other_issuers(index: Index, patient_id: str, issuer: str) -> list[str]:
-    """Where every study with this patient ID has another issuer, those issuers: the facts would apply to none."""
+    """The issuers of this patient ID's studies, if none is `issuer`: facts under it would apply to no study."""
     with index.read() as session:
         issuers = set(session.scalars(select(StudyRow.issuer).where(StudyRow.patient_id == patient_id.strip())))
     return [] if issuer.strip() in issuers else sorted(issuers)

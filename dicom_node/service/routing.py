@@ -8,18 +8,20 @@ from storage.tables import ArrivalRow, StudyRow
 
 
 class NotRouted(Exception):
-    """No route takes the study. Says why."""
+    """No route takes the study. The text says why."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What the routes ask for one study: which analyses, which destinations, and whether HCC risk is implied."""
+
     analyses: frozenset[Analysis]
     destinations: frozenset[str]
     hcc_risk: bool
 
 
 def plan(config: Config, study: StudyRow) -> Plan:
-    """A study that came by several ways gets what each of them asks for."""
+    """Finds the study's routes. One that came by several ways gets what each of them asks for."""
     taken, reasons = [], []
     for arrival in study.arrivals:
         try:

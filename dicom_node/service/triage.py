@@ -15,6 +15,8 @@ from storage.tables import State, StudyRow
 
 
 class NoAnalysis(Exception):
+    """The study is not to be analysed. It gets `state`, and the text as its reason."""
+
     def __init__(self, state: State, reason: str) -> None:
         super().__init__(reason)
         self.state = state
@@ -22,6 +24,8 @@ class NoAnalysis(Exception):
 
 @dataclass(frozen=True)
 class StudyContents:
+    """What a study's folder holds."""
+
     images: list[StoredImage]
     headers: list[Header]
     """One for each way in which the images name the patient; the one that came last is last."""
@@ -29,17 +33,19 @@ class StudyContents:
 
     @property
     def series(self) -> Counter[str]:
+        """The number of images in each series."""
         return Counter(image.series for image in self.images)
 
 
 def contents(store: FileStore, study_uid: str) -> StudyContents:
+    """Lists the study's folder, and reads one header for each way in which its images name the patient."""
     images = store.images(study_uid)
     latest = sorted({image.identity: position for position, image in enumerate(images)}.values())
     return StudyContents(images, [stored_header(images[at].path) for at in latest], store.count_instances(study_uid))
 
 
 def plan(config: Config, session: Session, study: StudyRow, found: StudyContents) -> routing.Plan:
-    """Raises `NoAnalysis`. On the way, the study takes the patient that its images now name."""
+    """Checks the study and routes it, or raises `NoAnalysis`. The study takes the patient that its images now name."""
     _check_whole(study, found, config.limits.study_instances)
     if _several_patients(found.headers):
         raise NoAnalysis(

@@ -46,6 +46,7 @@ _BATCH = 500
 
 @contextmanager
 def working(live: LiveConfig, index: Index, analysis_process: AnalysisProcess) -> Iterator["Worker"]:
+    """Runs DBOS and its queues while the context is open."""
     worker = Worker(live, index, analysis_process)
     DBOS(
         config={
@@ -108,7 +109,7 @@ class Worker(DBOSConfiguredInstance):
         DBOS.run_step({"name": "send"}, delivery.deliver, self._live.current(), self._index, peer)
 
     def dispatch(self) -> None:
-        """Any number of workers may do this at once: the ids drop duplicates."""
+        """Queues what is due. Any number of workers may do this at once: the workflow ids drop duplicates."""
         with self._index.read() as session:
             due = list(session.scalars(select(StudyRow).where(StudyRow.due_at <= now()).limit(_BATCH)))
         for study in sorted(due, key=_priority):
@@ -130,6 +131,7 @@ class Worker(DBOSConfiguredInstance):
             session.execute(update(StudyRow).where(*untouched).values(state=State.QUEUED, due_at=None, reason=""))
 
     def beat(self) -> None:
+        """Records in the index that this worker is alive."""
         with self._index.write() as session:
             session.merge(WorkerRow(id=self.id, seen_at=now()))
 
@@ -147,7 +149,7 @@ class Worker(DBOSConfiguredInstance):
             log.warning("Took over the work of %s", ", ".join(dead))
 
     def reconcile(self) -> None:
-        """No study is left waiting for a workflow that has ended, and no ended workflow is kept for long."""
+        """Makes due again each study whose workflow has ended without it, and deletes old workflows."""
         with self._index.read() as session:
             expecting = list(
                 session.scalars(select(StudyRow).where(StudyRow.state.in_([State.QUEUED, State.ANALYSING])))

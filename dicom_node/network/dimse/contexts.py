@@ -37,7 +37,7 @@ SENT = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 
 
 def acceptable(proposed: Iterable[PresentationContext]) -> list[PresentationContext]:
-    """The sender's own order decides, which spares it a conversion; but it is never asked to lose detail."""
+    """The contexts to accept: lossless syntaxes first, and else in the sender's order, which spares it a conversion."""
     syntaxes: dict[UID, list[UID]] = defaultdict(list)
     for context in proposed:
         if (sop_class := context.abstract_syntax) and _is_served(sop_class):

@@ -26,6 +26,7 @@ _NEGOTIATION_SECONDS = 10
 
 @contextmanager
 def listening(live: LiveConfig, receiver_for: Callable[[Origin], Receiver]) -> Iterator[None]:
+    """Accepts associations while the context is open. Each gets a receiver of its own."""
     config = live.current()
     ae = AE(config.node.ae_title)
     ae.add_supported_context(Verification)

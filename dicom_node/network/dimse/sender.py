@@ -22,10 +22,11 @@ _CONNECT_SECONDS = 10
 
 
 class PeerError(Exception):
-    """No association could be had, or a C-ECHO failed. Says why."""
+    """No association could be had, or a C-ECHO failed. The text says why."""
 
 
 def echo(config: Config, peer_name: str) -> None:
+    """Sends a C-ECHO, and raises `PeerError` unless the peer answers with success."""
     with _associated(config, peer_name, [Verification]) as association:
         if not association.is_established:
             raise PeerError("it accepts the association but not C-ECHO")
@@ -103,7 +104,7 @@ def _associated(config: Config, peer_name: str, sop_classes: Iterable[str]) -> I
 
 
 def tune(event: evt.Event) -> None:
-    """For `EVT_CONN_OPEN` of an association that only makes requests."""
+    """Makes an association that only sends requests quick and reliable. Bind it to `EVT_CONN_OPEN`."""
     # On a busy machine pynetdicom's reactor thread can take a quick response for a request and drop it.
     dimse: Any = event.assoc.dimse
     take = dimse.get_msg

@@ -15,6 +15,8 @@ MEGABYTE = 2**20
 
 
 class StoreStatus(IntEnum):
+    """The statuses with which the node answers a C-STORE."""
+
     SUCCESS = 0x0000
     OUT_OF_RESOURCES = 0xA700
     """The one refusal after which it is worth sending the instance again."""
@@ -24,7 +26,7 @@ class StoreStatus(IntEnum):
 
 
 class Refusal(Exception):
-    """The reason goes to the sender and the log, so it quotes nothing from the instance."""
+    """An instance is not stored. The text goes to the sender and the log, so it quotes nothing from the instance."""
 
     def __init__(self, status: StoreStatus, reason: str) -> None:
         super().__init__(reason)
@@ -35,7 +37,10 @@ LOW_DISK = "the disk is nearly full"
 
 
 class Spool:
-    """Keeps the bytes as they came. Only a deflated data set is inflated, so that the limit holds for its true size."""
+    """The temporary file that an instance streams into.
+
+    It keeps the bytes as they came. Only a deflated data set is inflated, so that the limit holds for its true size.
+    """
 
     def __init__(self, folder: Path, sop_class: str, sop_uid: str, syntax: UID, limit_mb: int, room_mb: float) -> None:
         if room_mb <= 0:
@@ -50,6 +55,7 @@ class Spool:
         self.data_set_offset = self.file.write(_file_header(sop_class, sop_uid, self.syntax))
 
     def write(self, fragment: memoryview) -> None:
+        """Appends a fragment, or raises `Refusal` if the instance or the disk is past its limit."""
         for piece in self._pieces(fragment):
             self.size += len(piece)
             if self.size > self._limit_mb * MEGABYTE:
@@ -79,6 +85,7 @@ class Spool:
 
 
 def uid_bytes(uid: str) -> bytes:
+    """A UID as DICOM encodes it, padded to an even length."""
     text = uid.encode("ascii", "replace")[:64]
     return text + b"\0" * (len(text) % 2)
 

@@ -31,15 +31,18 @@ _C_STORE_RSP, _NO_DATA_SET = 0x8001, 0x0101
 class Receiver(Protocol):
     """Takes the instances of one association. The first two may raise `Refusal` or `OSError`."""
 
-    def begin(self, sop_class: str, sop_uid: str, syntax: UID) -> Spool: ...
+    def begin(self, sop_class: str, sop_uid: str, syntax: UID) -> Spool:
+        """Opens the file for an instance whose first fragment has come."""
 
     def accept(self, spool: Spool) -> None:
         """Returns only once the instance would survive a power cut."""
 
-    def refused(self, refusal: Refusal, spool: Spool | None) -> None: ...
+    def refused(self, refusal: Refusal, spool: Spool | None) -> None:
+        """Learns that an instance was refused. `spool` holds as much of it as was written."""
 
 
 def use_fast_socket(association: Association, connection: socket.socket) -> None:
+    """Gives the association a socket that waits for data instead of polling, and reads a PDU in one piece."""
     association.dul.event_queue.get_nowait()  # the new socket announces the connection again
     association.dul.socket = _FastSocket(association, client_socket=connection)
     association.dul._run_loop_delay = 0  # it waits on the socket instead
