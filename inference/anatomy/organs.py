@@ -63,7 +63,7 @@ def find_organs(volume: Volume, library: Library) -> FoundOrgans:
 def reference_organs(
     reference: PhaseCall, protocol: Protocol, organs_of: Callable[[Volume], FoundOrgans]
 ) -> FoundOrgans:
-    """An in-phase volume is read together with its opposed-phase echo, which draws a dark line where an organ meets fat."""
+    """An in-phase volume is read together with its opposed-phase echo, in which a dark line marks fat."""
     organs = organs_of(reference.volume)
     echoes = [call.volume for call in protocol.used if call.phase is Phase.OPPOSED_PHASE]
     if reference.phase is not Phase.IN_PHASE or not echoes or echoes[0].grid != reference.volume.grid:
