@@ -13,8 +13,8 @@ from dicom_node.cli.training_groups import evaluate, train
 from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings, Settings
 
 if TYPE_CHECKING:
-    from inference.training.prepared import Reader
     from inference.training.progress import Tracker
+    from inference.training.reader import CohortReader
 
 app = typer.Typer()
 
@@ -149,7 +149,7 @@ def example_cohort(
     """Make a simulated cohort, to try training and evaluation on."""
     from inference.training.classifiers import example, hosts
 
-    with reading("CT", models_dir, None) as (reader, track):
+    with reading(models_dir, None) as (reader, track):
         if livers:
             chosen = hosts.real_hosts(classifier, livers, reader, seed, track)
         else:
@@ -170,7 +170,7 @@ def _train(
 ) -> None:
     from inference.training.classifiers import runs, systems
 
-    with reading("CT" if name is ClassifierName.CT else "MR", models_dir, phase_rules) as (reader, track):
+    with reading(models_dir, phase_rules) as (reader, track):
         model = runs.train(systems.SYSTEMS[name], manifest, out, settings, reader, track, sources or (), terms)
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     suggest("evaluate", name, manifest, "--model", out)
@@ -188,7 +188,7 @@ def _evaluate(
     from inference.training.classifiers import runs, systems
 
     page = page or Path(f"{name}-report.html")
-    with reading("CT" if name is ClassifierName.CT else "MR", models_dir, phase_rules) as (reader, track):
+    with reading(models_dir, phase_rules) as (reader, track):
         result, outcome = runs.evaluate(systems.SYSTEMS[name], manifest, folder, page, reader, track, **options)
     for figure, estimate in result.figures.items():
         typer.echo(f"{figure}: {estimate}")
@@ -196,16 +196,14 @@ def _evaluate(
 
 
 @contextmanager
-def reading(modality: str, models_dir: Path | None, phase_rules: Path | None) -> Iterator[tuple["Reader", "Tracker"]]:
+def reading(models_dir: Path | None, phase_rules: Path | None) -> Iterator[tuple["CohortReader", "Tracker"]]:
     """A reader of cases and a display of progress. Meanwhile a fault in the user's files ends in a plain message."""
-    from dicom_node.reading.cohort import reader
-    from inference.domain.study import Modality
+    from dicom_node.reading.cohort import cohort_reader
     from inference.models.card import ModelError
-    from inference.models.library import Library
     from inference.phases.rules import RulesError
     from inference.training.classifiers.cohort import CohortError
     from inference.training.progress import Tracker
     from inference.training.tables import TableError
 
     with explained(CohortError, ModelError, OSError, RulesError, TableError):
-        yield reader(Library(models_dir), Modality(modality), phase_rules), Tracker()
+        yield cohort_reader(models_dir, phase_rules), Tracker()

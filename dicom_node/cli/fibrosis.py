@@ -44,7 +44,7 @@ def train_fibrosis(
 
     prefix = "S" if scale is Scale.SCHEUER else "F"
     provenance = runs.Provenance(scale.value, prefix, " ".join(population.split()), sources or (), terms)
-    with reading("MR", models_dir, phase_rules) as (reader, track):
+    with reading(models_dir, phase_rules) as (reader, track):
         model = runs.train(manifest, out, provenance, seed, reader, track)
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     suggest("evaluate", "fibrosis", manifest, "--model", out)
@@ -58,7 +58,7 @@ def evaluate_fibrosis(
     from inference.training.fibrosis import runs
 
     page = report or Path("fibrosis-report.html")
-    with reading("MR", models_dir, phase_rules) as (reader, track):
+    with reading(models_dir, phase_rules) as (reader, track):
         aucs, outcome = runs.evaluate(manifest, model, page, reader, track)
     for question, estimate in aucs.items():
         typer.echo(f"AUC for {question.words}: {estimate}")

@@ -34,7 +34,7 @@ def train_network(
     ] = None,
     terms: Annotated[str, typer.Option(help="The terms of the data, for the card.")] = "",
 ) -> None:
-    from dicom_node.reading.segmentation_cohort import READER
+    from dicom_node.reading.cohort import cohort_reader
     from inference.models.card import read_card
     from inference.models.library import Library, Model
     from inference.training.progress import Tracker
@@ -48,7 +48,9 @@ def train_network(
             Model(start_from, read_card(start_from)) if start_from else Library().require(name) if fine_tune else None
         )
         model = train(
-            Run(name, cohort, out.resolve(), steps, seed, parent, fold, tuple(sources or ()), terms), READER, Tracker()
+            Run(name, cohort, out.resolve(), steps, seed, parent, fold, tuple(sources or ()), terms),
+            cohort_reader(),
+            Tracker(),
         )
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     same_fold = [] if fold is None else ["--fold", str(fold)]
@@ -72,7 +74,7 @@ def evaluate_network(
     fold: Annotated[int | None, typer.Option(min=0, max=4, help="Use the fifth that training held out.")] = None,
     models_dir: Annotated[Path | None, typer.Option(help="The site's own models, for the other stages.")] = None,
 ) -> None:
-    from dicom_node.reading.segmentation_cohort import READER
+    from dicom_node.reading.cohort import cohort_reader
     from inference.training.progress import Tracker
     from inference.training.segmentation.evaluate import Evaluation, evaluate
 
@@ -81,8 +83,8 @@ def evaluate_network(
     if not model.exists():
         typer.echo(f"{model} does not exist, so the shipped {name} is evaluated.")
     with _explained():
-        job = Evaluation(name, cohort, model, page, models_dir, all_unseen, fold)
-        validation, estimates = evaluate(job, READER, Tracker())
+        job = Evaluation(name, cohort, model, page, all_unseen, fold)
+        validation, estimates = evaluate(job, cohort_reader(models_dir), Tracker())
     typer.echo(f"Measured on {validation.on}, with {validation.patients} patients:")
     for figure, estimate in estimates.items():
         typer.echo(f"  {figure}: {estimate}")

@@ -1,30 +1,27 @@
-"""Reads the DICOM studies and SEG masks that a cohort's manifest names, for training, which knows no DICOM."""
+"""The DICOM adapter for training, which knows no DICOM: it reads the folders and SEG files that a manifest names."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pydicom
+from pydicom.errors import InvalidDicomError
 
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.facts.table import FLAGS
 from dicom_node.reading.files import find_files
 from dicom_node.reading.segmentation import SegmentationError, read_segmentation
 from dicom_node.reading.studies import read_studies
-from inference.domain.study import Modality, Study
+from inference.domain.study import Study, Volume
 from inference.imaging.grid import Grid
 from inference.models.library import Library
-from inference.training.preparation import Formats, examine
-from inference.training.prepared import Reader, UnreadableCaseError
-
-ORGAN_SEGMENT = re.compile(r"liver( remnant)?|spleen|hepatic|portal|(\w+ )*(veins?|vessels?|aorta|cava)")
+from inference.training.reader import CohortReader, UnreadableCaseError
 
 
-def reader(library: Library, modality: Modality, phase_rules: Path | None = None) -> Reader:
-    """`modality` is that of NIfTI files, which do not say."""
-    formats = Formats(_study, _lesions, FLAGS)
-    return partial(examine, formats=formats, library=library, modality=modality, phase_rules=phase_rules)
+def cohort_reader(models_dir: Path | None = None, phase_rules: Path | None = None) -> CohortReader:
+    """The reader that every trainer takes, with the site's own models and words for its series, if it has any."""
+    return CohortReader(_study, _volume, _segmentation, FLAGS, Library(models_dir), phase_rules)
 
 
 def _study(folder: Path) -> Study:
@@ -34,10 +31,29 @@ def _study(folder: Path) -> Study:
     return replace(sources[0].study, facts=from_headers(sources[0].headers.values()))
 
 
-def _lesions(path: Path, grid: Grid) -> np.ndarray:
+def _volume(folder: Path, mask: Path) -> Volume:
+    volumes = [v for source in read_studies(find_files(folder)) for v in source.study.volumes if v.is_axial]
+    if len(volumes) > 1:
+        named = _referenced(mask)
+        volumes = [volume for volume in volumes if any(frame.sop_instance_uid in named for frame in volume.frames)]
+    if len(volumes) != 1:
+        raise UnreadableCaseError(
+            f"{folder} must hold one axial CT or MR volume, or the mask must be a SEG that refers to one of them."
+        )
+    return volumes[0]
+
+
+def _referenced(mask: Path) -> set[str]:
+    try:
+        header = pydicom.dcmread(mask, stop_before_pixels=True)
+    except InvalidDicomError:
+        return set()
+    return {str(element.value) for element in header.iterall() if element.keyword == "ReferencedSOPInstanceUID"}
+
+
+def _segmentation(path: Path, grid: Grid) -> tuple[np.ndarray, Mapping[int, str]]:
     try:
         found = read_segmentation(path, grid)
     except SegmentationError as error:
         raise UnreadableCaseError(str(error)) from error
-    organs = [number for number, name in found.names.items() if ORGAN_SEGMENT.fullmatch(name.strip().lower())]
-    return np.where(np.isin(found.labels, organs), np.uint16(0), found.labels)
+    return found.labels, found.names

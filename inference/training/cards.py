@@ -1,8 +1,9 @@
-"""What training and validation write on the card of a lesion classifier or a fibrosis model."""
+"""What training and validation write on the card of a model."""
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,12 +14,14 @@ from inference.models.library import SHIPPED, Model
 from inference.training.manifest import Case, Split
 from inference.training.report import EvaluationReport
 
+PATIENTS, STUDIES = "training_patients", "training_studies"
+"""The entries of a card's details that list the digests of its training patients and of their images."""
 FEWEST_VALIDATION_PATIENTS = 10
 """With fewer, an interval that is drawn by patient means nothing."""
 
 
 class Member(Protocol):
-    """A lesion or a study of a cohort."""
+    """A lesion, scan or study of a cohort."""
 
     @property
     def case(self) -> Case: ...
@@ -31,31 +34,63 @@ class Member(Protocol):
         """A digest that the same images have under any name."""
 
 
+@dataclass(frozen=True)
+class Trace:
+    """A `Member` without its images, for a trainer that cannot keep them all in memory."""
+
+    case: Case
+    simulated: bool
+    fingerprint: str
+
+
 def digest(text: str) -> str:
+    """A short hash, which stands for a name or an image on a card."""
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def require_empty(out: Path) -> None:
+    """Raises unless `out` is absent or an empty folder."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise ModelError(f"{out} is not an empty folder. Train into a new one, so that no model is lost.")
 
 
+def patient_count(members: Sequence[Member]) -> int:
+    """How many patients the members belong to."""
+    return len({one.case.patient for one in members})
+
+
 def new_card(
-    members: Sequence[Member], noun: str, sources: Sequence[str], details: Mapping[str, Any], **fields: Any
+    members: Sequence[Member],
+    training_data: Sequence[str],
+    details: Mapping[str, Any],
+    parent: Card | None = None,
+    **fields: Any,
 ) -> Card:
-    """It holds digests of the training patients and their images, by which validation can refuse them."""
+    """The card of a model that was trained on `members`, starting from the model with the card `parent`.
+
+    It holds digests of the training patients and their images, by which validation refuses them. `fields` are the
+    card's other fields, and may replace `version` and `trained_on`.
+    """
     simulated, patients = [one.simulated for one in members], {digest(one.case.patient) for one in members}
     studies = {one.fingerprint for one in members}
+    if parent:
+        patients |= training_patients(parent)
+        studies |= _listed(parent, STUDIES)
+        training_data = (*training_data, *parent.training_data)
+        fields["terms"] = " ".join(dict.fromkeys(filter(None, (fields.get("terms"), parent.terms))))
+    defaults: dict[str, Any] = {
+        "version": f"{date.today():%Y.%m.%d}",
+        "trained_on": "simulation" if all(simulated) else "patients and simulation" if any(simulated) else "patients",
+    }
     return Card(
-        version=f"{date.today():%Y.%m.%d}",
-        trained_on="simulation" if all(simulated) else "patients and simulation" if any(simulated) else "patients",
-        training_data=(f"{len(members)} {noun} {len(patients)} livers", *sources),
-        details={**details, "training_patients": [*sorted(patients)], "training_studies": [*sorted(studies)]},
-        **fields,
+        training_data=tuple(dict.fromkeys(training_data)),
+        details={**details, PATIENTS: [*sorted(patients)], STUDIES: [*sorted(studies)]},
+        **defaults | fields,
     )
 
 
 def model_to_validate(folder: Path, name: str) -> Model:
+    """The verified model in `folder`, which must be called `name` and must not be a shipped one."""
     if folder.resolve().is_relative_to(SHIPPED.resolve()):
         raise ModelError(
             f"An upgrade would replace this card. Copy {folder} into your models folder, and evaluate it there."
@@ -67,22 +102,34 @@ def model_to_validate(folder: Path, name: str) -> Model:
     return model
 
 
-def training_patients(card: Card) -> set[str]:
-    """Their digests."""
-    return set(card.model_dump()["details"].get("training_patients", ()))
+def training_patients(card: Card, splits: Iterable[set[str]] = ()) -> set[str]:
+    """The digests of the patients that a model was trained on.
+
+    Segmentation cards of release 0.1.0 hold one digest of all the names together. Their patients are known only
+    if they are one of `splits`, the sets of names that the model may have been trained on.
+    """
+    whole = card.details.get("training_patients_digest")
+    named = next((names for names in splits if digest(repr(sorted(names)))[:10] == whole), set())
+    return _listed(card, PATIENTS) | set(map(digest, named))
+
+
+def refuse_training_patient(case: Case, trained: set[str]) -> None:
+    """Raises if the case's patient is among the digests `trained`."""
+    if digest(case.patient) in trained:
+        raise case.row.error("the model was trained on a patient of this name, who therefore cannot validate it.")
 
 
 def validates(case: Case, trained: set[str]) -> bool:
-    """Without a stated split, every patient does whom the model has not seen."""
-    stated, seen = case.split if case.row.text("split") else None, digest(case.patient) in trained
-    if seen and stated is Split.VALIDATION:
-        raise case.row.error("the model was trained on a patient of this name, who therefore cannot validate it.")
-    return not seen and stated is not Split.TRAIN
+    """Whether a case belongs to validation. Without a stated split, every patient whom the model never saw does."""
+    stated = case.split if case.row.text("split") else None
+    if stated is Split.VALIDATION:
+        refuse_training_patient(case, trained)
+    return digest(case.patient) not in trained and stated is not Split.TRAIN
 
 
 def refuse_training_images(card: Card, members: Sequence[Member]) -> None:
-    """A second export of the same study often has a new pseudonym."""
-    trained = set(card.model_dump()["details"].get("training_studies", ()))
+    """Raises if the model was trained on a member's images, as a second export often has a new pseudonym."""
+    trained = _listed(card, STUDIES)
     for one in members:
         if one.fingerprint in trained:
             raise one.case.row.error("the model was trained on these images, which therefore cannot validate it.")
@@ -91,11 +138,12 @@ def refuse_training_images(card: Card, members: Sequence[Member]) -> None:
 def open_report(
     card: Card, cohort: str, members: Sequence[Member], left_out: Sequence[tuple[Case, str]]
 ) -> EvaluationReport:
+    """A new report that begins with the caveats of this cohort and the cases that were left out."""
     report = EvaluationReport(f"{card.name} {card.version} on {cohort}")
     if any(one.simulated for one in members):
         report.notice("These images are simulated. The figures say nothing about patients.")
     report.text("Intervals are 95%, from resampling patients.")
-    if len({one.case.patient for one in members}) < FEWEST_VALIDATION_PATIENTS:
+    if patient_count(members) < FEWEST_VALIDATION_PATIENTS:
         report.notice(f"With fewer than {FEWEST_VALIDATION_PATIENTS} patients, the intervals are too narrow.")
     if left_out:
         rows = sorted((case.row.line, case.name, reason) for case, reason in left_out)
@@ -104,12 +152,19 @@ def open_report(
 
 
 def validation_of(members: Sequence[Member], cohort: str, figures: Mapping[str, float]) -> Validation:
+    """The card's entry for figures that were measured on `members`."""
     return Validation(
         on="simulation" if any(one.simulated for one in members) else "patients",
         cohort=cohort,
-        patients=len({one.case.patient for one in members}),
+        patients=patient_count(members),
         figures={name: round(value, 3) for name, value in figures.items() if not math.isnan(value)},
     )
+
+
+def with_validation(card: Card, validation: Validation) -> Card:
+    """The card with this validation in place of any earlier one of the same kind on the same cohort."""
+    others = [other for other in card.validation if (other.on, other.cohort) != (validation.on, validation.cohort)]
+    return card.model_copy(update={"validation": (*others, validation)})
 
 
 def conclude(
@@ -125,7 +180,7 @@ def conclude(
     `at_chance` names what was not shown to beat chance. `roles` says what the node does with a model that is, and
     with one that is not, validated on patients.
     """
-    card, change = _with_validation(model.card, validation, at_chance)
+    card, change = _judged(model.card, validation, at_chance)
     outcome = f"{change} {roles[card.validated_on_patients]}"
     report.heading("The model's card")
     report.notice(outcome)
@@ -134,8 +189,8 @@ def conclude(
     return outcome
 
 
-def _with_validation(card: Card, validation: Validation, at_chance: str) -> tuple[Card, str]:
-    """A validation on patients lets the model speak alone, so one that shows nothing must not be recorded as such."""
+def _judged(card: Card, validation: Validation, at_chance: str) -> tuple[Card, str]:
+    """A validation on patients lets the model decide, so one that shows nothing must not be recorded as such."""
     limits = card.limits
     if validation.on == "patients":
         if validation.patients < FEWEST_VALIDATION_PATIENTS:
@@ -146,6 +201,9 @@ def _with_validation(card: Card, validation: Validation, at_chance: str) -> tupl
             kept = tuple(earlier for earlier in card.validation if earlier.on != "patients")
             limit = f"{failure} for {at_chance}."
             return card.model_copy(update={"validation": kept, "limits": (*limits, limit)}), limit
-    others = [other for other in card.validation if (other.on, other.cohort) != (validation.on, validation.cohort)]
-    card = card.model_copy(update={"validation": (*others, validation), "limits": limits})
+    card = with_validation(card, validation).model_copy(update={"limits": limits})
     return card, f"The card now shows this validation on {validation.on}."
+
+
+def _listed(card: Card, entry: str) -> set[str]:
+    return set(card.model_dump()["details"].get(entry, ()))

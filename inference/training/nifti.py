@@ -1,4 +1,4 @@
-"""Reads a cohort's NIfTI files, turned as volumes are."""
+"""Reads a cohort's NIfTI files into the orientation of DICOM volumes (LPS)."""
 
 from pathlib import Path
 
@@ -7,17 +7,24 @@ import SimpleITK as sitk
 
 from inference.domain.study import Modality, Volume
 from inference.imaging.grid import Grid
-from inference.training.prepared import SIMULATION_NOTE, UnreadableCaseError
+from inference.training.prepared import SIMULATION_NOTE
+from inference.training.reader import UnreadableCaseError
+
+
+def is_nifti(path: Path) -> bool:
+    """Whether the file is named as a NIfTI file is."""
+    return path.name.lower().endswith((".nii", ".nii.gz"))
 
 
 def read_volume(path: Path, modality: Modality) -> tuple[Volume, bool]:
-    """And whether this project simulated it."""
+    """Returns the volume, and whether this project simulated it."""
     image, description = _image(path)
     volume = Volume(modality, Grid.of(image), lambda: sitk.GetArrayViewFromImage(image).astype(np.float32))
     return volume, description == SIMULATION_NOTE
 
 
 def read_labels(path: Path) -> tuple[np.ndarray, Grid]:
+    """Returns a mask's whole numbers and its grid."""
     image = _image(path)[0]
     values = sitk.GetArrayFromImage(image)
     labels = values.astype(np.uint16)

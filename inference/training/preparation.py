@@ -1,7 +1,7 @@
 """Turns a manifest's row, with a DICOM folder or a NIfTI file for each phase, into what the pipeline would see."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,56 +20,44 @@ from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample, resample_labels
 from inference.liver.fat import measure_fat
 from inference.liver.parenchyma import Parenchyma
-from inference.models.library import Library
 from inference.phases.identify import identify
 from inference.phases.selection import REFERENCE_RANKS
 from inference.phases.timing import LATE_ARTERIAL_FROM_SECONDS
 from inference.pipeline import MARGIN_MM, Survey, outline
 from inference.registration import align
 from inference.training.manifest import Case
-from inference.training.nifti import read_labels, read_volume
+from inference.training.nifti import is_nifti, read_labels, read_volume
 from inference.training.prepared import (
     IMAGE_COLUMN,
     IMAGE_PHASES,
     PHANTOM_MANUFACTURER,
     PreparedCase,
-    UnreadableCaseError,
 )
+from inference.training.reader import CohortReader, UnreadableCaseError
 from inference.training.tables import Row
 
+ORGAN_SEGMENT = re.compile(r"liver( remnant)?|spleen|hepatic|portal|(\w+ )*(veins?|vessels?|aorta|cava)")
+"""The names of a SEG's segments that are not lesions."""
 MR_AGENTS = (Agent.EXTRACELLULAR, Agent.GADOXETATE)
 LATE_PHASES = {Agent.EXTRACELLULAR: Phase.DELAYED, Agent.GADOXETATE: Phase.TRANSITIONAL}
 
 
-@dataclass(frozen=True)
-class Formats:
-    """What the node reads for training, which knows no DICOM."""
-
-    study: Callable[[Path], Study]
-    """The one study in a DICOM folder."""
-    lesions: Callable[[Path, Grid], np.ndarray]
-    """The lesions of a DICOM SEG, numbered as its segments are."""
-    fact_columns: Mapping[str, str]
-    """The clinical fact that each yes-or-no column states."""
-
-
-def examine(
-    case: Case, formats: Formats, library: Library, modality: Modality, phase_rules: Path | None
-) -> PreparedCase:
-    row, organs_of = case.row, organ_finder(library)
+def prepare(case: Case, modality: Modality, reader: CohortReader) -> PreparedCase:
+    """Reads a case, then registers and outlines it as the pipeline does. `modality` is that of NIfTI files."""
+    row, organs_of = case.row, organ_finder(reader.library)
     flags: dict[str, Any] = {
-        name: flag for column, name in formats.fact_columns.items() if (flag := row.flag(column)) is not None
+        name: flag for column, name in reader.fact_columns.items() if (flag := row.flag(column)) is not None
     }
     agent, simulated = _agent(row), bool(row.flag("simulated"))
     try:
         if row.text("dicom"):
-            study = formats.study(case.path("dicom"))
+            study = reader.study(case.path("dicom"))
             generated = any(volume.acquisition.manufacturer == PHANTOM_MANUFACTURER for volume in study.volumes)
-            protocol = _under(agent, identify(study, organs_of, phase_rules))
+            protocol = _under(agent, identify(study, organs_of, reader.phase_rules))
         else:
             study, protocol, generated = _nifti_study(case, modality)
         seen = Survey(study, replace(protocol, agent=agent or protocol.agent), organs_of)
-        aligned, anatomy = _outlined(case, seen, formats, library)
+        aligned, anatomy = _outlined(case, seen, reader)
     except UnreadablePixelsError as error:
         raise UnreadableCaseError(str(error)) from error
     facts = study.facts.overruled_by(ClinicalFacts(**flags))
@@ -80,7 +68,7 @@ def examine(
     )
 
 
-def _outlined(case: Case, seen: Survey, formats: Formats, library: Library) -> tuple[AlignedStudy, Anatomy]:
+def _outlined(case: Case, seen: Survey, reader: CohortReader) -> tuple[AlignedStudy, Anatomy]:
     """The row's own organs and lesions take the place of the networks'."""
     if seen.protocol.reference is None:
         raise UnreadableCaseError("it has no axial volume that can be analysed.")
@@ -92,12 +80,12 @@ def _outlined(case: Case, seen: Survey, formats: Formats, library: Library) -> t
         else:
             aligned = align(seen.protocol, seen.organs_of, anatomy.grid)
     else:
-        outlined = outline(seen, library, lesions=mask is None)
+        outlined = outline(seen, reader.library, lesions=mask is None)
         if isinstance(outlined, NotAnalysed):
             raise UnreadableCaseError(outlined.reason)
         aligned, anatomy = outlined[0], outlined[1].anatomy
     if mask:
-        lesions = _given_lesions(mask, anatomy.grid, formats)
+        lesions = _given_lesions(mask, anatomy.grid, reader)
         structures = np.where(lesions > 0, np.uint8(Structure.LIVER), anatomy.structures)
         anatomy = replace(anatomy, structures=structures, lesions=lesions)
     return aligned, anatomy
@@ -144,10 +132,12 @@ def _nifti_study(case: Case, modality: Modality) -> tuple[Study, Protocol, bool]
     return study, Protocol(tuple(calls), Agent.IODINE, reference), generated
 
 
-def _given_lesions(path: Path, grid: Grid, formats: Formats) -> np.ndarray:
-    if path.name.lower().endswith((".nii", ".nii.gz")):
+def _given_lesions(path: Path, grid: Grid, reader: CohortReader) -> np.ndarray:
+    if is_nifti(path):
         return resample_labels(*read_labels(path), grid)
-    return formats.lesions(path, grid)
+    numbers, names = reader.segmentation(path, grid)
+    organs = [number for number, name in names.items() if ORGAN_SEGMENT.fullmatch(name.strip().lower())]
+    return np.where(np.isin(numbers, organs), np.uint16(0), numbers)
 
 
 def _given_anatomy(path: Path, grid: Grid) -> Anatomy:

@@ -1,7 +1,7 @@
-"""A cohort's study as the pipeline would see it. The command line supplies the reader, since it may need DICOM."""
+"""A cohort's study as the pipeline would see it, and the manifest's columns that name its images."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,25 +20,20 @@ SIMULATION_NOTE = "liver-node simulation"
 """In the header of every image that the project generates, so that no card can take one for a patient."""
 
 
-class UnreadableCaseError(Exception):
-    """A case's files cannot be made into an examination. The message gives the cause."""
-
-
 @dataclass(frozen=True, eq=False)
 class PreparedCase:
+    """A study with its registered phases, its organs and its lesions."""
+
     study: Study
     aligned: AlignedStudy
     anatomy: Anatomy
     simulated: bool = False
 
 
-Reader = Callable[[Case], PreparedCase]
-
-
 def check_files(cases: Iterable[Case]) -> None:
-    """Images that are listed under two patients could end up on both sides of a split.
+    """Raises if a file is missing, before hours go into reading, or if two patients share one.
 
-    A missing file shows here too, before hours go into reading the other studies.
+    Images that are listed under two patients could end up on both sides of a split.
     """
     owners: dict[Path, Case] = {}
     for case in cases:

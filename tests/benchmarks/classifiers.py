@@ -14,11 +14,10 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from dicom_node.reading.cohort import reader
+from dicom_node.reading.cohort import cohort_reader
 from inference.domain.structures import Structure
-from inference.domain.study import Modality
 from inference.models.card import read_card
-from inference.models.library import Library, Model
+from inference.models.library import Model
 from inference.training.classifiers import runs
 from inference.training.classifiers.cohort import read_cohort
 from inference.training.classifiers.example import MANIFEST, write_example
@@ -83,9 +82,9 @@ def write_livers(work, folders):
 def cohort_for(system, work):
     folder, name = work / f"{system.name}-cohort", system.name
     if not (folder / MANIFEST).exists():
-        hosts = real_hosts(name, write_livers(work, FOLDERS[name]), reader(Library(), Modality.CT), 0, TRACK)
+        hosts = real_hosts(name, write_livers(work, FOLDERS[name]), cohort_reader(), 0, TRACK)
         write_example(name, hosts, STUDIES_EACH[name], folder, 0)
-    cases, read = read_manifest(folder / MANIFEST), reader(Library(), Modality(system.scope.modality))
+    cases, read = read_manifest(folder / MANIFEST), cohort_reader()
     return read_cohort(cases, system.scope, system.label_of, system.sample_of, read, TRACK)
 
 

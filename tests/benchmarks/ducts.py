@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from dicom_node.reading.segmentation_cohort import READER
+from dicom_node.reading.cohort import cohort_reader
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Modality
@@ -104,4 +104,7 @@ if __name__ == "__main__":
         cases = usable_cases(recipe, next(Path(sys.argv[1], name).glob("*.csv")), 0)
         unseen = [case for case in cases if case.split is Split.VALIDATION and modality_of(case) is recipe.modality]
         print(name, flush=True)
-        score(Library(*map(Path, sys.argv[2:3])), [read_case(case, "mask", recipe.modality, READER) for case in unseen])
+        score(
+            Library(*map(Path, sys.argv[2:3])),
+            [read_case(case, "mask", recipe.modality, cohort_reader()) for case in unseen],
+        )

@@ -17,7 +17,7 @@ from unittest import mock
 import numpy as np
 import torch
 
-from dicom_node.reading.segmentation_cohort import READER
+from dicom_node.reading.cohort import cohort_reader
 from inference.anatomy.organs import organ_finder, reference_organs
 from inference.detection.search import THRESHOLDS
 from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
@@ -54,7 +54,7 @@ def trained(name, arm, steps, first_stage="ducts"):
         if name == "mr-lesions":
             start = trained("ct-lesions", first_stage, SHORT_STEPS["ct-lesions"]).require("ct-lesions")
         run = Run(name, cohort(name), models / name, steps, start_from=start, held_out_fold=FOLDS[name])
-        train(run, READER, Tracker())
+        train(run, cohort_reader(), Tracker())
     return Library(models)
 
 
@@ -63,7 +63,7 @@ def held_out(name):
     cases = [case for case in usable_cases(RECIPES[name], cohort(name), 0) if case.split is Split.TRAIN]
     patients = fold((case.patient for case in cases), FOLDS[name])
     return [
-        read_case(case, "mask", modality, READER)
+        read_case(case, "mask", modality, cohort_reader())
         for case in cases
         if case.patient in patients and modality_of(case) is modality
     ]

@@ -12,14 +12,16 @@ from scipy import ndimage
 from inference.detection.size import measure
 from inference.domain.card import Scope
 from inference.domain.lesion import LesionType
-from inference.domain.study import Patient
+from inference.domain.study import Modality, Patient
 from inference.lesions.classifiers.target import StudyContext, Target, check_scope
 from inference.lesions.classifiers.verdicts import class_of
 from inference.models.scope import OutOfScopeError
 from inference.training.cards import digest
 from inference.training.manifest import Case
-from inference.training.prepared import Reader, UnreadableCaseError, check_files
+from inference.training.preparation import prepare
+from inference.training.prepared import check_files
 from inference.training.progress import Tracker
+from inference.training.reader import CohortReader, UnreadableCaseError
 from inference.training.tables import Row
 
 Sample = TypeVar("Sample")
@@ -71,7 +73,7 @@ def read_cohort(
     scope: Scope,
     label_of: Callable[[Row, tuple[str, ...]], Label],
     sample_of: Callable[[Target], Sample],
-    reader: Reader,
+    reader: CohortReader,
     track: Tracker,
 ) -> LesionCohort[Sample, Label]:
     """Each study is read once. A lesion that the model would abstain on is left out, with the reason."""
@@ -93,7 +95,7 @@ def read_cohort(
     entries = []
     for rows in track.each([*filter(None, studies.values())], "Reading the cohort"):
         try:
-            exam = reader(rows[0][0])
+            exam = prepare(rows[0][0], Modality(str(scope.modality)), reader)
         except UnreadableCaseError as error:
             for case, *_ in rows:
                 leave_out(case, str(error))

@@ -83,7 +83,7 @@ def fit_ct(
             return cross_entropy(network(images, present.to(device))[0], truth_of(batch).to(device))
 
     schedule = Schedule(settings.epochs, settings.batch, settings.learning_rate, WEIGHT_DECAY, settings.seed)
-    fit_network(network, loss_of, entries, schedule, work / "mp-cdn.pt", track)
+    fit_network(network, loss_of, entries, schedule, work / "mp-cdn.checkpoint", track)
     network.half().float()  # calibrate the weights as they will be stored
 
     tuning = split_for_tuning(entries, settings.seed)[1]

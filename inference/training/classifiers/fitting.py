@@ -1,8 +1,7 @@
 """What the classifiers' training shares: the tuning patients, the networks' loop, and the bounds of the familiar."""
 
-import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from sklearn.covariance import LedoitWolf
 from inference.lesions.classifiers.distribution import TrainingDistribution
 from inference.models.device import best_device, fast_dtype
 from inference.training.classifiers.cohort import LesionEntry, patients_of
+from inference.training.loop import optimise
 from inference.training.manifest import FOLDS, fold
 from inference.training.progress import Tracker
 
@@ -54,38 +54,32 @@ def fit_network(
     track: Tracker,
 ) -> None:
     """Trains in place with Adam and keeps the best epoch. A run resumed from `checkpoint` equals an unbroken one."""
-    device = best_device()
     learning, tuning = split_for_tuning(entries, schedule.seed)
-    optimiser = torch.optim.Adam(network.to(device).parameters(), weight_decay=schedule.weight_decay)
-    state: dict = {"epoch": 0, "least_loss": math.inf, "best": copy.deepcopy(network.state_dict())}
-    if checkpoint.exists():
-        state = torch.load(checkpoint, map_location=device, weights_only=True)
-        network.load_state_dict(state["network"])
-        optimiser.load_state_dict(state["optimiser"])
-        track.say(f"Resuming {checkpoint.stem} after epoch {state['epoch']}")
+    optimiser = torch.optim.Adam(network.to(best_device()).parameters(), weight_decay=schedule.weight_decay)
     plateau = min(LONGEST_PLATEAU_EPOCHS, math.ceil(0.75 * schedule.epochs))
 
+    def losses(epoch: int) -> Iterator[torch.Tensor]:
+        rng = np.random.default_rng([schedule.seed, epoch - 1])
+        torch.manual_seed(int(rng.integers(2**63)))
+        network.train()
+        for batch in _batches([learning[index] for index in rng.permutation(len(learning))], schedule.batch):
+            yield loss_of(batch, rng)
+
+    def tuning_loss() -> float:
+        return sum(len(batch) * float(loss_of(batch, None)) for batch in _batches(tuning, schedule.batch)) / len(tuning)
+
     with track.counting(f"Training {checkpoint.stem}", schedule.epochs) as report:
-        for epoch in range(state["epoch"], schedule.epochs):
-            rng = np.random.default_rng([schedule.seed, epoch])
-            torch.manual_seed(int(rng.integers(2**63)))
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate / 10 ** (epoch // plateau)
-            network.train()
-            for batch in _batches([learning[index] for index in rng.permutation(len(learning))], schedule.batch):
-                optimiser.zero_grad()
-                loss_of(batch, rng).backward()
-                optimiser.step()
-            network.eval()
-            with torch.no_grad():
-                total = sum(len(batch) * float(loss_of(batch, None)) for batch in _batches(tuning, schedule.batch))
-            if total < state["least_loss"]:
-                state |= {"least_loss": total, "best": copy.deepcopy(network.state_dict())}
-            state |= {"epoch": epoch + 1, "network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save(state, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
-            report(epoch + 1, f"tuning loss {total / len(tuning):.3f}")
-    network.load_state_dict(state["best"])
-    network.eval()
+        optimise(
+            network,
+            [optimiser],
+            losses,
+            steps=schedule.epochs,
+            learning_rate=lambda epoch: schedule.learning_rate / 10 ** ((epoch - 1) // plateau),
+            checkpoint=checkpoint,
+            tuning_loss=tuning_loss,
+            on_resume=lambda epoch: track.say(f"Resuming {checkpoint.stem} after epoch {epoch}"),
+            on_step=lambda epoch, loss: report(epoch, f"tuning loss {loss:.3f}"),
+        )
 
 
 def fit_familiarity(vectors: np.ndarray, patients: Sequence[str], share: float) -> TrainingDistribution:

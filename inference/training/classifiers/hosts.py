@@ -6,21 +6,26 @@ from pathlib import Path
 import numpy as np
 
 from inference.domain.structures import Structure
+from inference.domain.study import Modality
 from inference.imaging.resampling import resample_labels
 from inference.imaging.resizing import resize
 from inference.training.classifiers.example import RECIPES, Host
 from inference.training.manifest import read_manifest
-from inference.training.prepared import PreparedCase, Reader, UnreadableCaseError
+from inference.training.preparation import prepare
+from inference.training.prepared import PreparedCase
 from inference.training.progress import Tracker
+from inference.training.reader import CohortReader, UnreadableCaseError
 from inference.training.simulation.body import Body
 from inference.training.simulation.real import body_from_scan
 
 
-def real_hosts(model: str, manifest: Path, reader: Reader, seed: int, track: Tracker) -> Iterator[Host]:
+def real_hosts(model: str, manifest: Path, reader: CohortReader, seed: int, track: Tracker) -> Iterator[Host]:
     """From a manifest of portal CT scans. Their own lesions are painted over with plain liver."""
     for case in track.each(read_manifest(manifest, seed=seed), "Simulating"):
         try:
-            yield Host(case.patient, case.split, _body(reader(case), RECIPES[model].spacing_mm[0]))
+            yield Host(
+                case.patient, case.split, _body(prepare(case, Modality.CT, reader), RECIPES[model].spacing_mm[0])
+            )
         except UnreadableCaseError as error:
             track.say(f"Line {case.row.line} is left out: {error}")
 

@@ -80,7 +80,7 @@ def fit_lirads(
     schedule = Schedule(settings.epochs, settings.batch, settings.learning_rate, WEIGHT_DECAY, settings.seed)
     for name, network in networks.named_children():
         loss_of = partial(_loss, network, OBJECTIVES[name], settings.voxels)
-        fit_network(network, loss_of, entries, schedule, work / f"{name}.pt", track)
+        fit_network(network, loss_of, entries, schedule, work / f"{name}.checkpoint", track)
     return save_bundle(folder, networks, {"network_def": definition, "cube_voxels": settings.voxels}, card)
 
 

@@ -14,8 +14,8 @@ from inference.training.classifiers.sections import EvaluationResult, describe_c
 from inference.training.classifiers.settings import Settings
 from inference.training.classifiers.systems import LIRADS, System
 from inference.training.manifest import FOLDS, Split, read_manifest
-from inference.training.prepared import Reader
 from inference.training.progress import Tracker
+from inference.training.reader import CohortReader
 
 SIMULATED_LIMIT = "It learnt from simulated lesions, whose looks follow textbooks and not patients."
 ROLES = {True: "It speaks alone, with its probabilities.", False: "It is a second reader only."}
@@ -26,7 +26,7 @@ def train(
     manifest: Path,
     out: Path,
     settings: Settings,
-    reader: Reader,
+    reader: CohortReader,
     track: Tracker,
     sources: Sequence[str] = (),
     terms: str = "",
@@ -61,7 +61,7 @@ def train_on(
 
 
 def evaluate(
-    system: System, manifest: Path, folder: Path, page: Path, reader: Reader, track: Tracker, **options: bool
+    system: System, manifest: Path, folder: Path, page: Path, reader: CohortReader, track: Tracker, **options: bool
 ) -> tuple[EvaluationResult, str]:
     """Writes the report and the card. Returns the figures, and what has become of the card."""
     model = cards.model_to_validate(folder, system.name)
@@ -112,8 +112,7 @@ def _new_card(
     bounds = {"classes": classes, "smallest_mm": float(min(sizes_mm)), "largest_mm": float(max(sizes_mm))}
     return cards.new_card(
         entries,
-        "lesions in",
-        sources,
+        (f"{len(entries)} lesions in {cards.patient_count(entries)} livers", *sources),
         {"settings": asdict(settings)},
         name=system.name,
         description=system.description,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from inference.domain.facts import ClinicalFacts, FactError, LabValue
+from inference.domain.study import Modality
 from inference.liver.fibrosis.features import Features, dynamic_features
 from inference.liver.fibrosis.model import HIGHEST_STAGE, StageQuestion
 from inference.liver.fibrosis.radiomics import require_radiomics
@@ -18,8 +19,10 @@ from inference.liver.fibrosis.serum import apri, fib4
 from inference.models.scope import OutOfScopeError
 from inference.training.cards import digest
 from inference.training.manifest import Case
-from inference.training.prepared import Reader, UnreadableCaseError, check_files
+from inference.training.preparation import prepare
+from inference.training.prepared import check_files
 from inference.training.progress import Tracker
+from inference.training.reader import CohortReader, UnreadableCaseError
 from inference.training.tables import Row
 
 FEWEST_ON_EACH_SIDE = 5
@@ -97,7 +100,7 @@ def shortage(staged: Iterable[StagedCase | FibrosisEntry]) -> str | None:
     return None
 
 
-def read_cohort(rows: Sequence[StagedCase], reader: Reader, track: Tracker) -> FibrosisCohort:
+def read_cohort(rows: Sequence[StagedCase], reader: CohortReader, track: Tracker) -> FibrosisCohort:
     """A study that the node could not stage is left out, with the reason."""
     require_radiomics()
     check_files(row.case for row in rows)
@@ -115,8 +118,8 @@ def read_cohort(rows: Sequence[StagedCase], reader: Reader, track: Tracker) -> F
     return FibrosisCohort(list(entries.values()), left_out)
 
 
-def _entry(row: StagedCase, reader: Reader) -> FibrosisEntry:
-    exam = reader(row.case)
+def _entry(row: StagedCase, reader: CohortReader) -> FibrosisEntry:
+    exam = prepare(row.case, Modality.MR, reader)
     features = dynamic_features(dynamic_of(exam.aligned, exam.anatomy))
     age_years = (exam.study.patient.age_years or math.nan) if math.isnan(row.age_years) else row.age_years
     plain_scores = {

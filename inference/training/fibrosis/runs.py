@@ -31,8 +31,8 @@ from inference.training.fibrosis.evaluation import evaluate_question, evaluate_s
 from inference.training.fibrosis.fitting import RIVALS, fit
 from inference.training.manifest import Split, read_manifest
 from inference.training.metrics import Estimate, beats_chance, best_cut_off
-from inference.training.prepared import Reader
 from inference.training.progress import Tracker
+from inference.training.reader import CohortReader
 from inference.training.report import EvaluationReport
 from inference.training.tables import TableError
 
@@ -50,7 +50,7 @@ class Provenance:
     terms: str = ""
 
 
-def train(manifest: Path, out: Path, provenance: Provenance, seed: int, reader: Reader, track: Tracker) -> Model:
+def train(manifest: Path, out: Path, provenance: Provenance, seed: int, reader: CohortReader, track: Tracker) -> Model:
     cards.require_empty(out)
     rows = [row for row in map(label, read_manifest(manifest, ["stage"], seed)) if row.case.split is Split.TRAIN]
     _require_patients(rows, manifest, "Training")
@@ -76,7 +76,7 @@ def train_on(cohort: FibrosisCohort, folder: Path, provenance: Provenance, seed:
 
 
 def evaluate(
-    manifest: Path, folder: Path, page: Path, reader: Reader, track: Tracker
+    manifest: Path, folder: Path, page: Path, reader: CohortReader, track: Tracker
 ) -> tuple[dict[StageQuestion, Estimate], str]:
     """Writes the report and the card. Returns the AUCs, and what has become of the card."""
     model = cards.model_to_validate(folder, MODEL_NAME)
@@ -127,8 +127,7 @@ def _new_card(cohort: FibrosisCohort, provenance: Provenance) -> Card:
     )
     return cards.new_card(
         cohort.entries,
-        "studies of",
-        provenance.sources,
+        (f"{len(cohort.entries)} studies of {cards.patient_count(cohort.entries)} livers", *provenance.sources),
         details.model_dump(),
         name=MODEL_NAME,
         description="Stages fibrosis by dynamic radiomics on five phases of gadoxetate MR",

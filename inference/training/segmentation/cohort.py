@@ -17,8 +17,9 @@ from inference.imaging.grid import Grid
 from inference.imaging.masks import IN_PLANE
 from inference.imaging.resampling import resample_labels
 from inference.training.manifest import Case, cases_of, read_manifest
-from inference.training.nifti import read_labels, read_volume
-from inference.training.prepared import PHANTOM_MANUFACTURER, UnreadableCaseError
+from inference.training.nifti import is_nifti, read_labels, read_volume
+from inference.training.prepared import PHANTOM_MANUFACTURER
+from inference.training.reader import CohortReader, UnreadableCaseError
 from inference.training.tables import Row, TableError
 
 DECATHLON_FILE = "dataset.json"
@@ -36,22 +37,15 @@ STRUCTURE_WORDS = {
 """The first that matches a name decides, so "liver tumour" is a lesion and "kidney tumour" is not."""
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
 LEAST_SHARE_IN_IMAGE = 0.8
-"""Of a mask. One that was saved without its scan's position or spacing mostly misses it."""
+"""How much of a mask must lie in its image. A mask that was saved without its geometry mostly misses it."""
 MOST_MR_UNDERSHOOT = 0.15
-"""Of the brightest value. Interpolation rings a little below 0."""
-
-
-@dataclass(frozen=True)
-class DicomReader:
-    """Supplied by the command line, since this package knows no DICOM."""
-
-    volume: Callable[[Path, Path], Volume]
-    """From a folder, the volume that a mask file belongs to."""
-    segmentation: Callable[[Path, Grid], tuple[np.ndarray, Mapping[int, str]]]
+"""How far below 0 an MR image may go, as a share of its brightest value. Interpolation rings a little."""
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledVolume:
+    """One scan of a cohort with its mask. `labelled` holds the labels that were drawn wherever they occur."""
+
     case: Case
     volume: Volume
     phase: Phase | None
@@ -75,24 +69,26 @@ def list_cases(source: Path, column: str, seed: int) -> list[Case]:
 
 
 def modality_of(case: Case) -> Modality | None:
+    """The modality that the manifest states for a case, if any."""
     text = case.row.text("modality").upper().replace("MRI", "MR")
     if text and text not in Modality.__members__:
         raise case.row.error(f"modality is {case.row.text('modality')!r}. Write CT or MR.")
     return Modality(text) if text else None
 
 
-def read_case(case: Case, column: str, usual_modality: Modality, dicom: DicomReader) -> LabelledVolume:
-    """`column` is "mask" for `Structure` values, or "segments" for Couinaud's."""
+def read_case(case: Case, column: str, usual_modality: Modality, reader: CohortReader) -> LabelledVolume:
+    """Reads a case's image and mask. `column` is "mask" for `Structure` values, or "segments" for Couinaud's."""
     image, mask = case.path("image"), case.path(column)
     try:
         if image.is_dir():
-            volume = dicom.volume(image, mask)
+            volume = reader.volume(image, mask)
             simulated = volume.acquisition.manufacturer == PHANTOM_MANUFACTURER
         else:
             volume, simulated = read_volume(image, modality_of(case) or usual_modality)
             _check_scale(volume)
-        is_nifti = mask.name.lower().endswith((".nii", ".nii.gz"))
-        numbers, stored = (_nifti_mask(mask, volume.grid), {}) if is_nifti else dicom.segmentation(mask, volume.grid)
+        numbers, stored = (
+            (_nifti_mask(mask, volume.grid), {}) if is_nifti(mask) else reader.segmentation(mask, volume.grid)
+        )
         labels, table = _structures(numbers, stored, case.row) if column == "mask" else _segments(numbers, stored)
     except UnreadableCaseError as error:
         raise case.row.error(str(error)) from error
@@ -121,7 +117,7 @@ def _nifti_mask(path: Path, grid: Grid) -> np.ndarray:
 
 
 def _structures(numbers: np.ndarray, stored: Mapping[int, str], row: Row) -> tuple[np.ndarray, np.ndarray]:
-    """The labels, and the table that gives each number's. `stored` are a SEG's names."""
+    """Returns the `Structure` labels, and the table from the mask's numbers to them. `stored` are a SEG's names."""
     stated = row.text("labels")
     names = stored if stored and not stated else _stated_names(row)
     if not stated and numbers.max() > max(names):
@@ -176,7 +172,7 @@ def _structure(name: str) -> int:
 
 
 def _segment(name: str) -> int:
-    """From names such as "4", "Segment IVa" and "liver_segment_7", and not "Tumour 2"."""
+    """The Couinaud segment that a name such as "4", "Segment IVa" or "liver_segment_7" means, or else 0."""
     if _structure(name) not in (0, Structure.LIVER):
         return 0
     match = re.search(r"(?<![a-z\d])([1-8]|i{1,3}|iv|vi{0,3})[ab]?$", name.strip().lower())
@@ -191,7 +187,7 @@ def _phase(row: Row) -> Phase | None:
 
 
 def _decathlon(folder: Path, seed: int) -> list[Case]:
-    """Each scan counts as a patient."""
+    """The cases of a Decathlon folder, in which each scan counts as a patient."""
     path = folder / DECATHLON_FILE
     try:
         dataset = json.loads(path.read_bytes())

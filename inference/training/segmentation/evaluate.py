@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,15 @@ from inference.domain.card import Card, Validation
 from inference.domain.structures import Structure
 from inference.models.card import write_card
 from inference.models.library import Library
-from inference.training.cards import model_to_validate, refuse_training_images
-from inference.training.manifest import Case, Split, fold
+from inference.training import cards
+from inference.training.manifest import FOLDS, Case, Split, fold
 from inference.training.metrics import Estimate, bootstrap
 from inference.training.progress import Tracker
-from inference.training.segmentation.cohort import DicomReader, LabelledVolume, modality_of, read_case
+from inference.training.reader import CohortReader
+from inference.training.segmentation.cohort import LabelledVolume, modality_of, read_case
 from inference.training.segmentation.page import write_page
 from inference.training.segmentation.recipes import RECIPES, Task
-from inference.training.segmentation.train import patients_digest, usable_cases
+from inference.training.segmentation.train import usable_cases
 from inference.training.segmentation.trials import Trial, run_trial, with_simulated_lesions
 from inference.training.tables import TableError
 
@@ -34,28 +35,32 @@ SIZE_BANDS_MM = {
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What `liver-node evaluate` is asked to do for one segmentation model."""
+
     name: str
     cohort: Path
     folder: Path
-    """The model's. One that does not exist gets a copy of the shipped model, once that has been evaluated."""
+    """The model's folder. One that does not exist gets a copy of the shipped model, once that has been evaluated."""
     page: Path
-    models_dir: Path | None = None
     all_unseen: bool = False
     fold: int | None = None
 
 
-def evaluate(job: Evaluation, dicom: DicomReader, track: Tracker) -> tuple[Validation, dict[str, Estimate]]:
-    """A lesion model is tried on simulated lesions where the cohort's masks mark none, and its card says so."""
-    model = model_to_validate(job.folder, job.name) if job.folder.exists() else Library().require(job.name)
+def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Validation, dict[str, Estimate]]:
+    """Scores a model on the validation patients, and writes the report and the card.
+
+    A lesion model is tried on simulated lesions where the cohort's masks mark none, and its card says so.
+    """
+    model = cards.model_to_validate(job.folder, job.name) if job.folder.exists() else Library().require(job.name)
     recipe, card = RECIPES[job.name], model.card
-    library, cases = Library(job.models_dir, on_trial=model), _unseen(job, card)
+    library, cases = replace(reader.library, on_trial=model), _unseen(job, card)
 
     def scans(what: str) -> Iterator[LabelledVolume]:
         for case in track.each(cases, what):
-            scan = read_case(case, recipe.task.column, recipe.modality, dicom)
+            scan = read_case(case, recipe.task.column, recipe.modality, reader)
             if scan.volume.modality is not recipe.modality:
                 raise case.row.error(f"it is {scan.volume.modality}, and {job.name} is for {recipe.modality}.")
-            refuse_training_images(card, [scan])
+            cards.refuse_training_images(card, [scan])
             yield scan
 
     kinds = [(scan.simulated, bool((scan.labels == Structure.LESION).any())) for scan in scans("Reading the cohort")]
@@ -75,10 +80,9 @@ def evaluate(job: Evaluation, dicom: DicomReader, track: Tracker) -> tuple[Valid
     )
     write_page(job.page, card, validation, estimates, trials)
     if job.fold is None:
-        others = (earlier for earlier in card.validation if earlier.cohort != validation.cohort)
         if not job.folder.exists():
             shutil.copytree(model.folder, job.folder)
-        write_card(job.folder, card.model_copy(update={"validation": (*others, validation)}))
+        write_card(job.folder, cards.with_validation(card, validation))
     return validation, estimates
 
 
@@ -86,16 +90,16 @@ def _unseen(job: Evaluation, card: Card) -> list[Case]:
     recipe, details = RECIPES[job.name], card.details
     seed = int(str(details.get("seed", 0)))
     cases = usable_cases(recipe, job.cohort, seed)
-    training = [case for case in cases if case.split is Split.TRAIN]
+    training = {case.patient for case in cases if case.split is Split.TRAIN}
     held_out = {case.patient for case in cases if job.all_unseen or case.split is Split.VALIDATION}
     if job.fold is not None:
-        held_out = fold((case.patient for case in training), job.fold, seed)
-    as_trained = details.get("training_patients_digest") == patients_digest(
-        c for c in training if c.patient not in held_out
-    )
-    stated = job.fold is None and any(case.row.text("split") for case in cases)
-    if job.all_unseen and details.get("training_patients_digest") == patients_digest(training):
+        held_out = fold(training, job.fold, seed)
+    trained = cards.training_patients(card, [training, *(training - fold(training, n, seed) for n in range(FOLDS))])
+    known = {case.patient for case in cases if cards.digest(case.patient) in trained}
+    if job.all_unseen and known and known >= training:
         raise TableError(f"The model was trained on {job.cohort}. Leave out --all-unseen.")
+    as_trained = bool(known) and known == training - held_out
+    stated = job.fold is None and any(case.row.text("split") for case in cases)
     if not (as_trained or stated or job.all_unseen):
         raise TableError(
             f"{job.cohort} is not split as the model's training cohort was, so it may have seen these patients. "
@@ -104,6 +108,8 @@ def _unseen(job: Evaluation, card: Card) -> list[Case]:
     unseen = [case for case in cases if case.patient in held_out and modality_of(case) in (None, recipe.modality)]
     if not unseen:
         raise TableError(f"{job.cohort} has no {recipe.modality} validation case with a file in {recipe.task.column}.")
+    for case in unseen:
+        cards.refuse_training_patient(case, trained)
     return unseen
 
 

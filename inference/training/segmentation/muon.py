@@ -17,6 +17,8 @@ ADAMW_RMS = 0.2
 
 
 class Muon(torch.optim.Optimizer):
+    """SGD with momentum whose update of each kernel is first made an orthogonal matrix."""
+
     def __init__(self, kernels: Iterable[torch.Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
         self._dtype = dtype

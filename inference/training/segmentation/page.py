@@ -16,6 +16,7 @@ WORST_SHOWN = 6
 def write_page(
     path: Path, card: Card, validation: Validation, estimates: dict[str, Estimate], trials: list[Trial]
 ) -> None:
+    """Writes the figures, pictures of the worst cases, and a table of all cases."""
     report = EvaluationReport(f"{card.name}, version {card.version}")
     report.text(f"{len(trials)} scans of {validation.patients} patients from {validation.cohort}.")
     if validation.on == "simulation":

@@ -17,12 +17,14 @@ FOUND_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Detection:
+    """One reference lesion, and whether the model found it."""
+
     long_axis_mm: float
     found: bool
 
 
 def dice(truth: np.ndarray, found: np.ndarray) -> float:
-    """NaN where the reference is empty."""
+    """The Dice coefficient of two masks, or NaN where the reference is empty."""
     return 2 * float((truth & found).sum() / (truth.sum() + found.sum())) if truth.any() else math.nan
 
 
@@ -35,7 +37,7 @@ def surface_distance_mm(truth: np.ndarray, found: np.ndarray, grid: Grid) -> flo
 
 
 def detections(truth: np.ndarray, found: np.ndarray, grid: Grid) -> list[Detection]:
-    """A reference lesion is found if a tenth of it is."""
+    """Each reference lesion, which counts as found if a tenth of it is."""
     lesions, _ = ndimage.label(truth, NEIGHBOURS)
     masks = ((lesions[box] == number, box) for number, box in enumerate(ndimage.find_objects(lesions), start=1))
     return [
@@ -45,5 +47,5 @@ def detections(truth: np.ndarray, found: np.ndarray, grid: Grid) -> list[Detecti
 
 
 def false_lesions(truth: np.ndarray, numbers: np.ndarray) -> int:
-    """Those that touch no reference lesion."""
+    """The number of false positives: predicted lesions that touch no reference lesion."""
     return len(set(numbers[numbers > 0].tolist()) - set(numbers[truth].tolist()))

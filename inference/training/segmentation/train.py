@@ -1,14 +1,12 @@
 """Trains one segmentation model on a cohort, and writes its bundle."""
 
-import hashlib
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from inference.domain.card import Card, Scope
+from inference.domain.card import Scope
 from inference.domain.study import Modality
 from inference.imaging.resampling import resample_labels
 from inference.imaging.resizing import resize
@@ -17,22 +15,25 @@ from inference.models.card import ModelError
 from inference.models.library import Model
 from inference.models.loading import PREPROCESSING_KEY
 from inference.models.names import DESCRIPTIONS
-from inference.training.cards import require_empty
+from inference.training import cards
 from inference.training.manifest import Case, Split, fold
 from inference.training.progress import Tracker
-from inference.training.segmentation.cohort import DicomReader, LabelledVolume, list_cases, modality_of, read_case
+from inference.training.reader import CohortReader
+from inference.training.segmentation.cohort import LabelledVolume, list_cases, modality_of, read_case
 from inference.training.segmentation.recipes import RECIPES, Recipe
 from inference.training.segmentation.scans import Scan
-from inference.training.segmentation.trainer import fit
+from inference.training.segmentation.trainer import fit, half_resolution_loss
 from inference.training.tables import TableError
 
 FINE_TUNING_RATE_SHARE = 0.5
 FINEST_SHARE = 0.6
-"""Of the network's spacing. Finer scans are shrunk to that as they are read, so that a cohort fits in memory."""
+"""The finest spacing that a scan is kept at, as a share of the network's, so that a cohort fits in memory."""
 
 
 @dataclass(frozen=True)
 class Run:
+    """What `liver-node train` is asked to do for one segmentation model."""
+
     name: str
     cohort: Path
     out: Path
@@ -44,9 +45,10 @@ class Run:
     terms: str = ""
 
 
-def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
+def train(run: Run, reader: CohortReader, track: Tracker) -> Model:
+    """Reads the training patients, trains the network that `run` names, and writes its bundle and card."""
     recipe, steps = RECIPES[run.name], run.steps or RECIPES[run.name].steps
-    require_empty(run.out)
+    cards.require_empty(run.out)
     torch.manual_seed(run.seed)
     network = build_network(recipe.network)
     if run.start_from:
@@ -58,14 +60,13 @@ def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
     if not cases:
         raise TableError(f"{run.cohort} has no training case for {run.name} with a file in {recipe.task.column}.")
 
-    scans, simulated, fingerprints = [], [], set()
+    scans, traces = [], []
     for case in track.each(cases, "Reading the cohort"):
-        labelled = read_case(case, recipe.task.column, recipe.modality, dicom)
+        labelled = read_case(case, recipe.task.column, recipe.modality, reader)
         if labelled.volume.modality not in recipe.learns_from:
             raise case.row.error(f"it is {labelled.volume.modality}, and {run.name} is for {recipe.modality}.")
         scans.append(scan_of(labelled, recipe))
-        simulated.append(labelled.simulated)
-        fingerprints.add(labelled.fingerprint)
+        traces.append(cards.Trace(case, labelled.simulated, labelled.fingerprint))
 
     inputs = [run.name, steps, run.seed, run.start_from and run.start_from.card.sha256, [c.row.cells for c in cases]]
     checkpoint = run.out.with_name(f".{run.out.name}-{_digest(inputs)}.checkpoint")
@@ -75,6 +76,7 @@ def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
         fit(
             network,
             recipe.batches(scans),
+            half_resolution_loss,
             steps=steps,
             learning_rate=recipe.learning_rate * (FINE_TUNING_RATE_SHARE if fine_tuning else 1),
             trained_before=fine_tuning,
@@ -82,42 +84,33 @@ def train(run: Run, dicom: DicomReader, track: Tracker) -> Model:
             checkpoint=checkpoint,
             on_step=lambda step, loss: report(step, f"loss {loss:.3f}"),
         )
-    model = _write_model(run, network, cases, fingerprints, only_simulated=all(simulated))
+    model = _write_model(run, network, traces)
     checkpoint.unlink()
     return model
 
 
 def usable_cases(recipe: Recipe, cohort: Path, seed: int) -> list[Case]:
+    """The cohort's cases that have the recipe's kind of mask, in a modality that it learns from."""
     cases = list_cases(cohort, recipe.task.column, seed)
     return [case for case in cases if modality_of(case) in (None, *recipe.learns_from)]
 
 
-def patients_digest(cases: Iterable[Case]) -> str:
-    """Lets `evaluate` see that a cohort still splits as it did in training, without a name on the card."""
-    return _digest(sorted({case.patient for case in cases}))
-
-
-def _write_model(
-    run: Run, network: torch.nn.Module, cases: list[Case], fingerprints: set[str], *, only_simulated: bool
-) -> Model:
+def _write_model(run: Run, network: torch.nn.Module, traces: list[cards.Trace]) -> Model:
     recipe, parent = RECIPES[run.name], run.start_from.card if run.start_from else None
-    steps, patients = run.steps or recipe.steps, len({case.patient for case in cases})
-    summary = f"{len(cases)} scans of {patients} {'simulated ' * only_simulated}patients, for {steps} steps"
-    seen = fingerprints.union(parent.model_dump()["details"].get("training_studies", ()) if parent else ())
-    card = Card(
+    only_simulated = all(trace.simulated for trace in traces)
+    patients = f"{cards.patient_count(traces)} {'simulated ' * only_simulated}patients"
+    card = cards.new_card(
+        traces,
+        (f"{len(traces)} scans of {patients}, for {run.steps or recipe.steps} steps", *run.sources),
+        {"seed": run.seed},
+        parent,
         name=run.name,
         version=_digest([float(weight.detach().sum()) for weight in network.parameters()]),
         description=DESCRIPTIONS[run.name],
         trained_on="simulation" if only_simulated and not parent else recipe.trained_on,
-        training_data=tuple(dict.fromkeys((summary, *run.sources, *(parent.training_data if parent else ())))),
-        terms=" ".join(dict.fromkeys(filter(None, (run.terms, parent.terms if parent else "")))),
+        terms=run.terms,
         scope=Scope(modality=recipe.modality.value),
         limits=recipe.limits,
-        details={
-            "seed": run.seed,
-            "training_patients_digest": patients_digest(cases),
-            "training_studies": [*sorted(seen)],
-        },
     )
     config = {"network_def": recipe.network, PREPROCESSING_KEY: asdict(recipe.inputs)}
     return save_bundle(run.out, network, config, card)
@@ -131,6 +124,7 @@ def _weights_of(model: Model, name: str) -> dict[str, torch.Tensor]:
 
 
 def scan_of(labelled: LabelledVolume, recipe: Recipe) -> Scan:
+    """A labelled volume as the sampler takes it: in float16, and not much finer than the network needs."""
     volume = labelled.volume
     z_mm, y_mm, x_mm = np.maximum(volume.grid.spacing_mm, np.multiply(recipe.inputs.spacing_mm, FINEST_SHARE)).tolist()
     grid = volume.grid.with_spacing((z_mm, y_mm, x_mm))
@@ -142,4 +136,4 @@ def scan_of(labelled: LabelledVolume, recipe: Recipe) -> Scan:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:10]
+    return cards.digest(repr(value))[:10]

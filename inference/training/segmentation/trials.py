@@ -38,6 +38,8 @@ class Picture:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """A model's scores on one scan."""
+
     case: str
     patient: str
     figures: dict[str, float]
@@ -47,6 +49,7 @@ class Trial:
 
 
 def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
+    """Analyses one scan, and scores the structures of `task` against its mask."""
     grid, found = scan.volume.grid, predict(scan, library, lesions=task is Task.LESIONS)
     detections = []
     if task is Task.SEGMENTS:
@@ -73,7 +76,7 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
 
 
 def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> LabelledVolume:
-    """Only lesions that stand out from the noise in this sequence are inserted."""
+    """The scan with simulated lesions, of which only those that stand out from its noise are inserted."""
     volume, phase = scan.volume, scan.phase or Phase.PORTAL
     image, labels = volume.pixels, scan.labels
     for _ in range(SIMULATED_PER_SCAN):
@@ -93,7 +96,7 @@ def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid:
 
 
 def predict(scan: LabelledVolume, library: Library, *, lesions: bool) -> Anatomy:
-    """On the scan's whole grid."""
+    """The anatomy that the pipeline finds in one scan, on the scan's whole grid."""
     grid, call = scan.volume.grid, PhaseCall(scan.volume, scan.phase or Phase.UNDETERMINED)
     organs_of = organ_finder(library)
     survey = pipeline.Survey(Study((scan.volume,)), Protocol((call,), Agent.UNKNOWN, call), organs_of)

@@ -1,6 +1,7 @@
 """A data scientist's way from a cohort to an installed segmentation model."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,11 @@ from typer.testing import CliRunner
 
 from dicom_node.cli import application
 from dicom_node.demo.series import write_study
-from dicom_node.reading.segmentation_cohort import READER
+from dicom_node.reading.cohort import cohort_reader
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Modality
-from inference.models.card import read_card
+from inference.models.card import read_card, write_card
 from inference.models.library import SHIPPED
 from inference.training.prepared import SIMULATION_NOTE
 from inference.training.segmentation.cohort import list_cases, read_case
@@ -78,12 +79,29 @@ def test_a_model_is_fine_tuned_evaluated_and_installed(decathlon, tmp_path):
         "case,patient,split,image,mask\na,a,test,liver_0.nii,mask_0.nii\nb,b,test,liver_1.nii,mask_1.nii"
     )
     assert "trained on these images" in run("evaluate", "ct-lesions", renamed, "--model", model).output
+    renamed.write_text(renamed.read_text().replace("a,a,", "a,liver_0,").replace("b,b,", "b,liver_1,"))
+    assert "a patient of this name" in run("evaluate", "ct-lesions", renamed, "--model", model).output
 
 
 def test_a_model_is_not_evaluated_on_patients_that_it_may_have_seen(decathlon, tmp_path):
     refused = run("evaluate", "ct-organs", decathlon, "--model", tmp_path / "ct-organs")
     assert refused.exit_code == 1 and "may have seen these patients" in refused.output
     assert not (tmp_path / "ct-organs").exists()
+
+
+@pytest.mark.parametrize(
+    "details",
+    [{"training_patients": ["ca978112ca1b"]}, {"training_patients_digest": "a326618a43"}],
+    ids=["a digest for each patient", "one digest for all, as in 0.1.0"],
+)
+@pytest.mark.parametrize(
+    ("option", "refusal"), [(["--all-unseen"], "was trained on"), (["--fold", 0], "may have seen these patients")]
+)
+def test_a_card_of_either_scheme_refuses_its_training_patients(decathlon, tmp_path, details, option, refusal):
+    folder = shutil.copytree(SHIPPED / "ct-organs", tmp_path / "ct-organs")
+    write_card(folder, read_card(folder).model_copy(update={"details": details}))
+    (decathlon / "seen.csv").write_text("case,patient,split,image,mask\na,a,train,liver_0.nii,mask_0.nii\n")
+    assert refusal in run("evaluate", "ct-organs", decathlon / "seen.csv", "--model", folder, *option).output
 
 
 def test_a_shipped_model_is_evaluated_as_a_copy(decathlon, tmp_path):
@@ -97,7 +115,7 @@ def test_a_shipped_model_is_evaluated_as_a_copy(decathlon, tmp_path):
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_draws_patches_of_its_shape_and_classes(decathlon, name):
     recipe = RECIPES[name]
-    scan = scan_of(read_case(list_cases(decathlon, "mask", 0)[0], "mask", Modality.CT, READER), recipe)
+    scan = scan_of(read_case(list_cases(decathlon, "mask", 0)[0], "mask", Modality.CT, cohort_reader()), recipe)
     batch = replace(recipe, patch=(16, 48, 48)).batches([scan])
     patches = [patch for seed in range(8) for patch in batch(np.random.default_rng(seed), False)]
     assert all(patch.image.shape == (1, 16, 48, 48) and patch.image.abs().max() <= 2 for patch in patches)
@@ -119,7 +137,7 @@ def test_every_recipe_draws_patches_of_its_shape_and_classes(decathlon, name):
 def test_a_faulty_case_is_named_with_its_line(decathlon, row, cause):
     (decathlon / "cohort.csv").write_text(f"case,patient,image,mask,labels\na,a,{row}\n")
     with pytest.raises(TableError, match=f"line 2: .*{cause}"):
-        read_case(list_cases(decathlon / "cohort.csv", "mask", 0)[0], "mask", Modality.CT, READER)
+        read_case(list_cases(decathlon / "cohort.csv", "mask", 0)[0], "mask", Modality.CT, cohort_reader())
 
 
 def test_a_ct_is_not_taken_for_mr(decathlon, tmp_path):
@@ -137,7 +155,9 @@ def read_seg(decathlon, names, column="mask", labels=""):
 
     (decathlon / "seg.csv").write_text(f"case,patient,image,{column},labels\na,a,liver_0.nii,dataset.json,{labels}\n")
     [case] = list_cases(decathlon / "seg.csv", column, 0)
-    return read_case(case, column, Modality.CT, replace(READER, segmentation=segmentation)).labels[7, 30, 29:31]
+    return read_case(case, column, Modality.CT, replace(cohort_reader(), segmentation=segmentation)).labels[
+        7, 30, 29:31
+    ]
 
 
 @pytest.mark.parametrize("name", ["Tumor_1", "Hepatocellular carcinoma", "Neoplasm, Primary", "Liver cyst"])
@@ -161,7 +181,7 @@ def test_a_seg_picks_its_volume_from_a_dicom_folder(tmp_path):
     write_study(made.study, tmp_path / "dicom")
     assert run("analyse", tmp_path / "dicom", "--out", tmp_path / "out").exit_code == 0
     (tmp_path / "cohort.csv").write_text("case,patient,image,mask\na,a,dicom,out/ai_seg_01.dcm\n")
-    case = read_case(list_cases(tmp_path / "cohort.csv", "mask", 0)[0], "mask", Modality.CT, READER)
+    case = read_case(list_cases(tmp_path / "cohort.csv", "mask", 0)[0], "mask", Modality.CT, cohort_reader())
     findings = json.loads((tmp_path / "out/findings.json").read_text())
     portal = next(call.volume for call in made.protocol.calls if call.phase is Phase.PORTAL)
     assert np.allclose(case.volume.pixels, portal.pixels, atol=1)

@@ -1,18 +1,19 @@
 import csv
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
 from dicom_node.demo.series import write_study
-from dicom_node.reading.cohort import reader
+from dicom_node.reading.cohort import cohort_reader
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.writer import write_results
 from inference.domain.card import Scope
 from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
 from inference.domain.study import Modality, Patient, Study
 from inference.imaging.grid import Grid
-from inference.models.library import Library
 from inference.training import preparation
 from inference.training.classifiers.cohort import read_cohort, type_label
 from inference.training.manifest import read_manifest
@@ -26,7 +27,7 @@ from tests.support.classifiers import QUIET, ball
 
 GRID = Grid((12, 40, 50), (5.0, 2.0, 2.0), (-40.0, 10.0, 100.0))
 FIRST, SECOND = ball(GRID, (-10, 40, 125), 12), ball(GRID, (30, 60, 130), 8)
-SCOPE = Scope(classes=("hcc", "benign"), phases=("portal",), largest_mm=100)
+SCOPE = Scope(modality="CT", classes=("hcc", "benign"), phases=("portal",), largest_mm=100)
 USUAL = {"case": "a", "patient": "p", "portal": "portal.nii", "organs": "organs.nii", "registered": "yes"}
 
 
@@ -54,13 +55,13 @@ def folder(tmp_path):
 
 
 def read(folder, modality=Modality.CT, **cells):
-    return reader(Library(), modality)(*cases(folder, USUAL | cells))
+    return preparation.prepare(*cases(folder, USUAL | cells), modality, cohort_reader())
 
 
 def lesions(folder, *rows):
     """Each entry's sample is its number in the mask."""
     listed = cases(folder, *(USUAL | {"type": "hcc", "mask": "mask.nii"} | row for row in rows))
-    return read_cohort(listed, SCOPE, type_label, lambda target: target.number, reader(Library(), Modality.CT), QUIET)
+    return read_cohort(listed, SCOPE, type_label, lambda target: target.number, cohort_reader(), QUIET)
 
 
 def test_nifti_files_in_any_orientation_and_order_meet_on_one_grid(folder):
@@ -92,7 +93,7 @@ def test_a_dicom_folder_goes_through_phases_and_registration(tmp_path):
     simulation = phantom_study(0, moments=THREE_PHASE, spacing_mm=COARSE_MM, breathing_mm=12)
     write_study(simulation.study, tmp_path / "study")
     save(tmp_path / "mask.nii.gz", simulation.anatomy.lesions, simulation.anatomy.grid)
-    exam = reader(Library(), Modality.CT)(
+    exam = partial(preparation.prepare, modality=Modality.CT, reader=cohort_reader())(
         *cases(tmp_path, {"case": "a", "patient": "p", "dicom": "study", "mask": "mask.nii.gz"})
     )
     assert [volume.call.phase for volume in exam.aligned.volumes] == ["precontrast", "arterial", "portal"]
@@ -112,9 +113,9 @@ def test_the_manifest_overrules_what_headers_say(folder, monkeypatch, found, lat
     volume = read_volume(folder / "portal.nii", Modality.MR)[0]
     calls = (PhaseCall(volume, Phase.PORTAL), PhaseCall(volume, late))
     monkeypatch.setattr(preparation, "identify", lambda *_: Protocol(calls, found, calls[0]))
-    formats = preparation.Formats(lambda _: Study((volume,), patient=Patient(sex="M")), None, {})
+    reader = replace(cohort_reader(), study=lambda _: Study((volume,), patient=Patient(sex="M")))
     (case,) = cases(folder, USUAL | {"dicom": ".", "agent": stated, "age": "61"})
-    exam = preparation.examine(case, formats, Library(), Modality.MR, None)
+    exam = preparation.prepare(case, Modality.MR, reader)
     assert exam.aligned.agent == stated and [each.call.phase for each in exam.aligned.volumes] == ["portal", expected]
     assert exam.study.patient == Patient(age_years=61, sex="M")
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from dicom_node.reading.cohort import reader
+from dicom_node.reading.cohort import cohort_reader
 from inference.domain.facts import ClinicalFacts
-from inference.domain.lesion import Grade
 from inference.domain.study import Modality
 from inference.lesions.classifiers import consult
 from inference.models.card import read_card, write_card
@@ -24,7 +23,7 @@ from inference.training.manifest import Split, read_manifest
 from inference.training.progress import Tracker
 from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import phantom_body, phantom_study
-from tests.support.classifiers import ON_PATIENTS, QUIET, described
+from tests.support.classifiers import ON_PATIENTS, QUIET, features_of, with_pattern
 
 SPACING_MM = (5.0, 2.5, 2.5)
 SETTINGS = {
@@ -50,7 +49,7 @@ def cohort_of(tmp_path_factory):
     def make(name):
         system = SYSTEMS[name]
         manifest = write_example(name, hosts, STUDIES_EACH[name], tmp_path_factory.mktemp(name), 0)
-        read = reader(Library(), Modality(system.scope.modality))
+        read = cohort_reader()
         return read_cohort(read_manifest(manifest), system.scope, system.label_of, system.sample_of, read, QUIET)
 
     return make
@@ -118,7 +117,7 @@ def test_an_installed_lirads_model_speaks_once_it_is_validated(cohort_of, tmp_pa
     write_card(folder, model.card.model_copy(update={"validation": ON_PATIENTS}))
 
     study = phantom_study(0, Modality.MR, lesions=[(LesionKind.HCC, 22)], spacing_mm=SPACING_MM)
-    lesions = described(study, grade=Grade("LR-5", False, ()))
-    (lesion,), cards = consult(lesions, study.aligned, study.anatomy, ClinicalFacts(hcc_risk=True), Library(tmp_path))
-    assert [card.name for card in cards] == [opinion.model for opinion in lesion.opinions] == [LIRADS.name, MR.name]
-    assert list(dict(lesion.opinions[0].probabilities)) == ["nonrim APHE", "nonperipheral washout", "enhancing capsule"]
+    lesions = [with_pattern(each, "hcc") for each in features_of(study)]
+    (advice,), cards = consult(lesions, study.aligned, study.anatomy, ClinicalFacts(hcc_risk=True), Library(tmp_path))
+    assert [card.name for card in cards] == [each.opinion.model for each in advice] == [LIRADS.name, MR.name]
+    assert list(dict(advice[0].opinion.probabilities)) == ["nonrim APHE", "nonperipheral washout", "enhancing capsule"]

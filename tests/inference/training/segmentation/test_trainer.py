@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -32,7 +35,16 @@ def fit(checkpoint, stop_at=None):
             raise KeyboardInterrupt
         losses.append(loss)
 
-    trainer.fit(network, bright_blocks, steps=40, learning_rate=0.03, seed=1, checkpoint=checkpoint, on_step=on_step)
+    trainer.fit(
+        network,
+        bright_blocks,
+        trainer.half_resolution_loss,
+        steps=40,
+        learning_rate=0.03,
+        seed=1,
+        checkpoint=checkpoint,
+        on_step=on_step,
+    )
     return network.state_dict(), losses
 
 
@@ -45,6 +57,11 @@ def test_training_learns_and_a_resumed_run_equals_an_unbroken_one(tmp_path, monk
     assert losses[-1] < losses[0] / 3
     assert len(later_losses) == 20
     assert all(torch.allclose(resumed[name], unbroken[name], atol=1e-3) for name in unbroken)
+
+
+def test_the_loop_and_the_trainer_need_no_library_but_torch_and_numpy():
+    absent = "import sys; sys.modules.update(dict.fromkeys(['pydantic', 'scipy', 'rich', 'SimpleITK', 'sklearn']))"
+    subprocess.run([sys.executable, "-c", f"{absent}; import {trainer.__name__}"], check=True)
 
 
 def test_no_recipe_is_shallow_enough_for_wrong_half_precision_gradients():
