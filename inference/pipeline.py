@@ -1,4 +1,7 @@
-"""The analysis: phases, liver, registration, lesions, the liver itself, then features, type and LI-RADS."""
+"""The analysis of a study, stage by stage.
+
+phases → anatomy → registration → detection → comparison → the liver → features → opinions → type and category
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,15 +12,19 @@ from inference.anatomy.organs import organ_finder, reference_organs
 from inference.detection.drawing import Drawing, draw
 from inference.detection.search import lesion_model
 from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card
 from inference.domain.findings import Findings, LesionSearch, NotAnalysed
 from inference.domain.found_organs import FoundOrgans
+from inference.domain.lesion import Lesion
+from inference.domain.liver import LiverAssessment
 from inference.domain.organs import LEAST_LIVER_ML
 from inference.domain.protocol import Protocol
 from inference.domain.structures import Structure
 from inference.domain.study import Study, Volume
 from inference.lesions.classifiers import consult
-from inference.lesions.describe import describe
+from inference.lesions.decision import decide
+from inference.lesions.features import measure_features
 from inference.liver.assess import assess
 from inference.liver.volumes import organ_volumes
 from inference.models.library import Library
@@ -35,7 +42,7 @@ Progress = Callable[[str], None]
 
 
 def silent(stage: str) -> None:
-    """Progress that nobody watches."""
+    """The `Progress` that reports nothing."""
 
 
 @dataclass(frozen=True)
@@ -49,12 +56,15 @@ class Survey:
 
 @dataclass(frozen=True)
 class AnalysisOptions:
+    """What an analysis is asked for, and the records of the patient's earlier studies."""
+
     lesions: bool = True
     liver_assessment: bool = True
     prior_records: tuple[Path, ...] = ()
 
 
 def survey(study: Study, library: Library, site_rules: Path | None = None) -> Survey:
+    """Identifies the phases, and chooses the volumes to use."""
     organs_of = organ_finder(library)
     return Survey(study, identify(study, organs_of, site_rules), organs_of)
 
@@ -82,58 +92,73 @@ def outline(
 def analyse(
     seen: Survey, library: Library, wanted: AnalysisOptions = AnalysisOptions(), progress: Progress = silent
 ) -> Findings | NotAnalysed:
+    """Runs every stage after the phases, which `survey` has identified."""
     outlined = outline(seen, library, lesions=wanted.lesions, progress=progress)
     if isinstance(outlined, NotAnalysed):
         return outlined
     study, (aligned, drawing) = seen.study, outlined
 
+    search = _lesion_search(lesion_model(aligned.modality, library).card) if wanted.lesions else None
+    compared = (
+        priors.compare(drawing.lesions, aligned, drawing.anatomy, study, search, wanted.prior_records)
+        if search
+        else priors.ComparedLesions((), drawing.anatomy)
+    )
+
+    # The liver comes before the lesions, because the MR classifier takes steatosis into account.
     progress("Assessing the liver")
     liver, liver_models = (
         assess(aligned, drawing.anatomy, study, library)
         if wanted.liver_assessment
         else (replace(organ_volumes(drawing.anatomy), notes=(NOT_ASSESSED,)), ())
     )
-    flaws = (
-        f"Series {call.volume.acquisition.series_number or 'without a number'}: {flaw}"
-        for call in seen.protocol.used
-        for flaw in call.volume.flaws
-    )
-    findings = Findings(
+
+    if wanted.lesions:
+        progress("Characterising the lesions")
+    lesions, classifiers = _characterise(compared.lesions, aligned, compared.anatomy, study, liver, library)
+    return Findings(
         seen.protocol,
         study.facts,
         aligned,
-        drawing.anatomy,
+        compared.anatomy,
         liver,
-        lesions=(),
-        search=None,
-        models=drawing.models + liver_models,
-        limitations=(*dict.fromkeys(flaws), *drawing.limitations),
-    )
-    if not wanted.lesions:
-        return findings
-
-    progress("Characterising the lesions")
-    search = _search(lesion_model(aligned.modality, library).card)
-    compared = priors.compare(drawing.lesions, aligned, drawing.anatomy, study, search, wanted.prior_records)
-    lesions = tuple(
-        describe(lesion, aligned, compared.anatomy, study.facts, study.patient.age_years) for lesion in compared.lesions
-    )
-    steatosis = liver.steatosis if study.facts.steatosis is None else study.facts.steatosis
-    lesions, classifiers = consult(
-        lesions, aligned, compared.anatomy, replace(study.facts, steatosis=steatosis), library
-    )
-    return replace(
-        findings,
-        models=findings.models + classifiers,
-        anatomy=compared.anatomy,
-        lesions=lesions,
-        search=search,
-        limitations=findings.limitations + compared.limitations,
+        lesions,
+        search,
+        models=drawing.models + liver_models + classifiers,
+        limitations=(*_flaws(seen.protocol), *drawing.limitations, *compared.limitations),
         comparison=compared.comparison,
     )
 
 
-def _search(card: Card) -> LesionSearch:
+def _characterise(
+    lesions: tuple[Lesion, ...],
+    aligned: AlignedStudy,
+    anatomy: Anatomy,
+    study: Study,
+    liver: LiverAssessment,
+    library: Library,
+) -> tuple[tuple[Lesion, ...], tuple[Card, ...]]:
+    """Features, then the classifiers' opinions, then type and category. The cards are those classifiers'."""
+    facts = study.facts if study.facts.steatosis is not None else replace(study.facts, steatosis=liver.steatosis)
+    age_years = study.patient.age_years
+    features = [measure_features(lesion, aligned, anatomy, facts) for lesion in lesions]
+    advice, classifiers = consult(features, aligned, anatomy, facts, library, age_years)
+    decided = (decide(measured, given, facts, age_years) for measured, given in zip(features, advice, strict=True))
+    return tuple(decided), classifiers
+
+
+def _flaws(protocol: Protocol) -> list[str]:
+    """What is wrong with the volumes that were used, each sentence once."""
+    flaws = (
+        f"Series {call.volume.acquisition.series_number or 'without a number'}: {flaw}"
+        for call in protocol.used
+        for flaw in call.volume.flaws
+    )
+    return list(dict.fromkeys(flaws))
+
+
+def _lesion_search(card: Card) -> LesionSearch:
+    """The detector's sensitivity, from the largest validation on patients that its card shows."""
     on_patients = [check for check in card.validation if check.on == "patients"]
     largest = max(on_patients, key=lambda check: check.figures.get("lesions_from_10_mm", 0), default=None)
     if largest is None or (lesions := largest.figures.get("lesions_from_10_mm", 0)) < LEAST_VALIDATION_LESIONS:

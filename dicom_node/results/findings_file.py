@@ -26,6 +26,7 @@ Json = dict[str, Any]
 
 
 def describe(findings: Findings, report: Report, stack: Stack, identity: str) -> Json:
+    """The content of findings.json for an analysed study."""
     liver = asdict(findings.liver)
     spleen = {"volume_ml": liver.pop("spleen_volume_ml"), "volume_is_partial": liver.pop("spleen_volume_is_partial")}
     if stage := findings.liver.fibrosis:
@@ -54,6 +55,7 @@ def describe(findings: Findings, report: Report, stack: Stack, identity: str) ->
 
 
 def describe_refusal(refusal: NotAnalysed, report: Report) -> Json:
+    """The content of findings.json for a study that was not analysed."""
     return {
         "status": Status.NOT_ANALYSED,
         "reason": refusal.reason,
@@ -67,6 +69,7 @@ def describe_refusal(refusal: NotAnalysed, report: Report) -> Json:
 
 
 def as_text(description: Json, study_uid: str, identity: str) -> str:
+    """The whole file: the content under its format, software and identity."""
     head = {
         "format": FORMAT,
         "software": {"name": PRODUCT, "version": VERSION},

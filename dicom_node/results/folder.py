@@ -10,6 +10,7 @@ RECORD_FILE = "record.npz"
 
 
 def object_name(kind: ResultKind, number: str) -> str:
+    """The file name of a DICOM result."""
     return f"ai_{kind}_{number}.dcm"
 
 

@@ -11,6 +11,8 @@ PRODUCT = "liver-node"
 
 
 class Series(NamedTuple):
+    """The number and description of a series of results."""
+
     number: int
     description: str
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 
 class ResultKind(StrEnum):
+    """The kinds of DICOM object that an analysis makes."""
+
     SEG = "seg"
     MEASUREMENTS = "measurements"
     TEXT = "text"
@@ -14,6 +16,8 @@ class ResultKind(StrEnum):
 
 @dataclass(frozen=True)
 class ResultFile:
+    """One DICOM result on disk."""
+
     kind: ResultKind
     path: Path
     sop_class_uid: str
@@ -22,6 +26,8 @@ class ResultFile:
 
 
 class Status(StrEnum):
+    """How an analysis ended."""
+
     ANALYSED = "analysed"
     NOT_ANALYSED = "not analysed"
     """The results are a report that says why."""

@@ -35,6 +35,8 @@ LIVER_LABEL, SPLEEN_LABEL = 1, 2
 
 @dataclass(frozen=True)
 class Outline:
+    """One organ or lesion, with the name, code, colour and size that every result gives it."""
+
     label: int
     """Its value in `label_map`."""
     name: str

@@ -18,12 +18,16 @@ _templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
 
 @dataclass(frozen=True)
 class Paragraph:
+    """One text item of the report."""
+
     concept: str
     lines: list[str]
 
 
 @dataclass(frozen=True)
 class Page:
+    """The text report by section, with the key images."""
+
     header: Dataset
     sections: dict[str, list[Paragraph]]
     pictures: dict[str, bytes]
@@ -58,6 +62,7 @@ def read_page(files: Iterable[Path]) -> Page:
 
 
 def key_image_png(path: Path) -> bytes:
+    """A stored key image as PNG."""
     image = pydicom.dcmread(path)
     png = BytesIO()
     Image.frombytes("RGB", (image.Columns, image.Rows), image.PixelData).save(png, "PNG", compress_level=3)

@@ -25,6 +25,7 @@ LIVER_DECIMALS = {
 
 
 def rounded(findings: Findings) -> Findings:
+    """The findings with every figure as it will be printed."""
     comparison = findings.comparison
     if comparison:
         vanished = (replace(gone, prior_long_axis_mm=fixed(gone.prior_long_axis_mm)) for gone in comparison.vanished)
@@ -46,6 +47,7 @@ def scaled(value: float) -> float:
 
 
 def rounded_caliper(caliper: Caliper) -> Caliper:
+    """The caliper with its length in whole millimetres."""
     return replace(caliper, length_mm=fixed(caliper.length_mm))
 
 

@@ -27,7 +27,7 @@ Objects = Iterator[tuple[ResultKind, Dataset]]
 
 
 def warm_up() -> None:
-    """highdicom loads its tables of the standard, which takes half a second, when it makes its first object."""
+    """Makes highdicom load its tables of the standard, which would delay the first result by half a second."""
     hd.SOPClass("1", "2", 1, "3", BasicTextSRStorage, 1, "SR")
 
 

@@ -11,6 +11,8 @@ from inference.imaging.grid import Grid
 
 @dataclass(frozen=True, eq=False)
 class AlignedVolume:
+    """One volume, registered to the reference volume and resampled to its grid."""
+
     call: PhaseCall
     values: np.ndarray
     """float32, and NaN where the volume does not reach."""
@@ -22,6 +24,8 @@ class AlignedVolume:
 
 @dataclass(frozen=True, eq=False)
 class AlignedStudy:
+    """The used volumes of a study after registration."""
+
     grid: Grid
     modality: Modality
     agent: Agent

@@ -11,6 +11,8 @@ from inference.imaging.grid import Grid
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
+    """Label maps of the organs, the lesions and the Couinaud segments."""
+
     grid: Grid
     structures: np.ndarray
     """`Structure` values. Lesions count as liver. Vessels inside the liver mostly do too."""

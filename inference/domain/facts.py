@@ -10,6 +10,8 @@ class FactError(ValueError):
 
 
 class Laboratory(NamedTuple):
+    """A laboratory test, with its unit and the range of plausible results."""
+
     name: str
     unit: str
     lowest: float
@@ -27,12 +29,16 @@ LABORATORY = {
 
 @dataclass(frozen=True)
 class LabValue:
+    """A laboratory result and its date."""
+
     value: float
     taken: date
 
 
 @dataclass(frozen=True)
 class ClinicalFacts:
+    """The patient's risks, history and laboratory results."""
+
     hcc_risk: bool | None = None
     cirrhosis: bool | None = None
     hepatitis_b: bool | None = None

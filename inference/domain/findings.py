@@ -14,12 +14,16 @@ from inference.domain.protocol import Protocol
 
 @dataclass(frozen=True)
 class VanishedLesion:
+    """A lesion of the prior study that was not detected in this one."""
+
     number: int
     prior_long_axis_mm: float
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The prior study that this one was compared with."""
+
     prior_study_uid: str
     prior_date: date
     vanished: tuple[VanishedLesion, ...] = ()
@@ -27,6 +31,8 @@ class Comparison:
 
 @dataclass(frozen=True)
 class LesionSearch:
+    """How far the search for lesions can be trusted."""
+
     sensitivity: str
     """The detector's measured sensitivity as a sentence, from its card."""
     validated_on_patients: bool
@@ -35,6 +41,8 @@ class LesionSearch:
 
 @dataclass(frozen=True)
 class Findings:
+    """Everything that the analysis of one study found."""
+
     protocol: Protocol
     facts: ClinicalFacts
     aligned: AlignedStudy

@@ -8,6 +8,8 @@ from inference.imaging.grid import Point
 
 
 class LesionType(StrEnum):
+    """The diagnosis that a lesion's appearance suggests."""
+
     HCC = "hcc"
     METASTASIS = "metastasis"
     HAEMANGIOMA = "haemangioma"
@@ -18,14 +20,32 @@ class LesionType(StrEnum):
     INDETERMINATE = "indeterminate"
 
 
+class Category(StrEnum):
+    """A LI-RADS CT/MRI v2018 category."""
+
+    NC = "LR-NC"
+    LR_1 = "LR-1"
+    LR_2 = "LR-2"
+    LR_3 = "LR-3"
+    LR_4 = "LR-4"
+    LR_5 = "LR-5"
+    M = "LR-M"
+    TIV = "LR-TIV"
+
+
 class Presence(StrEnum):
+    """Whether a lesion has a feature."""
+
     PRESENT = "present"
     ABSENT = "absent"
     NOT_ASSESSABLE = "not assessable"
 
 
 class Feature(StrEnum):
-    """The first 16 characters of a value are its code in reports: they must be unique, and never change."""
+    """An imaging feature of a lesion.
+
+    The first 16 characters of a value are its code in reports: they must be unique, and never change.
+    """
 
     NONRIM_APHE = "nonrim_aphe"
     RIM_APHE = "rim_aphe"
@@ -79,6 +99,8 @@ _LABELS = {
 
 @dataclass(frozen=True)
 class Observation:
+    """One feature of one lesion, with the evidence for or against it."""
+
     feature: Feature
     presence: Presence
     evidence: str
@@ -99,7 +121,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class PhaseValue:
-    """Hounsfield units on CT, the scanner's signal on MR."""
+    """The median of a lesion and of nearby liver in one phase: Hounsfield units on CT, the scanner's signal on MR."""
 
     phase: Phase
     seconds: float | None
@@ -118,6 +140,8 @@ class Caliper:
 
 @dataclass(frozen=True)
 class Size:
+    """A lesion's position, volume and axial diameters."""
+
     centre_mm: Point
     """Always inside the lesion."""
     volume_ml: float
@@ -132,14 +156,18 @@ class Size:
 
 @dataclass(frozen=True)
 class Grade:
-    category: str | None
-    """Such as "LR-5". None where the patient is not at risk or the lesion was treated."""
+    """A lesion's LI-RADS category and the reasons for it, or why it has none."""
+
+    category: Category | None
+    """None where LI-RADS does not apply: to a child, a patient not at risk, or a treated lesion."""
     conditional: bool
     """The patient's risk is unknown: the text may give the category with that condition, and no code is written."""
     reasons: tuple[str, ...]
 
 
 class Verdict(StrEnum):
+    """How a classifier's answer relates to the measured pattern."""
+
     AGREED = "agreed"
     DISAGREED = "disagreed"
     ABSTAINED = "abstained"
@@ -170,6 +198,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Lesion:
+    """One lesion. Detection gives its size and place, comparison its past, and `lesions.decision` the rest."""
+
     number: int
     """Its value in `Anatomy.lesions`."""
     size: Size

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 
 class Band(StrEnum):
+    """Where a serum score lies against its two cut-offs."""
+
     LOW = "low"
     INDETERMINATE = "indeterminate"
     HIGH = "high"
@@ -12,6 +14,8 @@ class Band(StrEnum):
 
 @dataclass(frozen=True)
 class SerumScore:
+    """A fibrosis score from blood tests: FIB-4 or APRI."""
+
     value: float
     band: Band
     basis: str
@@ -39,6 +43,8 @@ class FibrosisStage:
 
 @dataclass(frozen=True)
 class LiverAssessment:
+    """The volumes, fat, uptake of contrast agent and fibrosis of the liver."""
+
     volume_ml: float
     """Lesions included."""
     volume_is_partial: bool = False

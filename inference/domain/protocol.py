@@ -7,6 +7,8 @@ from inference.domain.study import Volume
 
 
 class Phase(StrEnum):
+    """A contrast phase or, on MR, a kind of sequence."""
+
     PRECONTRAST = "precontrast"
     ARTERIAL = "arterial"
     PORTAL = "portal"
@@ -23,11 +25,15 @@ class Phase(StrEnum):
 
 
 class ArterialTiming(StrEnum):
+    """Whether an arterial pass is early, or late as LI-RADS prefers."""
+
     EARLY = "early"
     LATE = "late"
 
 
 class Agent(StrEnum):
+    """The class of contrast agent."""
+
     NONE = "none"
     IODINE = "iodine"
     EXTRACELLULAR = "extracellular"
@@ -37,6 +43,8 @@ class Agent(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class PhaseCall:
+    """The phase that a volume was identified as, with the reasons."""
+
     volume: Volume
     phase: Phase
     confidence: float = 1.0
@@ -50,6 +58,8 @@ class PhaseCall:
 
 @dataclass(frozen=True)
 class Protocol:
+    """The phases of a study, its contrast agent and its reference volume."""
+
     calls: tuple[PhaseCall, ...]
     """One for each volume. Passes are in order of time."""
     agent: Agent

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 
 class Structure(IntEnum):
+    """The value of a structure in a label map."""
+
     BACKGROUND = 0
     LIVER = 1
     LESION = 2

@@ -16,6 +16,8 @@ ADULT_YEARS = 18
 
 
 class Modality(StrEnum):
+    """The modalities that can be analysed."""
+
     CT = "CT"
     MR = "MR"
 
@@ -109,6 +111,8 @@ class Volume:
 
 @dataclass(frozen=True)
 class Patient:
+    """Who a study is of, as far as the analysis needs to know."""
+
     id: str = ""
     issuer: str = ""
     age_years: float | None = None
@@ -117,6 +121,8 @@ class Patient:
 
 @dataclass(frozen=True)
 class Study:
+    """The volumes of one examination, with the patient and the clinical facts."""
+
     volumes: tuple[Volume, ...]
     instance_uid: str = ""
     patient: Patient = Patient()

@@ -1,1 +1,1 @@
-"""Measures each lesion's features, and gives it a type and a LI-RADS category."""
+"""Characterises each lesion in three steps: `features` measures, `classifiers` advise, and `decision` decides."""

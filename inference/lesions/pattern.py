@@ -1,12 +1,12 @@
 """The type that a lesion's features point to. A benign type needs positive evidence, and nothing against it."""
 
-from collections.abc import Set
 from dataclasses import dataclass
 
 from inference.domain.facts import ClinicalFacts
-from inference.domain.lesion import Feature, LesionType
+from inference.domain.lesion import Category, Feature, LesionType
 from inference.domain.protocol import Phase
-from inference.lesions.lirads.category import TARGETOID, Benign, Category, table
+from inference.lesions.features import LesionFeatures
+from inference.lesions.lirads.category import TARGETOID, Benign, table
 
 # Any one of these rules out every benign type.
 WORRYING = frozenset(
@@ -15,60 +15,64 @@ WORRYING = frozenset(
 
 
 @dataclass(frozen=True)
-class PatternEvidence:
-    size_mm: int
-    present: Set[Feature]
-    absent: Set[Feature]
-    phases: Set[Phase]
-    enhanced: bool
-    """The liver was seen with contrast in it, in the portal phase or later."""
-    is_new: bool = False
-
-
-@dataclass(frozen=True)
 class Pattern:
+    """The type that a lesion's features point to, and why."""
+
     type: LesionType
     reason: str
     benign: Benign | None = None
 
 
-def pattern(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern:
-    if Feature.LIPIODOL in evidence.present:
+def pattern(features: LesionFeatures, facts: ClinicalFacts) -> Pattern:
+    """Tries the benign patterns, then the targetoid, hypervascular and hypovascular ones."""
+    if Feature.LIPIODOL in features.present:
         return _undecided("Lipiodol or calcification: a treated lesion cannot be typed by its enhancement.")
     if facts.treated:
         return _undecided("Treatment is recorded: a treated lesion cannot be typed by its enhancement.")
-    if not evidence.present & WORRYING and (benign := _cyst(evidence) or _benign_mass(evidence, facts)):
-        if evidence.is_new:
+    if not features.present & WORRYING and (benign := _cyst(features) or _benign_mass(features, facts)):
+        if features.is_new:
             return _undecided("It looks benign, but was not detected in the prior study.")
+        if features.read_by:
+            # That model knows LR-3 to LR-5 only, so a feature that it does not see is no evidence of a benign lesion.
+            return _undecided("Its features show no typical pattern.")
         return benign
-    return _targetoid(evidence, facts) or _hypervascular(evidence, facts) or _hypovascular(evidence, facts)
+    return _targetoid(features, facts) or _hypervascular(features, facts) or _hypovascular(features, facts)
+
+
+def type_name(kind: LesionType) -> str:
+    """A type's name within a sentence."""
+    return {LesionType.HCC: "HCC", LesionType.BENIGN: "a benign lesion"}.get(kind, kind.value)
 
 
 def _undecided(reason: str) -> Pattern:
     return Pattern(LesionType.INDETERMINATE, reason)
 
 
-def _cyst(evidence: PatternEvidence) -> Pattern | None:
-    present = evidence.present
+def _cyst(features: LesionFeatures) -> Pattern | None:
+    present = features.present
     if Feature.SHARP_AND_UNIFORM not in present or present & {Feature.NONRIM_APHE, Feature.CAPSULE}:
         return None
     fluid = "Water attenuation" if Feature.WATER_ATTENUATION in present else "Marked T2 hyperintensity"
     if Feature.NO_ENHANCEMENT in present and present & {Feature.WATER_ATTENUATION, Feature.MARKED_T2_HYPERINTENSITY}:
         reason = f"{fluid}, a sharp margin, uniform content and no enhancement."
         return Pattern(LesionType.CYST, reason, Benign.DEFINITE_CYST)
-    if Feature.WATER_ATTENUATION in present and evidence.enhanced and Feature.NO_ENHANCEMENT not in evidence.absent:
+    if (
+        Feature.WATER_ATTENUATION in present
+        and features.liver_enhances
+        and Feature.NO_ENHANCEMENT not in features.absent
+    ):
         reason = "Water attenuation after contrast, a sharp margin and uniform content."
         return Pattern(LesionType.CYST, reason, Benign.PROBABLE_CYST)
     return None
 
 
-def _benign_mass(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | None:
-    present = evidence.present
+def _benign_mass(features: LesionFeatures, facts: ClinicalFacts) -> Pattern | None:
+    present = features.present
     fluid_bright = Feature.MARKED_T2_HYPERINTENSITY in present
     # In these patients a tumour is far likelier than in others, and mimics of a haemangioma are well known.
     suspect = facts.at_risk or facts.primary_tumour
     if Feature.PERIPHERAL_NODULAR_ENHANCEMENT in present and (
-        fluid_bright or Phase.DELAYED in evidence.phases or not suspect
+        fluid_bright or Phase.DELAYED in features.phases or not suspect
     ):
         reason = "Peripheral nodules that match the blood pool, spread and do not wash out."
         return Pattern(LesionType.HAEMANGIOMA, reason, Benign.HAEMANGIOMA)
@@ -77,14 +81,14 @@ def _benign_mass(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | N
     if (
         fluid_bright
         and Feature.SHARP_AND_UNIFORM in present
-        and Feature.RESTRICTED_DIFFUSION in evidence.absent
-        and not (suspect or evidence.enhanced)
+        and Feature.RESTRICTED_DIFFUSION in features.absent
+        and not (suspect or features.liver_enhances)
     ):
         reason = "As bright as fluid on T2, sharp and uniform, with free diffusion: a cyst or a haemangioma."
         return Pattern(LesionType.BENIGN, reason, Benign.FLUID)
     if (
         {Feature.NONRIM_APHE, Feature.HEPATOBILIARY_ISOINTENSITY} <= present
-        and {Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE} <= evidence.absent
+        and {Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE} <= features.absent
         and facts.at_risk is False
     ):
         reason = "APHE without washout, and uptake of gadoxetate like liver's, as in focal nodular hyperplasia."
@@ -92,8 +96,8 @@ def _benign_mass(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | N
     return None
 
 
-def _targetoid(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | None:
-    signs = ", ".join(feature.label for feature in TARGETOID if feature in evidence.present)
+def _targetoid(features: LesionFeatures, facts: ClinicalFacts) -> Pattern | None:
+    signs = ", ".join(feature.label for feature in TARGETOID if feature in features.present)
     if not signs:
         return None
     if facts.at_risk and not facts.primary_tumour:
@@ -102,11 +106,11 @@ def _targetoid(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | Non
     return Pattern(LesionType.METASTASIS, reason)
 
 
-def _hypervascular(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern | None:
-    present = evidence.present
+def _hypervascular(features: LesionFeatures, facts: ClinicalFacts) -> Pattern | None:
+    present = features.present
     if Feature.NONRIM_APHE not in present:
         return None
-    if table(evidence.size_mm, present) is not Category.LR_5:
+    if table(features.size_mm, present) is not Category.LR_5:
         return _undecided("Nonrim APHE, without the size and further features that make the pattern of HCC.")
     signs = (Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE, Feature.THRESHOLD_GROWTH)
     seen = "Nonrim APHE with " + " and ".join(feature.label for feature in signs if feature in present)
@@ -117,13 +121,13 @@ def _hypervascular(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern |
     return _undecided(f"{seen}: without a risk of HCC, an adenoma or a hypervascular metastasis can look the same.")
 
 
-def _hypovascular(evidence: PatternEvidence, facts: ClinicalFacts) -> Pattern:
-    present = evidence.present
+def _hypovascular(features: LesionFeatures, facts: ClinicalFacts) -> Pattern:
+    present = features.present
     if present & {Feature.WATER_ATTENUATION, Feature.NO_ENHANCEMENT, Feature.MARKED_T2_HYPERINTENSITY}:
         return _undecided("It may hold fluid, but not every sign of a simple cyst is shown.")
     if Feature.PORTAL_HYPOENHANCEMENT not in present or Feature.PERIPHERAL_NODULAR_ENHANCEMENT in present:
         return _undecided("The available phases show no typical pattern.")
-    if evidence.size_mm < 10:
+    if features.size_mm < 10:
         return _undecided("Darker than liver in the portal phase, and too small to characterise.")
     if facts.primary_tumour and not facts.at_risk:
         reason = "Darker than liver in the portal phase and no cyst, in a patient with a known primary tumour."

@@ -1,4 +1,4 @@
-"""A lesion's site in each volume: its values against nearby liver, and how large a difference is more than noise."""
+"""A lesion's values in each volume, against nearby liver, and how large a difference is more than noise."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,15 +24,16 @@ PROFILE_STEP_MM = 1.5
 
 
 def share(where: np.ndarray, zone: np.ndarray) -> float:
+    """The fraction of a zone in which something holds."""
     return int(np.count_nonzero(where & zone)) / max(int(np.count_nonzero(zone)), 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One volume at one site. Hounsfield units on CT, the scanner's signal on MR."""
+    """One lesion in one volume. Hounsfield units on CT, the scanner's signal on MR."""
 
     volume: AlignedVolume
-    site: LesionZones
+    zones: LesionZones
     is_ct: bool
     values: np.ndarray
     smooth: np.ndarray
@@ -56,7 +57,7 @@ class Sample:
     @property
     def resolves(self) -> bool:
         """Slices thicker than half the lesion mix liver into all of it."""
-        return self.site.long_axis_mm >= 2 * self.slice_mm
+        return self.zones.long_axis_mm >= 2 * self.slice_mm
 
     @cached_property
     def excess(self) -> np.ndarray:
@@ -65,15 +66,15 @@ class Sample:
     @cached_property
     def fine_excess(self) -> np.ndarray:
         """Averaged within the slice and over about 3 mm, which keeps a bright nodule apart from a dark centre."""
-        return smoothed(self.values, self.site.tissue, np.array([0, 1, 1]) / self.site.spacing_mm) - self.liver
+        return smoothed(self.values, self.zones.tissue, np.array([0, 1, 1]) / self.zones.spacing_mm) - self.liver
 
     @cached_property
     def lesion(self) -> float:
-        return median(self.values[self.site.interior])
+        return median(self.values[self.zones.interior])
 
     @cached_property
     def core(self) -> float:
-        return median(self.values[self.site.core])
+        return median(self.values[self.zones.core])
 
     @property
     def visible(self) -> float:
@@ -86,7 +87,7 @@ class Sample:
 
     def error(self, voxels: np.ndarray | float) -> np.ndarray:
         """The noise that is left in the mean of so many neighbouring voxels."""
-        spots = np.maximum(voxels, 1) * self.site.voxel_ml / self.smoothed_ml
+        spots = np.maximum(voxels, 1) * self.zones.voxel_ml / self.smoothed_ml
         return np.asarray(np.minimum(self.noise, self.smooth_noise / np.sqrt(spots)))
 
     def limit_in(self, zone: np.ndarray, visibility: float = 1.0) -> float:
@@ -95,13 +96,13 @@ class Sample:
 
     def profiles(self, outer_mm: float, inner_mm: float) -> tuple[np.ndarray, np.ndarray]:
         """Difference from liver and its noise, for each sector and each layer between two depths. NaN if empty."""
-        site = self.site
-        step_mm = max(PROFILE_STEP_MM, float(site.spacing_mm[1]))
+        zones = self.zones
+        step_mm = max(PROFILE_STEP_MM, float(zones.spacing_mm[1]))
         layers = int((inner_mm - outer_mm) / step_mm) + 1
-        used = site.tissue & (site.sector >= 0) & (site.depth_mm >= outer_mm) & (site.depth_mm < inner_mm)
+        used = zones.tissue & (zones.sector >= 0) & (zones.depth_mm >= outer_mm) & (zones.depth_mm < inner_mm)
         used &= np.isfinite(self.values)
-        cell = site.sector[used].astype(int) * layers + ((site.depth_mm[used] - outer_mm) / step_mm).astype(int)
-        cells = (int(site.sector.max()) + 1) * layers
+        cell = zones.sector[used].astype(int) * layers + ((zones.depth_mm[used] - outer_mm) / step_mm).astype(int)
+        cells = (int(zones.sector.max()) + 1) * layers
         counts = np.bincount(cell, minlength=cells).reshape(-1, layers)
         sums = np.bincount(cell, self.values[used] - self.liver, cells).reshape(-1, layers)
         means = np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
@@ -115,29 +116,29 @@ class Sample:
         return f"{excess:+.0f} HU" if self.is_ct else f"{excess / self.liver:+.0%}"
 
 
-def take_sample(volume: AlignedVolume, site: LesionZones, modality: Modality) -> Sample | None:
-    """None where the volume misses too much of the lesion, or has no liver to compare it with."""
-    values = site.cut(volume.values)
+def take_sample(volume: AlignedVolume, zones: LesionZones, modality: Modality) -> Sample | None:
+    """The lesion in one volume. None where that misses too much of it, or has no liver to compare it with."""
+    values = zones.cut(volume.values)
     known = np.isfinite(values)
-    nearby, coverage = site.liver & known, share(known, site.mask)
+    nearby, coverage = zones.liver & known, share(known, zones.mask)
     if coverage < LEAST_COVERAGE or nearby.sum() < LEAST_LIVER_VOXELS:
         return None
-    sigma_mm = float(np.clip(site.long_axis_mm / 12, 1.0, 2.5))
-    smooth = smoothed(values, site.tissue, sigma_mm / site.spacing_mm)
+    sigma_mm = float(np.clip(zones.long_axis_mm / 12, 1.0, 2.5))
+    smooth = smoothed(values, zones.tissue, sigma_mm / zones.spacing_mm)
 
     # Vessels, ducts and lesions that were not outlined stand out from the parenchyma, and are left out.
     around, raw = smooth[nearby], values[nearby]
     uneven = spread(around)
     parenchyma = raw[np.abs(around - median(around)) <= 2 * uneven]
     # Slow changes across the liver, from perfusion or a coil, hide less from the eye than noise does.
-    apart = max(1, round(4 * sigma_mm / site.spacing_mm[1]))
+    apart = max(1, round(4 * sigma_mm / zones.spacing_mm[1]))
     smooth_noise = float(np.fmax(np.fmin(_local_noise(smooth, nearby, apart), uneven), uneven / 2))
     liver, is_ct = median(parenchyma), modality is Modality.CT
     if not (is_ct or liver > 0):
         return None
-    smoothed_ml = float(np.maximum(2 * np.sqrt(np.pi) * sigma_mm, site.spacing_mm).prod()) / 1000
+    smoothed_ml = float(np.maximum(2 * np.sqrt(np.pi) * sigma_mm, zones.spacing_mm).prod()) / 1000
     return Sample(
-        volume, site, is_ct, values, smooth, liver, spread(parenchyma), smooth_noise, smoothed_ml, coverage > 0.98
+        volume, zones, is_ct, values, smooth, liver, spread(parenchyma), smooth_noise, smoothed_ml, coverage > 0.98
     )
 
 
@@ -151,10 +152,10 @@ def _local_noise(values: np.ndarray, zone: np.ndarray, apart: int) -> float:
 class Samples:
     """Every volume that shows the lesion. Passes are in order of time."""
 
-    def __init__(self, site: LesionZones, aligned: AlignedStudy, anatomy: Anatomy) -> None:
-        self.site, self.agent, self.is_ct = site, aligned.agent, aligned.modality is Modality.CT
+    def __init__(self, zones: LesionZones, aligned: AlignedStudy, anatomy: Anatomy) -> None:
+        self.zones, self.agent, self.is_ct = zones, aligned.agent, aligned.modality is Modality.CT
         self._aligned, self._anatomy = aligned, anatomy
-        taken = (take_sample(volume, site, aligned.modality) for volume in aligned.volumes if volume.fits)
+        taken = (take_sample(volume, zones, aligned.modality) for volume in aligned.volumes if volume.fits)
         self.all = [sample for sample in taken if sample]
 
     def of(self, *phases: Phase) -> list[Sample]:

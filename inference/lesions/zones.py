@@ -24,9 +24,11 @@ SECTORS = 12
 
 @dataclass(frozen=True, eq=False)
 class LesionZones:
+    """Masks of a lesion's layers and of the nearby liver, in which its features are measured."""
+
     box: Box
     pooling: tuple[int, int, int]
-    """How many voxels of the study make one of the site, along each axis."""
+    """How many voxels of the study make one of this grid, along each axis."""
     spacing_mm: np.ndarray
     mask: np.ndarray
     tissue: np.ndarray
@@ -81,22 +83,22 @@ class LesionZones:
         return np.asarray((self.depth_mm >= 0.1 * self.rim_mm) & (self.depth_mm < 0.7 * self.rim_mm))
 
     @cached_property
-    def belt(self) -> np.ndarray:
+    def middle_slices(self) -> np.ndarray:
         """Which slices cut the lesion through its middle, where its edge is not blurred by the slice's thickness."""
         areas = self.mask.sum((1, 2))
         return np.asarray(areas >= 0.65 * areas.max())
 
     @cached_property
     def middle(self) -> np.ndarray:
-        """The lesion within the belt's slices."""
-        return np.asarray(self.mask & self.belt[:, None, None])
+        """The lesion within its middle slices."""
+        return np.asarray(self.mask & self.middle_slices[:, None, None])
 
     @cached_property
     def sector(self) -> np.ndarray:
-        """Numbers the wedges of the belt's slices, about 15 mm of them together, and is -1 elsewhere."""
+        """Numbers the 30° wedges of the middle slices, anew for about every 15 mm of them, and is -1 elsewhere."""
         sector = np.full(self.mask.shape, -1, np.int16)
         rows, columns = np.ogrid[: self.mask.shape[1], : self.mask.shape[2]]
-        slices = np.flatnonzero(self.belt)
+        slices = np.flatnonzero(self.middle_slices)
         for level, together in enumerate(np.array_split(slices, max(1, int(len(slices) * self.spacing_mm[0] / 15)))):
             if len(together):
                 row, column = ndimage.center_of_mass(self.mask[together].sum(0))
@@ -105,14 +107,14 @@ class LesionZones:
         return sector
 
 
-def find_site(lesion: Lesion, anatomy: Anatomy) -> LesionZones:
-    """Looks further for liver where tumour fills the neighbourhood. `LesionZones.liver` is empty if there is none."""
+def find_zones(lesion: Lesion, anatomy: Anatomy) -> LesionZones:
+    """A lesion's zones. Where tumour fills the neighbourhood, liver is sought further out, and may not be found."""
     tight = _tight_box(lesion, anatomy)
     gap_mm, reach_mm = np.multiply(NEARBY_LIVER_MM, np.interp(lesion.size.long_axis.length_mm, LARGE_MASS_MM, (1, 2)))
-    site = _site(lesion, anatomy, tight, gap_mm, reach_mm)
-    if site.liver.sum() * site.voxel_ml < LEAST_LIVER_ML:
-        return _site(lesion, anatomy, tight, gap_mm, WIDEST_LIVER_MM)
-    return site
+    zones = _zones(lesion, anatomy, tight, gap_mm, reach_mm)
+    if zones.liver.sum() * zones.voxel_ml < LEAST_LIVER_ML:
+        return _zones(lesion, anatomy, tight, gap_mm, WIDEST_LIVER_MM)
+    return zones
 
 
 def _tight_box(lesion: Lesion, anatomy: Anatomy) -> Box:
@@ -129,7 +131,7 @@ def _tight_box(lesion: Lesion, anatomy: Anatomy) -> Box:
         box = grid.widen((z, y, x), max(10.0, lesion.size.long_axis.length_mm / 2))
 
 
-def _site(lesion: Lesion, anatomy: Anatomy, tight: Box, gap_mm: float, reach_mm: float) -> LesionZones:
+def _zones(lesion: Lesion, anatomy: Anatomy, tight: Box, gap_mm: float, reach_mm: float) -> LesionZones:
     box = anatomy.grid.widen(tight, reach_mm)
     long_axis_mm = lesion.size.long_axis.length_mm
     # Finer voxels would only add noise and time: 0.6 mm for a lesion of 1 cm, 2 mm for one of 10 cm.

@@ -21,6 +21,8 @@ LOWEST_LIVER_PERCENT = -5.0
 
 @dataclass(frozen=True)
 class Fat:
+    """The measures of liver fat, and whether they show steatosis."""
+
     liver_hu: float | None = None
     spleen_hu: float | None = None
     fraction_percent: float | None = None
@@ -29,6 +31,7 @@ class Fat:
 
 
 def measure_fat(aligned: AlignedStudy, parenchyma: Parenchyma) -> Fat:
+    """Measures liver fat, or notes why this study cannot show it."""
     return (_on_ct if aligned.modality is Modality.CT else _on_mr)(aligned, parenchyma)
 
 

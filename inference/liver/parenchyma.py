@@ -16,6 +16,8 @@ SMALLEST_SAMPLE_ML = 5.0
 
 @dataclass(frozen=True, eq=False)
 class OrganSample:
+    """Evenly spaced voxels inside one organ."""
+
     lattice: Box
     mask: np.ndarray
     voxel_ml: float
@@ -34,6 +36,8 @@ class OrganSample:
 
 @dataclass(frozen=True)
 class Parenchyma:
+    """The samples of the liver and the spleen."""
+
     liver: OrganSample
     spleen: OrganSample
 

@@ -12,12 +12,15 @@ SAME_SETTING = 0.1  # repetition times drift by a few percent when the field of 
 
 @dataclass(frozen=True)
 class Uptake:
+    """The liver's hepatobiliary signal, against its unenhanced signal and against the spleen."""
+
     normalised_enhancement: float | None = None
     liver_to_spleen_ratio: float | None = None
     notes: tuple[str, ...] = ()
 
 
 def measure_uptake(aligned: AlignedStudy, parenchyma: Parenchyma) -> Uptake:
+    """Measures the uptake. Without a hepatobiliary phase the result is empty."""
     late, before = aligned.best(Phase.HEPATOBILIARY), aligned.best(Phase.PRECONTRAST)
     if late is None:
         return Uptake()

@@ -10,6 +10,7 @@ from inference.domain.liver import LiverAssessment
 
 
 def organ_volumes(anatomy: Anatomy) -> LiverAssessment:
+    """An assessment that holds only the volumes of the liver and the spleen."""
     liver_ml, spleen_ml = (
         int(np.count_nonzero(mask)) * anatomy.grid.voxel_ml for mask in (anatomy.liver, anatomy.spleen)
     )
@@ -23,6 +24,7 @@ def organ_volumes(anatomy: Anatomy) -> LiverAssessment:
 
 
 def with_segments(assessment: LiverAssessment, anatomy: Anatomy) -> LiverAssessment:
+    """Adds the volumes of the segments and lobes, where the whole liver was imaged."""
     if anatomy.segments is None:
         return assessment
     if anatomy.liver_is_cut_off:

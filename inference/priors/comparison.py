@@ -24,6 +24,8 @@ UNREADABLE = "The record of an earlier study could not be read, so that study wa
 
 @dataclass(frozen=True)
 class ComparedLesions:
+    """A study's lesions after the comparison, numbered as in the prior study."""
+
     lesions: tuple[Lesion, ...]
     """In order of their numbers, which are also those in `anatomy`."""
     anatomy: Anatomy

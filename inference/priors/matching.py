@@ -7,14 +7,16 @@ from scipy.optimize import linear_sum_assignment
 
 from inference.imaging.grid import Point
 
-# What registration between two days leaves over, inside the liver.
+# The error that remains inside the liver after two studies are registered.
 SLACK_MM = 10.0
-# Among neighbours, prefer the one of similar size: a lesion twice as wide costs as much as a third of the reach.
+# Among neighbours, prefer the one of similar size: twice the width costs a third of the greatest allowed distance.
 SIZE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
 class Ball:
+    """A lesion as a sphere of the same centre and volume."""
+
     centre_mm: Point
     volume_ml: float
 
@@ -37,7 +39,7 @@ def match(current: list[Ball], prior: list[Ball]) -> dict[int, int]:
     now_mm, then_mm = np.array([[ball.radius_mm] for ball in current]), np.array([ball.radius_mm for ball in prior])
     apart = np.linalg.norm(ours[:, None] - theirs, axis=2) / (SLACK_MM + np.maximum(now_mm, then_mm))
     costs = apart + SIZE_WEIGHT * np.abs(np.log(now_mm / then_mm))
-    # Leaving a lesion alone must cost less than breaking up a good pair to give it a partner.
+    # Gains fall steeply with cost, so that one good pair is not broken up to make two poor ones.
     gains = np.where(apart <= 1, np.exp(-2 * costs), 0)
     rows, columns = linear_sum_assignment(gains, maximize=True)
     return {int(row): int(column) for row, column in zip(rows, columns, strict=True) if gains[row, column] > 0}

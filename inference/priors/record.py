@@ -40,6 +40,8 @@ class RecordError(Exception):
 
 
 class Subject(BaseModel, frozen=True):
+    """Enough about a patient to tell whether two studies are of the same one."""
+
     key: str
     """A digest of the patient ID and issuer; empty without an ID."""
     sex: str | None
@@ -66,6 +68,8 @@ class Subject(BaseModel, frozen=True):
 
 
 class PriorLesion(BaseModel, frozen=True):
+    """A lesion as a record keeps it."""
+
     number: int
     tracking_uid: str
     centre_mm: Point
@@ -76,6 +80,8 @@ class PriorLesion(BaseModel, frozen=True):
 
 
 class Record(BaseModel, frozen=True):
+    """The summary of an analysed study. It is stored, so its fields keep their names."""
+
     version: Literal[1] = 1
     subject: Subject
     study_uid: str
@@ -87,6 +93,7 @@ class Record(BaseModel, frozen=True):
 
 
 def coarse_organs(aligned: AlignedStudy, anatomy: Anatomy) -> Organs:
+    """The liver and its surroundings on the coarse grid on which two studies are registered."""
     box = anatomy.grid.box_around(anatomy.liver, MARGIN_MM)
     fine = anatomy.grid.crop(box)
     grid = fine.with_spacing(SPACING_MM)
@@ -96,7 +103,7 @@ def coarse_organs(aligned: AlignedStudy, anatomy: Anatomy) -> Organs:
 
 
 def write_record(findings: Findings, study: Study, tracking_uids: Mapping[int, str], path: Path) -> None:
-    """`tracking_uids` are those in the results, by lesion number."""
+    """Saves the record of an analysed study. `tracking_uids` are those in the results, by lesion number."""
     organs = coarse_organs(findings.aligned, findings.anatomy)
     lesions = tuple(_prior_lesion(lesion, tracking_uids[lesion.number]) for lesion in findings.lesions)
     record = Record(
@@ -130,11 +137,13 @@ def _prior_lesion(lesion: Lesion, tracking_uid: str) -> PriorLesion:
 
 
 def read_record(path: Path) -> Record:
+    """A record's summary. Raises RecordError if the file cannot be read."""
     with _opened(path) as archive:
         return Record.model_validate_json(archive["summary"].tobytes())
 
 
 def read_organs(path: Path, record: Record) -> Organs:
+    """A record's images and labels. Raises RecordError if the file cannot be read."""
     with _opened(path) as archive:
         return Organs(record.grid, archive["labels"], archive["values"].astype(np.float32))
 

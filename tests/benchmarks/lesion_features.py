@@ -25,7 +25,8 @@ from inference.domain.structures import Structure
 from inference.domain.study import Modality, Volume
 from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample_labels
-from inference.lesions.describe import describe
+from inference.lesions.decision import decide
+from inference.lesions.features import measure_features
 from inference.models.library import Library
 from inference.registration import align
 from inference.training.simulation import protocols
@@ -74,7 +75,10 @@ def described(
         for each in made.lesions:
             if (mask := anatomy.lesions == each.number).any():
                 lesion = Lesion(each.number, measure(mask, anatomy.grid))
-                yield each.truth, describe(lesion, aligned, anatomy, ClinicalFacts())
+                yield (
+                    each.truth,
+                    decide(measure_features(lesion, aligned, anatomy, ClinicalFacts()), (), ClinicalFacts()),
+                )
 
 
 def rates(feature: Feature, results: list[tuple[Truth, Lesion]], name: str) -> float:

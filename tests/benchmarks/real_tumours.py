@@ -20,7 +20,8 @@ from inference.domain.protocol import Agent, Phase, PhaseCall
 from inference.domain.structures import Structure
 from inference.domain.study import Modality, Volume
 from inference.imaging.grid import Grid
-from inference.lesions.describe import describe
+from inference.lesions.decision import decide
+from inference.lesions.features import measure_features
 from inference.training.tables import read_table
 
 NECROSIS_HU = 35
@@ -42,7 +43,8 @@ def types_in(folder: Path) -> Counter:
         anatomy = Anatomy(grid, (labels > 0).astype(np.uint8), numbers)
         for number, box in enumerate(ndimage.find_objects(numbers), 1):
             if np.count_nonzero(part := numbers[box] == number) * grid.voxel_ml >= least_ml:
-                lesion = describe(Lesion(number, measure(part, grid.crop(box))), aligned, anatomy, ClinicalFacts())
+                found, facts = Lesion(number, measure(part, grid.crop(box))), ClinicalFacts()
+                lesion = decide(measure_features(found, aligned, anatomy, facts), (), facts)
                 found[outline, lesion.type] += 1
     return found
 

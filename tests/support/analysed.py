@@ -19,6 +19,7 @@ from inference.domain.card import Card, Validation
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Comparison, Findings, LesionSearch, VanishedLesion
 from inference.domain.lesion import (
+    Category,
     Change,
     Feature,
     Grade,
@@ -60,9 +61,9 @@ HCC = {
     ),
     "type": LesionType.HCC,
     "type_reasons": ("nonrim APHE with washout",),
-    "grade": Grade("LR-5", False, ("20 mm or more with nonrim APHE and washout",)),
+    "grade": Grade(Category.LR_5, False, ("20 mm or more with nonrim APHE and washout",)),
 }
-CYST = {"segments": (2,), "type": LesionType.CYST, "grade": Grade("LR-1", False, ("a definite cyst",))}
+CYST = {"segments": (2,), "type": LesionType.CYST, "grade": Grade(Category.LR_1, False, ("a definite cyst",))}
 EVERYTHING = HCC | {
     "opinions": (
         Opinion("site-classifier", Verdict.DECIDED, "HCC", (("hcc", 0.876), ("metastasis", 0.124))),

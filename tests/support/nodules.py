@@ -14,7 +14,8 @@ from inference.domain.protocol import Agent, Phase, PhaseCall
 from inference.domain.structures import Structure
 from inference.domain.study import Acquisition, Modality, Volume
 from inference.imaging.grid import Grid
-from inference.lesions.describe import describe
+from inference.lesions.decision import decide
+from inference.lesions.features import measure_features
 
 GRID = Grid((28, 64, 64), (2.5, 1.1, 1.1), (-30.0, 10.0, 200.0))
 Z, Y, X = (np.indices(GRID.shape) - np.reshape((14, 32, 32), (3, 1, 1, 1))) * np.reshape(GRID.spacing_mm, (3, 1, 1, 1))
@@ -72,6 +73,11 @@ class Nodule:
     def described(self, facts=AT_RISK, change=None, **options):
         lesion, aligned, anatomy = self.build()
         return describe(replace(lesion, change=change), aligned, anatomy, facts, **options)
+
+
+def describe(lesion, aligned, anatomy, facts, age_years=None):
+    """The lesion as the rules decide it, without classifiers."""
+    return decide(measure_features(lesion, aligned, anatomy, facts), (), facts, age_years)
 
 
 def ct(*values, **options):

@@ -6,7 +6,7 @@ from pydicom.sr.coding import Code
 
 from dicom_node.results.identity import MANUFACTURER
 from dicom_node.results.text.wording import PHASES, capitalised
-from inference.domain.lesion import Feature, LesionType, Presence
+from inference.domain.lesion import Category, Feature, LesionType, Presence
 from inference.domain.protocol import Phase
 from inference.domain.study import Modality
 
@@ -18,10 +18,12 @@ LONGEST_CODE_VALUE = 16
 
 
 def private(value: str, meaning: str) -> Code:
+    """A code in the project's private scheme."""
     return Code(value.upper()[:LONGEST_CODE_VALUE], PRIVATE_SCHEME, capitalised(meaning))
 
 
 def private_scheme() -> CodingSchemeIdentificationItem:
+    """The item with which an SR declares the private scheme."""
     return CodingSchemeIdentificationItem(PRIVATE_SCHEME, "liver-node concepts", responsible_organization=MANUFACTURER)
 
 
@@ -82,13 +84,13 @@ NOT_ASSESSED = private("not_assessed", "not assessed")
 
 # RadLex has no released code for LR-NC.
 _CATEGORIES = {
-    "LR-1": "RID49794",
-    "LR-2": "RID49795",
-    "LR-3": "RID49796",
-    "LR-4": "RID49797",
-    "LR-5": "RID49799",
-    "LR-M": "RID49803",
-    "LR-TIV": "RID49802",
+    Category.LR_1: "RID49794",
+    Category.LR_2: "RID49795",
+    Category.LR_3: "RID49796",
+    Category.LR_4: "RID49797",
+    Category.LR_5: "RID49799",
+    Category.M: "RID49803",
+    Category.TIV: "RID49802",
 }
 _FEATURES = {
     Feature.NONRIM_APHE: "RID50588",
@@ -115,15 +117,18 @@ _PHASES = {
 }
 
 
-def category(name: str) -> Code:
-    return _radlex_or_private(_CATEGORIES.get(name), name, name)
+def category(which: Category) -> Code:
+    """The code of a LI-RADS category."""
+    return _radlex_or_private(_CATEGORIES.get(which), which, which)
 
 
 def feature(which: Feature) -> Code:
+    """The code of an imaging feature."""
     return _radlex_or_private(_FEATURES.get(which), which, which.label)
 
 
 def phase(which: Phase) -> Code:
+    """The code of a phase or sequence."""
     return _radlex_or_private(_PHASES.get(which), which, PHASES[which])
 
 

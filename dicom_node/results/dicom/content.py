@@ -20,27 +20,33 @@ def text(name: Code, value: str, relationship: RelationshipTypeValues = CONTAINS
 
 
 def coded(name: Code, value: Code, relationship: RelationshipTypeValues = CONTAINS) -> ContentItem:
+    """A CODE item."""
     return hd.sr.CodeContentItem(name, value, relationship)
 
 
 def numeric(name: Code, value: float, unit: Code, relationship: RelationshipTypeValues = CONTAINS) -> ContentItem:
+    """A NUM item."""
     return hd.sr.NumContentItem(name, value, unit, relationship_type=relationship)
 
 
 def parent(item: ContentItem, children: list[ContentItem]) -> ContentItem:
+    """The item, with these children below it."""
     if children:
         item.ContentSequence = hd.sr.ContentSequence(children)
     return item
 
 
 def section(name: Code, children: list[ContentItem]) -> ContentItem:
+    """A CONTAINER item with its children."""
     return parent(hd.sr.ContainerContentItem(name, is_content_continuous=False, relationship_type=CONTAINS), children)
 
 
 def language() -> hd.sr.LanguageOfContentItemAndDescendants:
+    """The items that say that a report is in English."""
     return hd.sr.LanguageOfContentItemAndDescendants(hd.sr.CodedConcept.from_code(ENGLISH))
 
 
 def device_observer() -> hd.sr.ObservationContext:
+    """The items that name this software as the observer."""
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid=derived_uid(PRODUCT), name=PRODUCT)
     return hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(DCM.Device, device))

@@ -19,6 +19,7 @@ from inference.domain.study import Modality
 
 
 def lesion_items(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
+    """A lesion's type, category, features, values, classifiers' opinions and change."""
     yield _explained(coded(codes.LESION_TYPE, codes.TYPES[lesion.type]), *lesion.type_reasons)
     if lesion.grade and (category := words.assigned_category(lesion)):
         yield _explained(coded(codes.LIRADS, codes.category(category)), *lesion.grade.reasons)
@@ -34,6 +35,7 @@ def lesion_items(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
 
 
 def liver_items(liver: LiverAssessment, models: tuple[Card, ...]) -> Iterator[ContentItem]:
+    """The liver's figures, steatosis, serum scores and fibrosis stage."""
     for figure, value in words.liver_figures(liver):
         yield _of(SCT.Liver, numeric(codes.private(figure.code, figure.label), value, codes.UNITS[figure.unit]))
     for segment, volume_ml in enumerate(liver.segment_volumes_ml or (), start=1):

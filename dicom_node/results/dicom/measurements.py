@@ -30,6 +30,7 @@ from inference.domain.lesion import Caliper
 def build_measurements(
     findings: Findings, report: Report, outlines: list[Outline], seg: Dataset, stack: Stack, result_set: ResultSet
 ) -> Dataset:
+    """The measurement report, which refers to the segments of `seg`."""
     segment_numbers = {segment.TrackingUID: segment.SegmentNumber for segment in seg.SegmentSequence}
     # OHIF opens at the first caliper.
     rank = {lesion.number: index for index, lesion in enumerate(worst_first(findings.lesions))}

@@ -14,6 +14,7 @@ from dicom_node.results.text.wording import DISCLAIMER
 
 
 def build_text_report(report: Report, result_set: ResultSet) -> Dataset:
+    """The text report as a DICOM object."""
     # The impression is one item, so that it can be copied at once, and the disclaimer travels with it.
     sections = {
         LN.Impressions: [

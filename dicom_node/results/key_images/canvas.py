@@ -26,6 +26,8 @@ Spot = tuple[float, float]
 
 
 class Area(NamedTuple):
+    """A rectangle on a page, in pixels."""
+
     left: int
     top: int
     width: int
@@ -42,6 +44,8 @@ class Area(NamedTuple):
 
 @dataclass(frozen=True)
 class Style:
+    """The size, colour and weight of text."""
+
     size: int = 20
     colour: Colour = PLAIN
     bold: bool = False
@@ -67,6 +71,8 @@ def _font(size: int, bold: bool) -> ImageFont.FreeTypeFont:
 
 
 class Canvas:
+    """A picture to draw on."""
+
     def __init__(self, width: int, height: int, colour: Colour = BLACK) -> None:
         self.image = Image.new("RGB", (width, height), colour)
         self.draw = ImageDraw.Draw(self.image)
@@ -95,6 +101,7 @@ class Canvas:
 
 
 def new_page(title: str, subtitle: str, colour: Colour = BRIGHT) -> Canvas:
+    """An empty page with its title and the disclaimer."""
     page = Canvas(WIDTH, HEIGHT)
     page.text((MARGIN, 16), title, Style(TITLE.size, colour, bold=True))
     page.text((MARGIN, 60), subtitle, Style(22))
@@ -104,6 +111,7 @@ def new_page(title: str, subtitle: str, colour: Colour = BRIGHT) -> Canvas:
 
 
 def wrapped(text: str, style: Style, width: int) -> list[str]:
+    """The text in lines of at most `width` pixels."""
     lines, used = [""], 0.0
     for word in re.split(r"\s+(?!(?:mm|mL|HU)\b)", text):  # a number stays with its unit
         length = style.font.getlength(f"{word} ")

@@ -37,10 +37,12 @@ CAPTION_HEIGHT = 50
 
 
 def verdict_colour(lesion: Lesion) -> Colour:
+    """Red, amber or green, by how worrying the lesion is."""
     return look.RED if concern(lesion) >= 5 else look.AMBER if concern(lesion) >= 2 else look.GREEN
 
 
 def draw_lesion_page(lesion: Lesion, findings: Findings, stack: Stack, overview: LiverOverview) -> Canvas:
+    """The key image of one lesion."""
     title = joined([f"{words.lesion_name(lesion)}: {words.diameters(lesion)}", words.site(lesion)])
     details = [number(lesion.size.volume_ml, "mL"), words.change(lesion), place(lesion, stack)]
     page = look.new_page(title, joined(details, "  ·  "), lesion_colour(lesion))

@@ -20,6 +20,8 @@ NUMBER_OFFSETS = [(reach * math.sin(turn), -reach * math.cos(turn)) for reach in
 
 
 class LiverOverview:
+    """Draws the pictures that show where in the liver the lesions lie."""
+
     def __init__(self, findings: Findings) -> None:
         self._findings, self._anatomy = findings, findings.anatomy
         self._volume = findings.aligned.reference.call.volume

@@ -21,6 +21,7 @@ SUMMARY = "Summary"
 
 
 def build_key_images(findings: Findings, report: Report, stack: Stack, result_set: ResultSet) -> Iterator[Dataset]:
+    """The summary, then a page for each of the most worrying lesions."""
     overview = LiverOverview(findings)
     lesions = worst_first(findings.lesions)[:DETAILED_LESIONS]
     count = 1 + len(lesions)

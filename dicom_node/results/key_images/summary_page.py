@@ -23,6 +23,7 @@ LEAD = Style(22, look.BRIGHT)
 
 
 def draw_summary(findings: Findings, report: Report, stack: Stack, overview: LiverOverview) -> Canvas:
+    """The first key image of an analysed study."""
     phases = dict.fromkeys(words.phase_name(call) for call in findings.protocol.used)
     page = _page(f"{stack.volume.modality}: {words.joined(phases)}", report)
     lesions = worst_first(findings.lesions)
@@ -49,6 +50,7 @@ def draw_summary(findings: Findings, report: Report, stack: Stack, overview: Liv
 
 
 def draw_refusal(report: Report) -> Canvas:
+    """The only key image of a study that was not analysed."""
     page = _page("", report)
     column = Column(page, Area(MARGIN, 3 * TOP, WIDTH - 2 * MARGIN, BOTTOM - 3 * TOP))
     for line in report.impression:

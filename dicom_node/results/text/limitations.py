@@ -9,6 +9,7 @@ from inference.domain.protocol import Agent, ArterialTiming, Phase
 
 
 def limitations(findings: Findings) -> Iterator[str]:
+    """What makes these findings less certain."""
     for volume in findings.aligned.volumes:
         if not volume.fits:
             name = f"{words.phase_name(volume.call)} ({words.series_name(volume.call.volume)})"
@@ -21,6 +22,7 @@ def limitations(findings: Findings) -> Iterator[str]:
 
 
 def not_assessed(findings: Findings) -> Iterator[str]:
+    """What the report says nothing about."""
     yield from findings.liver.notes
     if findings.lesions and not findings.comparison:
         yield "Growth: no earlier study was compared."

@@ -15,7 +15,7 @@ from dicom_node.results.text.wording import joined, number, sentence
 from inference.domain.card import Card
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Findings, NotAnalysed
-from inference.domain.lesion import Lesion, LesionType, Presence
+from inference.domain.lesion import Category, Lesion, LesionType, Presence
 from inference.domain.liver import LiverAssessment
 from inference.domain.protocol import Agent, Phase, Protocol
 from inference.domain.study import Modality
@@ -26,7 +26,16 @@ DETAILED_LESIONS = 10
 """These get a paragraph and a key image. The SEG, the measurements and findings.json hold every lesion."""
 
 # A lesion ranks by the worse of its category and its type. What is not known ranks above what is benign.
-CATEGORY_CONCERN = {"LR-TIV": 7, "LR-5": 6, "LR-M": 6, "LR-4": 5, "LR-3": 3, "LR-NC": 3, "LR-2": 1, "LR-1": 0}
+CATEGORY_CONCERN = {
+    Category.TIV: 7,
+    Category.LR_5: 6,
+    Category.M: 6,
+    Category.LR_4: 5,
+    Category.LR_3: 3,
+    Category.NC: 3,
+    Category.LR_2: 1,
+    Category.LR_1: 0,
+}
 TYPE_CONCERN = {
     LesionType.HCC: 5,
     LesionType.METASTASIS: 6,
@@ -44,6 +53,8 @@ Lines = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Report:
+    """The sentences of the report, by section."""
+
     impression: Lines
     replacement: str | None = None
     lesions: tuple[Lines, ...] = ()
@@ -55,6 +66,7 @@ class Report:
 
 
 def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) -> Report:
+    """The report on an analysed study."""
     lesions = worst_first(findings.lesions)
     paragraphs = [_paragraph(lesion, stack) for lesion in lesions[:DETAILED_LESIONS]]
     if rest := lesions[DETAILED_LESIONS:]:
@@ -80,6 +92,7 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
 
 
 def compose_refusal(refusal: NotAnalysed, replaces: tuple[ResultFile, ...]) -> Report:
+    """The report that says why a study was not analysed."""
     return Report(
         impression=(f"NOT ANALYSED. {sentence(refusal.reason)}", "This report says nothing about the liver."),
         replacement=_replacement(replaces),
@@ -88,11 +101,13 @@ def compose_refusal(refusal: NotAnalysed, replaces: tuple[ResultFile, ...]) -> R
 
 
 def concern(lesion: Lesion) -> int:
+    """How worrying a lesion is, from 0 to 7."""
     category = lesion.grade.category if lesion.grade else None
-    return max(TYPE_CONCERN[lesion.type], CATEGORY_CONCERN.get(category or "", 0))
+    return max(TYPE_CONCERN[lesion.type], CATEGORY_CONCERN[category] if category else 0)
 
 
 def worst_first(lesions: tuple[Lesion, ...]) -> list[Lesion]:
+    """The lesions by falling concern, then by falling size."""
     return sorted(lesions, key=lambda lesion: (-concern(lesion), -lesion.size.long_axis.length_mm, lesion.number))
 
 
@@ -158,6 +173,7 @@ def _headline(lesion: Lesion, stack: Stack) -> str:
 
 
 def place(lesion: Lesion, stack: Stack) -> str:
+    """The series and image on which a lesion was measured."""
     return words.image_name(stack.volume, stack.frame_at(lesion.size.long_axis.start_mm))
 
 

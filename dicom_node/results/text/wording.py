@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from inference.domain.lesion import Feature, Lesion, LesionType, Opinion, Presence, Verdict
+from inference.domain.lesion import Category, Feature, Lesion, LesionType, Opinion, Presence, Verdict
 from inference.domain.liver import FibrosisStage, LiverAssessment, SerumScore
 from inference.domain.protocol import Phase, PhaseCall
 from inference.domain.study import Frame, Volume
@@ -59,14 +59,17 @@ LIVER_FIGURES = (
 
 
 def liver_figures(liver: LiverAssessment) -> list[tuple[Figure, float]]:
+    """The figures that were measured, with their values."""
     return [(figure, value) for figure in LIVER_FIGURES if (value := getattr(liver, figure.field)) is not None]
 
 
 def serum_scores(liver: LiverAssessment) -> list[tuple[str, SerumScore]]:
+    """The scores that could be calculated, by name."""
     return [(name, score) for name, score in (("FIB-4", liver.fib4), ("APRI", liver.apri)) if score]
 
 
 def number(value: float, unit: str = "") -> str:
+    """A value with its unit."""
     return f"{value:.10g}{unit if unit in ('', '%') else ' ' + unit}"
 
 
@@ -75,22 +78,27 @@ def capitalised(text: str) -> str:
 
 
 def sentence(text: str) -> str:
+    """The text with a capital and a full stop."""
     return capitalised(text).rstrip(".") + "."
 
 
 def joined(parts: Iterable[str | None], separator: str = ", ") -> str:
+    """The parts that are not empty, joined."""
     return separator.join(filter(None, parts))
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in "2 lesions"."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def phase_name(call: PhaseCall) -> str:
+    """A phase in words, as in "late arterial"."""
     return joined([call.arterial_timing, PHASES[call.phase]], " ")
 
 
 def elapsed(seconds: float) -> str:
+    """A time since the injection, in seconds or minutes."""
     return f"{round(seconds)} s" if seconds < 300 else f"{round(seconds / 60)} min"
 
 
@@ -100,6 +108,7 @@ def series_name(volume: Volume) -> str:
 
 
 def image_name(volume: Volume, frame: Frame) -> str:
+    """Where a viewer shows an image: its series, and its number or position."""
     image = None if frame.instance_number is None else f"image {frame.instance_number}"
     within = None if frame.frame_number is None else f"frame {frame.frame_number}"
     return joined([series_name(volume), joined([image, within]) or f"position {frame.position_mm[2]:.1f} mm"])
@@ -117,6 +126,7 @@ def image_range(volume: Volume) -> str | None:
 
 
 def organ_volume(volume_ml: float, is_partial: bool) -> str:
+    """A volume, given as a lower bound if the organ is partly imaged."""
     return f"at least {number(volume_ml, 'mL')} (partly imaged)" if is_partial else number(volume_ml, "mL")
 
 
@@ -125,6 +135,7 @@ def fibrosis_stage(stage: FibrosisStage) -> str:
 
 
 def fibrosis_basis(stage: FibrosisStage) -> str:
+    """The model behind a stage, its population and its scores."""
     scores = joined(f"{question} {number(score)}" for question, score in stage.probabilities)
     model = f"from the model {stage.model}, for {stage.population.rstrip('.')}"
     return joined([model, scores and f"its scores, which assume even odds: {scores}"], "; ")
@@ -135,42 +146,50 @@ def lesion_name(lesion: Lesion) -> str:
 
 
 def diameters(lesion: Lesion) -> str:
+    """The long and short axes, as in "24 x 18 mm"."""
     return f"{number(lesion.size.long_axis.length_mm)} x {number(lesion.size.short_axis.length_mm, 'mm')}"
 
 
 def segments(lesion: Lesion, separator: str = "/") -> str:
+    """A lesion's Couinaud segments in Roman numerals."""
     return separator.join(ROMAN[segment] for segment in lesion.segments)
 
 
 def site(lesion: Lesion) -> str | None:
+    """Where a lesion lies, as in "segment VII/VIII", if that is known."""
     return f"segment {segments(lesion)}" if lesion.segments else None
 
 
 def lesion_type(lesion: Lesion) -> str:
+    """The type in words, as in "HCC pattern"."""
     if lesion.type is LesionType.INDETERMINATE:
         return "indeterminate"
     return f"{'HCC' if lesion.type is LesionType.HCC else lesion.type} pattern"
 
 
-def assigned_category(lesion: Lesion) -> str | None:
+def assigned_category(lesion: Lesion) -> Category | None:
     """The category that may be coded: the patient is known to be at risk."""
     return lesion.grade.category if lesion.grade and not lesion.grade.conditional else None
 
 
-def conditional_category(lesion: Lesion) -> str | None:
+def conditional_category(lesion: Lesion) -> Category | None:
+    """The category that a risk of HCC would give, where the risk is unknown."""
     return lesion.grade.category if lesion.grade and lesion.grade.conditional else None
 
 
 def category(lesion: Lesion) -> str | None:
+    """The category in words, with its condition if it has one."""
     conditional = conditional_category(lesion)
     return f"{conditional} if at risk for HCC" if conditional else assigned_category(lesion)
 
 
 def features(lesion: Lesion, presence: Presence) -> list[Feature]:
+    """The features that are present, absent or not assessable."""
     return [observation.feature for observation in lesion.observations if observation.presence is presence]
 
 
 def course(lesion: Lesion) -> str | None:
+    """How a lesion has changed since the prior study, in a few words."""
     if lesion.change is None:
         return None
     before_mm, now_mm = lesion.change.prior_long_axis_mm, lesion.size.long_axis.length_mm
@@ -184,6 +203,7 @@ def course(lesion: Lesion) -> str | None:
 
 
 def change(lesion: Lesion) -> str | None:
+    """The course, with the earlier size and the interval."""
     if lesion.change is None or lesion.change.prior_long_axis_mm is None:
         return course(lesion)
     before = f"{number(lesion.change.prior_long_axis_mm, 'mm')} {counted(lesion.change.days, 'day')} earlier"
@@ -191,6 +211,7 @@ def change(lesion: Lesion) -> str | None:
 
 
 def opinion(given: Opinion) -> str:
+    """A classifier's opinion as a sentence."""
     verdict = joined([f"Classifier {given.model} {VERDICTS[given.verdict]}", given.detail.rstrip(".")], ": ")
     probabilities = joined(f"{name} {value:.0%}" for name, value in given.probabilities)
     return sentence(verdict + (f" ({probabilities})" if probabilities else ""))

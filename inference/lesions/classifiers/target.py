@@ -42,6 +42,8 @@ class StudyContext:
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """The lesion that a classifier is asked about."""
+
     scene: StudyContext
     number: int
 
@@ -69,7 +71,10 @@ class Target:
 
 
 def check_scope(scope: Scope, target: Target, long_axis_mm: float) -> None:
-    """The same test admits a lesion to training, to evaluation and in the pipeline."""
+    """Raises OutOfScopeError if the lesion lies outside a card's scope.
+
+    The same test admits a lesion to training, to evaluation and in the pipeline.
+    """
     aligned = target.scene.aligned
     if scope.modality and aligned.modality != scope.modality:
         raise OutOfScopeError(f"it reads {scope.modality} only")

@@ -4,21 +4,12 @@ from collections.abc import Set
 from dataclasses import dataclass
 from enum import StrEnum
 
-from inference.domain.lesion import Feature
-
-
-class Category(StrEnum):
-    NC = "LR-NC"
-    LR_1 = "LR-1"
-    LR_2 = "LR-2"
-    LR_3 = "LR-3"
-    LR_4 = "LR-4"
-    LR_5 = "LR-5"
-    M = "LR-M"
-    TIV = "LR-TIV"
+from inference.domain.lesion import Category, Feature
 
 
 class Benign(StrEnum):
+    """The benign appearances that lead to LR-1 or LR-2."""
+
     DEFINITE_CYST = "a definite cyst"
     PROBABLE_CYST = "a probable cyst"
     HAEMANGIOMA = "a typical haemangioma"
@@ -48,11 +39,13 @@ FAVOUR_BENIGNITY = (
     Feature.SIZE_STABILITY,
     Feature.SIZE_REDUCTION,
 )
-_LADDER = (Category.LR_1, Category.LR_2, Category.LR_3, Category.LR_4, Category.LR_5)
+_BY_SUSPICION = (Category.LR_1, Category.LR_2, Category.LR_3, Category.LR_4, Category.LR_5)
 
 
 @dataclass(frozen=True)
 class CategoryDecision:
+    """A category, and the steps that led to it."""
+
     category: Category
     reasons: tuple[str, ...]
 
@@ -60,8 +53,9 @@ class CategoryDecision:
 def categorise(
     size_mm: int, present: Set[Feature], *, benign: Benign | None = None, lacking: str = ""
 ) -> CategoryDecision:
-    """`present` holds only unequivocal features: one that is uncertain or not assessable counts as absent.
+    """The category of an untreated lesion in a patient at risk, by the steps of the LI-RADS algorithm.
 
+    `present` holds only unequivocal features: one that is uncertain or not assessable counts as absent.
     `lacking` says why the arterial or the portal phase cannot be used, if so.
     """
     if lacking and benign is None:
@@ -80,11 +74,11 @@ def categorise(
     reasons = [f"{size_mm} mm, {aphe}, {major}: {category} by the table."]
     if category is not Category.LR_5 and Feature.NECROSIS in present:
         return CategoryDecision(Category.M, (*reasons, "Necrosis in a mass that does not meet LR-5: LR-M."))
-    return _adjusted(category, present, reasons)
+    return _with_ancillary_features(category, present, reasons)
 
 
 def table(size_mm: int, present: Set[Feature]) -> Category:
-    """The diagnostic table."""
+    """The diagnostic table: LR-3, LR-4 or LR-5, by size and major features."""
     count = len(present & set(ADDITIONAL_MAJOR))
     if Feature.NONRIM_APHE not in present:
         return Category.LR_4 if count >= (1 if size_mm >= 20 else 2) else Category.LR_3
@@ -95,16 +89,16 @@ def table(size_mm: int, present: Set[Feature]) -> Category:
     return Category.LR_5
 
 
-def _adjusted(category: Category, present: Set[Feature], reasons: list[str]) -> CategoryDecision:
+def _with_ancillary_features(category: Category, present: Set[Feature], reasons: list[str]) -> CategoryDecision:
     if Feature.NO_ENHANCEMENT in present:
         # What takes up no contrast at all is dark in the late phases for that reason alone.
         present = present - {Feature.TRANSITIONAL_HYPOINTENSITY, Feature.HEPATOBILIARY_HYPOINTENSITY}
     malignant, benign = _named(FAVOUR_MALIGNANCY, present), _named(FAVOUR_BENIGNITY, present)
-    step = _LADDER.index(category)
+    step = _BY_SUSPICION.index(category)
     if malignant and benign:
         reasons.append(f"Ancillary features point both ways ({malignant}; {benign}), so it stays {category}.")
     elif benign:
-        category = _LADDER[step - 1]
+        category = _BY_SUSPICION[step - 1]
         reasons.append(f"Ancillary features favour benignity ({benign}): lowered to {category}.")
     elif malignant and category is Category.LR_3:
         category = Category.LR_4

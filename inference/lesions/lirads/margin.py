@@ -1,4 +1,4 @@
-"""Says where a category hangs on less of a difference in size than an outline can resolve."""
+"""Warns where a size within the error of an outline would give another category."""
 
 from collections.abc import Set
 
@@ -19,7 +19,7 @@ def categorise_with_margin(
     benign: Benign | None = None,
     lacking: str = "",
 ) -> CategoryDecision:
-    """As `categorise`, with a last reason that names the category of the nearest size that has another.
+    """As `categorise`, with a last reason where a size up to 2 mm away would give another category.
 
     What the images show is kept at the other sizes, while growth is worked out anew.
     """

@@ -7,7 +7,7 @@ from inference.domain.lesion import Feature, Observation
 from inference.domain.protocol import Phase
 from inference.imaging.statistics import median, smoothed
 from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, share
-from inference.lesions.signs.common import PART, least_enhancement
+from inference.lesions.signs.common import PART, least_enhancement, unless_nodular
 
 # Simple fluid, as in the ACR's guidance on incidental liver lesions. Below that, fat or lung is mixed in.
 WATER_HU = (-5.0, 20.0)
@@ -35,20 +35,22 @@ DENSE_REACH_MM = 5.0
 
 
 def water_attenuation(samples: Samples) -> Observation:
-    feature, core = Feature.WATER_ATTENUATION, samples.site.core
+    """The core measures like simple fluid in every CT phase."""
+    feature, core = Feature.WATER_ATTENUATION, samples.zones.core
     usable = [each for each in samples.all if each.complete and each.resolves]
     if not usable or core.sum() < FEWEST_CORE_VOXELS:
         return Observation.unknown(feature, "too small for these slices, or not wholly covered")
     highest = max(usable, key=lambda each: each.core)
     lowest = min(each.core for each in usable)
-    most_hu = LARGE_CYST_HU if samples.site.long_axis_mm >= LARGE_CYST_MM else WATER_HU[1]
+    most_hu = LARGE_CYST_HU if samples.zones.long_axis_mm >= LARGE_CYST_MM else WATER_HU[1]
     present = WATER_HU[0] <= lowest and highest.core + float(highest.error(int(core.sum()))) <= most_hu
     values = ", ".join(f"{each.amount(each.core)} ({each.phase})" for each in usable)
     return Observation.of(feature, present, f"the core measures {values}")
 
 
 def no_enhancement(samples: Samples) -> Observation:
-    feature, site = Feature.NO_ENHANCEMENT, samples.site
+    """Neither the core, nor a part, nor the wall takes up contrast."""
+    feature, zones = Feature.NO_ENHANCEMENT, samples.zones
     before = samples.best(Phase.PRECONTRAST)
     if before is None:
         return Observation.unknown(feature, samples.missing(Phase.PRECONTRAST))
@@ -71,10 +73,10 @@ def no_enhancement(samples: Samples) -> Observation:
     for each in samples.late:
         noise = BEYOND_NOISE * float(np.hypot(before.smooth_noise, each.smooth_noise))
         risen = _inner_smooth(each) - _inner_smooth(before) > max(2 * least_enhancement(before, each), noise)
-        if (part := share(risen, site.core)) >= PART:
+        if (part := share(risen, zones.core)) >= PART:
             return Observation.of(feature, False, f"{part:.0%} of the core enhances in the {each.phase} phase")
-        wall = median((each.values - before.values)[site.periphery])
-        if site.rim_mm >= THICK_PERIPHERY_MM and wall > (each.liver - before.liver) / 2:
+        wall = median((each.values - before.values)[zones.periphery])
+        if zones.rim_mm >= THICK_PERIPHERY_MM and wall > (each.liver - before.liver) / 2:
             return Observation.of(feature, False, f"the wall enhances in the {each.phase} phase")
     if not (before.complete and after.complete):
         return Observation.unknown(feature, "the phases do not cover all of the lesion")
@@ -83,17 +85,18 @@ def no_enhancement(samples: Samples) -> Observation:
 
 def _inner_smooth(sample: Sample) -> np.ndarray:
     """In a small lesion `smooth` holds liver even at the core, where the plain values do not."""
-    if sample.site.rim_mm >= THICK_PERIPHERY_MM:
+    if sample.zones.rim_mm >= THICK_PERIPHERY_MM:
         return sample.smooth
-    return smoothed(sample.values, sample.site.core, 2 / sample.site.spacing_mm)
+    return smoothed(sample.values, sample.zones.core, 2 / sample.zones.spacing_mm)
 
 
 def sharp_and_uniform(samples: Samples) -> Observation:
-    feature, site = Feature.SHARP_AND_UNIFORM, samples.site
+    """The margin is sharp and the content even, as in a simple cyst."""
+    feature, zones = Feature.SHARP_AND_UNIFORM, samples.zones
     usable = [each for each in samples.all if each.complete and each.phase not in (Phase.DWI, Phase.ADC)]
     # A wall or a nodule shows once it has enhanced; failing that, on T2.
     usable = [each for each in usable if each in samples.late] or usable
-    if not usable or site.core.sum() < FEWEST_CORE_VOXELS:
+    if not usable or zones.core.sum() < FEWEST_CORE_VOXELS:
         return Observation.unknown(feature, "too small for these slices, or not wholly covered")
     sample = max(usable, key=lambda each: abs(each.core - each.liver) / each.limit)
     depth = sample.core - sample.liver
@@ -101,9 +104,9 @@ def sharp_and_uniform(samples: Samples) -> Observation:
         return Observation.unknown(feature, "too faint to judge its margin")
 
     unlike = np.abs(_inner_smooth(sample) - sample.core) > max(UNIFORM_WITHIN * abs(depth), sample.limit)
-    uneven = share(unlike, site.core)
+    uneven = share(unlike, zones.core)
     width_mm = _edge_width_mm(sample)
-    allowed_mm = SHARP_EDGE_MM + float(site.spacing_mm[1]) / 2
+    allowed_mm = SHARP_EDGE_MM + float(zones.spacing_mm[1]) / 2
     evidence = (
         f"the margin is {width_mm:.1f} mm wide (sharp up to {allowed_mm:.1f} mm), and {uneven:.0%} of the core "
         f"differs from the rest ({sample.phase})"
@@ -113,39 +116,43 @@ def sharp_and_uniform(samples: Samples) -> Observation:
 
 def _edge_width_mm(sample: Sample) -> float:
     """From the areas that two grey levels enclose in the widest slice, so that the mask's own edge plays no part."""
-    site = sample.site
-    index = int((site.depth_mm.clip(0) ** 2).sum((1, 2)).argmax())
-    near = site.tissue[index] & (site.depth_mm[index] > -6)
+    zones = sample.zones
+    index = int((zones.depth_mm.clip(0) ** 2).sum((1, 2)).argmax())
+    near = zones.tissue[index] & (zones.depth_mm[index] > -6)
     level = (sample.values[index] - sample.core) / (sample.liver - sample.core)
     # A median keeps edges as they are, and takes out the noise.
     level = ndimage.median_filter(np.where(near, np.nan_to_num(level, nan=1), 1), size=3)
     radii_mm = []
     for threshold in EDGE_LEVELS:
         labels, _ = ndimage.label(level < threshold)
-        joined = np.isin(labels, labels[site.core[index] & (labels > 0)])
-        radii_mm.append(np.sqrt(joined.sum() * site.spacing_mm[1:].prod() / np.pi))
+        joined = np.isin(labels, labels[zones.core[index] & (labels > 0)])
+        radii_mm.append(np.sqrt(joined.sum() * zones.spacing_mm[1:].prod() / np.pi))
     return float(radii_mm[1] - radii_mm[0])
 
 
-def necrosis(samples: Samples) -> Observation:
-    feature, site = Feature.NECROSIS, samples.site
+def necrosis(samples: Samples, *, nodular: bool) -> Observation:
+    """Part of the core never enhances, while another part clearly does."""
+    feature, zones = Feature.NECROSIS, samples.zones
     before = samples.best(Phase.PRECONTRAST)
     if before is None or not samples.late:
         phases = [Phase.PORTAL, Phase.DELAYED] if before else [Phase.PRECONTRAST]
         return Observation.unknown(feature, samples.missing(*phases))
-    if site.long_axis_mm < max(SMALLEST_NECROTIC_MM, 3 * before.slice_mm):
+    if zones.long_axis_mm < max(SMALLEST_NECROTIC_MM, 3 * before.slice_mm):
         return Observation.unknown(feature, "too small to tell dead tissue from living")
     last = samples.late[-1]
     rise = np.fmax.reduce([each.smooth for each in samples.of(Phase.ARTERIAL) + samples.late]) - before.smooth
     least = least_enhancement(before, last)
-    dead, living = share(rise < least, site.core), share(rise > 2 * least, site.core)
+    dead, living = share(rise < least, zones.core), share(rise > 2 * least, zones.core)
     evidence = f"{dead:.0%} of the core never enhances, and {living:.0%} clearly does"
-    return Observation.of(feature, dead >= NECROTIC_SHARE and living >= PART, evidence)
+    return unless_nodular(feature, dead >= NECROTIC_SHARE and living >= PART, evidence, nodular)
 
 
 def lipiodol(samples: Samples) -> Observation:
-    """Calcium looks the same, and a calcified mass is better left to a radiologist than graded."""
-    feature, site = Feature.LIPIODOL, samples.site
+    """Very dense material in or at the lesion, as after chemoembolisation.
+
+    Calcium looks the same, and a calcified mass is better left to a radiologist than graded.
+    """
+    feature, zones = Feature.LIPIODOL, samples.zones
     if not samples.all:
         return Observation.unknown(feature, "no phase covers the lesion and nearby liver")
     if before := samples.best(Phase.PRECONTRAST):
@@ -161,7 +168,7 @@ def lipiodol(samples: Samples) -> Observation:
             40, DENSE_BEYOND_NOISE * last.noise
         )
         dense, when = last.values > level, f"over {level:.0f} HU, denser than blood, in the {last.phase} phase"
-    dense &= site.interior | (site.safe & (site.depth_mm > -DENSE_REACH_MM))
+    dense &= zones.interior | (zones.safe & (zones.depth_mm > -DENSE_REACH_MM))
     voxels = int(dense.sum())
-    present = voxels >= max(DENSE_SHARE * site.mask.sum(), 3) or voxels * site.voxel_ml >= DENSE_ML
-    return Observation.of(feature, bool(present), f"{voxels * site.voxel_ml:.1f} mL in and at the lesion is {when}")
+    present = voxels >= max(DENSE_SHARE * zones.mask.sum(), 3) or voxels * zones.voxel_ml >= DENSE_ML
+    return Observation.of(feature, bool(present), f"{voxels * zones.voxel_ml:.1f} mL in and at the lesion is {when}")

@@ -11,10 +11,12 @@ ERROR_SHARE = 0.2
 
 
 def has_changed(prior_mm: float, now_mm: float) -> bool:
+    """Whether two long axes differ by more than the error of measurement."""
     return abs(round(now_mm) - round(prior_mm)) >= max(ERROR_MM, ERROR_SHARE * round(prior_mm))
 
 
 def growth(size_mm: int, change: Change | None, treated: bool | None) -> list[Observation]:
+    """Threshold and subthreshold growth, size reduction and size stability."""
     if change is None:
         return [Observation.unknown(Feature.THRESHOLD_GROWTH, "no prior study to compare it with")]
     if change.prior_long_axis_mm is None:

@@ -24,6 +24,7 @@ SMALLEST_ISOINTENSE_MM = 10
 
 
 def t2_hyperintensity(samples: Samples) -> list[Observation]:
+    """Mild to moderate, and marked, T2 hyperintensity."""
     mild, marked = Feature.MILD_T2_HYPERINTENSITY, Feature.MARKED_T2_HYPERINTENSITY
     t2 = samples.best(Phase.T2)
     if t2 is None:
@@ -34,12 +35,13 @@ def t2_hyperintensity(samples: Samples) -> list[Observation]:
         evidence += f" and {t2.core / spleen:.1f} times the spleen's"
         level = max(MARKED_OVER_SPLEEN * spleen, MARKED_OVER_LIVER * t2.liver)
     # A necrotic centre is as bright as a cyst, so nearly all of the core has to be.
-    is_marked = t2.core > level and share(t2.values > 0.75 * level, samples.site.core) >= 0.9
-    is_bright = t2.core - t2.liver > 2 * t2.limit_in(samples.site.core)
+    is_marked = t2.core > level and share(t2.values > 0.75 * level, samples.zones.core) >= 0.9
+    is_bright = t2.core - t2.liver > 2 * t2.limit_in(samples.zones.core)
     return [Observation.of(mild, is_bright and not is_marked, evidence), Observation.of(marked, is_marked, evidence)]
 
 
 def diffusion(samples: Samples) -> list[Observation]:
+    """Restricted diffusion, and whether it is targetoid."""
     features = Feature.RESTRICTED_DIFFUSION, Feature.TARGETOID_RESTRICTION
     series = sorted(samples.of(Phase.DWI), key=_b_value)
     if not series:
@@ -48,12 +50,12 @@ def diffusion(samples: Samples) -> list[Observation]:
     if high.volume.call.volume.acquisition.b_value is not None and _b_value(high) < LEAST_HIGH_B:
         return [Observation.unknown(feature, f"no b-value of {LEAST_HIGH_B} or more") for feature in features]
 
-    site, adc = samples.site, samples.best(Phase.ADC)
+    zones, adc = samples.zones, samples.best(Phase.ADC)
     evidence = f"{high.lesion / high.liver:.1f} times the liver's signal at the highest b-value"
     bright = high.excess > 2 * high.limit
-    if not (is_part(bright, site.interior, site, 0.3) or high.core - high.liver > 2 * high.limit_in(site.core)):
+    if not (is_part(bright, zones.interior, zones, 0.3) or high.core - high.liver > 2 * high.limit_in(zones.core)):
         return [Observation.of(feature, False, evidence) for feature in features]
-    zone = bright & site.interior if (bright & site.interior).any() else site.core
+    zone = bright & zones.interior if (bright & zones.interior).any() else zones.core
     if adc:
         ratio = median(adc.values[zone]) / adc.liver
         restricted, evidence = ratio <= RESTRICTED_ADC_OF_LIVERS, f"{evidence}, and {ratio:.1f} times its ADC"
@@ -65,7 +67,9 @@ def diffusion(samples: Samples) -> list[Observation]:
         return [Observation.unknown(feature, why) for feature in features]
 
     edge, centre = layers(high)
-    target = restricted and site.radius_mm >= SMALLEST_LAYERED_RADIUS_MM and centre < edge / 2 and edge > 2 * high.limit
+    target = (
+        restricted and zones.radius_mm >= SMALLEST_LAYERED_RADIUS_MM and centre < edge / 2 and edge > 2 * high.limit
+    )
     layered = f"periphery {high.contrast(edge)} and centre {high.contrast(centre)} against liver"
     return [Observation.of(features[0], restricted, evidence), Observation.of(features[1], target, layered)]
 
@@ -75,25 +79,27 @@ def _b_value(sample: Sample) -> float:
 
 
 def fat_in_mass(samples: Samples) -> Observation:
+    """The lesion loses more signal than the liver in the opposed phase."""
     in_phase, opposed = samples.best(Phase.IN_PHASE), samples.best(Phase.OPPOSED_PHASE)
     if in_phase is None or opposed is None:
         missing = Phase.IN_PHASE if opposed else Phase.OPPOSED_PHASE
         return Observation.unknown(Feature.FAT_IN_MASS, samples.missing(missing))
-    site = samples.site
+    zones = samples.zones
     # Only fat in excess of the liver's counts. Iron makes the liver gain signal, which is no fat in the lesion.
     kept = min(opposed.liver / in_phase.liver, 1.0)
     lost = kept * in_phase.smooth - opposed.smooth
     fatty = (lost > FAT_SIGNAL_LOSS * in_phase.smooth) & (lost > opposed.limit)
     # The core alone: where a lesion borders on fat, the opposed phase draws a black line.
-    present = is_part(fatty, site.core & site.interior, site, FATTY_PART)
+    present = is_part(fatty, zones.core & zones.interior, zones, FATTY_PART)
     evidence = (
         f"the opposed phase keeps {opposed.core / max(in_phase.core, 1e-6):.0%} of the lesion's signal and "
-        f"{opposed.liver / in_phase.liver:.0%} of the liver's; {share(fatty, site.core):.0%} of the core is fatty"
+        f"{opposed.liver / in_phase.liver:.0%} of the liver's; {share(fatty, zones.core):.0%} of the core is fatty"
     )
     return Observation.of(Feature.FAT_IN_MASS, present, evidence)
 
 
 def uptake(samples: Samples) -> list[Observation]:
+    """The lesion against liver in the transitional and hepatobiliary phases of gadoxetate."""
     transitional, hepatobiliary = samples.best(Phase.TRANSITIONAL), samples.best(Phase.HEPATOBILIARY)
     dark, equal = Feature.HEPATOBILIARY_HYPOINTENSITY, Feature.HEPATOBILIARY_ISOINTENSITY
     if transitional:
@@ -110,7 +116,7 @@ def uptake(samples: Samples) -> list[Observation]:
         # In a liver that takes up nothing, every lesion is isointense.
         if not is_dark and (blood is None or hepatobiliary.liver < blood + hepatobiliary.visible):
             found.append(Observation.unknown(equal, "the liver is not shown to be brighter than blood"))
-        elif not is_dark and (samples.site.long_axis_mm < SMALLEST_ISOINTENSE_MM or not hepatobiliary.resolves):
+        elif not is_dark and (samples.zones.long_axis_mm < SMALLEST_ISOINTENSE_MM or not hepatobiliary.resolves):
             found.append(Observation.unknown(equal, "so small a lesion looks like liver through partial volume"))
         else:
             alike = abs(hepatobiliary.core - hepatobiliary.liver) < hepatobiliary.visible
@@ -119,9 +125,9 @@ def uptake(samples: Samples) -> list[Observation]:
 
 
 def _is_dark(sample: Sample) -> bool:
-    site = sample.site
-    whole = sample.core < sample.liver - sample.limit_in(site.core)
-    return whole or is_part(sample.excess < -sample.limit, site.core, site, 0.3)
+    zones = sample.zones
+    whole = sample.core < sample.liver - sample.limit_in(zones.core)
+    return whole or is_part(sample.excess < -sample.limit, zones.core, zones, 0.3)
 
 
 def _against(sample: Sample) -> str:
@@ -134,10 +140,10 @@ def _targetoid_uptake(samples: Samples) -> Observation:
     passes = samples.of(Phase.TRANSITIONAL, Phase.HEPATOBILIARY)
     if not passes:
         return Observation.unknown(feature, samples.missing(Phase.TRANSITIONAL, Phase.HEPATOBILIARY))
-    if samples.site.radius_mm < SMALLEST_LAYERED_RADIUS_MM:
+    if samples.zones.radius_mm < SMALLEST_LAYERED_RADIUS_MM:
         return Observation.unknown(feature, "too small to tell the periphery from the centre")
     sample = max(passes, key=lambda each: (layers(each)[1] - layers(each)[0]) / each.liver)
     edge, centre = layers(sample)
-    limit = sample.limit_in(samples.site.centre)
+    limit = sample.limit_in(samples.zones.centre)
     evidence = f"{sample.phase} phase: periphery {sample.contrast(edge)} and centre {sample.contrast(centre)}"
     return Observation.of(feature, edge < -2 * limit and centre - edge > limit, f"{evidence} against liver")

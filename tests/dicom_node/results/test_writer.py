@@ -16,7 +16,7 @@ from dicom_node.results.page import read_page
 from dicom_node.results.text.wording import DISCLAIMER, LIVER_FIGURES
 from dicom_node.results.writer import warm_up, write_results
 from inference.domain.findings import NotAnalysed
-from inference.domain.lesion import Feature, Grade
+from inference.domain.lesion import Category, Feature, Grade
 from inference.domain.protocol import Phase
 from tests.support.analysed import (
     CYST,
@@ -34,7 +34,7 @@ from tests.support.analysed import (
 
 @pytest.fixture(scope="module")
 def results(source, tmp_path_factory):
-    conditional = HCC | {"grade": Grade("LR-4", True, ("by the table",))}
+    conditional = HCC | {"grade": Grade(Category.LR_4, True, ("by the table",))}
     findings = with_everything(findings_for(source, CYST, EVERYTHING, conditional))
     return write_results(findings, source, tmp_path_factory.mktemp("out"), "id")
 

@@ -11,8 +11,7 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Change, Feature, LesionType, Presence
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
-from inference.lesions.describe import describe
-from tests.support.nodules import AT_RISK, CT, DISTANCE_MM, GRID, X, Y, ct, layered, observed, seen
+from tests.support.nodules import AT_RISK, CT, DISTANCE_MM, GRID, X, Y, ct, describe, layered, observed, seen
 
 HCC = ct(48, 120, 95, 75)
 CYST = ct(6, 8, 10, 9)

@@ -5,8 +5,7 @@ import pytest
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Feature, LesionType, Presence
 from inference.domain.protocol import Agent
-from inference.lesions.describe import describe
-from tests.support.nodules import AT_RISK, layered, mr, observed, seen
+from tests.support.nodules import AT_RISK, describe, layered, mr, observed, seen
 
 HYPERVASCULAR = {"precontrast": 190, "arterial": 380, "portal": 380}
 

@@ -11,7 +11,6 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import LesionSearch, VanishedLesion
 from inference.domain.lesion import Feature, Lesion
 from inference.domain.study import Modality, Patient
-from inference.lesions.describe import describe
 from inference.priors import compare, write_record
 from inference.priors.matching import Ball, match
 from inference.training.simulation.kinds import LesionKind, draw_design
@@ -19,6 +18,7 @@ from inference.training.simulation.phantom.build import COARSE_MM, phantom_body
 from inference.training.simulation.protocols import THREE_PHASE
 from inference.training.simulation.study import simulate
 from inference.training.simulation.tissues import draw_exam
+from tests.support.nodules import describe
 
 SEARCH = LesionSearch("", validated_on_patients=True)
 PATIENT = Patient("P-4711", "CLINIC", 60, "F")

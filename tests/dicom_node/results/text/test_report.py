@@ -9,7 +9,7 @@ from dicom_node.results.text.report import DETAILED_LESIONS, compose, compose_re
 from inference.domain.aligned import AlignedVolume
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Comparison, LesionSearch, NotAnalysed, VanishedLesion
-from inference.domain.lesion import Change, Feature, Grade, LesionType, Observation
+from inference.domain.lesion import Category, Change, Feature, Grade, LesionType, Observation
 from inference.domain.protocol import ArterialTiming, Phase, PhaseCall
 from tests.support.analysed import CYST, HCC, SENSITIVITY, findings_for
 
@@ -84,7 +84,7 @@ def test_a_cut_off_liver_is_in_the_impression(healthy):
 
 
 def test_an_unknown_risk_makes_the_category_conditional(source):
-    report = report_of(findings_for(source, HCC | {"grade": Grade("LR-5", True, ("by the table",))}), source)
+    report = report_of(findings_for(source, HCC | {"grade": Grade(Category.LR_5, True, ("by the table",))}), source)
     assert "LR-5 if at risk for HCC" in report.impression[0]
     assert "LI-RADS, if at risk for HCC: By the table." in report.lesions[0]
 

@@ -14,6 +14,7 @@ from inference.domain.lesion import LesionType
 from inference.domain.protocol import Agent, Phase
 from inference.domain.study import Modality
 from inference.lesions.classifiers import consult, loading
+from inference.lesions.decision import decide
 from inference.models.card import ModelError, read_card, write_card
 from inference.models.library import SHIPPED, Library
 from inference.training.simulation.kinds import LesionKind
@@ -21,7 +22,7 @@ from inference.training.simulation.phantom.build import phantom_study
 from inference.training.simulation.protocols import FOUR_PHASE
 from inference.training.simulation.tissues import Moment
 from tests.support.analysed import Scan, all_text, balls, content_items, findings_for, read_result, save_and_read
-from tests.support.classifiers import ON_PATIENTS, UNKNOWN, described
+from tests.support.classifiers import ON_PATIENTS, UNKNOWN, features_of, with_pattern
 
 SEED = 3  # a phantom whose lesions the CT model finds familiar: it abstains on about half
 SPACING_MM = (5.0, 1.5, 1.5)
@@ -31,7 +32,7 @@ TYPES = (LesionType.HCC, LesionType.HAEMANGIOMA, LesionType.CYST)
 
 @pytest.fixture(scope="module")
 def studies():
-    """For each modality, a simulation and its lesions with their true types."""
+    """For each modality, a simulation and its lesions with the features of their true types."""
     found = {}
     for modality, moments in ((Modality.CT, FOUR_PHASE), (Modality.MR, (*FOUR_PHASE, Moment(Phase.T2)))):
         simulation = phantom_study(
@@ -39,13 +40,14 @@ def studies():
         )
         found[modality] = (
             simulation,
-            [replace(x, type=kind) for x, kind in zip(described(simulation), TYPES, strict=True)],
+            [with_pattern(x, kind) for x, kind in zip(features_of(simulation), TYPES, strict=True)],
         )
     return found
 
 
 def ask(simulation, lesions, site=None, facts=UNKNOWN, **changes):
-    return consult(lesions, replace(simulation.aligned, **changes), simulation.anatomy, facts, Library(site))
+    advice, cards = consult(lesions, replace(simulation.aligned, **changes), simulation.anatomy, facts, Library(site))
+    return tuple(decide(*each, facts) for each in zip(lesions, advice, strict=True)), cards
 
 
 def verdicts(lesions):
@@ -73,7 +75,7 @@ def test_three_phases_are_enough_on_ct(studies):
 @pytest.mark.parametrize("modality", Modality)
 def test_a_wrong_pattern_is_withheld(studies, modality):
     simulation, lesions = studies[modality]
-    (lesion,), _ = ask(simulation, [replace(lesions[1], type=LesionType.HCC)])
+    (lesion,), _ = ask(simulation, [with_pattern(lesions[1], "hcc")])
     assert (lesion.type, lesion.opinions[0].verdict) == ("indeterminate", "disagreed")
 
 
@@ -93,7 +95,8 @@ def test_outside_the_scope_nothing_is_loaded_and_nothing_changes(studies, monkey
     (ct, (hcc, *_)), (mr, (on_mr, *_)) = studies.values()
 
     def sized(length_mm):
-        return replace(hcc, size=replace(hcc.size, long_axis=replace(hcc.size.long_axis, length_mm=length_mm)))
+        size = replace(hcc.lesion.size, long_axis=replace(hcc.lesion.size.long_axis, length_mm=length_mm))
+        return replace(hcc, lesion=replace(hcc.lesion, size=size))
 
     for simulation, lesion, changes, reason in [
         (ct, hcc, {"volumes": without(ct, Phase.ARTERIAL)}, "arterial phase"),
@@ -107,7 +110,7 @@ def test_outside_the_scope_nothing_is_loaded_and_nothing_changes(studies, monkey
     ]:
         (after,), _ = ask(simulation, [lesion], **changes)
         assert after.opinions[0].verdict == "abstained" and reason in after.opinions[0].detail
-        assert replace(after, opinions=()) == lesion
+        assert replace(after, opinions=()) == decide(lesion, (), changes.get("facts", UNKNOWN))
     assert ask(ct, []) == ((), ())
 
 
@@ -117,12 +120,12 @@ def test_importing_it_loads_no_heavy_library():
 
 
 @pytest.mark.parametrize("modality", Modality)
-def test_a_model_validated_on_patients_speaks_in_the_report_with_its_probabilities(studies, modality, tmp_path):
+def test_a_model_validated_on_patients_decides_in_the_report_with_its_probabilities(studies, modality, tmp_path):
     name = f"{modality.lower()}-lesion-type"
     folder = shutil.copytree(SHIPPED / name, tmp_path / name)
     write_card(folder, read_card(folder).model_copy(update={"validation": ON_PATIENTS}))
     simulation, lesions = studies[modality]
-    (lesion,), cards = ask(simulation, [replace(lesions[0], type=LesionType.INDETERMINATE)], tmp_path)
+    (lesion,), cards = ask(simulation, [with_pattern(lesions[0], "indeterminate")], tmp_path)
     assert (lesion.type, lesion.opinions[0].verdict) == ("hcc", "decided")
     assert sum(dict(lesion.opinions[0].probabilities).values()) == pytest.approx(1)
 

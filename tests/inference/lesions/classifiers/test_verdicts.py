@@ -7,24 +7,34 @@ from hypothesis import strategies as st
 
 from inference.domain.card import Card, Scope
 from inference.domain.facts import ClinicalFacts
-from inference.domain.lesion import Caliper, Feature, Grade, Lesion, LesionType, Observation, Size, Verdict
-from inference.lesions.classifiers.verdicts import check_grade, check_type, weigh_features, weigh_type
-from inference.lesions.lirads.category import categorise
+from inference.domain.lesion import Caliper, Category, Feature, Lesion, LesionType, PhaseValue, Size, Verdict
+from inference.domain.protocol import Phase
+from inference.lesions.classifiers.verdicts import check_category, check_type, weigh_features, weigh_type
+from inference.lesions.decision import decide
+from inference.lesions.features import LesionFeatures
 from inference.models.scope import OutOfScopeError
-from tests.support.classifiers import ON_PATIENTS
+from tests.support.classifiers import MAJOR, ON_PATIENTS, TYPICAL, UNKNOWN, WASHOUT, with_pattern
 
 CLASSES = ("hcc", "metastasis", "benign", "abscess")
-MAJOR = APHE, WASHOUT, CAPSULE = Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE
 SECOND_READER = Card(name="typer", version="1", description="", trained_on="simulation", scope=Scope(classes=CLASSES))
 VALIDATED = SECOND_READER.model_copy(update={"validation": ON_PATIENTS})
 AT_RISK = ClinicalFacts(hcc_risk=True)
 
 
-def lesion(kind, *present, category="LR-5"):
+def lesion(kind, *others):
     caliper = Caliper((0, 0, 0), (25, 0, 0), 25)
-    observations = tuple(Observation.of(each, each in present, "20 HU") for each in dict.fromkeys((*MAJOR, *present)))
-    size, grade = Size((0, 0, 0), 8, caliper, caliper), Grade(category, False, ())
-    return Lesion(1, size, observations=observations, type=LesionType(kind), grade=grade)
+    values = tuple(PhaseValue(phase, None, 100, 100) for phase in (Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED))
+    return with_pattern(LesionFeatures(Lesion(1, Size((0, 0, 0), 8, caliper, caliper)), values, ()), kind, *others)
+
+
+def typed(measured, card, chances):
+    kind = decide(measured, (), AT_RISK).type
+    return decide(measured, [weigh_type(kind, measured.present, card, chances)], AT_RISK)
+
+
+def read(measured, card, chances):
+    advice = weigh_features(measured.size_mm, measured.present, card, dict(zip(MAJOR, chances, strict=True)), 24)
+    return decide(measured, [advice], AT_RISK)
 
 
 @pytest.mark.parametrize(
@@ -47,19 +57,20 @@ def lesion(kind, *present, category="LR-5"):
     ],
 )
 def test_types(card, measured, chances, verdict, kind):
-    weighed = weigh_type(measured, card, dict(zip(CLASSES, chances, strict=True)))
+    weighed = typed(measured, card, dict(zip(CLASSES, chances, strict=True)))
     assert (weighed.opinions[0].verdict, weighed.type) == (verdict, kind)
     assert sorted(dict(weighed.opinions[0].probabilities).values()) == (sorted(chances) if card is VALIDATED else [])
 
 
-@given(st.sampled_from(LesionType), st.lists(st.floats(0, 8), min_size=4, max_size=4))
-def test_a_second_reader_never_gives_a_type_or_a_number_and_an_abstention_changes_nothing(kind, logits):
+@given(st.sampled_from(LesionType), st.sampled_from(list(TYPICAL)), st.lists(st.floats(0, 8), min_size=4, max_size=4))
+def test_a_second_reader_never_gives_a_type_or_a_number_and_an_abstention_changes_nothing(kind, pattern, logits):
     chances = dict(zip(CLASSES, np.exp(logits) / np.exp(logits).sum(), strict=True))
-    weighed = weigh_type(lesion(kind), SECOND_READER, chances)
-    (opinion,) = weighed.opinions
-    assert weighed.type in (kind, LesionType.INDETERMINATE) and weighed.grade.category == "LR-5"
+    advice, unadvised = weigh_type(kind, set(), SECOND_READER, chances), decide(lesion(pattern), (), UNKNOWN)
+    opinion, weighed = advice.opinion, decide(lesion(pattern), [advice], UNKNOWN)
+    assert advice.type in (None, LesionType.INDETERMINATE) and unadvised.type == pattern
+    assert weighed.type in (pattern, LesionType.INDETERMINATE) and weighed.grade.category is unadvised.grade.category
     assert not opinion.probabilities and not any(map(str.isdigit, opinion.detail))
-    assert opinion.verdict is Verdict.DISAGREED or replace(weighed, opinions=()) == lesion(kind)
+    assert opinion.verdict is Verdict.DISAGREED or replace(weighed, opinions=()) == unadvised
 
 
 @pytest.mark.parametrize(
@@ -73,15 +84,15 @@ def test_a_second_reader_never_gives_a_type_or_a_number_and_an_abstention_change
 )
 def test_lesions_that_are_not_put_to_the_model(card, measured, reason):
     with pytest.raises(OutOfScopeError, match=reason):
-        check_type(measured, card)
+        check_type(decide(measured, (), AT_RISK).type, measured.present, card)
 
 
-@pytest.mark.parametrize("category", [None, "LR-1", "LR-M", "LR-NC"])
+@pytest.mark.parametrize("category", [None, Category.LR_1, Category.M, Category.NC])
 def test_the_feature_networks_leave_other_categories_alone(category):
     card = VALIDATED.model_copy(update={"scope": Scope(classes=("LR-3", "LR-4", "LR-5"))})
-    check_grade(lesion("hcc"), card)
+    check_category(Category.LR_5, card)
     with pytest.raises(OutOfScopeError):
-        check_grade(lesion("hcc", category=category), card)
+        check_category(category, card)
 
 
 @pytest.mark.parametrize(
@@ -96,8 +107,8 @@ def test_the_feature_networks_leave_other_categories_alone(category):
     ],
 )
 def test_features(card, chances, verdict, kind, category):
-    measured = lesion("hcc", APHE, WASHOUT)
-    weighed = weigh_features(measured, card, dict(zip(MAJOR, chances, strict=True)), 24, AT_RISK)
+    measured = lesion("hcc")
+    weighed = read(measured, card, chances)
     assert (weighed.opinions[0].verdict, weighed.type, weighed.grade.category) == (verdict, kind, category)
     assert bool(weighed.opinions[0].probabilities) is (card is VALIDATED)
     if card is VALIDATED:
@@ -108,7 +119,12 @@ def test_features(card, chances, verdict, kind, category):
 
 @pytest.mark.parametrize(("chances", "kept"), [((0.1, 0.9, 0.1), True), ((0.9, 0.9, 0.1), False)])
 def test_a_warning_of_an_early_arterial_phase_stays_until_aphe_is_seen(chances, kept):
-    warning, (ruled,) = "The arterial phase is early.", categorise(25, set()).reasons
-    measured = replace(lesion("indeterminate"), grade=Grade("LR-3", False, (ruled, warning)))
-    reasons = weigh_features(measured, VALIDATED, dict(zip(MAJOR, chances, strict=True)), 24, AT_RISK).grade.reasons
-    assert (warning in reasons) is kept and ruled not in reasons
+    measured = replace(lesion("indeterminate"), may_miss_aphe=True)
+    ruled, warning = decide(measured, (), AT_RISK).grade.reasons
+    reasons = read(measured, VALIDATED, chances).grade.reasons
+    assert "early" in warning and (warning in reasons) is kept and ruled not in reasons
+
+
+def test_a_feature_that_a_classifier_does_not_see_makes_no_lesion_benign():
+    weighed = read(lesion("haemangioma", WASHOUT), VALIDATED, (0.1, 0.1, 0.1))
+    assert (weighed.type, weighed.grade.category) == (LesionType.INDETERMINATE, Category.LR_3)

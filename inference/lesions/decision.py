@@ -1,0 +1,115 @@
+"""Gives a lesion its type and its LI-RADS category, from its features and the classifiers' advice."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Category, Feature, Grade, Lesion, LesionType, Observation, Opinion, Verdict
+from inference.domain.protocol import Phase
+from inference.domain.study import ADULT_YEARS
+from inference.lesions.features import LesionFeatures
+from inference.lesions.lirads.category import Benign
+from inference.lesions.lirads.margin import categorise_with_margin
+from inference.lesions.pattern import pattern, type_name
+
+TYPE_CHANGED = "The category rests on the measured features alone, and a classifier changed the type."
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A classifier's opinion, with what follows from it. Agreement and abstention have no consequence."""
+
+    opinion: Opinion
+    features: Set[Feature] | None = None
+    """The features to take as present, in place of the measured ones."""
+    type: LesionType | None = None
+    """The type to give in place of the pattern's. Indeterminate withholds the pattern."""
+
+
+def decide(
+    measured: LesionFeatures, advice: Sequence[Advice], facts: ClinicalFacts, age_years: float | None = None
+) -> Lesion:
+    """The finished lesion. Nothing else sets a lesion's features, type or category."""
+    features = accepted_features(measured, advice)
+    found = pattern(features, facts)
+    kind, changes = advised_type(found.type, advice)
+    return replace(
+        measured.lesion,
+        values=features.values,
+        observations=features.observations,
+        type=kind,
+        type_reasons=(found.reason, *changes),
+        grade=grade(features, found.benign, facts, age_years, notes=[TYPE_CHANGED for _ in changes]),
+        opinions=tuple(each.opinion for each in advice),
+    )
+
+
+def accepted_features(measured: LesionFeatures, advice: Sequence[Advice]) -> LesionFeatures:
+    """The measured features, or those of a classifier that was validated on patients and reads others."""
+    for each in advice:
+        if each.features is not None:
+            model = each.opinion.model
+            observations = tuple(
+                seen
+                if seen.present == (seen.feature in each.features)
+                else Observation.of(seen.feature, not seen.present, f"read by {model}; measured: {seen.evidence}")
+                for seen in measured.observations
+            )
+            return replace(measured, observations=observations, read_by=model)
+    return measured
+
+
+def advised_type(kind: LesionType, advice: Sequence[Advice]) -> tuple[LesionType, list[str]]:
+    """The type that the advice makes of the pattern's, and a sentence for each classifier that changes it."""
+    changes = []
+    for each in advice:
+        if each.type is not None and each.type is not kind:
+            changes.append(
+                f"Typed by {each.opinion.model}, which was validated on patients."
+                if each.opinion.verdict is Verdict.DECIDED
+                else f"The pattern of {type_name(kind)} is withheld, as {each.opinion.model} disagrees."
+            )
+            kind = each.type
+    return kind, changes
+
+
+def grade(
+    features: LesionFeatures,
+    benign: Benign | None,
+    facts: ClinicalFacts,
+    age_years: float | None,
+    notes: Sequence[str] = (),
+) -> Grade:
+    """The LI-RADS category with its reasons, or why there is none. `notes` end the reasons for a category."""
+    if exclusion := _exclusion(features, facts, age_years):
+        return Grade(None, False, (exclusion,))
+    change, lacking = features.lesion.change, features.missing_phases
+    ruling = categorise_with_margin(
+        features.size_mm, features.present, change, facts.treated, benign=benign, lacking=lacking
+    )
+    source = [f"APHE, washout and capsule were read by {features.read_by}."] if features.read_by else []
+    reasons = (*source, *ruling.reasons, *_warnings(features, ruling.category), *notes)
+    return Grade(ruling.category, facts.at_risk is None, reasons)
+
+
+def _exclusion(features: LesionFeatures, facts: ClinicalFacts, age_years: float | None) -> str | None:
+    if Feature.LIPIODOL in features.present:
+        return "Lipiodol or calcification: a treated lesion takes no LI-RADS category."
+    if facts.treated:
+        return "Treatment is recorded: a treated lesion takes no LI-RADS category."
+    if age_years is not None and age_years < ADULT_YEARS:
+        return f"LI-RADS does not apply under the age of {ADULT_YEARS}."
+    if facts.at_risk is False:
+        return "LI-RADS does not apply: the patient is not at risk of HCC."
+    return None
+
+
+def _warnings(features: LesionFeatures, category: Category) -> list[str]:
+    """Where a better protocol might have shown a higher category."""
+    warnings = []
+    could_be_higher = category in (Category.LR_3, Category.LR_4)
+    if could_be_higher and not features.phases & {Phase.DELAYED, Phase.TRANSITIONAL}:
+        warnings.append("Without a delayed phase, washout and capsule may be underestimated.")
+    if (could_be_higher or features.read_by) and features.may_miss_aphe and Feature.NONRIM_APHE not in features.present:
+        warnings.append("The arterial phase is early, so APHE may be underestimated.")
+    return warnings
