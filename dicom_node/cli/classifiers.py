@@ -10,7 +10,7 @@ import typer
 
 from dicom_node.cli.messages import explained, suggest
 from dicom_node.cli.training_groups import evaluate, train
-from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings, Settings
+from inference.training.settings import CtSettings, LiradsSettings, MrSettings, Settings
 
 if TYPE_CHECKING:
     from inference.training.progress import Tracker
@@ -20,6 +20,8 @@ app = typer.Typer()
 
 
 class ClassifierName(StrEnum):
+    """The lesion classifiers, by their models' names."""
+
     CT = "ct-lesion-type"
     MR = "mr-lesion-type"
     LIRADS = "lirads-features"
@@ -168,7 +170,8 @@ def _train(
     models_dir: Path | None,
     phase_rules: Path | None,
 ) -> None:
-    from inference.training.classifiers import runs, systems
+    from inference.training import runs
+    from inference.training.classifiers import systems
 
     with reading(models_dir, phase_rules) as (reader, track):
         model = runs.train(systems.SYSTEMS[name], manifest, out, settings, reader, track, sources or (), terms)
@@ -185,7 +188,8 @@ def _evaluate(
     phase_rules: Path | None,
     **options: bool,
 ) -> None:
-    from inference.training.classifiers import runs, systems
+    from inference.training import runs
+    from inference.training.classifiers import systems
 
     page = page or Path(f"{name}-report.html")
     with reading(models_dir, phase_rules) as (reader, track):
@@ -197,12 +201,12 @@ def _evaluate(
 
 @contextmanager
 def reading(models_dir: Path | None, phase_rules: Path | None) -> Iterator[tuple["CohortReader", "Tracker"]]:
-    """A reader of cases and a display of progress. Meanwhile a fault in the user's files ends in a plain message."""
+    """Yields a cohort reader and a progress display, and turns a fault in the user's files into a plain message."""
     from dicom_node.reading.cohort import cohort_reader
     from inference.models.card import ModelError
     from inference.phases.rules import RulesError
-    from inference.training.classifiers.cohort import CohortError
     from inference.training.progress import Tracker
+    from inference.training.system import CohortError
     from inference.training.tables import TableError
 
     with explained(CohortError, ModelError, OSError, RulesError, TableError):

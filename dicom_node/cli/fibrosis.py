@@ -9,12 +9,13 @@ import typer
 from dicom_node.cli.classifiers import Folder, ModelsDir, Page, Rules, Seed, Sources, Terms, reading
 from dicom_node.cli.messages import suggest
 from dicom_node.cli.training_groups import evaluate, train
+from inference.training.settings import FibrosisSettings
 
 app = typer.Typer()
 
 
 class Scale(StrEnum):
-    """Those that run from 0 to 4, with cirrhosis at 4."""
+    """The staging scales that run from 0 to 4, with cirrhosis at 4."""
 
     SCHEUER = "Scheuer"
     METAVIR = "METAVIR"
@@ -40,12 +41,12 @@ def train_fibrosis(
     """Significant fibrosis, advanced fibrosis and cirrhosis on five-phase gadoxetate MR."""
     if not population.strip():
         raise typer.BadParameter("It must not be empty.", param_hint="--population")
-    from inference.training.fibrosis import runs
+    from inference.training import runs
+    from inference.training.fibrosis.system import FIBROSIS
 
-    prefix = "S" if scale is Scale.SCHEUER else "F"
-    provenance = runs.Provenance(scale.value, prefix, " ".join(population.split()), sources or (), terms)
+    settings = FibrosisSettings(scale.value, "S" if scale is Scale.SCHEUER else "F", " ".join(population.split()), seed)
     with reading(models_dir, phase_rules) as (reader, track):
-        model = runs.train(manifest, out, provenance, seed, reader, track)
+        model = runs.train(FIBROSIS, manifest, out, settings, reader, track, sources or (), terms)
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     suggest("evaluate", "fibrosis", manifest, "--model", out)
 
@@ -55,11 +56,13 @@ def evaluate_fibrosis(
     manifest: Manifest, model: Folder, report: Page = None, models_dir: ModelsDir = None, phase_rules: Rules = None
 ) -> None:
     """The model against single phases, NLE, APRI and FIB-4, with ROC, precision-recall and violin plots."""
-    from inference.training.fibrosis import runs
+    from inference.liver.fibrosis.model import StageQuestion
+    from inference.training import runs
+    from inference.training.fibrosis.system import FIBROSIS, auc_name
 
     page = report or Path("fibrosis-report.html")
     with reading(models_dir, phase_rules) as (reader, track):
-        aucs, outcome = runs.evaluate(manifest, model, page, reader, track)
-    for question, estimate in aucs.items():
-        typer.echo(f"AUC for {question.words}: {estimate}")
+        result, outcome = runs.evaluate(FIBROSIS, manifest, model, page, reader, track)
+    for question in StageQuestion:
+        typer.echo(f"AUC for {question.words}: {result.figures[auc_name(question)]}")
     typer.echo(f"{outcome}\nReport: {page}")

@@ -34,6 +34,7 @@ def train_network(
     ] = None,
     terms: Annotated[str, typer.Option(help="The terms of the data, for the card.")] = "",
 ) -> None:
+    """Trains the segmentation model that the command is named for."""
     from dicom_node.reading.cohort import cohort_reader
     from inference.models.card import read_card
     from inference.models.library import Library, Model
@@ -74,6 +75,7 @@ def evaluate_network(
     fold: Annotated[int | None, typer.Option(min=0, max=4, help="Use the fifth that training held out.")] = None,
     models_dir: Annotated[Path | None, typer.Option(help="The site's own models, for the other stages.")] = None,
 ) -> None:
+    """Validates the segmentation model that the command is named for."""
     from dicom_node.reading.cohort import cohort_reader
     from inference.training.progress import Tracker
     from inference.training.segmentation.evaluate import Evaluation, evaluate

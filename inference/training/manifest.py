@@ -13,6 +13,8 @@ FOLDS = 5
 
 
 class Split(StrEnum):
+    """Whether a patient is for training or for validation."""
+
     TRAIN = "train"
     VALIDATION = "validation"
 
@@ -24,7 +26,7 @@ SPLITS = dict.fromkeys(["train", "training"], Split.TRAIN) | dict.fromkeys(
 
 @dataclass(frozen=True)
 class Case:
-    """One row. Several rows may share a name, such as one for each lesion of a study."""
+    """One row of a manifest. Several rows may share a name, such as one for each lesion of a study."""
 
     name: str
     patient: str
@@ -32,22 +34,24 @@ class Case:
     row: Row
 
     def path(self, column: str) -> Path:
-        """Relative paths start at the manifest."""
+        """The existing file or folder that a column names. Relative paths start at the manifest."""
         path = self.row.file.parent / self.row.required(column).replace("\\", "/")
         if not path.exists():
             raise self.row.error(f"{column} names {path}, which does not exist.")
         return path
 
     def optional_path(self, column: str) -> Path | None:
+        """As `path`, or None if the cell is empty."""
         return self.path(column) if self.row.text(column) else None
 
 
 def read_manifest(path: Path, required: Collection[str] = (), seed: int = 0) -> list[Case]:
+    """The cases of a CSV file with the columns case, patient and `required`."""
     return cases_of(path, read_table(path, ["case", "patient", *required]), seed)
 
 
 def cases_of(path: Path, rows: list[Row], seed: int) -> list[Case]:
-    """Where no row gives a split, a seeded fifth of the patients is kept for validation."""
+    """The rows as cases. Where no row gives a split, a seeded fifth of the patients is kept for validation."""
     if not rows:
         raise TableError(f"{path} lists no cases.")
     patients = [normalize("NFC", row.required("patient").casefold()) for row in rows]

@@ -28,7 +28,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Rates:
-    """One class against all the others."""
+    """The counts of true and false calls of one class against all the others, and the rates that follow from them."""
 
     true_positives: int
     false_positives: int
@@ -55,10 +55,6 @@ class Rates:
         return _share(self.true_positives, self.false_positives)
 
     @property
-    def negative_predictive_value(self) -> float:
-        return _share(self.true_negatives, self.false_negatives)
-
-    @property
     def accuracy(self) -> float:
         return _share(self.true_positives + self.true_negatives, self.false_positives + self.false_negatives)
 
@@ -69,7 +65,7 @@ class Rates:
 
 @dataclass(frozen=True)
 class CutOff:
-    """Scores from `threshold` up are called positive."""
+    """A threshold with its rates. Scores from `threshold` up are called positive."""
 
     threshold: float
     rates: Rates
@@ -97,6 +93,7 @@ def balanced_accuracy(truth: np.ndarray, right: np.ndarray) -> float:
 
 
 def brier(truth: ArrayLike, probabilities: ArrayLike) -> float:
+    """The Brier score: the mean squared error of the probabilities."""
     return float(np.mean((np.asarray(probabilities) - np.asarray(truth, bool)) ** 2))
 
 
@@ -131,7 +128,10 @@ def bootstrap(
 
 
 def beats_chance(patients: Sequence[str], truth: np.ndarray, scores: np.ndarray, threshold: float) -> bool:
-    """In its ranking, and in its answers at the threshold in use: a good AUC can go with saying yes to everyone."""
+    """Whether both the AUC and the balanced accuracy at `threshold` have their intervals above 0.5.
+
+    A good AUC alone can go with saying yes to everyone.
+    """
     answers = bootstrap(balanced_accuracy, patients, truth, (scores >= threshold) == truth)
     return answers.low > 0.5 and bootstrap(auc, patients, truth, scores).low > 0.5
 

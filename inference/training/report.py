@@ -53,6 +53,8 @@ figure { margin: 1.2rem 0 } img { max-width: 100% }
 
 @dataclass
 class EvaluationReport:
+    """An HTML page that is built up from headings, paragraphs, tables and figures."""
+
     title: str
     _parts: list[tuple[str, str, object]] = field(default_factory=list, init=False)
 
@@ -67,7 +69,7 @@ class EvaluationReport:
         self._parts.append(("notice", text, None))
 
     def table(self, header: Sequence[object], rows: Iterable[Sequence[object]], caption: str = "") -> None:
-        """Floats get two decimals, and None and NaN a dash."""
+        """Adds a table. Floats get two decimals, and None and NaN a dash."""
         self._parts.append(("table", caption, [[_cell(value) for value in row] for row in (header, *rows)]))
 
     def figure(self, figure: Figure, caption: str) -> None:
@@ -86,6 +88,7 @@ class EvaluationReport:
 
 
 def p_value(p: float) -> str | None:
+    """A P value as a report prints it, or None for NaN."""
     return None if math.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
@@ -96,6 +99,7 @@ def panels(columns: int = 1, rows: int = 1, size_inches: tuple[float, float] = (
 
 
 def draw_roc(axes: Axes, curves: Curves, title: str = "") -> None:
+    """Draws a ROC curve for each name that has cases of both classes."""
     axes.plot([0, 1], [0, 1], ":", color="grey")
     for name, truth, scores in _with_both_classes(curves):
         axes.plot(*roc_curve(truth, scores)[:2], label=f"{name} (AUC {auc(truth, scores):.2f})")
@@ -103,6 +107,7 @@ def draw_roc(axes: Axes, curves: Curves, title: str = "") -> None:
 
 
 def draw_precision_recall(axes: Axes, curves: Curves, title: str = "") -> None:
+    """Draws a precision-recall curve for each name that has cases of both classes."""
     for name, truth, scores in _with_both_classes(curves):
         precision, recall, _ = precision_recall_curve(truth, scores)
         axes.step(recall, precision, where="post", label=f"{name} (AP {average_precision_score(truth, scores):.2f})")
@@ -110,6 +115,7 @@ def draw_precision_recall(axes: Axes, curves: Curves, title: str = "") -> None:
 
 
 def draw_calibration(axes: Axes, curves: Curves, title: str = "") -> None:
+    """Draws observed shares against predicted probabilities, in five bins."""
     axes.plot([0, 1], [0, 1], ":", color="grey")
     for name, truth, probabilities in _with_both_classes(curves):
         observed, predicted = calibration_curve(truth, probabilities.clip(0, 1), n_bins=5)

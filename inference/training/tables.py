@@ -21,19 +21,24 @@ class TableError(ValueError):
 
 @dataclass(frozen=True)
 class Row:
-    """Columns go by their names in lower case, with underscores between words. A missing one reads as empty."""
+    """One row of a table.
+
+    Columns go by their names in lower case, with underscores between words. A missing one reads as empty.
+    """
 
     file: Path
     line: int
     cells: Mapping[str, str]
 
     def error(self, message: str) -> TableError:
+        """An error that names this row's file and line."""
         return TableError(f"{self.file}, line {self.line}: {message}")
 
     def text(self, column: str) -> str:
         return self.cells.get(column, "")
 
     def required(self, column: str) -> str:
+        """The text of a cell that must not be empty."""
         if not self.text(column):
             raise self.error(f"{column} is empty.")
         return self.text(column)
@@ -50,6 +55,7 @@ class Row:
         return float(text.replace(",", "."))
 
     def flag(self, column: str) -> bool | None:
+        """A yes-or-no cell, or None if it is empty or unknown."""
         text = self.text(column).lower()
         if text not in UNKNOWN and text not in FLAGS:
             raise self.error(f"{column} is {self.text(column)!r}. Write yes or no, or leave it empty.")

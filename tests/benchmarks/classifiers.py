@@ -18,14 +18,13 @@ from dicom_node.reading.cohort import cohort_reader
 from inference.domain.structures import Structure
 from inference.models.card import read_card
 from inference.models.library import Model
-from inference.training.classifiers import runs
-from inference.training.classifiers.cohort import read_cohort
+from inference.training import runs
 from inference.training.classifiers.example import MANIFEST, write_example
 from inference.training.classifiers.hosts import real_hosts
-from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings
 from inference.training.classifiers.systems import CT, LIRADS, MR, SYSTEMS
 from inference.training.manifest import Split, read_manifest
 from inference.training.progress import Tracker
+from inference.training.settings import CtSettings, LiradsSettings, MrSettings
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 BTCV = {
@@ -84,8 +83,7 @@ def cohort_for(system, work):
     if not (folder / MANIFEST).exists():
         hosts = real_hosts(name, write_livers(work, FOLDERS[name]), cohort_reader(), 0, TRACK)
         write_example(name, hosts, STUDIES_EACH[name], folder, 0)
-    cases, read = read_manifest(folder / MANIFEST), cohort_reader()
-    return read_cohort(cases, system.scope, system.label_of, system.sample_of, read, TRACK)
+    return system.read(read_manifest(folder / MANIFEST), system.scope, cohort_reader(), TRACK)
 
 
 def run(system, cohort, settings, folder, shuffle=None):

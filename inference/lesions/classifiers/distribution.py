@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-FAMILIARITY_FILE = "models/familiarity.npz"
+DISTRIBUTIONS_FILE = "models/familiarity.npz"
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,18 +18,20 @@ class TrainingDistribution:
     """Scaled so that the ellipsoid becomes the unit ball."""
 
     def distance(self, vectors: np.ndarray) -> np.ndarray:
-        """The Mahalanobis distance, as a multiple of the largest that is still familiar."""
+        """The Mahalanobis distance, as a multiple of the largest that is still in distribution."""
         return np.asarray(np.linalg.norm((vectors - self.centre) @ self.whitening, axis=-1))
 
 
-def write_familiarities(folder: Path, familiarities: Mapping[str, TrainingDistribution]) -> Path:
-    path = folder / FAMILIARITY_FILE
+def write_distributions(folder: Path, distributions: Mapping[str, TrainingDistribution]) -> Path:
+    """Writes a model's training distributions into its folder, and returns their file."""
+    path = folder / DISTRIBUTIONS_FILE
     path.parent.mkdir(parents=True, exist_ok=True)
-    arrays = {name: np.vstack([one.centre, one.whitening]).astype(np.float32) for name, one in familiarities.items()}
+    arrays = {name: np.vstack([one.centre, one.whitening]).astype(np.float32) for name, one in distributions.items()}
     np.savez(path, allow_pickle=False, **arrays)
     return path
 
 
-def read_familiarities(folder: Path) -> dict[str, TrainingDistribution]:
-    with np.load(folder / FAMILIARITY_FILE) as arrays:
+def read_distributions(folder: Path) -> dict[str, TrainingDistribution]:
+    """The training distributions in a model's folder, by name."""
+    with np.load(folder / DISTRIBUTIONS_FILE) as arrays:
         return {name: TrainingDistribution(rows[0], rows[1:]) for name, rows in arrays.items()}

@@ -15,6 +15,7 @@ CT_LESION_TYPE, MR_LESION_TYPE, LIRADS_FEATURES = "ct-lesion-type", "mr-lesion-t
 
 @lru_cache(maxsize=2)
 def type_classifier(model: Model) -> "CtClassifier | MrClassifier":
+    """The loaded CT or MR classifier of lesion types."""
     if model.card.name == CT_LESION_TYPE:
         from inference.lesions.classifiers.ct.classifier import CtClassifier
 
@@ -26,6 +27,7 @@ def type_classifier(model: Model) -> "CtClassifier | MrClassifier":
 
 @lru_cache(maxsize=1)
 def lirads_classifier(model: Model) -> "LiradsClassifier":
+    """The loaded classifier of LI-RADS features."""
     from inference.lesions.classifiers.lirads.classifier import LiradsClassifier
 
     return LiradsClassifier.load(model)

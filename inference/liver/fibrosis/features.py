@@ -21,6 +21,7 @@ STEPS = ((1, 0), (2, 1), (3, 2), (4, 3), (4, 0))
 
 
 def dynamic_features(dynamic: DynamicSeries) -> Features:
+    """All radiomics features of one study."""
     shape = shape_features(dynamic.liver)
     features = over_time(shape, [phase_features(values, dynamic.region) for values in dynamic.phases])
     if not all(map(math.isfinite, features.values())):
@@ -29,6 +30,7 @@ def dynamic_features(dynamic: DynamicSeries) -> Features:
 
 
 def over_time(shape: Features, phases: Sequence[Features]) -> Features:
+    """Names the shape's and each phase's features, and adds their differences and statistics over the phases."""
     names = list(phases[0])
     curves = np.array([[phase[name] for name in names] for phase in phases])
     sources = {phase.value: row for phase, row in zip(PHASES, curves, strict=True)}
@@ -41,6 +43,7 @@ def over_time(shape: Features, phases: Sequence[Features]) -> Features:
 
 
 def source_of(name: str) -> str:
+    """The phase, difference or statistic that a feature comes from."""
     return name.partition("/")[0]
 
 

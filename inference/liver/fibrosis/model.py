@@ -7,23 +7,17 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import skops.io
 from pydantic import BaseModel, ValidationError
 from sklearn.pipeline import Pipeline
-from skops.io.exceptions import UntrustedTypesFoundException
 
 from inference.liver.fibrosis.features import Features
 from inference.models.card import ModelError
+from inference.models.classical import load_classical, save_classical, sealed_file
 from inference.models.library import Model
 from inference.models.scope import OutOfScopeError
 
 CLASSIFIERS_FILE = "dynamic.skops"
 RANGES_FILE = "ranges.json"
-TRUSTED_TYPES = [
-    "sklearn.calibration._CalibratedClassifier",
-    "sklearn.calibration._SigmoidCalibration",
-    "sklearn.tree._tree.Tree",
-]
 YES_FROM = 0.5  # SMOTE has made the two answers equally likely
 HIGHEST_STAGE = 4
 FAR_DEVIATIONS = 2.0
@@ -31,7 +25,7 @@ MOST_FAR_SHARE = 0.05
 
 
 class StageQuestion(Enum):
-    """The value is the lowest stage that answers yes."""
+    """A yes-or-no question about the stage. The value is the lowest stage that answers yes."""
 
     SIGNIFICANT_FIBROSIS = 2
     ADVANCED_FIBROSIS = 3
@@ -56,6 +50,8 @@ class Details(BaseModel):
 
 @dataclass(frozen=True)
 class StageClassifier:
+    """The fitted classifier for one question."""
+
     kind: str
     weights: dict[str, float]
     """The selected features, with their LASSO coefficients."""
@@ -64,6 +60,7 @@ class StageClassifier:
     """The mean of each kind of classifier that was tried."""
 
     def scores(self, studies: Sequence[Features]) -> np.ndarray:
+        """Each study's probability of a yes."""
         return np.asarray(self.pipeline.predict_proba([[one[name] for name in self.weights] for one in studies])[:, 1])
 
 
@@ -82,11 +79,14 @@ class Ranges(BaseModel):
         return cls(limits={n: (column.min() - margins[n], column.max() + margins[n]) for n, column in columns.items()})
 
     def far(self, features: Features) -> set[str]:
+        """The names of the features that lie outside their range."""
         return {name for name, (low, high) in self.limits.items() if not low <= features[name] <= high}
 
 
 @dataclass(frozen=True)
 class StagingModel:
+    """A site's fibrosis model, loaded."""
+
     details: Details
     classifiers: Classifiers
     ranges: Ranges
@@ -96,13 +96,16 @@ class StagingModel:
         model.verify()
         try:
             details = Details.model_validate(model.card.details)
-            ranges = Ranges.model_validate_json(_sealed(model, RANGES_FILE).read_bytes())
+            ranges = Ranges.model_validate_json(sealed_file(model, RANGES_FILE).read_bytes())
         except ValidationError as error:
             raise ModelError(f"{model.folder} holds no fibrosis model that this release can use: {error}") from error
         return cls(details, load_classifiers(model, CLASSIFIERS_FILE), ranges)
 
     def scores(self, features: Features) -> dict[StageQuestion, float]:
-        """The features that it does not use count too: many odd ones mean another scanner or protocol."""
+        """Each question's score, or `OutOfScopeError` for a study that is out of distribution.
+
+        The features that it does not use count too: many odd ones mean another scanner or protocol.
+        """
         if self.ranges.limits.keys() != features.keys():
             raise ModelError("The fibrosis model was trained on other features than the radiomics library gives.")
         far = self.ranges.far(features)
@@ -122,18 +125,11 @@ def stage_range(scores: Mapping[StageQuestion, float]) -> tuple[int, int]:
 
 
 def save_classifiers(classifiers: Classifiers, path: Path) -> None:
-    skops.io.dump({question.name: vars(classifier) for question, classifier in classifiers.items()}, path)
+    """Writes the three questions' classifiers to one file."""
+    save_classical({question.name: vars(classifier) for question, classifier in classifiers.items()}, path)
 
 
 def load_classifiers(model: Model, file: str) -> Classifiers:
-    try:
-        stored = skops.io.load(_sealed(model, file), trusted=TRUSTED_TYPES)
-    except UntrustedTypesFoundException as error:
-        raise ModelError(f"{model.folder / file} holds more than classifiers: {error}") from error
+    """Reads the three questions' classifiers from one of a verified model's files."""
+    stored = load_classical(model, file)
     return {question: StageClassifier(**stored[question.name]) for question in StageQuestion}
-
-
-def _sealed(model: Model, file: str) -> Path:
-    if file not in model.card.sha256:
-        raise ModelError(f"The card in {model.folder} does not list {file}.")
-    return model.folder / file

@@ -29,7 +29,13 @@ NOT_IN_THE_PAPER = {
 
 
 def require_radiomics() -> None:
-    if find_spec("fastrad") is None:
+    """Raises `ModelError` unless the radiomics library is installed."""
+    require_extra("fastrad")
+
+
+def require_extra(module: str) -> None:
+    """Raises `ModelError` unless this module of the `fibrosis` extra is installed."""
+    if find_spec(module) is None:
         raise ModelError("Staging fibrosis needs the extra `fibrosis`. In the checkout, run: pip install '.[fibrosis]'")
 
 
@@ -40,7 +46,7 @@ def phase_features(values: np.ndarray, region: np.ndarray) -> dict[str, float]:
 
 
 def shape_features(liver: np.ndarray) -> dict[str, float]:
-    """14 features."""
+    """The liver's 14 shape features."""
     (box,) = ndimage.find_objects(liver.view(np.uint8))
     share = ndimage.uniform_filter(np.pad(liver[box], SHAPE_STEP).astype(np.float32), SHAPE_STEP)
     coarse = share[::SHAPE_STEP, ::SHAPE_STEP, ::SHAPE_STEP] > 0.5

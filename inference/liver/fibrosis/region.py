@@ -31,6 +31,8 @@ ENHANCEMENT_LIMITS = (0.7, 6.0)
 
 @dataclass(frozen=True, eq=False)
 class DynamicSeries:
+    """The five phases on one grid of cubic voxels, with the liver and the region to measure."""
+
     grid: Grid
     phases: tuple[np.ndarray, ...]
     """In the order of `PHASES`. 100 is the region's mean unenhanced signal."""
@@ -40,6 +42,7 @@ class DynamicSeries:
 
 
 def dynamic_of(aligned: AlignedStudy, anatomy: Anatomy) -> DynamicSeries:
+    """Resamples and scales a study's five phases, or raises `OutOfScopeError` if it cannot be staged."""
     volumes = _five_phases(aligned)
     if anatomy.liver_is_cut_off:
         raise OutOfScopeError("the liver is cut off")

@@ -18,6 +18,8 @@ ACUTE_INJURY_U_PER_L = 400.0  # at ten times normal the scores measure inflammat
 
 @dataclass(frozen=True)
 class Serum:
+    """The serum fibrosis scores, with a note for each that could not be calculated."""
+
     fib4: SerumScore | None = None
     apri: SerumScore | None = None
     notes: tuple[str, ...] = ()
@@ -28,14 +30,17 @@ class _Unusable(Exception):
 
 
 def fib4(age_years: float, ast_u_per_l: float, alt_u_per_l: float, platelets_1e9_per_l: float) -> float:
+    """The Fibrosis-4 index."""
     return age_years * ast_u_per_l / (platelets_1e9_per_l * math.sqrt(alt_u_per_l))
 
 
 def apri(ast_u_per_l: float, platelets_1e9_per_l: float) -> float:
+    """The AST to platelet ratio index."""
     return 100 * ast_u_per_l / AST_UPPER_NORMAL_U_PER_L / platelets_1e9_per_l
 
 
 def score_serum(facts: ClinicalFacts, age_years: float | None, day: date | None) -> Serum:
+    """FIB-4 and APRI from laboratory values that were taken near `day`, the date of the study."""
     try:
         results = _recent(facts, day, "ast_u_per_l", "platelets_1e9_per_l")
     except _Unusable as reason:

@@ -22,12 +22,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Staging:
+    """The stage with the card of the model that gave it, or a note on why there is none."""
+
     stage: FibrosisStage | None = None
     cards: tuple[Card, ...] = ()
     notes: tuple[str, ...] = ()
 
 
 def stage_fibrosis(aligned: AlignedStudy, anatomy: Anatomy, library: Library) -> Staging:
+    """Stages fibrosis if the site has a validated model and the study is within its scope."""
     try:
         model = library.find(MODEL_NAME)
         return _staged(aligned, anatomy, model) if model else Staging(notes=(f"{NOT_STAGED}.",))

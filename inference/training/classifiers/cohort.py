@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -22,6 +21,7 @@ from inference.training.preparation import prepare
 from inference.training.prepared import check_files
 from inference.training.progress import Tracker
 from inference.training.reader import CohortReader, UnreadableCaseError
+from inference.training.system import Cohort
 from inference.training.tables import Row
 
 Sample = TypeVar("Sample")
@@ -37,12 +37,10 @@ TYPES = {kind.value: kind for kind in LesionType if kind is not LesionType.INDET
 }
 
 
-class CohortError(ValueError):
-    """A cohort that cannot serve its purpose. The message says why."""
-
-
 @dataclass(frozen=True, eq=False)
 class LesionEntry(Generic[Sample, Label]):
+    """One labelled lesion. `sample` is the model's input, and `fingerprint` a digest of the study's images."""
+
     case: Case
     sample: Sample
     label: Label
@@ -52,14 +50,8 @@ class LesionEntry(Generic[Sample, Label]):
     fingerprint: str
 
 
-@dataclass(frozen=True)
-class LesionCohort(Generic[Sample, Label]):
-    manifest: Path
-    entries: Sequence[LesionEntry[Sample, Label]]
-    left_out: Sequence[tuple[Case, str]] = ()
-
-
 def type_label(row: Row, classes: tuple[str, ...]) -> str:
+    """The class among `classes` that a row's type belongs to."""
     kind = TYPES.get(row.required("type").lower())
     if kind is None:
         raise row.error(f"type is {row.text('type')!r}. Write one of {', '.join(TYPES)}.")
@@ -75,8 +67,8 @@ def read_cohort(
     sample_of: Callable[[Target], Sample],
     reader: CohortReader,
     track: Tracker,
-) -> LesionCohort[Sample, Label]:
-    """Each study is read once. A lesion that the model would abstain on is left out, with the reason."""
+) -> Cohort[LesionEntry[Sample, Label]]:
+    """Reads each study once. A lesion that the model would abstain on is left out, with the reason."""
     check_files(cases)
     left_out: list[tuple[Case, str]] = []
 
@@ -115,10 +107,11 @@ def read_cohort(
                 leave_out(case, f"outside the model's scope: {reason}.")
             except UnreadableCaseError as error:
                 leave_out(case, str(error))
-    return LesionCohort(cases[0].row.file, entries, left_out)
+    return Cohort(cases[0].row.file, entries, left_out)
 
 
 def patients_of(entries: Sequence[LesionEntry]) -> list[str]:
+    """Each lesion's patient."""
     return [entry.case.patient for entry in entries]
 
 

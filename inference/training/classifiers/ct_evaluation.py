@@ -10,10 +10,11 @@ from inference.lesions.classifiers.ct.classifier import CtClassifier
 from inference.lesions.classifiers.ct.crops import PHASES, Crops
 from inference.models.library import Model
 from inference.training.classifiers.cohort import LesionEntry, patients_of
-from inference.training.classifiers.sections import Answers, EvaluationResult, describe_answers, describe_familiarity
+from inference.training.classifiers.sections import Answers, describe_abstentions, describe_answers
 from inference.training.metrics import auc, bootstrap, brier, delong_p
 from inference.training.progress import Tracker
 from inference.training.report import EvaluationReport, draw_calibration, p_value, panels
+from inference.training.system import EvaluationResult
 
 PRE, ARTERIAL, PORTAL, DELAYED = PHASES
 CHEATS: dict[str, dict[Phase, Phase]] = {
@@ -37,13 +38,14 @@ def evaluate_ct(
     report: EvaluationReport,
     track: Tracker,
 ) -> EvaluationResult:
+    """Reports accuracy and calibration, and how the answers change with wrong or absent phases."""
     classifier, classes = CtClassifier.load(model), model.card.scope.classes
     lesions, truth = [entry.sample for entry in unseen], np.array([classes.index(entry.label) for entry in unseen])
     probabilities, distances = classifier.predict(lesions)
     answers = Answers(classes, truth, probabilities, patients_of(unseen))
     report.heading("Validation patients")
     result = describe_answers(report, answers)
-    describe_familiarity(report, answers, distances)
+    describe_abstentions(report, answers, distances)
 
     report.heading("Calibration")
     briers = {name: bootstrap(brier, answers.patients, *curve) for name, curve in answers.curves.items()}
@@ -71,14 +73,14 @@ def evaluate_ct(
 
 
 def cheat(lesion: Crops, swaps: dict[Phase, Phase]) -> Crops | None:
-    """None unless the lesion has every phase that is involved."""
+    """The crops with phases replaced as `swaps` says, or None if the lesion lacks one of them."""
     if not all(lesion.present[PHASES.index(phase)] for phase in (*swaps, *swaps.values())):
         return None
     return Crops(lesion.images[[PHASES.index(swaps.get(phase, phase)) for phase in PHASES]], lesion.present)
 
 
 def omit(lesion: Crops, phases: Sequence[Phase]) -> Crops | None:
-    """None if the lesion has none of them anyway."""
+    """The crops with these phases marked absent, or None if the lesion has none of them anyway."""
     gone = torch.tensor([phase in phases for phase in PHASES])
     return Crops(lesion.images, lesion.present & ~gone) if (lesion.present & gone).any() else None
 

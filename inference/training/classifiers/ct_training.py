@@ -14,7 +14,7 @@ from inference.domain.protocol import Phase
 from inference.lesions.classifiers.ct.classifier import LESIONS_AT_ONCE, run
 from inference.lesions.classifiers.ct.crops import PHASES, SLICES, WINDOW_HU, Crops
 from inference.lesions.classifiers.ct.network import MultiphaseDenseNetwork, shrunk
-from inference.lesions.classifiers.distribution import TrainingDistribution, write_familiarities
+from inference.lesions.classifiers.distribution import TrainingDistribution, write_distributions
 from inference.models.bundle import build_network, save_bundle
 from inference.models.device import best_device
 from inference.models.library import Model, seal
@@ -22,13 +22,13 @@ from inference.training.classifiers.cohort import LesionEntry, patients_of
 from inference.training.classifiers.fitting import (
     Schedule,
     fast_precision,
-    fit_familiarity,
+    fit_distribution,
     fit_network,
     split_for_tuning,
 )
-from inference.training.classifiers.settings import CtSettings
 from inference.training.manifest import FOLDS
 from inference.training.progress import Tracker
+from inference.training.settings import CtSettings
 
 SCOPE = Scope(
     modality="CT",
@@ -43,8 +43,8 @@ HIDDEN_SHARE = 0.3
 MOST_ZOOM, MOST_SHIFT, MOST_MISREGISTRATION = 1.2, 0.06, 0.03
 """Shifts are shares of half the crop's side."""
 MOST_NOISE_HU, MOST_OFFSET_HU = 12.0, 8.0
-FAMILIAR_SHARE = 0.99
-"""For each of four phases."""
+IN_DISTRIBUTION_SHARE = 0.99
+"""The share of unseen lesions that the training distribution holds, in each of four phases."""
 WEIGHT_DECAY = 1e-4
 MOST_TEMPERATURE = 20.0
 
@@ -57,6 +57,7 @@ def fit_ct(
     work: Path,
     track: Tracker,
 ) -> Model:
+    """Trains the CT network, calibrates it, and writes its bundle with its training distributions."""
     classes = card.scope.classes
     entries = [
         replace(entry, sample=replace(entry.sample, images=shrunk(entry.sample.images, settings.pixels)))
@@ -88,10 +89,10 @@ def fit_ct(
 
     tuning = split_for_tuning(entries, settings.seed)[1]
     logits = run(network, [Crops(entry.sample.images, entry.sample.present & learnt) for entry in tuning])[0]
-    familiarities = _familiarities(network, entries, learnt, np.random.default_rng(settings.seed))
+    distributions = _distributions(network, entries, learnt, np.random.default_rng(settings.seed))
     config = {"network_def": definition, "temperature": temperature_for(logits, truth_of(tuning))}
     card = save_bundle(folder, network, config, card).card
-    return seal(folder, card, [write_familiarities(folder, familiarities), *(folder / name for name in card.sha256)])
+    return seal(folder, card, [write_distributions(folder, distributions), *(folder / name for name in card.sha256)])
 
 
 def augment(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
@@ -111,7 +112,7 @@ def augment(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
 
 
 def temperature_for(logits: torch.Tensor, truth: torch.Tensor) -> float:
-    """What the logits are divided by. It only ever softens them, as a few tuning patients cannot justify more."""
+    """The temperature that calibrates the logits. It is at least 1, as a few patients cannot justify sharpening."""
     found = minimize_scalar(lambda value: float(cross_entropy(logits / value, truth)), bounds=(1, MOST_TEMPERATURE))
     return float(found.x)
 
@@ -126,7 +127,7 @@ def _with_noise(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
     return torch.addcmul(images + offset, strength, noise).clamp_(-1, 1)
 
 
-def _familiarities(
+def _distributions(
     network: torch.nn.Module, entries: Sequence[LesionEntry[Crops, str]], learnt: torch.Tensor, rng: np.random.Generator
 ) -> dict[str, TrainingDistribution]:
     """What the network has seen includes the noise that training added."""
@@ -137,7 +138,7 @@ def _familiarities(
         means.append(run(network, list(map(Crops, noisy, present[batch])))[1])
     vectors, patients = torch.cat(means).double().numpy(), np.array(patients_of(entries))
     return {
-        phase.value: fit_familiarity(vectors[has, at], patients[has].tolist(), FAMILIAR_SHARE)
+        phase.value: fit_distribution(vectors[has, at], patients[has].tolist(), IN_DISTRIBUTION_SHARE)
         for at, (phase, has) in enumerate(zip(PHASES, present.numpy().T, strict=True))
         if learnt[at]
     }

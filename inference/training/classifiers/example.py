@@ -16,7 +16,6 @@ from inference.domain.study import Modality
 from inference.imaging.grid import Box, Grid
 from inference.lesions.classifiers.lirads.classifier import NETWORK_OF
 from inference.lesions.classifiers.loading import CT_LESION_TYPE, LIRADS_FEATURES, MR_LESION_TYPE
-from inference.training.classifiers.cohort import CohortError
 from inference.training.manifest import Split, fold
 from inference.training.prepared import SIMULATION_NOTE
 from inference.training.progress import Tracker
@@ -26,6 +25,7 @@ from inference.training.simulation.phantom.build import phantom_body
 from inference.training.simulation.protocols import passes_at
 from inference.training.simulation.study import Simulation, simulate
 from inference.training.simulation.tissues import LIVER, Moment, draw_exam
+from inference.training.system import CohortError
 
 MANIFEST = "cohort.csv"
 LESIONS_PER_STUDY = 8
@@ -47,6 +47,8 @@ SIXTEEN_PASSES_S = (0, 20, 25, 30, 35, 40, 55, 62, 70, 100, 110, 150, 160, 210, 
 
 @dataclass(frozen=True)
 class Host:
+    """A patient's or a phantom's body, into which lesions are simulated."""
+
     patient: str
     split: Split
     body: Body
@@ -54,6 +56,8 @@ class Host:
 
 @dataclass(frozen=True)
 class ExampleRecipe:
+    """How one classifier's example studies are scanned, and which lesions they hold."""
+
     modality: Modality
     agent: Agent
     spacing_mm: tuple[float, float, float]
@@ -62,6 +66,7 @@ class ExampleRecipe:
 
 
 def phantom_hosts(model: str, patients: int, seed: int, track: Tracker) -> Iterator[Host]:
+    """Seeded phantoms, a fifth of them for validation."""
     names = [f"phantom-{seed}-{number:03}" for number in range(1, patients + 1)]
     held_out = fold(names, 0, seed)
     for number, name in enumerate(track.each(names, "Simulating")):
@@ -70,7 +75,7 @@ def phantom_hosts(model: str, patients: int, seed: int, track: Tracker) -> Itera
 
 
 def write_example(model: str, hosts: Iterable[Host], studies_each: int, folder: Path, seed: int) -> Path:
-    """Returns the manifest."""
+    """Simulates studies in each host, writes them as NIfTI, and returns their manifest."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CohortError(f"{folder} is not an empty folder.")
     recipe, rng, rows = RECIPES[model], np.random.default_rng(seed), []

@@ -1,4 +1,4 @@
-"""What the classifiers' training shares: the tuning patients, the networks' loop, and the bounds of the familiar."""
+"""What the classifiers' training shares: the tuning patients, the networks' loop, and the training distribution."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -21,11 +21,13 @@ LONGEST_PLATEAU_EPOCHS = 400
 LEAST_VARIANCE = 1e-3
 
 Loss = Callable[[Sequence[LesionEntry], np.random.Generator | None], torch.Tensor]
-"""Of a batch, which is augmented if there is a generator."""
+"""The loss of a batch, which is augmented if there is a generator."""
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The length, batch size and Adam's settings of one network's training."""
+
     epochs: int
     batch: int
     learning_rate: float
@@ -34,14 +36,14 @@ class Schedule:
 
 
 def split_for_tuning(entries: Sequence[LesionEntry], seed: int) -> tuple[list[LesionEntry], list[LesionEntry]]:
-    """A fifth of the training patients choose the best epoch, so that the validation patients choose nothing."""
+    """Returns the lesions to learn from, and those of a fifth of the patients, which choose the best epoch."""
     tuning = fold(patients_of(entries), 0, seed)
     learning = [entry for entry in entries if entry.case.patient not in tuning]
     return learning, [entry for entry in entries if entry.case.patient in tuning]
 
 
 def fast_precision() -> torch.autocast:
-    """Float16, as on a GPU, would need its gradients scaled. These networks are small enough for float32 there."""
+    """Autocast to bfloat16 on a CPU that has it. A GPU keeps float32, as float16 would need its gradients scaled."""
     return torch.autocast("cpu", torch.bfloat16, enabled=fast_dtype(best_device()) is torch.bfloat16)
 
 
@@ -82,7 +84,7 @@ def fit_network(
         )
 
 
-def fit_familiarity(vectors: np.ndarray, patients: Sequence[str], share: float) -> TrainingDistribution:
+def fit_distribution(vectors: np.ndarray, patients: Sequence[str], share: float) -> TrainingDistribution:
     """An ellipsoid that holds `share` of the lesions of patients who did not shape it."""
     distances = []
     for number in range(FOLDS):

@@ -20,7 +20,7 @@ from inference.training.simulation.real import body_from_scan
 
 
 def real_hosts(model: str, manifest: Path, reader: CohortReader, seed: int, track: Tracker) -> Iterator[Host]:
-    """From a manifest of portal CT scans. Their own lesions are painted over with plain liver."""
+    """The bodies in a manifest of portal CT scans. Their own lesions are painted over with plain liver."""
     for case in track.each(read_manifest(manifest, seed=seed), "Simulating"):
         try:
             yield Host(

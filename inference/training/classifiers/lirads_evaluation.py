@@ -17,10 +17,10 @@ from inference.models.library import Model
 from inference.training.classifiers import sections
 from inference.training.classifiers.cohort import patients_of
 from inference.training.classifiers.lirads_training import Observed, category_index, true_category, true_diameter_mm
-from inference.training.classifiers.sections import EvaluationResult
 from inference.training.metrics import Estimate, auc, beats_chance, bootstrap, delong_p, mcnemar_p
 from inference.training.progress import Tracker
 from inference.training.report import EvaluationReport, draw_roc, p_value, panels
+from inference.training.system import EvaluationResult
 
 INTERVAL_FROM_MM = (10, 20)
 INTERVALS = ("under 10 mm", "10 to 19 mm", "20 mm or more")
@@ -74,6 +74,7 @@ class GradedLesions:
 def evaluate_lirads(
     model: Model, seen: Sequence[Observed], unseen: Sequence[Observed], report: EvaluationReport, track: Tracker
 ) -> EvaluationResult:
+    """Reports the outline, diameter, features and category, and their robustness to the cube's margin."""
     classifier = LiradsClassifier.load(model)
     groups = {name: entries for name, entries in (("training", seen), ("validation", unseen)) if entries}
     track.say("Grading")

@@ -22,13 +22,13 @@ from inference.models.device import best_device
 from inference.models.library import Model
 from inference.training.classifiers.cohort import LesionEntry
 from inference.training.classifiers.fitting import Schedule, fast_precision, fit_network
-from inference.training.classifiers.settings import LiradsSettings
 from inference.training.progress import Tracker
+from inference.training.settings import LiradsSettings
 from inference.training.tables import Row
 
 SCOPE = Scope(modality="MR", classes=CATEGORIES, phases=PHASES, agents=(Agent.GADOXETATE,))
 MOST_SHIFT = 0.2
-"""Of the lesion's size, along each axis."""
+"""The largest shift along each axis, as a share of the lesion's size."""
 MOST_TURN_DEGREES = 10.0
 MARGIN_SCALES = (0.8, 1.2)
 WEIGHT_DECAY = 1e-3
@@ -36,7 +36,7 @@ WEIGHT_DECAY = 1e-3
 
 @dataclass(frozen=True)
 class RadiologistRead:
-    """A radiologist's."""
+    """The major features that a radiologist saw in a lesion, and the diameter if they gave one."""
 
     present: frozenset[Feature]
     diameter_mm: float | None = None
@@ -48,6 +48,7 @@ Objective = Callable[[torch.nn.Module, torch.Tensor, torch.Tensor, Sequence[Obse
 
 
 def reading_label(row: Row, classes: tuple[str, ...]) -> RadiologistRead:
+    """The radiologist's read in a manifest's row."""
     flags = {feature: row.flag(column) for feature, column in NETWORK_OF.items()}
     for feature, flag in flags.items():
         if flag is None:
@@ -59,20 +60,24 @@ def reading_label(row: Row, classes: tuple[str, ...]) -> RadiologistRead:
 
 
 def true_diameter_mm(entry: Observed) -> float:
+    """The radiologist's diameter, or else the mask's long axis."""
     return entry.label.diameter_mm or entry.long_axis_mm
 
 
 def category_index(diameter_mm: float, present: frozenset[Feature]) -> int:
+    """The place in `CATEGORIES` of what the LI-RADS table gives."""
     return CATEGORIES.index(table(round(diameter_mm), present))
 
 
 def true_category(entry: Observed) -> int:
+    """The place in `CATEGORIES` of the category that the radiologist's read gives."""
     return category_index(true_diameter_mm(entry), entry.label.present)
 
 
 def fit_lirads(
     entries: Sequence[Observed], card: Card, settings: LiradsSettings, folder: Path, work: Path, track: Tracker
 ) -> Model:
+    """Trains the networks one after another, and writes them as one bundle."""
     target = f"{GradingNetworks.__module__}.{GradingNetworks.__name__}"
     definition = {"_target_": target, "width": settings.width, "other_segmenters": settings.other_segmenters}
     torch.manual_seed(settings.seed)
@@ -85,6 +90,7 @@ def fit_lirads(
 
 
 def augmented_cube(lesion: Neighbourhood, voxels: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+    """The lesion's cubes and mask under a random turn, shift and margin."""
     axis = rng.standard_normal(3)
     turn = Rotation.from_rotvec(axis / np.linalg.norm(axis) * rng.uniform(0, MOST_TURN_DEGREES), degrees=True)
     shift_mm = MOST_SHIFT * lesion.extent_mm * rng.uniform(-1, 1, 3)

@@ -14,12 +14,13 @@ from inference.models.library import Model
 from inference.training.classifiers import sections
 from inference.training.classifiers.cohort import LesionEntry, patients_of
 from inference.training.classifiers.mr_training import Table, grow
-from inference.training.classifiers.sections import Answers, EvaluationResult
-from inference.training.classifiers.settings import MrSettings
+from inference.training.classifiers.sections import Answers
 from inference.training.manifest import FOLDS, fold
 from inference.training.metrics import Rates, auc, best_cut_off, bootstrap, mcnemar_p
 from inference.training.progress import Tracker
 from inference.training.report import EvaluationReport, draw_roc, p_value, panels
+from inference.training.settings import MrSettings
+from inference.training.system import EvaluationResult
 
 FEATURE_SETS: dict[str, Callable[[str], bool]] = {
     "A": lambda source: source == T2,
@@ -38,7 +39,10 @@ Lesions = Sequence[LesionEntry[Mapping[str, float], str]]
 def evaluate_mr(
     model: Model, seen: Lesions, unseen: Lesions, report: EvaluationReport, track: Tracker, search: bool = False
 ) -> EvaluationResult:
-    """The result is the stored model's on unseen patients. Where there are none, it is the leave-one-out result."""
+    """Reports the stored model on unseen patients, and the method by leaving one patient out.
+
+    The result is the stored model's, or the leave-one-out result where there are no unseen patients.
+    """
     classes, settings = model.card.scope.classes, MrSettings(**model.card.model_dump()["details"]["settings"])
     result = None
     if unseen:
@@ -46,7 +50,7 @@ def evaluate_mr(
         probabilities, distances = MrClassifier.load(model).predict([entry.sample for entry in unseen])
         answers = Answers(classes, Table.of(unseen, classes).truth, probabilities, patients_of(unseen))
         result = _describe(report, answers)
-        sections.describe_familiarity(report, answers, distances)
+        sections.describe_abstentions(report, answers, distances)
     if result and not seen:
         return result
 

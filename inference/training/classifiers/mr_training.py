@@ -11,13 +11,13 @@ from sklearn.feature_selection import f_classif
 
 from inference.domain.card import Card, Scope
 from inference.domain.protocol import Agent, Phase
-from inference.lesions.classifiers.distribution import write_familiarities
+from inference.lesions.classifiers.distribution import write_distributions
 from inference.lesions.classifiers.mr.forest import Forest
 from inference.models.library import Model, seal
 from inference.training.classifiers.cohort import LesionEntry, patients_of
-from inference.training.classifiers.fitting import fit_familiarity
-from inference.training.classifiers.settings import MrSettings
+from inference.training.classifiers.fitting import fit_distribution
 from inference.training.progress import Tracker
+from inference.training.settings import MrSettings
 
 SCOPE = Scope(
     modality="MR",
@@ -27,12 +27,12 @@ SCOPE = Scope(
     smallest_mm=5,
 )
 FEWEST_IN_LEAF = 5
-FAMILIAR_SHARE = 0.96
+IN_DISTRIBUTION_SHARE = 0.96
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Lesions by features."""
+    """Feature values with a row for each lesion, and each lesion's class as a number."""
 
     names: np.ndarray
     values: np.ndarray
@@ -61,15 +61,16 @@ def fit_mr(
     work: Path,
     track: Tracker,
 ) -> Model:
+    """Grows the trees, and writes them with the training distribution of their features."""
     track.say(f"Growing {settings.trees} trees")
     table = Table.of(entries, card.scope.classes)
     forest = grow(table, settings)
-    familiarity = fit_familiarity(table.columns(forest.features).values, patients_of(entries), FAMILIAR_SHARE)
-    return seal(folder, card, [forest.write(folder), write_familiarities(folder, {"features": familiarity})])
+    distribution = fit_distribution(table.columns(forest.features).values, patients_of(entries), IN_DISTRIBUTION_SHARE)
+    return seal(folder, card, [forest.write(folder), write_distributions(folder, {"features": distribution})])
 
 
 def grow(table: Table, settings: MrSettings) -> Forest:
-    """Selection and trees together, so that no fold can use one without repeating the other."""
+    """Selects features and grows trees on them, in one step so that no fold can leak through the selection."""
     with warnings.catch_warnings(action="ignore"):  # a feature that never varies has no F-score, and comes last
         scores = np.nan_to_num(f_classif(table.values, table.truth)[0], nan=-1)
     best = table.columns(table.names[np.argsort(-scores, kind="stable")[: settings.features]])
@@ -84,6 +85,7 @@ def grow(table: Table, settings: MrSettings) -> Forest:
 
 
 def as_forest(fitted: ExtraTreesClassifier, features: np.ndarray, classes: int) -> Forest:
+    """Copies scikit-learn's fitted trees into plain arrays."""
     trees = [estimator.tree_ for estimator in fitted.estimators_]
     counts = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *counts[:-1]])

@@ -10,17 +10,9 @@ from scipy import stats
 from inference.training.classifiers.cohort import LesionEntry
 from inference.training.metrics import Estimate, Rates, auc, balanced_accuracy, bootstrap, confusion
 from inference.training.report import EvaluationReport, draw_roc, p_value, panels
+from inference.training.system import EvaluationResult
 
 RATES = ("sensitivity", "specificity", "precision", "accuracy")
-
-
-@dataclass(frozen=True)
-class EvaluationResult:
-    """What an evaluation has to tell the card."""
-
-    figures: dict[str, Estimate]
-    at_chance: str
-    """What it was not shown to tell better than chance, if anything."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +60,8 @@ def describe_answers(report: EvaluationReport, answers: Answers) -> EvaluationRe
     return EvaluationResult(figures, "" if balanced.low > chance else "the type of lesion")
 
 
-def describe_familiarity(report: EvaluationReport, answers: Answers, distances: np.ndarray) -> None:
+def describe_abstentions(report: EvaluationReport, answers: Answers, distances: np.ndarray) -> None:
+    """Says how many lesions are out of distribution."""
     report.text(
         f"The pipeline would abstain on {np.count_nonzero(distances > 1)} of these {len(answers.truth)} lesions as "
         "unlike the training data. They are counted above all the same."
@@ -76,7 +69,7 @@ def describe_familiarity(report: EvaluationReport, answers: Answers, distances: 
 
 
 def rate_estimates(patients: Sequence[str], truth: np.ndarray, called: np.ndarray) -> list[Estimate]:
-    """In the order of `RATES`."""
+    """Sensitivity, specificity, precision and accuracy with their intervals, in the order of `RATES`."""
     return [bootstrap(partial(_rate, name), patients, truth, called) for name in RATES]
 
 
@@ -87,6 +80,7 @@ def confusion_table(
     called: np.ndarray,
     caption: str = "Confusion matrix",
 ) -> None:
+    """Adds a confusion matrix to the report."""
     rows = [[name, *counts] for name, counts in zip(classes, confusion(truth, called, len(classes)), strict=True)]
     report.table(["True (rows) and called (columns)", *classes], rows, caption)
 

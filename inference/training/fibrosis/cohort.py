@@ -13,7 +13,7 @@ from inference.domain.facts import ClinicalFacts, FactError, LabValue
 from inference.domain.study import Modality
 from inference.liver.fibrosis.features import Features, dynamic_features
 from inference.liver.fibrosis.model import HIGHEST_STAGE, StageQuestion
-from inference.liver.fibrosis.radiomics import require_radiomics
+from inference.liver.fibrosis.radiomics import require_extra, require_radiomics
 from inference.liver.fibrosis.region import dynamic_of
 from inference.liver.fibrosis.serum import apri, fib4
 from inference.models.scope import OutOfScopeError
@@ -23,17 +23,18 @@ from inference.training.preparation import prepare
 from inference.training.prepared import check_files
 from inference.training.progress import Tracker
 from inference.training.reader import CohortReader, UnreadableCaseError
+from inference.training.system import Cohort
 from inference.training.tables import Row
 
 FEWEST_ON_EACH_SIDE = 5
-"""Patients, for each question: one for each fold in training, and enough for an interval in validation."""
+"""The fewest patients with each answer to a question: one for each fold in training, and enough for an interval."""
 LABORATORY_COLUMNS = {"ast": "ast_u_per_l", "alt": "alt_u_per_l", "platelets": "platelets_1e9_per_l"}
 OLDEST_YEARS = 120
 
 
 @dataclass(frozen=True)
 class StagedCase:
-    """What the manifest alone says. An unknown number is NaN."""
+    """A study's stage and laboratory values, as the manifest gives them. An unknown number is NaN."""
 
     case: Case
     stage: int
@@ -45,6 +46,8 @@ class StagedCase:
 
 @dataclass(frozen=True)
 class FibrosisEntry:
+    """One staged study with its radiomics features."""
+
     case: Case
     stage: int
     features: Features
@@ -58,9 +61,10 @@ class FibrosisEntry:
 
 
 @dataclass(frozen=True)
-class FibrosisCohort:
+class StagedStudies:
+    """The studies of a fibrosis cohort, as the columns that fitting and evaluation need."""
+
     entries: Sequence[FibrosisEntry]
-    left_out: Sequence[tuple[Case, str]] = ()
 
     @property
     def patients(self) -> list[str]:
@@ -80,6 +84,7 @@ class FibrosisCohort:
 
 
 def label(case: Case) -> StagedCase:
+    """Reads and checks a row's stage, age and laboratory values."""
     row = case.row
     if not (stage := re.fullmatch(rf"[FS]? ?([0-{HIGHEST_STAGE}])([.,]0)?", row.required("stage"), re.IGNORECASE)):
         raise row.error(f"stage is {row.text('stage')!r}. Write one stage from 0 to {HIGHEST_STAGE}.")
@@ -89,7 +94,7 @@ def label(case: Case) -> StagedCase:
     return StagedCase(case, int(stage[1]), age_years or math.nan, **_laboratory(row))
 
 
-def shortage(staged: Iterable[StagedCase | FibrosisEntry]) -> str | None:
+def shortage(staged: Iterable[StagedCase]) -> str | None:
     """Says which question has too few patients on one side."""
     patients = {(one.case.patient, one.stage) for one in staged}
     for question in StageQuestion:
@@ -100,9 +105,10 @@ def shortage(staged: Iterable[StagedCase | FibrosisEntry]) -> str | None:
     return None
 
 
-def read_cohort(rows: Sequence[StagedCase], reader: CohortReader, track: Tracker) -> FibrosisCohort:
-    """A study that the node could not stage is left out, with the reason."""
+def read_cohort(rows: Sequence[StagedCase], reader: CohortReader, track: Tracker) -> Cohort[FibrosisEntry]:
+    """Measures each study's features. One that the node could not stage is left out, with the reason."""
     require_radiomics()
+    require_extra("imblearn")
     check_files(row.case for row in rows)
     entries: dict[str, FibrosisEntry] = {}
     left_out = []
@@ -115,7 +121,7 @@ def read_cohort(rows: Sequence[StagedCase], reader: CohortReader, track: Tracker
             continue
         if (first := entries.setdefault(entry.fingerprint, entry)) is not entry:
             raise row.case.row.error(f"it has the same images as line {first.case.row.line}.")
-    return FibrosisCohort(list(entries.values()), left_out)
+    return Cohort(rows[0].case.row.file, list(entries.values()), left_out)
 
 
 def _entry(row: StagedCase, reader: CohortReader) -> FibrosisEntry:

@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score
 
 from inference.liver.fibrosis.model import YES_FROM, StageClassifier, StageQuestion, StagingModel, stage_range
 from inference.models.scope import OutOfScopeError
-from inference.training.fibrosis.cohort import FibrosisCohort
+from inference.training.fibrosis.cohort import StagedStudies
 from inference.training.metrics import Estimate, Rates, auc, bootstrap, delong_p
 from inference.training.report import EvaluationReport, draw_precision_recall, draw_roc, p_value, panels
 
@@ -22,6 +22,8 @@ EXTREME_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Method:
+    """One method's score for each study, and the cut-off from which it answers yes."""
+
     scores: np.ndarray
     """NaN for a study that lacks what it needs."""
     cut_off: float = YES_FROM
@@ -29,12 +31,12 @@ class Method:
 
 def evaluate_question(
     report: EvaluationReport,
-    cohort: FibrosisCohort,
+    cohort: StagedStudies,
     question: StageQuestion,
     model: StagingModel,
     rivals: Mapping[str, StageClassifier],
 ) -> Estimate:
-    """Returns the model's AUC."""
+    """Compares the model with its rivals and the plain scores on one question, and returns its AUC."""
     truth, classifier = cohort.truth(question), model.classifiers[question]
     methods = {name: Method(one.scores(cohort.features)) for name, one in {DYNAMIC: classifier, **rivals}.items()}
     cut_offs = model.details.cut_offs.get(question.name, {})
@@ -51,8 +53,8 @@ def evaluate_question(
     return estimate
 
 
-def evaluate_stages(report: EvaluationReport, cohort: FibrosisCohort, model: StagingModel) -> dict[str, float]:
-    """What the node would have reported, its abstentions included."""
+def evaluate_stages(report: EvaluationReport, cohort: StagedStudies, model: StagingModel) -> dict[str, float]:
+    """Tabulates the stages that the node would report, and returns the shares that are declined and right."""
     reported: list[tuple[int, int] | None] = []
     for entry in cohort.entries:
         try:
@@ -110,7 +112,7 @@ def _draw_violins(axes: Axes, truth: np.ndarray, scores: np.ndarray) -> None:
 
 
 def _describe_features(
-    report: EvaluationReport, cohort: FibrosisCohort, truth: np.ndarray, classifier: StageClassifier, scores: np.ndarray
+    report: EvaluationReport, cohort: StagedStudies, truth: np.ndarray, classifier: StageClassifier, scores: np.ndarray
 ) -> None:
     table = classifier.pipeline[0].transform([[one[name] for name in classifier.weights] for one in cohort.features])
     order = np.argsort(scores, kind="stable")

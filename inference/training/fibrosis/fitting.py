@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from imblearn.over_sampling import SMOTE
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -29,7 +28,7 @@ RIVALS = {phase.value: {SHAPE, phase.value} for phase in PHASES} | {"all phases"
 
 
 def candidates(seed: int) -> dict[str, BaseEstimator]:
-    """The simplest come first, and win a tie."""
+    """The six kinds of classifier, unfitted. The simplest come first, and win a tie."""
     return {
         "logistic regression": LogisticRegression(),
         "linear discriminant": LinearDiscriminantAnalysis(),
@@ -43,6 +42,7 @@ def candidates(seed: int) -> dict[str, BaseEstimator]:
 def fit(
     studies: Sequence[Features], truth: np.ndarray, patients: Sequence[str], seed: int, sources: set[str] | None = None
 ) -> StageClassifier:
+    """The best classifier for one question, from the features of `sources` or from all."""
     names = [name for name in studies[0] if sources is None or source_of(name) in sources]
     table = np.array([[study[name] for name in names] for study in studies])
     aucs: dict[str, list[float]] = {kind: [] for kind in candidates(seed)}
@@ -60,6 +60,8 @@ def _fit_steps(
     table: np.ndarray, truth: np.ndarray, estimators: dict[str, BaseEstimator], seed: int
 ) -> tuple[dict[int, float], dict[str, Pipeline]]:
     """SMOTE comes after the selection, whose tests take the patients to be independent."""
+    from imblearn.over_sampling import SMOTE  # from the extra, whose absence `read_cohort` explains
+
     chosen = select(table, truth, seed)
     scaler = StandardScaler()
     standard = scaler.fit_transform(table[:, [*chosen]])

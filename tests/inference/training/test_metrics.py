@@ -35,8 +35,8 @@ def test_what_the_mr_paper_calls_specificity_is_precision():
 
 
 def test_the_mr_papers_benign_against_malignant():
-    malignant = Rates.of(TRUTH >= 3, CALLED >= 3)
-    figures = malignant.sensitivity, malignant.specificity, malignant.precision, malignant.negative_predictive_value
+    malignant, benign = Rates.of(TRUTH >= 3, CALLED >= 3), Rates.of(TRUTH < 3, CALLED < 3)
+    figures = malignant.sensitivity, malignant.specificity, malignant.precision, benign.precision
     assert [round(figure, 2) for figure in (*figures, malignant.accuracy)] == [0.86, 0.92, 0.88, 0.91, 0.90]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from inference.lesions.classifiers.ct.crops import PHASES, Crops, crops_of
-from inference.lesions.classifiers.distribution import TrainingDistribution, read_familiarities
+from inference.lesions.classifiers.distribution import TrainingDistribution, read_distributions
 from inference.lesions.classifiers.target import Target
 from inference.models.bundle import load_bundle
 from inference.models.device import best_device
@@ -18,35 +18,39 @@ LESIONS_AT_ONCE = 16
 
 @dataclass(frozen=True, eq=False)
 class CtClassifier:
+    """Types a lesion on multiphase CT."""
+
     network: torch.nn.Module
     temperature: float
-    familiarities: Mapping[str, TrainingDistribution]
-    """For each phase that it learnt. Any other is treated as absent."""
+    distributions: Mapping[str, TrainingDistribution]
+    """One for each phase that it learnt. Any other phase is treated as absent."""
 
     @classmethod
     def load(cls, model: Model) -> "CtClassifier":
         network, config = load_bundle(model)
-        return cls(network.to(best_device()), config["temperature"], read_familiarities(model.folder))
+        return cls(network.to(best_device()), config["temperature"], read_distributions(model.folder))
 
     def read(self, target: Target) -> tuple[np.ndarray, float]:
+        """One lesion's probabilities, and its distance from the training data, which is over 1 out of distribution."""
         probabilities, distances = self.predict([crops_of(target)])
         return probabilities[0], float(distances[0])
 
     def predict(self, lesions: Sequence[Crops]) -> tuple[np.ndarray, np.ndarray]:
-        """Each lesion's probabilities, and how far its least familiar phase is from the training data."""
-        learnt = torch.tensor([phase in self.familiarities for phase in PHASES])
+        """Each lesion's probabilities, and how far its least typical phase is from the training data."""
+        learnt = torch.tensor([phase in self.distributions for phase in PHASES])
         lesions = [Crops(lesion.images, lesion.present & learnt) for lesion in lesions]
         logits, means = run(self.network, lesions)
         distances = np.zeros(means.shape[:2])
         for index, phase in enumerate(PHASES):
-            if phase in self.familiarities:
-                distances[:, index] = self.familiarities[phase].distance(means[:, index].numpy())
+            if phase in self.distributions:
+                distances[:, index] = self.distributions[phase].distance(means[:, index].numpy())
         present = np.stack([lesion.present.numpy() for lesion in lesions])
         return (logits / self.temperature).softmax(1).numpy(), (distances * present).max(1)
 
 
 @torch.no_grad()
 def run(network: torch.nn.Module, lesions: Sequence[Crops]) -> tuple[torch.Tensor, torch.Tensor]:
+    """The network's logits and each phase's mean maps, computed in batches."""
     device, outputs = next(network.parameters()).device, []
     for start in range(0, len(lesions), LESIONS_AT_ONCE):
         batch = lesions[start : start + LESIONS_AT_ONCE]

@@ -22,12 +22,15 @@ WINDOW_HU = (0.0, 300.0)
 
 @dataclass(frozen=True, eq=False)
 class Crops:
+    """One lesion's images in the four phases, and which of those the study has."""
+
     images: torch.Tensor
     """Phase, slice, row and column, from -1 to 1, as float16. An absent phase is all zeros."""
     present: torch.Tensor
 
 
 def crops_of(target: Target) -> Crops:
+    """Cuts the network's input for one lesion."""
     images = torch.zeros(len(PHASES), SLICES, SIDE_PIXELS, SIDE_PIXELS, dtype=torch.float16)
     volumes = [target.volume(phase) for phase in PHASES]
     for image, volume in zip(images, volumes, strict=True):
@@ -37,7 +40,10 @@ def crops_of(target: Target) -> Crops:
 
 
 def crop(values_hu: np.ndarray, grid: Grid, lesion: Box) -> torch.Tensor:
-    """What lies beyond the volume's sides is shown as fat and air are; beyond its ends the last slice repeats."""
+    """Five square slices around a lesion, windowed and resized.
+
+    What lies beyond the volume's sides is shown as fat and air are; beyond its ends the last slice repeats.
+    """
     starts, stops = np.array([(side.start, side.stop) for side in lesion]).T
     middle, pixel_mm = (starts + stops) / 2, np.array(grid.spacing_mm[1:])
     side_mm = SIDE_OVER_BOX * (((stops - starts)[1:] * pixel_mm).max() + 2 * MARGIN_MM)

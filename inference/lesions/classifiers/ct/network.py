@@ -13,6 +13,7 @@ DROPOUT = 0.25
 
 
 def shrunk(images: torch.Tensor, pixels: int) -> torch.Tensor:
+    """The images averaged down to a side of `pixels`."""
     if images.shape[-1] == pixels:
         return images
     return avg_pool2d(images.flatten(0, -3), images.shape[-1] // pixels).unflatten(0, images.shape[:-2])

@@ -19,6 +19,8 @@ NETWORK_OF = {Feature.NONRIM_APHE: "aphe", Feature.NONPERIPHERAL_WASHOUT: "washo
 
 @dataclass(frozen=True, eq=False)
 class LiradsClassifier:
+    """Reads a lesion's diameter, APHE, washout and capsule on gadoxetate MR."""
+
     networks: torch.nn.Module
     voxels: int
 
@@ -28,6 +30,7 @@ class LiradsClassifier:
         return cls(networks.to(best_device()), config["cube_voxels"])
 
     def read(self, target: Target) -> tuple[dict[Feature, float], float]:
+        """Each feature's probability and the diameter in mm, for one lesion of a study."""
         probabilities, diameter_mm = self.predict(neighbourhood_of(target))
         if not diameter_mm:
             raise OutOfScopeError("it finds no lesion in the transitional phase")

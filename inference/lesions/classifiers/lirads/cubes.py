@@ -12,9 +12,9 @@ from inference.lesions.classifiers.target import Target
 PHASES = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.TRANSITIONAL)
 MARGIN_MM = 5.0
 ROOM_SHARE, ROOM_MM = 0.3, 10.0
-"""Kept around the lesion, for the shifts, turns and wider margins of training and evaluation."""
+"""The room that is kept around the lesion, for the shifts, turns and wider margins of training and evaluation."""
 MOST_VOXELS = 80
-"""A side of more is averaged down, as the cube cannot hold its detail."""
+"""A longer side of the block is averaged down, as the cube cannot hold its detail."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +25,12 @@ class Neighbourhood:
     """The four phases, then the lesion's mask."""
     size_mm: np.ndarray
     centroid_mm: np.ndarray
-    """From the block's middle."""
+    """The lesion's centroid, measured from the block's middle."""
     extent_mm: float
     """The longest side of the lesion's box."""
 
     def side_mm(self, margin_mm: float = MARGIN_MM) -> float:
+        """The side of the cube that holds the lesion and this margin."""
         return self.extent_mm + 2 * margin_mm
 
     def cube(
@@ -49,6 +50,7 @@ class Neighbourhood:
 
 
 def neighbourhood_of(target: Target) -> Neighbourhood:
+    """Cuts the block around one lesion from the four phases."""
     grid = target.scene.aligned.grid
     spacing_mm = np.array(grid.spacing_mm)
     extents_mm = spacing_mm * target.mask.shape

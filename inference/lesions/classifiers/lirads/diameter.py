@@ -9,7 +9,7 @@ STEP_VOXELS = 0.1
 
 
 def principal_diameter_mm(mask: np.ndarray, voxel_mm: float) -> float:
-    """Between the outermost boundary points on the major axis through the centroid, of the mask's largest part."""
+    """The length of the mask's largest part, along its major axis through the centroid."""
     if not mask.any():
         return 0.0
     mask = largest_part(mask)

@@ -18,7 +18,7 @@ PLATEAU_FROM_S, CURVE_TO_S = 70.0, 180.0
 """Areas span fixed times, from the portal to the delayed phase, so that they do not depend on the number of passes."""
 ARRIVAL_SHARE = 0.1
 LEAST_LATE_SHARE = 0.05
-"""Of the baseline. Less late enhancement than this is noise, and dividing by it would give any ratio at all."""
+"""Late enhancement below this share of the baseline is noise, and dividing by it would give any ratio at all."""
 TIPS_RADIUS_PIXELS = 2
 TIPS_SPATIAL_SD_PIXELS = 1.5
 
@@ -42,7 +42,7 @@ def tips_filter(series: np.ndarray, noise: float) -> np.ndarray:
 
 
 def peak_index(curves: np.ndarray) -> np.ndarray:
-    """The highest of the enhanced passes."""
+    """The enhanced pass in which each curve is highest."""
     return np.asarray(1 + curves[1:].argmax(0))
 
 

@@ -11,14 +11,16 @@ T2, RISK = "T2", "risk factors"
 TOP_ENHANCED, TOP_T2, TOP_SECONDS = 1.0, 8.0, 320.0
 """The highest grey level: the aorta's peak, a cyst against the liver, and a late delayed pass."""
 LEAST_BASELINE_SHARE = 0.05
-"""Of the liver's. A signal void has no enhancement to speak of, and must not be divided by."""
+"""The least baseline, as a share of the liver's, so that enhancement is never divided by a signal void."""
 
 
 def features_of(target: Target) -> dict[str, float]:
+    """All features of one lesion, by name."""
     return section_features(section_of(target), target.scene.facts)
 
 
 def section_features(section: Section, facts: ClinicalFacts) -> dict[str, float]:
+    """The curve, histogram, texture and risk features of a lesion's largest slice."""
     smooth = curves.tips_filter(section.series, _noise(section.parenchyma))
     lesion, liver = smooth[:, section.mask], section.parenchyma.reshape(len(smooth), -1)
     floor = LEAST_BASELINE_SHARE * liver[0].mean()

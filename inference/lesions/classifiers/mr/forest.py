@@ -1,4 +1,4 @@
-"""Decision trees as plain arrays, which load in milliseconds and with any release of scikit-learn, or none."""
+"""Decision trees as plain arrays, which are smaller than scikit-learn's, load faster and outlive its releases."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from inference.models.card import ModelError
+from inference.models.classical import load_classical, save_classical
+from inference.models.library import Model
 
-FOREST_FILE = "models/forest.npz"
+FOREST_FILE = "models/forest.skops"
 FORMAT = 1
 
 
@@ -21,11 +23,12 @@ class Forest:
     column: np.ndarray
     threshold: np.ndarray
     children: np.ndarray
-    """For values up to the threshold, and for those above."""
+    """Each node's child for values up to its threshold, and its child for those above."""
     shares: np.ndarray
-    """Of each class, in each leaf."""
+    """Each class's share of each leaf."""
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
+        """Each class's probability for each row, whose columns are `features`."""
         rows = rows.astype(np.float32)  # as scikit-learn compares them
         nodes = np.tile(self.roots, (len(rows), 1))
         while (inner := self.children[nodes, 0] > nodes).any():
@@ -36,14 +39,13 @@ class Forest:
         return np.asarray(votes / votes.sum(1, keepdims=True))
 
     def write(self, folder: Path) -> Path:
-        path = folder / FOREST_FILE
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(path, allow_pickle=False, format=FORMAT, **vars(self))
-        return path
+        """Writes the trees into a model's folder, and returns their file."""
+        return save_classical({"format": FORMAT, **vars(self)}, folder / FOREST_FILE)
 
     @classmethod
-    def read(cls, folder: Path) -> "Forest":
-        with np.load(folder / FOREST_FILE) as arrays:
-            if arrays["format"] != FORMAT:
-                raise ModelError(f"The model in {folder} was made by a later release.")
-            return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+    def read(cls, model: Model) -> "Forest":
+        """The trees of a verified model."""
+        arrays = load_classical(model, FOREST_FILE)
+        if arrays["format"] != FORMAT:
+            raise ModelError(f"The model in {model.folder} was made by a later release.")
+        return cls(**{field.name: arrays[field.name] for field in fields(cls)})

@@ -13,25 +13,27 @@ from inference.lesions.classifiers.target import Target
 from inference.models.scope import OutOfScopeError
 
 PIXEL_MM = 1.543
-"""The paper's. Texture is measured between neighbouring pixels, so every scanner's are brought to this size."""
+"""The paper's pixel size, to which all images are resampled, as texture is measured between neighbouring pixels."""
 MARGIN_MM = 8.0
 FEWEST_PIXELS = 5
 USUAL_SECONDS = {Phase.ARTERIAL: 35.0, Phase.PORTAL: 70.0, Phase.DELAYED: 180.0}
 PARENCHYMA_MM2 = 350.0
 PARENCHYMA_WITHIN_MM = 50.0
-"""Near the lesion, since the coils' sensitivity varies across the liver."""
+"""Plain liver is sought nearby, since the coils' sensitivity varies across the liver."""
 PARENCHYMA_CLEARANCE_MM = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
+    """A lesion's largest slice in every pass. `arterial` and `portal` are places in `series`."""
+
     series: np.ndarray
     """Pass, row and column, the unenhanced pass first. 0 is air, and 1 the aorta's peak."""
     seconds: np.ndarray
     arterial: int
     portal: int
     t2: np.ndarray
-    """As a multiple of the liver's signal."""
+    """The T2-weighted slice, as a multiple of the liver's signal."""
     mask: np.ndarray
     parenchyma: np.ndarray
     """Pass, row and column of the plain liver, on the scale of `series`."""
@@ -39,6 +41,7 @@ class Section:
 
 
 def section_of(target: Target) -> Section:
+    """Cuts and scales a lesion's largest slice, or raises `OutOfScopeError` if it cannot be measured."""
     grid = target.scene.aligned.grid
     passes, seconds = _passes(target)
     arterial, portal, t2 = (target.require(phase) for phase in (Phase.ARTERIAL, Phase.PORTAL, Phase.T2))

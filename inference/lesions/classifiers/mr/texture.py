@@ -27,7 +27,7 @@ BEYOND_EDGE_PIXELS = 2
 
 
 def histogram_features(values: np.ndarray) -> np.ndarray:
-    """Moments are the population's, and kurtosis is the excess over a normal distribution's."""
+    """The `HISTOGRAM_FEATURES`. Moments are the population's, and kurtosis is the excess over a normal one."""
     mean, spread = values.mean(), values.std()
     if spread <= 1e-6 * abs(mean):
         return np.array([mean, 0, 0, 0, mean, mean])
@@ -76,6 +76,7 @@ def texture_features(counts: np.ndarray) -> np.ndarray:
 
 
 def central_pixel(mask: np.ndarray) -> np.ndarray:
+    """The mask's pixel that is nearest to its centroid."""
     pixels = np.argwhere(mask)
     return np.asarray(pixels[np.linalg.norm(pixels - pixels.mean(0), axis=1).argmin()])
 

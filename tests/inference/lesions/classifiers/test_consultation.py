@@ -143,7 +143,7 @@ def test_a_model_validated_on_patients_decides_in_the_report_with_its_probabilit
 def test_a_damaged_or_misplaced_model_is_an_error(studies, tmp_path):
     folder = shutil.copytree(SHIPPED / "mr-lesion-type", tmp_path / "mr-lesion-type")
     shutil.copytree(folder, tmp_path / "ct-lesion-type")
-    (folder / "models" / "forest.npz").write_bytes(b"")
+    (folder / "models" / "forest.skops").write_bytes(b"")
     with pytest.raises(ModelError, match="not the file that its card describes"):
         ask(*studies[Modality.MR], tmp_path)
     with pytest.raises(ModelError, match="holds the model mr-lesion-type"):

@@ -13,14 +13,12 @@ from inference.domain.study import Modality
 from inference.lesions.classifiers import consult
 from inference.models.card import read_card, write_card
 from inference.models.library import Library
-from inference.training import metrics
-from inference.training.classifiers import runs
-from inference.training.classifiers.cohort import read_cohort
+from inference.training import metrics, runs
 from inference.training.classifiers.example import Host, write_example
-from inference.training.classifiers.settings import CtSettings, LiradsSettings, MrSettings
 from inference.training.classifiers.systems import CT, LIRADS, MR, SYSTEMS
 from inference.training.manifest import Split, read_manifest
 from inference.training.progress import Tracker
+from inference.training.settings import CtSettings, LiradsSettings, MrSettings
 from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import phantom_body, phantom_study
 from tests.support.classifiers import ON_PATIENTS, QUIET, features_of, with_pattern
@@ -49,8 +47,7 @@ def cohort_of(tmp_path_factory):
     def make(name):
         system = SYSTEMS[name]
         manifest = write_example(name, hosts, STUDIES_EACH[name], tmp_path_factory.mktemp(name), 0)
-        read = cohort_reader()
-        return read_cohort(read_manifest(manifest), system.scope, system.label_of, system.sample_of, read, QUIET)
+        return system.read(read_manifest(manifest), system.scope, cohort_reader(), QUIET)
 
     return make
 

@@ -10,15 +10,16 @@ from sklearn.ensemble import ExtraTreesClassifier
 from inference.domain.study import Patient
 from inference.lesions.classifiers.mr.forest import Forest
 from inference.models.card import ModelError, read_card
-from inference.models.library import SHIPPED, Model
-from inference.training import metrics
-from inference.training.classifiers import mr_evaluation, runs
-from inference.training.classifiers.cohort import CohortError, LesionCohort, LesionEntry
-from inference.training.classifiers.fitting import fit_familiarity
+from inference.models.library import SHIPPED, Model, seal
+from inference.training import metrics, runs
+from inference.training.classifiers import mr_evaluation
+from inference.training.classifiers.cohort import LesionEntry
+from inference.training.classifiers.fitting import fit_distribution
 from inference.training.classifiers.mr_training import Table, as_forest
-from inference.training.classifiers.settings import MrSettings
 from inference.training.classifiers.systems import CT, MR
 from inference.training.manifest import Case, Split
+from inference.training.settings import MrSettings
+from inference.training.system import Cohort, CohortError
 from inference.training.tables import Row, TableError
 from tests.support.classifiers import QUIET
 
@@ -41,7 +42,7 @@ def cohort(prefix, patients=12, signal=6.0, simulated=False):
         entries.append(
             LesionEntry(case, features, CLASSES[number % 2], 10 + number, patient, simulated, case.patient[::-1])
         )
-    return LesionCohort(Path("site.csv"), entries)
+    return Cohort(Path("site.csv"), entries)
 
 
 @pytest.fixture
@@ -129,22 +130,22 @@ def test_refusals(model, tmp_path):
     with pytest.raises(CohortError, match="at least 5 patients, and has 4"):
         runs.train_on(MR, cohort("t", patients=4), tmp_path / "few", SETTINGS, QUIET)
     with pytest.raises(CohortError, match="two classes"):
-        runs.train_on(MR, LesionCohort(Path(), cohort("t").entries[::2]), tmp_path / "cysts", SETTINGS, QUIET)
+        runs.train_on(MR, Cohort(Path(), cohort("t").entries[::2]), tmp_path / "cysts", SETTINGS, QUIET)
 
 
-def test_stored_trees_answer_as_scikit_learns_do_even_with_a_class_missing(tmp_path):
+def test_stored_trees_answer_as_scikit_learns_do_even_with_a_class_missing(model):
     rng = np.random.default_rng(0)
     values, fresh = rng.normal(size=(2, 200, 6))
     truth = np.array([0, 1, 3])[values[:, :3].argmax(1)]
     fitted = ExtraTreesClassifier(30, min_samples_leaf=5, class_weight="balanced", random_state=0).fit(values, truth)
-    as_forest(fitted, np.array(list("abcdef")), 4).write(tmp_path)
+    stored = seal(model.folder, model.card, [as_forest(fitted, np.array(list("abcdef")), 4).write(model.folder)])
     expected = np.insert(fitted.predict_proba(fresh), 2, 0, axis=1)
-    assert Forest.read(tmp_path).probabilities(fresh) == pytest.approx(expected, abs=1e-3)
+    assert Forest.read(stored).probabilities(fresh) == pytest.approx(expected, abs=1e-3)
 
 
-def test_familiarity_holds_new_cases_of_the_same_kind_and_sees_a_broken_correlation():
+def test_the_distribution_holds_new_cases_of_the_same_kind_and_sees_a_broken_correlation():
     rng = np.random.default_rng(0)
     mixing = np.array([[1, 1, 0, 0], [0, 0.1, 0, 0], [0, 0, 500, 0]])
-    familiarity = fit_familiarity(rng.normal(size=(400, 3)) @ mixing, np.arange(400).astype(str).tolist(), 0.95)
-    assert np.mean(familiarity.distance(rng.normal(size=(2000, 3)) @ mixing) <= 1) == pytest.approx(0.95, abs=0.03)
-    assert familiarity.distance(np.array([1, 1, 0, 0])) < 1 < familiarity.distance(np.array([1, -1, 0, 0]))
+    distribution = fit_distribution(rng.normal(size=(400, 3)) @ mixing, np.arange(400).astype(str).tolist(), 0.95)
+    assert np.mean(distribution.distance(rng.normal(size=(2000, 3)) @ mixing) <= 1) == pytest.approx(0.95, abs=0.03)
+    assert distribution.distance(np.array([1, 1, 0, 0])) < 1 < distribution.distance(np.array([1, -1, 0, 0]))

@@ -185,5 +185,10 @@ def test_a_bad_cohort_is_refused_with_its_cause(manifest, tmp_path, change, mess
     assert not list(tmp_path.iterdir())
 
 
+def test_training_without_the_extra_says_how_to_install_it(manifest, tmp_path, monkeypatch):
+    monkeypatch.setattr(radiomics, "find_spec", lambda name: None if name == "imblearn" else name)
+    assert "pip install '.[fibrosis]'" in train(manifest, tmp_path / "fibrosis").output
+
+
 def test_training_overwrites_no_model(manifest, trained):
     assert "not an empty folder" in train(manifest, trained / "fibrosis").output

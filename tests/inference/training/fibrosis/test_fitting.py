@@ -3,7 +3,7 @@ import pytest
 import skops.io
 
 from inference.liver.fibrosis.features import over_time
-from inference.liver.fibrosis.model import TRUSTED_TYPES
+from inference.models.classical import TRUSTED_TYPES
 from inference.training.fibrosis import fitting
 from inference.training.fibrosis.selection import select, spearman_filter
 from inference.training.metrics import auc

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class CtSettings:
+    """How the CT network is trained. `width` is its first layer's number of maps, and `pixels` its input's side."""
+
     epochs: int = 420
     batch: int = 100
     width: int = 16
@@ -15,6 +17,8 @@ class CtSettings:
 
 @dataclass(frozen=True)
 class MrSettings:
+    """How many features the MR classifier keeps, and how many trees it grows."""
+
     features: int = 50
     trees: int = 700
     seed: int = 0
@@ -22,6 +26,8 @@ class MrSettings:
 
 @dataclass(frozen=True)
 class LiradsSettings:
+    """How the LI-RADS networks are trained. `width` counts the first layer's maps, and `voxels` a cube's side."""
+
     epochs: int = 800
     batch: int = 24
     width: int = 16
@@ -31,4 +37,15 @@ class LiradsSettings:
     seed: int = 0
 
 
-Settings = CtSettings | MrSettings | LiradsSettings
+@dataclass(frozen=True)
+class FibrosisSettings:
+    """What the stages of a fibrosis cohort mean. Reports name the scale and the population."""
+
+    scale: str
+    prefix: str
+    """The letter before a stage's number."""
+    population: str
+    seed: int = 0
+
+
+Settings = CtSettings | MrSettings | LiradsSettings | FibrosisSettings
