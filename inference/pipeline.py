@@ -9,8 +9,8 @@ from pathlib import Path
 
 from inference import priors
 from inference.anatomy.organs import organ_finder, reference_organs
+from inference.detection.detect import lesion_model
 from inference.detection.drawing import Drawing, draw
-from inference.detection.search import lesion_model
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card

@@ -3,52 +3,110 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
-from inference.detection.merging import SMALLEST_ML
-from inference.detection.search import Search, lesion_model, search
+from inference.detection.network import PhaseStack, read_phases
+from inference.detection.separation import SMALLEST_ML, Candidate, candidates
+from inference.detection.showing import phases_showing, with_true_margin
 from inference.domain.aligned import AlignedStudy
 from inference.domain.card import Card
 from inference.domain.detection import Detection
 from inference.domain.found_organs import FoundOrgans
 from inference.domain.protocol import Phase
-from inference.imaging.grid import Grid
-from inference.imaging.masks import NEIGHBOURS
-from inference.imaging.resampling import resample_labels
+from inference.domain.structures import Structure
+from inference.domain.study import Modality
+from inference.imaging.grid import Box, Grid
+from inference.imaging.masks import largest_part
+from inference.imaging.resampling import resample, resample_labels
 from inference.imaging.resizing import resize
-from inference.models.library import Library
+from inference.models.library import Library, Model
+from inference.models.loading import load_own_segmenter
+
+LIVER_MARGIN_MM = 16.0
+"""Around the organ network's liver, for the parts of a mass that bulge beyond it."""
+MOST_ODDS = 8.0
+LEAST_CONFIDENCE = {Modality.CT: 0.9, Modality.MR: 0.9}
+LEAST_SINGLE_CHANNEL_CONFIDENCE = 0.95
+"""A network that reads one phase at a time adds false lesions with each."""
+FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
+"""The lesion network's say in the liver's outline. It sees more detail than the organ network, and less of the body."""
+LEAST_SHARE_IN_LIVER = 0.3
+NOT_LIVER = (Structure.GALLBLADDER, Structure.VENA_CAVA, Structure.PORTAL_VEIN, Structure.AORTA, Structure.KIDNEY)
 
 
 @dataclass(frozen=True, eq=False)
 class Detected:
-    """What the detector saw in a study."""
+    """What the detector saw in a study. The masks lie on the aligned study's grid."""
 
     lesions: tuple[Detection, ...]
+    """They do not overlap."""
     liver: np.ndarray
-    """The fine outline that the same network draws, on the aligned study's grid."""
+    veins: np.ndarray | None
+    """None where the network has not learnt them, or the study has no phase that fills them."""
     model: Card
 
 
+def lesion_model(modality: Modality, library: Library) -> Model:
+    """The installed detector for a modality."""
+    return library.require(f"{modality.lower()}-lesions")
+
+
 def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_lesions: bool) -> Detected:
-    """Finds the lesions and the liver's fine outline. `organs` are the reference volume's."""
-    grid, model = aligned.grid, lesion_model(aligned.modality, library)
-    found = search(aligned, organs, model, for_lesions=with_lesions)
-    shape = grid.crop(found.box).shape
-    liver, parts = np.zeros(grid.shape, bool), np.zeros(grid.shape, np.int32)
-    liver[found.box] = resize(found.liver_odds, shape) > 0
-    parts[found.box] = ndimage.label(resize(found.detections.odds, shape) > 0, NEIGHBOURS)[0]
-    lesions = []
-    for number, box in enumerate(ndimage.find_objects(parts), start=1):
-        mask = parts[box] == number
-        if mask.sum() * grid.voxel_ml >= SMALLEST_ML:
-            confidences = _confidences(mask, grid.crop(box), found)
-            lesions.append(Detection(box, mask, max(confidences.values(), default=0.0), tuple(confidences)))
-    return Detected(tuple(lesions), liver, model.card)
+    """Finds the lesions, the veins and the liver's fine outline. `organs` are the reference volume's."""
+    model = lesion_model(aligned.modality, library)
+    segmenter = load_own_segmenter(model)
+    box = organs.box_on(aligned.grid, LIVER_MARGIN_MM, Structure.LIVER)
+    grid = segmenter.grid_for(aligned.grid.crop(box))
+    structures = resample_labels(organs.labels, organs.grid, grid)
+    stack = PhaseStack.of(aligned, box, _plain_liver(structures, organs, grid))
+    odds = read_phases(segmenter, stack)
+    liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
+
+    least = LEAST_CONFIDENCE[aligned.modality] if segmenter.inputs.phases else LEAST_SINGLE_CHANNEL_CONFIDENCE
+    in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
+    kept = [
+        found
+        for found in (candidates(odds, grid) if with_lesions else ())
+        if found.confidence >= least and in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER
+    ]
+    lesions, taken, around = [], np.zeros(aligned.grid.shape, bool), in_liver & (odds.lesion < 0)
+    for found in sorted(kept, key=lambda found: found.mask.sum()):  # so that a mass does not swallow its neighbour
+        phases = phases_showing(found, stack, around, in_hu=aligned.modality is Modality.CT)
+        found = with_true_margin(found, segmenter, stack, grid)
+        lesions += _enlarged(found, phases, grid, aligned.grid, taken)
+
+    has_veins = odds.vein is not None and aligned.modality is Modality.CT and Phase.PORTAL in stack.volumes
+    veins = _mask(np.minimum(odds.vein, liver_odds), box, aligned.grid) & ~taken if has_veins else None
+    return Detected(tuple(lesions), _mask(liver_odds, box, aligned.grid), veins, model.card)
 
 
-def _confidences(mask: np.ndarray, grid: Grid, found: Search) -> dict[Phase, float]:
-    """For each phase in which the lesion was seen."""
-    box = found.grid.box_covering(grid)
-    near = ndimage.binary_dilation(resample_labels(mask, grid, found.grid.crop(box)))
-    best = {phase: float(seen[box].max(initial=0, where=near)) for phase, seen in found.detections.confidence.items()}
-    return {phase: confidence for phase, confidence in best.items() if confidence}
+def _plain_liver(structures: np.ndarray, organs: FoundOrgans, grid: Grid) -> np.ndarray:
+    """Without the masses that the organ network sees, which can be most of a liver."""
+    liver = np.asarray(structures == Structure.LIVER)
+    plain = liver if organs.lesion_odds is None else liver & (organs.odds_on(organs.lesion_odds, grid) < 0)
+    return plain if plain.any() else liver
+
+
+def _liver_odds(fine: np.ndarray, coarse: np.ndarray, fine_share: float) -> np.ndarray:
+    """Both networks' outline together, in one piece."""
+    odds = fine_share * fine.clip(-MOST_ODDS, MOST_ODDS) + (1 - fine_share) * coarse.clip(-MOST_ODDS, MOST_ODDS)
+    odds[(odds > 0) & ~largest_part(odds > 0)] = -MOST_ODDS
+    return odds
+
+
+def _mask(odds: np.ndarray, box: Box, grid: Grid) -> np.ndarray:
+    mask = np.zeros(grid.shape, bool)
+    mask[box] = resize(odds, grid.crop(box).shape) > 0
+    return mask
+
+
+def _enlarged(
+    found: Candidate, phases: tuple[Phase, ...], coarse: Grid, grid: Grid, taken: np.ndarray
+) -> list[Detection]:
+    """The lesion on `grid`, within the voxels that are not yet `taken`, unless too little of it is left there."""
+    source = coarse.crop(found.box)
+    box = grid.box_covering(source)
+    mask = (resample(found.odds, source, grid.crop(box), outside=-MOST_ODDS) > 0) & ~taken[box]
+    if mask.sum() * grid.voxel_ml < SMALLEST_ML:
+        return []
+    taken[box] |= mask
+    return [Detection(box, mask, found.confidence, phases)]

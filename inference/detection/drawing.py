@@ -1,6 +1,6 @@
 """Numbers, measures and places the detected lesions, and completes the anatomy around them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def draw(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_l
         limitations.append(f"{count} lesions were detected. Only the largest {MOST_LESIONS} are outlined and listed.")
     cards = (organ_model(aligned.modality, library).card, detected.model, *segment_cards)
     lesions = tuple(_measured(number, lesion, anatomy) for number, lesion in enumerate(listed, start=1))
-    return Drawing(anatomy, lesions, cards, tuple(limitations))
+    return Drawing(replace(anatomy, veins=detected.veins), lesions, cards, tuple(limitations))
 
 
 def _measured(number: int, found: Detection, anatomy: Anatomy) -> Lesion:

@@ -6,6 +6,7 @@ from scipy.spatial import ConvexHull
 
 from inference.domain.lesion import Caliper, Size
 from inference.imaging.grid import Grid
+from inference.imaging.masks import NEIGHBOURS
 
 EDGE_MIDPOINTS = np.array([(0, 0.5), (0, -0.5), (0.5, 0), (-0.5, 0)])
 CHORD_POSITIONS = 41
@@ -16,10 +17,17 @@ def measure(mask: np.ndarray, grid: Grid) -> Size:
     box = grid.box_around(mask)
     mask, grid = mask[box], grid.crop(box)
     pixel_mm = np.array(grid.spacing_mm[1:])
-    outlines = {z: _outline(plane) * pixel_mm for z, plane in enumerate(mask) if plane.any()}
-    longest = {z: _longest_chord(outline) for z, outline in outlines.items()}
-    # Among equally long slices, the one with the largest area.
-    z = max(longest, key=lambda z: (round(float(np.linalg.norm(np.subtract(*longest[z]))), 3), mask[z].sum()))
+    # A lobulated lesion can cross a slice in several islands, and a caliper never spans two.
+    islands, _ = ndimage.label(mask, NEIGHBOURS * np.array([False, True, False])[:, None, None])
+    sections = []
+    for number, (slices, _, _) in enumerate(ndimage.find_objects(islands), start=1):
+        island = islands[slices.start] == number
+        outline = _outline(island) * pixel_mm
+        chord = _longest_chord(outline)
+        sections.append(
+            (round(float(np.linalg.norm(np.subtract(*chord))), 3), island.sum(), slices.start, outline, chord)
+        )
+    *_, z, outline, chord = max(sections, key=lambda section: section[:2])  # among equally long ones, the largest
 
     def caliper(ends: np.ndarray) -> Caliper:
         start, end = (grid.point((z, *point)) for point in ends / pixel_mm)
@@ -28,8 +36,8 @@ def measure(mask: np.ndarray, grid: Grid) -> Size:
     return Size(
         centre_mm=grid.point(_centre(mask, grid)),
         volume_ml=np.count_nonzero(mask) * grid.voxel_ml,
-        long_axis=caliper(longest[z]),
-        short_axis=caliper(_widest_across(outlines[z], longest[z])),
+        long_axis=caliper(chord),
+        short_axis=caliper(_widest_across(outline, chord)),
     )
 
 

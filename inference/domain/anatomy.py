@@ -22,6 +22,8 @@ class Anatomy:
     """Couinaud segments 1 to 8 throughout the liver, where they can be given."""
     liver_is_cut_off: bool = False
     spleen_is_cut_off: bool = False
+    veins: np.ndarray | None = None
+    """A mask of the portal and hepatic veins within the liver, on portal CT. The vena cava is in `structures`."""
 
     @cached_property
     def liver(self) -> np.ndarray:

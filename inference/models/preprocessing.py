@@ -18,6 +18,8 @@ class Preprocessing:
     window: tuple[float, float]
     unit: Literal["hounsfield", "bright_tissue", "liver", "hounsfield_above_liver"]
     """What 1 means in `window`. MR has no scale, so it is divided by its 99th percentile or by the liver's median."""
+    phases: tuple[str, ...] = ()
+    """Those for which a detector has channels. One without any reads a single volume at a time."""
     size_multiples: tuple[int, int, int] = (8, 16, 16)
     """The network takes only volumes whose sides are multiples of these."""
 

@@ -29,7 +29,7 @@ from inference.training.manifest import Split, fold
 from inference.training.progress import Tracker
 from inference.training.segmentation import sampling
 from inference.training.segmentation.cohort import modality_of, read_case
-from inference.training.segmentation.masses import grow_mass
+from inference.training.sampling.masses import grow_mass
 from inference.training.segmentation.recipes import RECIPES, Task
 from inference.training.segmentation.scores import dice
 from inference.training.segmentation.train import Run, train, usable_cases

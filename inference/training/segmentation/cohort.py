@@ -10,16 +10,17 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from inference.domain.protocol import Phase
+from inference.domain.protocol import Phase, PhaseCall, Protocol
 from inference.domain.structures import Structure
 from inference.domain.study import Modality, Volume
 from inference.imaging.grid import Grid
-from inference.imaging.masks import IN_PLANE
+from inference.imaging.masks import IN_PLANE, NEIGHBOURS
 from inference.imaging.resampling import resample_labels
 from inference.training.manifest import Case, cases_of, read_manifest
-from inference.training.nifti import is_nifti, read_labels, read_volume
-from inference.training.prepared import PHANTOM_MANUFACTURER
+from inference.training.nifti import is_nifti, read_labels
 from inference.training.reader import CohortReader, UnreadableCaseError
+from inference.training.sampling.scans import MOST_LESION_MARK, UNSURE, VEIN
+from inference.training.segmentation.phases import further_columns, read_phases
 from inference.training.tables import Row, TableError
 
 DECATHLON_FILE = "dataset.json"
@@ -38,8 +39,8 @@ STRUCTURE_WORDS = {
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
 LEAST_SHARE_IN_IMAGE = 0.8
 """How much of a mask must lie in its image. A mask that was saved without its geometry mostly misses it."""
-MOST_MR_UNDERSHOOT = 0.15
-"""How far below 0 an MR image may go, as a share of its brightest value. Interpolation rings a little."""
+UNSURE_WORD = "unsure"
+"""In `labels`, for a number that marks what the mask's author did not decide."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +48,30 @@ class LabelledVolume:
     """One scan of a cohort with its mask. `labelled` holds the labels that were drawn wherever they occur."""
 
     case: Case
-    volume: Volume
-    phase: Phase | None
+    protocol: Protocol
+    """The study's volumes. The masks lie on its reference."""
     labels: np.ndarray
     labelled: frozenset[int]
+    marks: np.ndarray
+    """As in `Scan.marks`."""
     simulated: bool
+
+    @property
+    def reference(self) -> PhaseCall:
+        assert self.protocol.reference is not None
+        return self.protocol.reference
+
+    @property
+    def volume(self) -> Volume:
+        return self.reference.volume
+
+    @property
+    def phase(self) -> Phase | None:
+        return None if self.reference.phase is Phase.UNDETERMINED else self.reference.phase
+
+    @property
+    def has_liver(self) -> bool:
+        return Structure.LIVER in self.labelled
 
     @property
     def fingerprint(self) -> str:
@@ -64,7 +84,8 @@ def list_cases(source: Path, column: str, seed: int) -> list[Case]:
     cases = _decathlon(source, seed) if source.is_dir() else read_manifest(source, ["image", column], seed)
     masked = [case for case in cases if case.row.text(column)]
     for case in masked:  # so that a wrong path stops a run now, and not after an hour of reading
-        case.path("image"), case.path(column)
+        for name in ("image", column, "veins", *(match[0] for match in further_columns(case.row))):
+            case.path(name) if name == "image" else case.optional_path(name)
     return masked
 
 
@@ -78,34 +99,39 @@ def modality_of(case: Case) -> Modality | None:
 
 def read_case(case: Case, column: str, usual_modality: Modality, reader: CohortReader) -> LabelledVolume:
     """Reads a case's image and mask. `column` is "mask" for `Structure` values, or "segments" for Couinaud's."""
-    image, mask = case.path("image"), case.path(column)
+    mask = case.path(column)
     try:
-        if image.is_dir():
-            volume = reader.volume(image, mask)
-            simulated = volume.acquisition.manufacturer == PHANTOM_MANUFACTURER
-        else:
-            volume, simulated = read_volume(image, modality_of(case) or usual_modality)
-            _check_scale(volume)
-        numbers, stored = (
-            (_nifti_mask(mask, volume.grid), {}) if is_nifti(mask) else reader.segmentation(mask, volume.grid)
-        )
+        protocol, simulated = read_phases(case, column, modality_of(case) or usual_modality, reader)
+        assert protocol.reference is not None
+        grid = protocol.reference.volume.grid
+        numbers, stored = _read_mask(mask, grid, reader)
         labels, table = _structures(numbers, stored, case.row) if column == "mask" else _segments(numbers, stored)
+        marks = np.zeros(grid.shape, np.uint8)
+        if column == "mask":
+            if veins := case.optional_path("veins"):
+                marks[(_read_mask(veins, grid, reader)[0] > 0) & (labels == Structure.LIVER)] = VEIN
+            _mark_lesions(marks, numbers, labels, case.row)
     except UnreadableCaseError as error:
         raise case.row.error(str(error)) from error
     labelled = frozenset(table.tolist()) - {0}
-    return LabelledVolume(
-        case, volume, _phase(case.row), labels, labelled, simulated or bool(case.row.flag("simulated"))
-    )
+    return LabelledVolume(case, protocol, labels, labelled, marks, simulated or bool(case.row.flag("simulated")))
 
 
-def _check_scale(volume: Volume) -> None:
-    """NIfTI does not say what its values are, and cohorts are often stored normalised."""
-    low, high = volume.pixels.min(), volume.pixels.max()
-    if low >= 0 if volume.modality is Modality.CT else low < -MOST_MR_UNDERSHOOT * high:
-        raise UnreadableCaseError(
-            f"the image is taken for {volume.modality}, but its values run from {low:g} to {high:g}. "
-            "Check its modality. CT must be in Hounsfield units, and MR must have air at 0."
-        )
+def _read_mask(path: Path, grid: Grid, reader: CohortReader) -> tuple[np.ndarray, Mapping[int, str]]:
+    return (_nifti_mask(path, grid), {}) if is_nifti(path) else reader.segmentation(path, grid)
+
+
+def _mark_lesions(marks: np.ndarray, numbers: np.ndarray, labels: np.ndarray, row: Row) -> None:
+    """Parts that are apart, or have different numbers in the mask, are different lesions."""
+    count = 0
+    for number, box in enumerate(ndimage.find_objects(numbers * (labels == Structure.LESION)), start=1):
+        if box:
+            parts, found = ndimage.label(numbers[box] == number, NEIGHBOURS)
+            marks[box][parts > 0] = (parts[parts > 0] + count - 1) % MOST_LESION_MARK + 1
+            count += found
+    if row.text("labels"):
+        unsure = [number for number, name in _stated_names(row).items() if name.lower() == UNSURE_WORD]
+        marks[np.isin(numbers, unsure)] = UNSURE
 
 
 def _nifti_mask(path: Path, grid: Grid) -> np.ndarray:
@@ -124,7 +150,8 @@ def _structures(numbers: np.ndarray, stored: Mapping[int, str], row: Row) -> tup
         raise UnreadableCaseError(f'the mask has labels up to {numbers.max()}. Name them in labels, as in "6=liver".')
     table = _table(numbers, names, _structure)
     labels = table[numbers]
-    if not (labels == Structure.LIVER).any():
+    only_lesions = stated and Structure.LIVER not in table and Structure.LESION in table
+    if not (only_lesions or (labels == Structure.LIVER).any()):
         raise UnreadableCaseError(f"the mask marks no liver. Its labels: {_listed(names)}.")
     if stored and (others := (numbers > 0) & (labels == 0)).any():  # a SEG's segments may lie on top of each other
         within = others & ndimage.binary_fill_holes(labels == Structure.LIVER, IN_PLANE)
@@ -161,8 +188,9 @@ def _listed(names: Mapping[int, str]) -> str:
 def _stated_names(row: Row) -> dict[int, str]:
     text = row.text("labels") or USUAL_LABELS
     names = {int(number): name.strip() for number, name in re.findall(r"\b(\d{1,4})\s*=\s*([^\d=,;]+)", text)}
-    if len(names) != text.count("=") or not names or not all(map(_structure, names.values())):
-        known = ", ".join(structure.name.lower() for structure in sorted(STRUCTURE_WORDS))
+    understood = all(_structure(name) or name.lower() == UNSURE_WORD for name in names.values())
+    if len(names) != text.count("=") or not names or not understood:
+        known = ", ".join([*(structure.name.lower() for structure in sorted(STRUCTURE_WORDS)), UNSURE_WORD])
         raise row.error(f'labels is {text!r}. Write it like "{USUAL_LABELS}", with any of: {known}.')
     return names
 
@@ -177,13 +205,6 @@ def _segment(name: str) -> int:
         return 0
     match = re.search(r"(?<![a-z\d])([1-8]|i{1,3}|iv|vi{0,3})[ab]?$", name.strip().lower())
     return 0 if not match else int(match[1]) if match[1].isdigit() else ROMAN.index(match[1]) + 1
-
-
-def _phase(row: Row) -> Phase | None:
-    text = re.sub(r"[\s-]+", "_", row.text("phase").lower())
-    if text and text not in list(Phase):
-        raise row.error(f"phase is {row.text('phase')!r}. Write one of: {', '.join(Phase)}.")
-    return Phase(text) if text else None
 
 
 def _decathlon(folder: Path, seed: int) -> list[Case]:

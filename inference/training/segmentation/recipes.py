@@ -9,20 +9,25 @@ import numpy as np
 
 from inference.domain.structures import Structure
 from inference.domain.study import Modality
+from inference.models.channels import Output, channel_count
 from inference.models.preprocessing import Preprocessing
-from inference.training.segmentation import sampling
-from inference.training.segmentation.patches import Shape
-from inference.training.segmentation.scans import Scan
-from inference.training.segmentation.trainer import Batches, Patch
+from inference.training.sampling import lesions, organs
+from inference.training.sampling.patches import Patch, Shape
+from inference.training.sampling.scans import Scan
+from inference.training.segmentation.detection_loss import detection_loss
+from inference.training.segmentation.trainer import Batches, PatchLoss, half_resolution_loss
 
 CT_WINDOW_HU = (-40.0, 160.0)  # all that the public tumour scans keep
+CT_PHASES = ("precontrast", "arterial", "portal", "delayed")
 PATCHES_PER_STEP = 2
 
 
 class Task(Enum):
+    """What a network outlines: its number of classes, and the manifest's column with their mask."""
+
     ORGANS = len(Structure), "mask"
-    LESIONS = sampling.LESION_CLASSES, "mask"
-    SEGMENTS = sampling.COUINAUD_CLASSES, "segments"
+    LESIONS = len(Output), "mask"
+    SEGMENTS = organs.COUINAUD_CLASSES, "segments"
 
     def __init__(self, classes: int, manifest_column: str) -> None:
         self.classes, self.column = classes, manifest_column
@@ -30,6 +35,8 @@ class Task(Enum):
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that defines a network and its training, apart from the cohort."""
+
     task: Task
     inputs: Preprocessing
     sample: Callable[[Sequence[Scan], Shape, Preprocessing, np.random.Generator], Patch]
@@ -49,6 +56,10 @@ class Recipe:
         return {self.modality, Modality.CT}
 
     @property
+    def loss(self) -> PatchLoss:
+        return detection_loss if self.task is Task.LESIONS else half_resolution_loss
+
+    @property
     def trained_on(self) -> Literal["patients", "patients and simulation"]:
         return "patients" if self.task is Task.SEGMENTS else "patients and simulation"
 
@@ -59,7 +70,7 @@ class Recipe:
         return {
             "_target_": "DynUNet",
             "spatial_dims": 3,
-            "in_channels": 1,
+            "in_channels": channel_count(self.inputs),
             "out_channels": self.task.classes,
             "kernel_size": [list(self.first_kernel)] + [3] * (levels - 1),
             "strides": [[1, 2, 2]] + [2] * (levels - 1),
@@ -81,7 +92,7 @@ RECIPES = {
     "ct-organs": Recipe(
         Task.ORGANS,
         Preprocessing((4.0, 2.0, 2.0), CT_WINDOW_HU, "hounsfield"),
-        sampling.ct_organ_patch,
+        organs.ct_organ_patch,
         filters=(16, 32, 64, 128),
         patch=(24, 112, 112),
         settling_patch=(40, 144, 144),
@@ -90,8 +101,8 @@ RECIPES = {
     ),
     "ct-lesions": Recipe(
         Task.LESIONS,
-        Preprocessing((2.5, 1.25, 1.25), CT_WINDOW_HU, "hounsfield"),
-        sampling.ct_lesion_patch,
+        Preprocessing((2.5, 1.25, 1.25), CT_WINDOW_HU, "hounsfield", CT_PHASES),
+        lesions.ct_patch,
         filters=(32, 48, 80, 128),
         first_kernel=(1, 3, 3),
         patch=(24, 96, 96),
@@ -104,7 +115,7 @@ RECIPES = {
     "couinaud": Recipe(
         Task.SEGMENTS,
         Preprocessing((5.0, 3.0, 3.0), (-60.0, 60.0), "hounsfield_above_liver"),
-        sampling.couinaud_patch,
+        organs.couinaud_patch,
         filters=(16, 32, 64, 96),
         patch=(40, 80, 96),
         settling_patch=(40, 80, 96),
@@ -114,7 +125,7 @@ RECIPES = {
     "mr-organs": Recipe(
         Task.ORGANS,
         Preprocessing((4.5, 1.75, 1.75), (0.0, 1.4), "bright_tissue"),
-        sampling.mr_organ_patch,
+        organs.mr_organ_patch,
         modality=Modality.MR,
         filters=(16, 32, 64, 128),
         patch=(24, 112, 112),
@@ -126,8 +137,8 @@ RECIPES = {
     ),
     "mr-lesions": Recipe(
         Task.LESIONS,
-        Preprocessing((4.0, 1.5, 1.5), (0.0, 3.0), "liver"),
-        sampling.mr_lesion_patch,
+        Preprocessing((4.0, 1.5, 1.5), (0.0, 3.0), "liver", (*CT_PHASES, "hepatobiliary", "t2", "dwi")),
+        lesions.mr_patch,
         modality=Modality.MR,
         filters=(32, 48, 80, 128),
         first_kernel=(1, 3, 3),

@@ -7,9 +7,6 @@ import numpy as np
 import torch
 
 from inference.domain.card import Scope
-from inference.domain.study import Modality
-from inference.imaging.resampling import resample_labels
-from inference.imaging.resizing import resize
 from inference.models.bundle import build_network, load_bundle, save_bundle
 from inference.models.card import ModelError
 from inference.models.library import Model
@@ -19,15 +16,15 @@ from inference.training import cards
 from inference.training.manifest import Case, Split, fold
 from inference.training.progress import Tracker
 from inference.training.reader import CohortReader
-from inference.training.segmentation.cohort import LabelledVolume, list_cases, modality_of, read_case
+from inference.training.segmentation.cohort import list_cases, modality_of, read_case
+from inference.training.segmentation.preparing import scan_of
 from inference.training.segmentation.recipes import RECIPES, Recipe
-from inference.training.segmentation.scans import Scan
-from inference.training.segmentation.trainer import fit, half_resolution_loss
+from inference.training.segmentation.trainer import fit
 from inference.training.tables import TableError
 
 FINE_TUNING_RATE_SHARE = 0.5
-FINEST_SHARE = 0.6
-"""The finest spacing that a scan is kept at, as a share of the network's, so that a cohort fits in memory."""
+ANY_ENDS = {"in_channels": None, "out_channels": None}
+UNLIKELY_LOGIT = -3.0
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ def train(run: Run, reader: CohortReader, track: Tracker) -> Model:
     torch.manual_seed(run.seed)
     network = build_network(recipe.network)
     if run.start_from:
-        network.load_state_dict(_weights_of(run.start_from, run.name))
+        _take_weights(network, run.start_from, run.name)
     cases = [case for case in usable_cases(recipe, run.cohort, run.seed) if case.split is Split.TRAIN]
     if run.held_out_fold is not None:
         held_out = fold((case.patient for case in cases), run.held_out_fold, run.seed)
@@ -65,7 +62,7 @@ def train(run: Run, reader: CohortReader, track: Tracker) -> Model:
         labelled = read_case(case, recipe.task.column, recipe.modality, reader)
         if labelled.volume.modality not in recipe.learns_from:
             raise case.row.error(f"it is {labelled.volume.modality}, and {run.name} is for {recipe.modality}.")
-        scans.append(scan_of(labelled, recipe))
+        scans.append(scan_of(labelled, recipe, reader.library))
         traces.append(cards.Trace(case, labelled.simulated, labelled.fingerprint))
 
     inputs = [run.name, steps, run.seed, run.start_from and run.start_from.card.sha256, [c.row.cells for c in cases]]
@@ -76,7 +73,7 @@ def train(run: Run, reader: CohortReader, track: Tracker) -> Model:
         fit(
             network,
             recipe.batches(scans),
-            half_resolution_loss,
+            recipe.loss,
             steps=steps,
             learning_rate=recipe.learning_rate * (FINE_TUNING_RATE_SHARE if fine_tuning else 1),
             trained_before=fine_tuning,
@@ -116,23 +113,14 @@ def _write_model(run: Run, network: torch.nn.Module, traces: list[cards.Trace]) 
     return save_bundle(run.out, network, config, card)
 
 
-def _weights_of(model: Model, name: str) -> dict[str, torch.Tensor]:
-    network, config = load_bundle(model)
-    if config["network_def"] != RECIPES[name].network:
+def _take_weights(network: torch.nn.Module, model: Model, name: str) -> None:
+    """Channels that the model lacks start silent, and classes that it lacks start unlikely."""
+    source, config = load_bundle(model)
+    if config["network_def"] | ANY_ENDS != RECIPES[name].network | ANY_ENDS:
         raise ModelError(f"The network in {model.folder} is not shaped like that of {name}, so it is no start for it.")
-    return network.state_dict()
-
-
-def scan_of(labelled: LabelledVolume, recipe: Recipe) -> Scan:
-    """A labelled volume as the sampler takes it: in float16, and not much finer than the network needs."""
-    volume = labelled.volume
-    z_mm, y_mm, x_mm = np.maximum(volume.grid.spacing_mm, np.multiply(recipe.inputs.spacing_mm, FINEST_SHARE)).tolist()
-    grid = volume.grid.with_spacing((z_mm, y_mm, x_mm))
-    image = resize(volume.pixels, grid.shape)
-    if volume.modality is Modality.MR:
-        image *= 1000 / max(float(image.max()), 1e-6)  # within the range of float16
-    labels = resample_labels(labelled.labels, volume.grid, grid)
-    return Scan(volume.modality, image.astype(np.float16), labels, grid.spacing_mm, labelled.labelled, labelled.phase)
+    for ours, theirs in zip(network.state_dict().values(), source.state_dict().values(), strict=True):
+        shared = tuple(map(slice, np.minimum(ours.shape, theirs.shape).astype(int)))
+        ours.fill_(UNLIKELY_LOGIT if ours.ndim == 1 else 0)[shared] = theirs[shared]
 
 
 def _digest(value: object) -> str:

@@ -1,7 +1,6 @@
 """Trains a segmentation network on patches: its optimisers, its schedule and its precision."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from torch import nn
 
 from inference.models.device import best_device, fast_dtype
 from inference.training.loop import optimise
+from inference.training.sampling.patches import Patch
 from inference.training.segmentation.loss import between_outputs, partial_label_loss
 from inference.training.segmentation.muon import Muon
 
@@ -18,16 +18,6 @@ MAX_GRADIENT_NORM = 2.0
 WARM_UP_STEPS = 50
 SETTLING_SHARE = 0.12
 """The last steps use large patches and fixed normalisation statistics, as inference does."""
-
-
-@dataclass(frozen=True)
-class Patch:
-    """One training sample: a block of an image, and its labels."""
-
-    image: torch.Tensor
-    labels: torch.Tensor
-    counts_as: list[int]
-    """For each class, the label that this patch's mask gives it. An undrawn class counts as the one around it."""
 
 
 Batches = Callable[[np.random.Generator, bool], list[Patch]]

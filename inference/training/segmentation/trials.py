@@ -9,12 +9,13 @@ from inference import pipeline
 from inference.anatomy.organs import organ_finder
 from inference.domain.anatomy import Anatomy
 from inference.domain.findings import NotAnalysed
-from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
+from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Study
 from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample_labels
 from inference.models.library import Library
+from inference.training.sampling.scans import UNSURE, VEIN
 from inference.training.segmentation import scores
 from inference.training.segmentation.cohort import LabelledVolume
 from inference.training.segmentation.recipes import Task
@@ -60,11 +61,14 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
         organs = np.where(scan.labels == Structure.LESION, Structure.LIVER, scan.labels)
         figures, truth, labels = {}, organs == Structure.LIVER, found.liver
         if task is Task.LESIONS:
-            truth, labels = scan.labels == Structure.LESION, found.lesions > 0
+            unsure = scan.marks == UNSURE
+            truth, labels = scan.labels == Structure.LESION, (found.lesions > 0) & ~unsure
             figures = {
                 "lesion_dice": scores.dice(truth, labels),
-                FALSE_LESIONS: scores.false_lesions(truth, found.lesions),
+                FALSE_LESIONS: scores.false_lesions(truth | unsure, found.lesions),
             }
+            if found.veins is not None:
+                figures["vein_dice"] = scores.dice(scan.marks == VEIN, found.veins)
             detections = scores.detections(truth, labels, grid)
         for organ in ORGANS if task is Task.ORGANS else ORGANS[:1]:
             if organ in scan.labelled:
@@ -84,7 +88,8 @@ def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> La
         made = insert_lesion(image, labels, volume.grid.spacing_mm, volume.modality, phase, rng, design)
         if made and made.visible:
             image, labels = made.image, np.where(made.mask, np.uint8(Structure.LESION), made.labels)
-    return replace(scan, volume=replace(volume, load=lambda: image), labels=labels)
+    call = replace(scan.reference, volume=replace(volume, load=lambda: image))
+    return replace(scan, protocol=replace(scan.protocol, calls=(call,), reference=call), labels=labels)
 
 
 def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid: Grid) -> dict[str, float]:
@@ -97,9 +102,8 @@ def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid:
 
 def predict(scan: LabelledVolume, library: Library, *, lesions: bool) -> Anatomy:
     """The anatomy that the pipeline finds in one scan, on the scan's whole grid."""
-    grid, call = scan.volume.grid, PhaseCall(scan.volume, scan.phase or Phase.UNDETERMINED)
-    organs_of = organ_finder(library)
-    survey = pipeline.Survey(Study((scan.volume,)), Protocol((call,), Agent.UNKNOWN, call), organs_of)
+    grid, organs_of = scan.volume.grid, organ_finder(library)
+    survey = pipeline.Survey(Study((scan.volume,)), scan.protocol, organs_of)
     outlined = pipeline.outline(survey, library, lesions=lesions)
     if isinstance(outlined, NotAnalysed):
         return Anatomy(grid, np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.uint16))
@@ -109,4 +113,5 @@ def predict(scan: LabelledVolume, library: Library, *, lesions: bool) -> Anatomy
     vessels = resample_labels(organs.labels * (organs.labels > Structure.SPLEEN), organs.grid, grid)
     structures = whole(found.structures)
     segments = None if found.segments is None else whole(found.segments)
-    return Anatomy(grid, np.where(structures, structures, vessels), whole(found.lesions), segments)
+    veins = None if found.veins is None else whole(found.veins)
+    return Anatomy(grid, np.where(structures, structures, vessels), whole(found.lesions), segments, veins=veins)

@@ -1,4 +1,4 @@
-"""Draws a tree of dilated bile ducts into one phase of a real liver. They are as dark or as bright as a cyst."""
+"""Draws a tree of dilated bile ducts into a real liver. They are as dark or as bright as a cyst."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,16 +7,13 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
-from inference.domain.study import Modality
 from inference.imaging.grid import Grid
 from inference.training.simulation.body import FLUID, PORTAL_VEIN
 from inference.training.simulation.fields import directions, step, tube
 from inference.training.simulation.parenchyma import sample_parenchyma
-from inference.training.simulation.patch import SHARP, Blur, exam_with
 from inference.training.simulation.placement import edge_mm
-from inference.training.simulation.tissues import Moment, Tissue
+from inference.training.simulation.tissues import Moment, ScanConditions, Tissue
 
 WIDTHS_MM = (4.0, 16.0)
 """At the confluence. A normal duct within the liver is under 3 mm wide."""
@@ -36,48 +33,47 @@ Stretch = tuple[np.ndarray, np.ndarray, tuple[float, float]]
 
 @dataclass(frozen=True, eq=False)
 class Ducts:
-    image: np.ndarray
-    mask: np.ndarray
+    """A tree of ducts, which can be painted into any phase."""
+
+    layers: tuple[tuple[Tissue, np.ndarray], ...]
+    """Each tissue with the share of each voxel that it fills. The bile comes last."""
     confluence: np.ndarray
     """An index."""
     width_mm: float
 
+    @property
+    def mask(self) -> np.ndarray:
+        return np.asarray(self.layers[-1][1] > 0.5)
 
-def insert_ducts(
-    image: np.ndarray,
-    labels: np.ndarray,
-    spacing_mm: tuple[float, float, float],
-    modality: Modality,
-    phase: Phase,
-    rng: np.random.Generator,
-    width_mm: float | None = None,
-    blur: Blur = SHARP,
-) -> Ducts | None:
-    """Only voxels that are labelled as liver change. Returns a copy, or None where there is too little liver."""
-    grid, liver = Grid(image.shape, spacing_mm), labels == Structure.LIVER
-    parenchyma = sample_parenchyma(image, liver, rng)
-    if parenchyma is None:
+
+def draw_ducts(labels: np.ndarray, grid: Grid, rng: np.random.Generator, width_mm: float | None = None) -> Ducts | None:
+    """Within the voxels that are labelled as liver. None where there are none."""
+    liver = labels == Structure.LIVER
+    if not liver.any():
         return None
     room = _share_nearby(liver, grid, CONFLUENCE_DEPTH_MM, "constant") * liver
     confluence = rng.choice(np.argwhere(room >= 0.9 * room.max())).astype(float)
     organ = liver | (labels == Structure.LESION)
     inner = liver * np.clip(4 * _share_nearby(organ, grid, CAPSULE_MM, "nearest") - 3, 0, 1)
     width_mm = width_mm or rng.uniform(*WIDTHS_MM)
-    trunks = directions(int(rng.integers(2, 6)), rng)
-    tree = [each for way in trunks for each in _branch(confluence * spacing_mm, way, width_mm / 2, liver, grid, rng)]
-    bile = ndimage.gaussian_filter(_cover(tree, grid), blur) * inner
-    layers = [(_bile(rng), bile)]
+    trunks, start_mm = directions(int(rng.integers(2, 6)), rng), confluence * grid.spacing_mm
+    tree = [each for way in trunks for each in _branch(start_mm, way, width_mm / 2, liver, grid, rng)]
+    layers = [(_bile(rng), _cover(tree, grid) * inner)]
     if rng.random() < 0.5:  # a portal branch runs along each duct
         aside_mm = directions(1, rng)[0] * 1.5
         veins = [(a + aside_mm * ra, b + aside_mm * rb, (0.6 * ra, 0.6 * rb)) for a, b, (ra, rb) in tree]
-        layers.insert(0, (PORTAL_VEIN, ndimage.gaussian_filter(_cover(veins, grid), blur) * inner))
+        layers.insert(0, (PORTAL_VEIN, _cover(veins, grid) * inner))
+    return Ducts(tuple(layers), confluence, width_mm)
 
-    image, moment = image.astype(np.float32), Moment(phase)
-    exam = exam_with(parenchyma.level, modality, moment, rng)
-    for tissue, cover in layers:
-        difference = exam.beside_liver(tissue, moment, parenchyma.level) - parenchyma.level
-        parenchyma.paint(image, cover, cover * difference, rng)
-    return Ducts(image, bile > 0.5, confluence, width_mm)
+
+def paint_ducts(
+    ducts: Ducts, image: np.ndarray, liver: np.ndarray, exam: ScanConditions, moment: Moment, rng: np.random.Generator
+) -> None:
+    """In place, unless there is too little liver to tell its level."""
+    if parenchyma := sample_parenchyma(image, liver, rng):
+        for tissue, cover in ducts.layers:
+            difference = exam.beside_liver(tissue, moment, parenchyma.level) - parenchyma.level
+            parenchyma.paint(image, cover, cover * difference, rng)
 
 
 def _share_nearby(mask: np.ndarray, grid: Grid, reach_mm: float, beyond: Literal["constant", "nearest"]) -> np.ndarray:

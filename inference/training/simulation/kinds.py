@@ -81,7 +81,7 @@ def _hcc(
     if kind is LesionKind.HCC_WITHOUT_WASHOUT:
         contrast[1:] = rng.uniform(0, 0.15), rng.uniform(0, 0.06)
     body = replace(
-        _solid(rng.uniform(41, 56), contrast * strength, rng.uniform(1.15, 1.9), rng.uniform(800, 1080), rng),
+        solid(rng.uniform(41, 56), contrast * strength, rng.uniform(1.15, 1.9), rng.uniform(800, 1080), rng),
         fat_fraction=rng.uniform(0.1, 0.2) if rng.random() < 0.15 else 0.0,
         uptake=rng.uniform(0.9, 1.2) if rng.random() < 0.08 else rng.uniform(0, 0.3),
     )
@@ -93,14 +93,14 @@ def _hcc(
         for dimming in (rng.uniform(0.5, 0.75), rng.uniform(0.75, 0.9)):
             layers.append((_dimmed(body, dimming), patches(max(9, size_mm * rng.uniform(0.3, 0.6)), 0.5, 0.7, rng)))
     if kind is not LesionKind.HCC_WITHOUT_WASHOUT:
-        layers += _necrosis(size_mm, 65, 0.27, rng)
+        layers += necrosis(size_mm, 65, 0.27, rng)
     encapsulated = (
         capsule or kind is LesionKind.HCC_WITH_CAPSULE or (kind is LesionKind.MOSAIC_HCC and rng.random() < 0.5)
     )
     if encapsulated:
         fibrous = np.array([0, rng.uniform(0.25, 0.5), rng.uniform(0.5, 0.85)]) * strength
         thickness_mm = min(rng.uniform(1.8, 2.8) + size_mm / 80, size_mm / 6)
-        layers.append((_solid(44, fibrous, 0.9, 1100, rng), rim(thickness_mm, 0.12, 0, rng)))
+        layers.append((solid(44, fibrous, 0.9, 1100, rng), rim(thickness_mm, 0.12, 0, rng)))
     irregularity = rng.uniform(0, 0.4 if encapsulated else 0.9)
     outline = draw_outline(size_mm, irregularity, 0 if encapsulated else _margin_mm(size_mm, rng), rng)
     structure = frozenset({Feature.CAPSULE} if encapsulated else ())
@@ -112,7 +112,7 @@ def _metastasis(kind: LesionKind, size_mm: float, strength: float, rng: Generato
         contrast = np.array([rng.uniform(0.5, 1.2), rng.uniform(-0.5, 0.1), rng.uniform(-0.35, -0.05)]) * strength
     else:
         contrast = np.array([rng.uniform(-0.3, -0.15), rng.uniform(-1.8, -0.4), rng.uniform(-0.45, -0.2)]) * strength
-    body = _solid(rng.uniform(30, 47), contrast, rng.uniform(1.6, 2.6), rng.uniform(700, 1050), rng)
+    body = solid(rng.uniform(30, 47), contrast, rng.uniform(1.6, 2.6), rng.uniform(700, 1050), rng)
     body = replace(body, t1=body.t1 - rng.uniform(0, 0.12))
     layers, structure = [_mottle(body, size_mm, rng)], set()
     if kind is LesionKind.RIM_METASTASIS:
@@ -124,12 +124,12 @@ def _metastasis(kind: LesionKind, size_mm: float, strength: float, rng: Generato
             body = replace(body, enhancement=(*body.enhancement[:2], rng.uniform(1.05, 1.25)))
             layers = [_mottle(body, size_mm, rng)]
             structure |= {Feature.PERIPHERAL_WASHOUT, Feature.DELAYED_CENTRAL_ENHANCEMENT}
-        layers.append((_solid(46, edge, 1.6, 750, rng), rim(thickness_mm, 0.25, thickness_mm * 0.7, rng)))
+        layers.append((solid(46, edge, 1.6, 750, rng), rim(thickness_mm, 0.25, thickness_mm * 0.7, rng)))
     elif kind is LesionKind.HYPOVASCULAR_METASTASIS and rng.random() < 0.5:
-        living = _solid(47, contrast * rng.uniform(0.4, 0.7), 1.6, 800, rng)
+        living = solid(47, contrast * rng.uniform(0.4, 0.7), 1.6, 800, rng)
         layers.append((living, rim(size_mm / 12, 0.9, size_mm / 8, rng)))
     if Feature.DELAYED_CENTRAL_ENHANCEMENT not in structure:
-        layers += _necrosis(size_mm, 40, 0.14, rng)
+        layers += necrosis(size_mm, 40, 0.14, rng)
     outline = draw_outline(size_mm, rng.uniform(0.1, 1), _margin_mm(size_mm, rng), rng)
     return Design(kind, LesionType.METASTASIS, outline, body, tuple(layers), frozenset(structure), rng.uniform(0, 0.2))
 
@@ -166,20 +166,20 @@ def _adenoma(kind: LesionKind, size_mm: float, strength: float, rng: Generator) 
     fatty = rng.random() < 0.45  # the HNF1α subtype; the inflammatory one stays bright, and is bright on T2
     if fatty:
         contrast = np.array([rng.uniform(0.2, 0.5), rng.uniform(-0.35, -0.05), rng.uniform(-0.3, -0.05)]) * strength
-        body = _solid(rng.uniform(22, 42), contrast, rng.uniform(0.9, 1.25), rng.uniform(1000, 1300), rng)
+        body = solid(rng.uniform(22, 42), contrast, rng.uniform(0.9, 1.25), rng.uniform(1000, 1300), rng)
         body = replace(body, t1=rng.uniform(0.95, 1.15), fat_fraction=rng.uniform(0.15, 0.35))
     else:
         contrast = np.array([rng.uniform(0.55, 1.0), rng.uniform(0.05, 0.3), rng.uniform(0.02, 0.2)]) * strength
-        body = _solid(rng.uniform(47, 58), contrast, rng.uniform(1.4, 2.1), rng.uniform(1100, 1450), rng)
+        body = solid(rng.uniform(47, 58), contrast, rng.uniform(1.4, 2.1), rng.uniform(1100, 1450), rng)
     body = replace(body, uptake=rng.uniform(0.05, 0.45))
-    layers = (_mottle(body, size_mm, rng), *_necrosis(size_mm, 90, 0.27, rng))
+    layers = (_mottle(body, size_mm, rng), *necrosis(size_mm, 90, 0.27, rng))
     outline = draw_outline(size_mm, rng.uniform(0, 0.35), rng.uniform(0, 2), rng)
     return Design(kind, LesionType.ADENOMA, outline, body, layers, push=rng.uniform(0.1, 0.25))
 
 
 def _fnh(kind: LesionKind, size_mm: float, strength: float, rng: Generator) -> Design:
     contrast = np.array([rng.uniform(0.8, 1.4), rng.uniform(0.02, 0.22), rng.uniform(0, 0.08)]) * strength
-    body = _solid(rng.uniform(49, 56), contrast, rng.uniform(1.0, 1.3), rng.uniform(1120, 1400), rng)
+    body = solid(rng.uniform(49, 56), contrast, rng.uniform(1.0, 1.3), rng.uniform(1120, 1400), rng)
     body = replace(body, uptake=rng.uniform(1.0, 1.3))
     scar = Tissue(38, (0.2, 0.8, 1.3), t1=0.65, t2=2.3, dwi=1.2, adc=1600)
     scarred = size_mm > 20 and rng.random() < 0.7
@@ -193,8 +193,8 @@ def _abscess(kind: LesionKind, size_mm: float, strength: float, rng: Generator) 
     pus = Tissue(
         rng.uniform(12, 32), t1=0.5, t2=rng.uniform(2.8, 4.2), dwi=rng.uniform(3, 5), adc=rng.uniform(500, 850)
     )
-    wall = _solid(42, np.array([rng.uniform(0.3, 0.7), rng.uniform(0.1, 0.45), 0.45]) * strength, 1.7, 1250, rng)
-    oedema = _solid(42, np.array([-0.12, rng.uniform(-0.5, -0.2), 0.02]), 2.0, 1550, rng)
+    wall = solid(42, np.array([rng.uniform(0.3, 0.7), rng.uniform(0.1, 0.45), 0.45]) * strength, 1.7, 1250, rng)
+    oedema = solid(42, np.array([-0.12, rng.uniform(-0.5, -0.2), 0.02]), 2.0, 1550, rng)
     band_mm = min(rng.uniform(1.5, 3) + size_mm / 25, size_mm / 9)
     wall_mm = min(rng.uniform(2, 4), size_mm / 8)
     layers = [(wall, rim(band_mm + wall_mm, 0.1, 1, rng)), (oedema, rim(band_mm, 0.2, 1, rng))]
@@ -204,7 +204,7 @@ def _abscess(kind: LesionKind, size_mm: float, strength: float, rng: Generator) 
     return Design(kind, LesionType.ABSCESS, outline, pus, tuple(layers), frozenset({Feature.RIM_APHE}), 0.1)
 
 
-def _solid(hu: float, contrast: np.ndarray, t2: float, adc: float, rng: Generator) -> Tissue:
+def solid(hu: float, contrast: np.ndarray, t2: float, adc: float, rng: Generator) -> Tissue:
     """A tissue that differs from the liver by `contrast` in the three enhanced phases, on CT and MR alike."""
     unenhanced = (hu - LIVER_HU) / USUAL_GAIN_HU
     enhancement = np.maximum(LIVER.enhancement + contrast - unenhanced, (0.05, 0.2, 0.25))
@@ -236,7 +236,7 @@ def _mottle(body: Tissue, size_mm: float, rng: Generator) -> Layer:
     return _dimmed(body, 1 - unevenness / (3 if portal >= 0 else 1)), region
 
 
-def _necrosis(size_mm: float, usual_from_mm: float, least_wall: float, rng: Generator) -> list[Layer]:
+def necrosis(size_mm: float, usual_from_mm: float, least_wall: float, rng: Generator) -> list[Layer]:
     """Dead foci or a dead centre. `least_wall` is the living depth around a centre, as a share of the diameter."""
     if size_mm < usual_from_mm * rng.uniform(0.6, 1.8):
         return []

@@ -11,12 +11,11 @@ from inference.domain.study import Modality
 from inference.imaging.grid import Grid
 from inference.training.simulation.kinds import Design, draw_design
 from inference.training.simulation.parenchyma import sample_parenchyma
-from inference.training.simulation.placement import box_at, place, push_aside
+from inference.training.simulation.placement import box_at, draw_centre, place, push_aside
 from inference.training.simulation.tissues import Moment, ScanConditions, draw_exam
 from inference.training.simulation.truth import Truth, truth_of
 
 NEARBY_MM = 15.0
-PLACES_TRIED = 2
 LEAST_GAIN_HU, MOST_GAIN_HU = 45.0, 95.0
 VISIBLE_CONTRAST_TO_NOISE = 0.7
 VISIBLE_ROSE = 8.0
@@ -66,7 +65,7 @@ def insert_lesion(
     if not liver.any():
         return None
     if centre is None:
-        centre = _draw_centre(liver, grid, design.outline.diameter_mm / 2, rng)
+        centre = draw_centre(liver, grid, design.outline.diameter_mm / 2, rng)
     nearby = box_at(grid, centre, design.outline.reach_mm + NEARBY_MM)
     parenchyma = sample_parenchyma(image[nearby], liver[nearby], rng)
     if parenchyma is None:
@@ -94,13 +93,6 @@ def insert_lesion(
     mask[placed.box] = inside
     contrast = float(np.sqrt(np.mean(difference[mask[box]] ** 2)))
     return Insertion(image, labels, mask, truth_of(design, exam), contrast, parenchyma.noise_sd, parenchyma.level)
-
-
-def _draw_centre(liver: np.ndarray, grid: Grid, radius_mm: float, rng: np.random.Generator) -> np.ndarray:
-    """The roomiest of a few places, so that some lesions lie at the capsule and few are mostly cut away."""
-    places = np.transpose(np.unravel_index(rng.choice(np.flatnonzero(liver), PLACES_TRIED), liver.shape))
-    room = [min(liver[box_at(grid, centre, 0.7 * radius_mm)].mean(), 0.8) for centre in places]
-    return np.asarray(places[np.argmax(room)] + rng.uniform(-0.49, 0.49, 3))
 
 
 def exam_with(liver_value: float, modality: Modality, moment: Moment, rng: np.random.Generator) -> ScanConditions:

@@ -14,6 +14,7 @@ MOST_PUSH_MM = 10.0
 PUSH_FADES_OVER = 3.0
 """In multiples of the push."""
 MOST_SUBSLICES = 4
+PLACES_TRIED = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,13 @@ class PlacedLesion:
 def box_at(grid: Grid, centre: np.ndarray, reach_mm: float) -> Box:
     z, y, x = (slice(int(index), int(index) + 1) for index in np.round(centre))
     return grid.widen((z, y, x), reach_mm)
+
+
+def draw_centre(liver: np.ndarray, grid: Grid, radius_mm: float, rng: np.random.Generator) -> np.ndarray:
+    """The roomiest of a few places, so that some lesions lie at the capsule and few are mostly cut away."""
+    places = np.transpose(np.unravel_index(rng.choice(np.flatnonzero(liver), PLACES_TRIED), liver.shape))
+    room = [min(liver[box_at(grid, centre, 0.7 * radius_mm)].mean(), 0.8) for centre in places]
+    return np.asarray(places[np.argmax(room)] + rng.uniform(-0.49, 0.49, 3))
 
 
 def edge_mm(grid: Grid) -> float:

@@ -8,7 +8,7 @@ from inference.models.bundle import build_network
 from inference.training.segmentation import trainer
 from inference.training.segmentation.loss import partial_label_loss
 from inference.training.segmentation.recipes import RECIPES
-from inference.training.segmentation.sampling import counts_as
+from inference.training.sampling.organs import counts_as
 
 SMALL = RECIPES["couinaud"].network | {
     "filters": [16, 16, 16],

@@ -8,13 +8,14 @@ import torch
 
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
-from inference.training.segmentation.patches import smooth_field, soften, thicken
-from inference.training.segmentation.scans import Scan
+from inference.training.sampling.patches import noise, smooth_field, soften, thicken
+from inference.training.sampling.scans import Scan
 
 SOFT_TISSUE_HU = 45.0
 DENSE_HU = 157.0  # bone and full vessels; some public scans are clipped at 160
 UNENHANCED_HU = 42.0
 VESSEL_ABOVE_LIVER_HU = 10.0
+SURFACE_COIL_SHARE = 0.25
 
 
 def other_ct_phase(
@@ -63,22 +64,28 @@ def _lesion_shift(smooth: torch.Tensor, labels: torch.Tensor, arterial: bool, rn
     return blurred * (living * patchy * rng.uniform(40, 85) - 6)
 
 
-def vary_ct(image: torch.Tensor, labels: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
-    """Scanner, dose and patient: level, noise, sharpness, slice thickness and liver fat."""
+def vary_liver(image: torch.Tensor, labels: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """On CT, its fat and evenness, and the level and contrast of the whole."""
     liver = ((labels == Structure.LIVER) | (labels == Structure.LESION)).float()
     if rng.random() < 0.2:
         image = image + soften(liver) * rng.uniform(-45, 25)
     if rng.random() < 0.3:  # uneven perfusion, fat and beam hardening
         image = image + liver * smooth_field(image.shape, 4, rng) * rng.uniform(0, 7)
-    image = (image - UNENHANCED_HU) * rng.uniform(0.8, 1.25) + UNENHANCED_HU + rng.normal(0, 6)
-    return _degrade(image, 14.0, rng)
+    return (image - UNENHANCED_HU) * rng.uniform(0.8, 1.25) + UNENHANCED_HU + rng.normal(0, 6)
 
 
-def ct_as_mr(image: torch.Tensor, labels: torch.Tensor, scan: Scan, rng: np.random.Generator) -> torch.Tensor:
-    """CT anatomy with a random MR contrast, where 1 is a bright tissue."""
+def degrade_ct(image: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Dose, kernel and slice thickness."""
+    return _degrade(image, 35.0 if rng.random() < 0.2 else 14.0, rng)
+
+
+def ct_as_mr(
+    image: torch.Tensor, labels: torch.Tensor, scan: Scan, rng: np.random.Generator, vessel_ratio: float | None = None
+) -> torch.Tensor:
+    """CT anatomy with a random MR contrast, where 1 is a bright tissue. `vessel_ratio` is that of veins to liver."""
     fat = rng.uniform(0.05, 0.3) if rng.random() < 0.75 else rng.uniform(0.6, 1.1)
     muscle, liver = rng.uniform(0.15, 0.5), rng.uniform(0.25, 0.95)
-    vessel = liver * (rng.uniform(1.1, 1.9) if rng.random() < 0.6 else rng.uniform(0.3, 0.9))
+    vessel = liver * (vessel_ratio or (rng.uniform(1.1, 1.9) if rng.random() < 0.6 else rng.uniform(0.3, 0.9)))
     liver_hu = max(scan.liver_value, 70.0)
     knots_hu = [-124, -108, -70, 0, 45, liver_hu, liver_hu + 70, 262, 275]
     values = [0.02, fat, fat, rng.uniform(0.1, 0.5), muscle, liver, vessel, vessel, rng.uniform(0.05, 0.4)]
@@ -105,16 +112,21 @@ def other_mr_sequence(image: torch.Tensor, labels: torch.Tensor, rng: np.random.
     return image * soften(gains[labels])
 
 
-def vary_mr(image: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
-    """Coil shading, scaling, noise and sharpness."""
-    shading = torch.exp(smooth_field(image.shape, 3, rng) * rng.uniform(0, 0.2) + rng.normal(0, 0.15))
-    return _degrade(image.clamp(min=0) ** rng.uniform(0.8, 1.25) * shading, 0.04, rng).abs()
+def coil_shading(shape: torch.Size, rng: np.random.Generator) -> torch.Tensor:
+    """The gain of each voxel of an MR patch."""
+    if rng.random() < SURFACE_COIL_SHARE:  # bright fat under the coil sets the scale, and leaves the organs dark
+        return torch.exp(smooth_field(shape, 3, rng) * rng.uniform(0, 0.5) + rng.normal(0, 0.15)) * rng.uniform(0.45, 1)
+    return torch.exp(smooth_field(shape, 3, rng) * rng.uniform(0, 0.2) + rng.normal(0, 0.15))
+
+
+def degrade_mr(image: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
+    """Contrast, noise and sharpness."""
+    return _degrade(image.clamp(min=0) ** rng.uniform(0.8, 1.25), 0.04, rng).abs()
 
 
 def _degrade(image: torch.Tensor, most_noise: float, rng: np.random.Generator) -> torch.Tensor:
     if rng.random() < 0.2:
         image = thicken(image)
     if rng.random() < 0.5:
-        noise = torch.from_numpy(rng.standard_normal(image.shape, dtype=np.float32)) * rng.uniform(0, most_noise)
-        image = image + (2 * soften(noise) if rng.random() < 0.5 else noise)
+        image = image + noise(image.shape, rng.uniform(0, most_noise), rng)
     return soften(image) if rng.random() < 0.15 else image

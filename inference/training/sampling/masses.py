@@ -7,20 +7,28 @@ import numpy as np
 import torch
 
 from inference.domain.structures import Structure
-from inference.training.segmentation.patches import smooth_field, soften
+from inference.training.sampling.patches import smooth_field, soften
 
 SEEDS_TRIED = 30
 
 
 def grow_mass(
-    image: torch.Tensor, labels: torch.Tensor, spacing_mm: tuple[float, ...], in_liver: bool, rng: np.random.Generator
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """On CT, in Hounsfield units. A patch without a fitting place comes back unchanged."""
+    image: torch.Tensor,
+    labels: torch.Tensor,
+    spacing_mm: tuple[float, ...],
+    in_liver: bool,
+    rng: np.random.Generator,
+    *carried: torch.Tensor,
+) -> tuple[torch.Tensor, torch.Tensor, tuple[torch.Tensor, ...], torch.Tensor]:
+    """The CT image, its labels and the `carried` arrays as they are afterwards, and the mask of the mass.
+
+    A patch without a fitting place comes back unchanged.
+    """
     seed = _seed(labels.numpy(), np.array(spacing_mm), in_liver, rng)
     if seed is None:
-        return image, labels
+        return image, labels, carried, labels < 0
     liver_hu = float(image[labels == Structure.LIVER].median())
-    radius_mm = float(rng.uniform(20, 60))
+    radius_mm = float(rng.uniform(10 if in_liver else 20, 60))
     z, y, x = (torch.arange(size) - float(at) for size, at in zip(image.shape, seed, strict=True))
     offsets = z[:, None, None], y[:, None], x
     steps_mm = np.array(spacing_mm) * np.exp(rng.normal(0, 0.12, 3))
@@ -39,7 +47,7 @@ def grow_mass(
     grain = 2 * soften(torch.from_numpy(rng.standard_normal(image.shape, dtype=np.float32))) * rng.uniform(4, 14)
     cover = torch.sigmoid((1 - reach) * radius_mm / rng.uniform(0.5, 1.5))
     labels[reach < 1] = Structure.LESION if in_liver else Structure.BACKGROUND
-    return torch.lerp(image, texture + grain, cover), labels
+    return torch.lerp(image, texture + grain, cover), labels, tuple(each[source] for each in carried), reach < 1
 
 
 def _seed(labels: np.ndarray, spacing_mm: np.ndarray, in_liver: bool, rng: np.random.Generator) -> np.ndarray | None:

@@ -1,0 +1,91 @@
+"""Runs the lesion network over the registered phases of a liver."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from inference.domain.aligned import AlignedStudy
+from inference.domain.protocol import Phase
+from inference.imaging.grid import Box
+from inference.imaging.resizing import resize
+from inference.models.channels import Output, channels
+from inference.models.segmenter import Segmenter, log_odds
+
+READ = (
+    Phase.PORTAL,
+    Phase.DELAYED,
+    Phase.TRANSITIONAL,
+    Phase.HEPATOBILIARY,
+    Phase.ARTERIAL,
+    Phase.PRECONTRAST,
+    Phase.IN_PHASE,
+    Phase.T2,
+    Phase.DWI,
+)
+"""The phases that are read beside the reference."""
+UNENHANCED_T1 = (Phase.PRECONTRAST, Phase.IN_PHASE)
+
+
+@dataclass(frozen=True, eq=False)
+class PhaseStack:
+    """One pass of each phase on the network's grid, the reference first. They are NaN where they do not reach."""
+
+    volumes: dict[Phase, np.ndarray]
+    livers: dict[Phase, float]
+    """The median of the liver in each."""
+
+    @classmethod
+    def of(cls, aligned: AlignedStudy, box: Box, liver: np.ndarray) -> "PhaseStack":
+        """`liver` is a mask of plain liver, which covers `box` at the network's spacing."""
+        volumes, livers = {}, {}
+        for volume in (aligned.reference, *filter(None, map(aligned.best, READ))):
+            if (phase := volume.call.phase) not in volumes:
+                values = resize(volume.values[box], liver.shape)
+                if (seen := liver & ~np.isnan(values)).any() or not volumes:
+                    volumes[phase], livers[phase] = values, float(np.median(values[seen if seen.any() else ...]))
+        return cls(volumes, livers)
+
+    def only(self, phases: Collection[Phase], box: Box = (slice(None),) * 3) -> "PhaseStack":
+        """A part of some of the phases."""
+        return replace(self, volumes={phase: self.volumes[phase][box] for phase in self.volumes if phase in phases})
+
+
+@dataclass(frozen=True, eq=False)
+class Odds:
+    """The network's log-odds, on the grid of its input."""
+
+    liver: np.ndarray
+    """With its lesions and veins."""
+    lesion: np.ndarray
+    contact: np.ndarray | None = None
+    """That a voxel of a lesion touches another lesion."""
+    vein: np.ndarray | None = None
+
+
+def read_phases(segmenter: Segmenter, stack: PhaseStack) -> Odds:
+    """All phases in one pass. A network with a single channel reads them in turn, and what any shows counts."""
+    if segmenter.inputs.phases:
+        return _read(segmenter, stack)
+    first, *others = stack.volumes
+    odds = _read(segmenter, stack.only([first]))
+    for phase in set(others) - set(UNENHANCED_T1):
+        seen = ~np.isnan(stack.volumes[phase])
+        np.maximum(odds.lesion, _read(segmenter, stack.only([phase])).lesion, out=odds.lesion, where=seen)
+    return odds
+
+
+def _read(segmenter: Segmenter, stack: PhaseStack) -> Odds:
+    volumes = {phase: torch.from_numpy(values) for phase, values in stack.volumes.items()}
+    reference = next(iter(volumes))
+    logits = segmenter.logits(channels(segmenter.inputs, volumes, stack.livers, reference))
+
+    def odds(of: torch.Tensor, *classes: int) -> np.ndarray:
+        return resize(log_odds(of, *classes), stack.volumes[reference].shape)
+
+    liver = odds(logits, *range(Output.LIVER, len(logits)))
+    if len(logits) < len(Output):
+        return Odds(liver, odds(logits, Output.LESION))
+    lesion = [Output.LESION, Output.CONTACT]
+    return Odds(liver, odds(logits, *lesion), odds(logits[lesion], 1), odds(logits, Output.VEIN))

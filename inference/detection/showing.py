@@ -1,0 +1,51 @@
+"""Which phases show a lesion, and its outline in those that show its margin truly."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from inference.detection.network import PhaseStack, read_phases
+from inference.detection.separation import Candidate, candidates
+from inference.domain.protocol import Phase
+from inference.imaging.grid import Grid
+from inference.models.segmenter import Segmenter
+
+OVERSTATING = (Phase.ARTERIAL, Phase.DWI)
+"""LI-RADS measures in these only where no other phase shows the margin: perfusion and distortion add to the size."""
+CONTEXT_MM = 25.0
+LEAST_SAME_DICE = 0.8
+"""An outline that agrees less has lost a part of the lesion, and so does not show its whole margin."""
+LEAST_CONTRAST_HU = 5.0
+LEAST_CONTRAST_SHARE = 0.05
+
+
+def phases_showing(found: Candidate, stack: PhaseStack, liver: np.ndarray, *, in_hu: bool) -> tuple[Phase, ...]:
+    """Those in which it differs visibly from the liver around it; failing that, the one in which it differs most."""
+    mask, strengths = found.mask, {}
+    for phase, volume in stack.volumes.items():
+        values = volume[found.box]
+        around = liver[found.box] & ~np.isnan(values)
+        level = np.median(values[around]) if around.any() else stack.livers[phase]
+        apart = np.abs(ndimage.uniform_filter(np.nan_to_num(values - level), (1, 3, 3)))
+        contrast = np.quantile(apart[mask], 0.65) - (np.quantile(apart[around], 0.65) if around.any() else 0)
+        strengths[phase] = contrast / (LEAST_CONTRAST_HU if in_hu else LEAST_CONTRAST_SHARE * max(level, 1e-6))
+    least = min(1, max(strengths.values()))
+    return tuple(phase for phase, strength in strengths.items() if strength >= least)
+
+
+def with_true_margin(found: Candidate, segmenter: Segmenter, stack: PhaseStack, grid: Grid) -> Candidate:
+    """The lesion as the network outlines it without the arterial phase and diffusion, if it still sees all of it."""
+    others = [phase for phase in stack.volumes if phase not in OVERSTATING]
+    if len(others) == len(stack.volumes) or others[:1] != list(stack.volumes)[:1]:
+        return found
+    z, y, x = grid.widen(found.box, CONTEXT_MM)
+    box = z, slice(y.start // 2 * 2, y.stop + y.stop % 2), slice(x.start // 2 * 2, x.stop + x.stop % 2)
+    first = np.zeros(grid.shape, bool)
+    first[found.box] = found.mask
+    first = first[box]
+    for other in candidates(read_phases(segmenter, stack.only(others, box)), grid.crop(box)):
+        if 2 * (first[other.box] & other.mask).sum() >= LEAST_SAME_DICE * (first.sum() + other.mask.sum()):
+            z, y, x = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, other.box, strict=True))
+            return replace(found, box=(z, y, x), odds=other.odds)
+    return found

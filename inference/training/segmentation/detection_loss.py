@@ -1,0 +1,61 @@
+"""A detector's loss, for masks that leave some voxels open between several classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from inference.models.channels import Output
+from inference.training.sampling.patches import Patch, grow
+from inference.training.segmentation.loss import between_outputs
+
+DICE_WEIGHTS = {
+    (Output.LESION, Output.CONTACT): 0.8,
+    (Output.LIVER, Output.LESION, Output.VEIN, Output.CONTACT): 0.8,
+    (Output.VEIN,): 0.4,
+    (Output.CONTACT,): 0.15,
+}
+MISSED_WEIGHT = 0.1
+FALSE_WEIGHT = 0.12
+FALSE_VOXELS = 24
+"""About a lesion of 9 mm."""
+TINY = 1e-6
+
+
+def detection_loss(logits: torch.Tensor, patches: Sequence[Patch], rng: np.random.Generator) -> torch.Tensor:
+    """A patch's labels hold a bit for each class that a voxel may be, and its lesion's number.
+
+    Cross-entropy and Dice draw the outlines. Two further terms count lesions instead of voxels, so that a small one
+    matters, and the network's confidence tells true ones from false.
+    """
+    logits, labels = between_outputs(logits, torch.stack([patch.labels for patch in patches]).to(logits.device), rng)
+    bits, numbers = labels.unbind(1)
+    probability = logits.softmax(1)
+    allowed = (bits[:, None] >> torch.arange(len(Output), device=bits.device)[:, None, None, None]) & 1
+    loss = -(probability * allowed).sum(1).clamp(min=TINY).log().mean()
+    for group, weight in DICE_WEIGHTS.items():
+        members = sum(1 << output for output in group)
+        inside, outside = bits & ~members == 0, bits & members == 0
+        loss = loss + weight * _dice_loss(probability[:, group].sum(1) * (inside | outside), inside)
+
+    lesion = probability[:, Output.LESION] + probability[:, Output.CONTACT]
+    zeros = torch.zeros((len(numbers), 256), device=bits.device)
+    numbers = numbers.flatten(1)
+    claimed = zeros.scatter_add(1, numbers, lesion.flatten(1))[:, 1:]
+    sizes = zeros.scatter_add(1, numbers, torch.ones_like(numbers, dtype=zeros.dtype))[:, 1:]
+    counted = (sizes / FALSE_VOXELS).clamp(max=1)
+    missed = -((claimed / sizes.clamp(min=1) + 0.01).log() * counted).sum() / counted.sum().clamp(min=2)
+    near = grow(bits & (1 << Output.LESION | 1 << Output.CONTACT) > 0, (1, 1, 1))
+    false = -(1.01 - (lesion * ~near).flatten(1).topk(FALSE_VOXELS).values).log().mean()
+    return loss + MISSED_WEIGHT * missed + FALSE_WEIGHT * false
+
+
+def _dice_loss(claimed: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+    """Per patch, so that a small lesion weighs as much as a large one; per batch, so that a false one counts."""
+    overlap, total, present = (
+        (claimed * truth).sum((1, 2, 3)),
+        (claimed + truth).sum((1, 2, 3)),
+        truth.flatten(1).any(1),
+    )
+    each = ((1 - (2 * overlap + 1) / (total + 1)) * present).sum() / present.sum().clamp(min=1)
+    return (each + (1 - (2 * overlap.sum() + 1) / (total.sum() + 1)) * present.any()) / 2
