@@ -65,7 +65,7 @@ def _patch(
             add_ducts(scene, rng)
         if rng.random() < (0.75 if multiphase or modality is Modality.MR else 0.45):
             add_lesions(scene, [donor for donor in scans if donor.modality is Modality.CT and donor.lesions], rng)
-        if rng.random() < (0.3 if Phase.ARTERIAL in scene.images else 0.08):
+        if rng.random() < (0.18 if Phase.ARTERIAL in scene.images else 0.08):
             add_wedge(scene, rng)
     labels = torch.stack([_allowed(scene, scan), torch.from_numpy(scene.numbers)])
     return Patch(_as_registered(scene, unscanned, inputs, rng), labels.long())

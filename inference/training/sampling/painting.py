@@ -1,6 +1,7 @@
 """Adds lesions to all phases of a scene at once: simulated ones, and real ones from other patients."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -22,9 +23,13 @@ NEARBY_MM = 15.0
 UNSEEN = 0.45
 """A lesion of less than this visibility goes in as liver, so that traces of the insertion itself are no clue."""
 TOUCHING_SHARE = 0.2
-TRANSPLANTED_SHARE = 0.3
-LARGE_SHARE = 0.12
-USUAL_MM, LARGE_MM = (7.5, 50.0), (50.0, 120.0)
+TRANSPLANTED_SHARE = 0.35
+NEW_GRAIN_SHARE = 0.25
+"""The others keep the scan's own noise, or a network would learn to find the seams of a made-up one."""
+SHAM_SHARE = 0.08
+"""These are made of liver, and count as liver."""
+LARGE_SHARE = 0.25
+USUAL_MM, LARGE_MM = (7.5, 50.0), (45.0, 120.0)
 BRIGHTEST_HU = 160.0
 
 
@@ -42,7 +47,9 @@ def add_lesions(scene: Scene, donors: Sequence[Scan], rng: np.random.Generator) 
             centre = draw_centre(scene.liver, scene.grid, size_mm / 2, rng)
         if not has_room(scene, centre, size_mm):
             continue
-        if is_cyst:
+        if rng.random() < SHAM_SHARE and size_mm < LARGE_MM[0]:
+            simulate(scene, replace(faint_hcc(size_mm, rng), body=scene.exam.liver, layers=(), push=0.1), centre, rng)
+        elif is_cyst:
             simulate(scene, draw_design(rng, LesionKind.CYST, size_mm), centre, rng)
         elif donors and rng.random() < TRANSPLANTED_SHARE:
             transplant(scene, donors, size_mm, centre, rng)
@@ -104,13 +111,13 @@ def simulate(scene: Scene, design: Design, centre: np.ndarray, rng: np.random.Ge
 def transplant(
     scene: Scene, donors: Sequence[Scan], size_mm: float, centre: np.ndarray, rng: np.random.Generator
 ) -> None:
-    """A real lesion, turned and resized. In a phase that its own study lacks, it lends its texture to a drawn tissue."""
+    """A real lesion, turned and resized. In a phase that it lacks, it lends its texture to a drawn tissue."""
     multiphase = [scan for scan in donors if scan.passes]
     pool = multiphase if multiphase and rng.random() < (0.75 if Phase.ARTERIAL in scene.images else 0.3) else donors
     lesions = [(scan, lesion) for scan in pool for lesion in scan.lesions]
     odds = np.array([len(scan.lesions) ** -0.5 / (1 + np.log(one.size_mm / size_mm) ** 4) for scan, one in lesions])
     donor, lesion = lesions[rng.choice(len(lesions), p=odds / odds.sum())]
-    zoom = float(np.clip(size_mm / lesion.size_mm, 0.4, 1.5))
+    zoom = float(np.clip(size_mm / lesion.size_mm, 0.4, 1.8))
     box = box_at(scene.grid, centre, 0.62 * zoom * lesion.size_mm + 3)
     livers = _livers(scene, scene.grid.widen(box, NEARBY_MM), rng)
     if not livers:
@@ -149,6 +156,12 @@ def _livers(scene: Scene, box: Box, rng: np.random.Generator) -> dict[Phase, Liv
     return {phase: each for phase, each in found.items() if each} if all(found.values()) else {}
 
 
+def _vessels(image: np.ndarray, liver: LiverTexture) -> np.ndarray:
+    """What stands out from the liver by more than its noise. Without it the scan's own grain is left."""
+    excess = soften(torch.from_numpy(image)).numpy() - liver.level
+    return np.asarray(excess * np.clip(np.abs(excess) / (1.5 * liver.noise_sd + 1e-6) - 0.7, 0, 1))
+
+
 def _paint(
     scene: Scene,
     box: Box,
@@ -160,9 +173,13 @@ def _paint(
     mask = (cover > 0.5) & (scene.structures[box] == Structure.LIVER)
     if not mask.any():
         return
-    visibilities = []
+    visibilities, new_grain, vessels_lost = [], rng.random() < NEW_GRAIN_SHARE, min(rng.uniform(0.5, 1.4), 1)
     for phase, liver in livers.items():
-        liver.paint(scene.images[phase][box], cover, differences[phase], rng)
+        image = scene.images[phase][box]
+        if new_grain:
+            liver.paint(image, cover, differences[phase], rng)
+        else:
+            image += differences[phase] - cover * vessels_lost * _vessels(image, liver)
         shown = differences[phase][mask]
         if scene.modality is Modality.CT:
             shown = shown.clip(max=max(BRIGHTEST_HU - liver.level, 0))

@@ -16,9 +16,11 @@ DICE_WEIGHTS = {
     (Output.CONTACT,): 0.15,
 }
 MISSED_WEIGHT = 0.1
-FALSE_WEIGHT = 0.12
+FALSE_WEIGHT = 0.07
 FALSE_VOXELS = 24
 """About a lesion of 9 mm."""
+NEAR_VOXELS = (3, 3, 3)
+"""What is marked this near to a lesion is a wide outline, and no false lesion."""
 TINY = 1e-6
 
 
@@ -45,7 +47,7 @@ def detection_loss(logits: torch.Tensor, patches: Sequence[Patch], rng: np.rando
     sizes = zeros.scatter_add(1, numbers, torch.ones_like(numbers, dtype=zeros.dtype))[:, 1:]
     counted = (sizes / FALSE_VOXELS).clamp(max=1)
     missed = -((claimed / sizes.clamp(min=1) + 0.01).log() * counted).sum() / counted.sum().clamp(min=2)
-    near = grow(bits & (1 << Output.LESION | 1 << Output.CONTACT) > 0, (1, 1, 1))
+    near = grow(bits & (1 << Output.LESION | 1 << Output.CONTACT) > 0, NEAR_VOXELS)
     false = -(1.01 - (lesion * ~near).flatten(1).topk(FALSE_VOXELS).values).log().mean()
     return loss + MISSED_WEIGHT * missed + FALSE_WEIGHT * false
 
