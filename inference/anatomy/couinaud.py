@@ -2,25 +2,34 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
 
+from inference.domain.study import Modality
 from inference.imaging.grid import Grid, Point
 from inference.imaging.resizing import resize
+from inference.imaging.statistics import smoothed
 from inference.models.library import Model
 from inference.models.loading import load_own_segmenter
 from inference.models.preprocessing import liver_only
 from inference.models.segmenter import most_likely
 
 MARGIN_MM = 15.0
+SHADING_MM = 20.0
+VEIN_HU = 35.0
+"""How far the brightest fiftieth of a liver stands out in a portal CT, at the network's spacing."""
 LEAST_SHARE = 0.1
 """Of a lesion, for a further segment to be named. Less lies within the error of the boundaries."""
 
 
-def divide(values: np.ndarray, liver: np.ndarray, grid: Grid, model: Model) -> np.ndarray:
+def divide(values: np.ndarray, liver: np.ndarray, grid: Grid, modality: Modality, model: Model) -> np.ndarray:
     """Each liver voxel's segment, from 1 to 8."""
     segmenter = load_own_segmenter(model)
     box = grid.box_around(liver, MARGIN_MM)
     shape = segmenter.grid_for(grid.crop(box)).shape
-    coarse = torch.from_numpy(resize(values[box], shape)), torch.from_numpy(resize(liver[box], shape) > 0.5)
+    image, inside = resize(values[box], shape), resize(liver[box], shape) > 0.5
+    if modality is Modality.MR:
+        image = _as_portal_ct(image, inside, segmenter.inputs.spacing_mm)
+    coarse = torch.from_numpy(image), torch.from_numpy(inside)
     logits = segmenter.logits(segmenter.inputs.scale(liver_only(*coarse))[None])[1:]
     slices, rows, columns = liver[box].shape
     between_slices = torch.nn.functional.interpolate(logits[None], (slices, *shape[1:]), mode="trilinear")[0]
@@ -32,6 +41,17 @@ def divide(values: np.ndarray, liver: np.ndarray, grid: Grid, model: Model) -> n
     segments = np.zeros(liver.shape, np.uint8)
     segments[box] = labels[:, nearest_rows][:, :, nearest_columns] * liver[box]
     return segments
+
+
+def _as_portal_ct(image: np.ndarray, liver: np.ndarray, spacing_mm: tuple[float, float, float]) -> np.ndarray:
+    """The veins of an MR volume as bright lines in an even liver, whether the sequence shows them bright or dark."""
+    level = smoothed(image, liver, SHADING_MM / np.array(spacing_mm))
+    contrast = np.nan_to_num(image / np.maximum(level, 1e-6) - 1)
+    inner = ndimage.binary_erosion(liver)
+    # Veins are few, so they make a long tail on their own side.
+    low, middle, high = np.quantile(contrast[inner if inner.any() else liver], (0.02, 0.5, 0.98))
+    tail = high - middle if high - middle > middle - low else low - middle
+    return np.asarray((contrast - middle) * inner * (VEIN_HU / (tail or 1)), np.float32)
 
 
 def segments_of(mask: np.ndarray, segments: np.ndarray, grid: Grid, centre_mm: Point) -> tuple[int, ...]:

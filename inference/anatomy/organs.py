@@ -28,6 +28,7 @@ COARSE_SPACING_MM = (4.0, 2.0, 2.0)
 
 
 def organ_model(modality: Modality, library: Library) -> Model:
+    """The installed organ model for a modality."""
     return library.require(f"{modality.lower()}-organs")
 
 

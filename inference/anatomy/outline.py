@@ -9,6 +9,7 @@ from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card
 from inference.domain.found_organs import FoundOrgans
 from inference.domain.structures import Structure
+from inference.domain.study import Modality
 from inference.imaging.grid import Grid
 from inference.imaging.masks import largest_part
 from inference.imaging.resampling import resample_labels
@@ -42,9 +43,11 @@ def outline_anatomy(
     elif cut_face_mm2 > UNDIVIDABLE_CUT_FACE_MM2:
         limitations.append("Couinaud segments are not given, because too much of the liver lies outside the scan.")
     elif liver.any():
-        segments = divide(aligned.reference.values, liver, grid, couinaud)
+        segments = divide(aligned.reference.values, liver, grid, aligned.modality, couinaud)
         cards.append(couinaud.card)
         limitations.append("Couinaud segments are drawn as in a whole liver, and are wrong after a resection.")
+        if aligned.modality is Modality.MR:
+            limitations.append("On MR the segments and lobes have been checked only on CT that was redrawn as MR.")
     spleen_is_cut_off = _cut_face_mm2(spleen, rim, grid) > CUT_FACE_MM2
     anatomy = Anatomy(grid, structures, lesions, segments, cut_face_mm2 > CUT_FACE_MM2, spleen_is_cut_off)
     return anatomy, cards, limitations

@@ -14,6 +14,7 @@ CENTRE_SEARCH_VOXELS = 48
 
 
 def measure(mask: np.ndarray, grid: Grid) -> Size:
+    """The size of the lesion that a mask holds."""
     box = grid.box_around(mask)
     mask, grid = mask[box], grid.crop(box)
     pixel_mm = np.array(grid.spacing_mm[1:])
