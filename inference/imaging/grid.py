@@ -21,7 +21,10 @@ AXIAL_AXES: tuple[Point, Point, Point] = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (1.0
 
 @dataclass(frozen=True)
 class Grid:
-    """Shape, spacing, axes and indices are all in array order: slice, row, column."""
+    """The place of an array in the patient.
+
+    Shape, spacing, axes and indices are all in array order: slice, row, column.
+    """
 
     shape: tuple[int, int, int]
     spacing_mm: tuple[float, float, float]
@@ -32,6 +35,7 @@ class Grid:
 
     @property
     def steps_mm(self) -> np.ndarray:
+        """One row for each array axis: the move in the patient from a voxel to the next."""
         return np.array(self.axes) * np.array(self.spacing_mm)[:, None]
 
     @property
@@ -45,6 +49,7 @@ class Grid:
         return (np.asarray(points_mm) - self.origin_mm) @ np.linalg.inv(self.steps_mm)
 
     def point(self, index: ArrayLike) -> Point:
+        """The patient coordinates of one index."""
         x, y, z = self.to_patient(index).tolist()
         return x, y, z
 
@@ -59,6 +64,7 @@ class Grid:
         return self.widen((slice(z[0], z[-1] + 1), slice(y[0], y[-1] + 1), slice(x[0], x[-1] + 1)), margin_mm)
 
     def widen(self, box: Box, margin_mm: float) -> Box:
+        """The box with as much of the margin as the grid has."""
         margins = np.ceil(margin_mm / np.array(self.spacing_mm)).astype(int)
         z, y, x = (
             slice(int(max(side.start - margin, 0)), int(min(side.stop + margin, size)))
@@ -85,6 +91,7 @@ class Grid:
         )
 
     def image(self, values: np.ndarray) -> sitk.Image:
+        """`values` as a SimpleITK image that lies on this grid."""
         import SimpleITK as sitk  # slow to load, and reading headers does without it
 
         image = sitk.GetImageFromArray(values, isVector=values.ndim == 4)
@@ -95,5 +102,6 @@ class Grid:
 
     @classmethod
     def of(cls, image: sitk.Image) -> Grid:
+        """The grid of a SimpleITK image."""
         z, y, x = (tuple(axis) for axis in np.reshape(image.GetDirection(), (3, 3)).T[::-1].tolist())
         return cls(image.GetSize()[::-1], image.GetSpacing()[::-1], image.GetOrigin(), (z, y, x))

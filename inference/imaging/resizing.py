@@ -8,7 +8,10 @@ SLICES_AT_ONCE = 32
 
 
 def resize(values: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
-    """Linear, and averaging where it shrinks by much, so that thin noisy slices look like thick ones."""
+    """`values` in a new shape, interpolated linearly.
+
+    Where it shrinks by much it averages, so that thin noisy slices look like thick ones.
+    """
     slabs = (np.array(values[z : z + SLICES_AT_ONCE], np.float32) for z in range(0, len(values), SLICES_AT_ONCE))
     slices = torch.cat([_in_plane(torch.from_numpy(slab), shape[1:]) for slab in slabs])
     if len(slices) == shape[0]:

@@ -5,19 +5,19 @@ from scipy import ndimage
 
 
 def median(values: np.ndarray) -> float:
-    """Of the values that the volume reaches; NaN if there are none, which fails every comparison."""
+    """The median of the finite values. Without any it is NaN, which fails every comparison."""
     known = values[np.isfinite(values)]
     return float(np.median(known)) if known.size else np.nan
 
 
 def mean(values: np.ndarray) -> float:
-    """As `median`, and less noisy where there are few values."""
+    """The mean of the finite values, or NaN. It is less noisy than the median where there are few."""
     known = values[np.isfinite(values)]
     return float(known.mean()) if known.size else np.nan
 
 
 def spread(values: np.ndarray) -> float:
-    """A standard deviation that vessels do not inflate."""
+    """A standard deviation from the median absolute deviation, which vessels do not inflate."""
     return 1.4826 * median(np.abs(values - median(values)))
 
 

@@ -19,13 +19,19 @@ WEIGHTS = "models/model.pt"
 
 
 def build_network(definition: dict[str, Any]) -> torch.nn.Module:
-    """From a bundle's `network_def`: `_target_` names a MONAI class, or any class by its full path."""
+    """An untrained network from a bundle's `network_def`.
+
+    Its `_target_` names a MONAI class, or any class by its full path.
+    """
     network: torch.nn.Module = ConfigParser({"network_def": definition}).get_parsed_content("network_def")
     return network
 
 
 def save_bundle(folder: Path, network: torch.nn.Module, config: dict[str, Any], card: Card) -> Model:
-    """`config` holds `network_def` and whatever else inference needs. Weights are stored as float16."""
+    """Writes a network as a bundle with its card, and its weights as float16.
+
+    `config` holds `network_def` and whatever else inference needs.
+    """
     metadata = {
         "name": card.name,
         "version": card.version,

@@ -14,6 +14,7 @@ class ModelError(Exception):
 
 
 def read_card(folder: Path) -> Card:
+    """The card in a model's folder. Raises `ModelError` if it is missing or invalid."""
     try:
         return Card.model_validate_json((folder / CARD_FILE).read_bytes())
     except (OSError, ValidationError) as error:
@@ -21,4 +22,5 @@ def read_card(folder: Path) -> Card:
 
 
 def write_card(folder: Path, card: Card) -> None:
+    """Writes the card into a model's folder, in place of any earlier one."""
     (folder / CARD_FILE).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")

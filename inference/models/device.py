@@ -4,6 +4,7 @@ import torch
 
 
 def best_device() -> torch.device:
+    """The GPU if there is one, or else the CPU."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 

@@ -30,6 +30,7 @@ class ForeignSegmenter:
 
     @classmethod
     def of(cls, model: Model, network: torch.nn.Module, config: ConfigParser) -> "ForeignSegmenter":
+        """Takes the preprocessing and the inferer from the bundle, and the label map from the card."""
         try:
             labels = model.card.details.get("labels")
             if not isinstance(labels, dict):

@@ -23,6 +23,7 @@ class Model:
         return hash(self.folder)
 
     def verify(self) -> None:
+        """Raises `ModelError` unless each file has the checksum that the card gives."""
         for name, expected in self.card.sha256.items():
             if not (self.folder / name).is_file() or _sha256(self.folder / name) != expected:
                 raise ModelError(f"{self.folder / name} is missing, or is not the file that its card describes.")
@@ -38,12 +39,14 @@ class Library:
     """Takes the place of its namesake while it is evaluated."""
 
     def find(self, name: str) -> Model | None:
+        """The model of this name, or None if none is installed."""
         if self.on_trial and self.on_trial.card.name == name:
             return self.on_trial
         folder = self._folders().get(name)
         return _model_in(folder) if folder else None
 
     def require(self, name: str) -> Model:
+        """As `find`, but raises `ModelError` if none is installed."""
         if model := self.find(name):
             return model
         raise ModelError(f"The model {name} is not installed.")

@@ -190,7 +190,10 @@ def conclude(
 
 
 def _judged(card: Card, validation: Validation, at_chance: str) -> tuple[Card, str]:
-    """A validation on patients lets the model decide, so one that shows nothing must not be recorded as such."""
+    """The card after this validation, and a sentence that says what became of it.
+
+    A validation on patients lets the model decide, so one that shows nothing must not be recorded as such.
+    """
     limits = card.limits
     if validation.on == "patients":
         if validation.patients < FEWEST_VALIDATION_PATIENTS:

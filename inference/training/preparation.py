@@ -69,7 +69,7 @@ def prepare(case: Case, modality: Modality, reader: CohortReader) -> PreparedCas
 
 
 def _outlined(case: Case, seen: Survey, reader: CohortReader) -> tuple[AlignedStudy, Anatomy]:
-    """The row's own organs and lesions take the place of the networks'."""
+    """The aligned study and its anatomy. The row's own organs and lesions take the place of the networks'."""
     if seen.protocol.reference is None:
         raise UnreadableCaseError("it has no axial volume that can be analysed.")
     whole, mask = seen.protocol.reference.volume.grid, case.optional_path("mask")
@@ -99,7 +99,10 @@ def _agent(row: Row) -> Agent | None:
 
 
 def _under(agent: Agent | None, protocol: Protocol) -> Protocol:
-    """The same late pass is transitional with gadoxetate and delayed without, and headers often name no agent."""
+    """The protocol with its late passes named for the manifest's agent, which headers often omit.
+
+    The same late pass is transitional with gadoxetate and delayed without.
+    """
     if agent is None or agent not in LATE_PHASES or agent is protocol.agent:
         return protocol
     late = LATE_PHASES[agent]
@@ -151,7 +154,7 @@ def _given_anatomy(path: Path, grid: Grid) -> Anatomy:
 
 
 def _values_on(volume: Volume, grid: Grid) -> np.ndarray:
-    """Cropping is much quicker than resampling, where it comes to the same."""
+    """The volume's values on `grid`. It crops where that comes to the same, as resampling is much slower."""
     first = np.rint(volume.grid.to_index(grid.origin_mm)).astype(int)
     z, y, x = (slice(start, start + size) for start, size in zip(first, grid.shape, strict=True))
     if volume.grid.crop((z, y, x)) == grid:

@@ -101,7 +101,7 @@ def evaluate_on(
 
 
 def _check_leaving_one_out(system: System, seen: Cohort, model: Model, trained: set[str]) -> None:
-    """Leaving one out trains anew on the cohort, and so says nothing of a model that learnt from anything else."""
+    """Raises unless the model learnt from exactly this cohort, on which leaving one out trains anew."""
     if not (system.leaves_one_out and {digest(entry.case.patient) for entry in seen.entries} == trained):
         raise CohortError("No lesion of a validation patient is left to evaluate.")
     if not any(entry.simulated for entry in seen.entries) and model.card.trained_on != "patients":

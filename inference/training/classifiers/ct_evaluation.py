@@ -86,7 +86,7 @@ def omit(lesion: Crops, phases: Sequence[Phase]) -> Crops | None:
 
 
 def _predict(classifier: CtClassifier, lesions: Sequence[Crops | None]) -> np.ndarray | None:
-    """With NaN for each lesion that is None, and None if all are."""
+    """The probabilities of each lesion, with NaN for one that is None. None if all are."""
     if not any(lesions):
         return None
     found = classifier.predict([lesion for lesion in lesions if lesion])[0]

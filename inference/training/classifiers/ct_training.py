@@ -118,7 +118,7 @@ def temperature_for(logits: torch.Tensor, truth: torch.Tensor) -> float:
 
 
 def _with_noise(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
-    """Scanners differ in their noise and its grain, and livers in their attenuation."""
+    """The crops with random noise and an offset, as scanners differ in noise and livers in attenuation."""
     count, grain = len(images), int(images.shape[-1] * rng.uniform(0.4, 1))
     field = torch.from_numpy(rng.standard_normal((1, len(PHASES) * SLICES, grain, grain), np.float32))
     noise = interpolate(field.to(images.device), images.shape[-2:], mode="bilinear").view(images.shape[1:])
@@ -130,7 +130,7 @@ def _with_noise(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
 def _distributions(
     network: torch.nn.Module, entries: Sequence[LesionEntry[Crops, str]], learnt: torch.Tensor, rng: np.random.Generator
 ) -> dict[str, TrainingDistribution]:
-    """What the network has seen includes the noise that training added."""
+    """The training distributions, taken from crops with the noise that training added."""
     means, present = [], torch.stack([entry.sample.present for entry in entries]) & learnt
     for start in range(0, len(entries), LESIONS_AT_ONCE):
         batch = slice(start, start + LESIONS_AT_ONCE)

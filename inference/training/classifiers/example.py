@@ -119,7 +119,7 @@ def _around_liver(body: Body) -> Box:
 
 
 def _write_study(simulation: Simulation, folder: Path, case: str) -> dict[str, str]:
-    """Returns the manifest's cells for it."""
+    """Writes a study as NIfTI files, and returns its cells in the manifest."""
     (folder / case).mkdir(parents=True)
     anatomy, cells = simulation.anatomy, {"agent": simulation.protocol.agent.value, "registered": "yes"}
 

@@ -102,6 +102,6 @@ def _ellipsoid(vectors: np.ndarray) -> TrainingDistribution:
 
 
 def _batches(entries: list[LesionEntry], most: int) -> list[list[LesionEntry]]:
-    """Of nearly equal size, as a last batch of one or two would upset batch normalisation."""
+    """Batches of nearly equal size, as a last one of one or two lesions would upset batch normalisation."""
     count = math.ceil(len(entries) / most)
     return [entries[start::count] for start in range(count)]

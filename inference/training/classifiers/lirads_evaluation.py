@@ -52,7 +52,7 @@ class GradedLesions:
 
     @property
     def intervals(self) -> np.ndarray:
-        """The true ones, and the measured ones."""
+        """Each lesion's size interval: a row for the true diameters, and one for the measured."""
         return np.digitize(np.round([self.true_diameters_mm, self.diameters_mm]), INTERVAL_FROM_MM)
 
     @property
@@ -110,7 +110,7 @@ def _size(
 
 
 def _dice(classifier: LiradsClassifier, entry: Observed) -> dict[str, list[float]]:
-    """In each phase, for each kind of segmenter that was trained."""
+    """A lesion's Dice score in each phase, for each kind of segmenter that was trained."""
     cubes, mask = entry.sample.cube(classifier.voxels)
     logits = {"mixed": torch.cat([classifier.run("segmenter", cube[None]) for cube in cubes])}
     if hasattr(classifier.networks, "joint_segmenter"):

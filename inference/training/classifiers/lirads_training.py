@@ -111,7 +111,7 @@ def _loss(
 
 
 def _segmentation(phases: Sequence[int] | None) -> Objective:
-    """Without `phases`, each lesion is shown in a different one from step to step."""
+    """A segmenter's loss. Without `phases`, each lesion is shown in a different phase from step to step."""
 
     def objective(
         network: torch.nn.Module, cubes: torch.Tensor, masks: torch.Tensor, batch: Sequence[Observed]

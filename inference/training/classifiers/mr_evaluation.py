@@ -29,7 +29,7 @@ FEATURE_SETS: dict[str, Callable[[str], bool]] = {
     "D": lambda source: True,
 }
 SET_FEATURES = 19
-"""As many as the smallest set has, for a fair comparison."""
+"""The number of features kept from each set: as many as the smallest has, for a fair comparison."""
 SEARCHED_TREES = range(100, 801, 50)
 SEARCH_STEP = 10
 

@@ -59,7 +59,10 @@ def fit(
 def _fit_steps(
     table: np.ndarray, truth: np.ndarray, estimators: dict[str, BaseEstimator], seed: int
 ) -> tuple[dict[int, float], dict[str, Pipeline]]:
-    """SMOTE comes after the selection, whose tests take the patients to be independent."""
+    """Selects and scales the features, balances the classes, and fits each estimator.
+
+    SMOTE comes after the selection, whose tests take the patients to be independent.
+    """
     from imblearn.over_sampling import SMOTE  # from the extra, whose absence `read_cohort` explains
 
     chosen = select(table, truth, seed)

@@ -36,6 +36,8 @@ class Waves:
 
 @dataclass(frozen=True)
 class Ellipsoid:
+    """An ellipsoid that may be turned and sheared. Its centre and radii are in array order."""
+
     centre_mm: tuple[float, float, float]
     radii_mm: tuple[float, float, float]
     turn: float = 0.0
@@ -55,6 +57,7 @@ class Ellipsoid:
 
 
 def within(axes: Axes, low: ArrayLike, high: ArrayLike) -> tuple[Box, Axes]:
+    """The box between the corners `low` and `high`, in mm, and the axes cut to it."""
     z, y, x = (slice(*np.searchsorted(axis, ends)) for axis, ends in zip(axes, np.transpose([low, high]), strict=True))
     return (z, y, x), (axes[0][z], axes[1][y], axes[2][x])
 
@@ -73,6 +76,7 @@ def tube(
 
 
 def directions(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Random unit vectors, one in each row."""
     vectors = rng.normal(size=(count, 3))
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
@@ -84,4 +88,5 @@ def step(depth_mm: np.ndarray, width_mm: float) -> np.ndarray:
 
 
 def seed(rng: np.random.Generator) -> int:
+    """A seed for another generator, drawn from this one."""
     return int(rng.integers(2**31))

@@ -12,6 +12,8 @@ FEWEST_TILES = 6
 
 @dataclass(frozen=True, eq=False)
 class LiverTexture:
+    """A scan's plain liver: its usual voxel value, and samples of its noise."""
+
     level: float
     tiles: np.ndarray
     """Small blocks of plain liver, less their means."""
@@ -38,7 +40,7 @@ class LiverTexture:
 
 
 def sample_parenchyma(image: np.ndarray, liver: np.ndarray, rng: np.random.Generator) -> LiverTexture | None:
-    """None where there is too little liver to tell."""
+    """Samples the liver's level and noise away from its vessels. None if there is too little liver."""
     if any(size < side for size, side in zip(image.shape, TILE, strict=True)):
         return None
     masks = sliding_window_view(liver, TILE)

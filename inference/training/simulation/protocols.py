@@ -45,6 +45,7 @@ def passes_at(seconds: Iterable[float], agent: Agent) -> tuple[Moment, ...]:
 
 
 def acquisition_of(moment: Moment, exam: ScanConditions, injection: datetime) -> Acquisition:
+    """What the headers of a simulated volume say: its name, its sequence, its time and the agent."""
     if exam.modality is Modality.CT:
         name = f"Liver {NAMES[moment.phase]}"
         facts = Acquisition(series_description=name, image_type=("ORIGINAL", "PRIMARY", "AXIAL"), kernel="STANDARD")

@@ -33,7 +33,10 @@ CALM = 0.4
 
 
 def body_from_scan(image: np.ndarray, labels: np.ndarray, grid: Grid, modality: Modality) -> Body:
-    """`labels` are `Structure` values. The scan's own labelled lesions become plain liver."""
+    """A body to simulate studies in, made from a real scan whose labelled lesions become plain liver.
+
+    `labels` are `Structure` values.
+    """
     parenchyma = sample_parenchyma(image, labels == Structure.LIVER, np.random.default_rng(0))
     if parenchyma is None:
         raise ValueError("The scan's labels hold too little liver to simulate a study in.")

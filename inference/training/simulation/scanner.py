@@ -20,7 +20,7 @@ WALL_MM = 40.0
 
 
 def breathe(image: np.ndarray, body: Body, descent_mm: float) -> np.ndarray:
-    """The organs slide down and forwards, while the body wall far from them stays."""
+    """The image with its organs moved down and forwards, while the body wall far from them stays."""
     slice_mm, row_mm, _ = body.grid.spacing_mm
     moving = np.minimum(2 * ndimage.uniform_filter(body.structures.any(0).astype(np.float32), int(WALL_MM / row_mm)), 1)
     for axis, shift in ((0, descent_mm / slice_mm), (1, FORWARD_SHARE * descent_mm / row_mm)):
@@ -36,7 +36,7 @@ def breathe(image: np.ndarray, body: Body, descent_mm: float) -> np.ndarray:
 def record(
     image: np.ndarray, body: Body, modality: Modality, phase: Phase, noise_sd: float, coil: Waves, seed: int
 ) -> np.ndarray:
-    """The stored pixels, as int16."""
+    """The pixels that a scanner would store, as int16: with noise, and on MR with coil shading."""
     noise = body.grain.noise(image.shape, np.random.default_rng(seed)) * float(noise_sd / body.grain.noise_sd)
     if modality is Modality.CT:
         return np.asarray(np.rint(np.maximum(image + noise, -1024)), np.int16)

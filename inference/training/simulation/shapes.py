@@ -9,7 +9,7 @@ from inference.training.simulation.fields import Axes, Ellipsoid, Waves, directi
 
 @dataclass(frozen=True)
 class LesionShape:
-    """Merged lobes with a rough surface, around the origin."""
+    """A lesion's outline: merged lobes with a rough surface, around the origin."""
 
     diameter_mm: float
     lobes: tuple[Ellipsoid, ...]
@@ -31,7 +31,7 @@ class LesionShape:
 
 @dataclass(frozen=True)
 class LesionRegion:
-    """Where `offset_mm + inwards * depth + wobble_mm * waves` is positive."""
+    """A part of a lesion, which lies where `offset_mm + inwards * depth + wobble_mm * waves` is positive."""
 
     inwards: int
     """1 for a core, -1 for a rim, 0 for patches throughout."""
@@ -49,7 +49,10 @@ class LesionRegion:
 
 
 def draw_outline(diameter_mm: float, irregularity: float, margin_mm: float, rng: np.random.Generator) -> LesionShape:
-    """`irregularity` runs from 0, a smooth oval, to 1, a cauliflower. The long axis lies within the slice."""
+    """A random outline, with its long axis within the slice.
+
+    `irregularity` runs from 0 for a smooth oval to 1 for a mass of many lobes.
+    """
     radius, turn = diameter_mm / 2, rng.uniform(0, np.pi)
     body = radius * (1 - 0.25 * irregularity)
     flat = 0.88 - 0.2 * irregularity
@@ -64,17 +67,22 @@ def draw_outline(diameter_mm: float, irregularity: float, margin_mm: float, rng:
 
 
 def rim(thickness_mm: float, unevenness: float, softness_mm: float, rng: np.random.Generator) -> LesionRegion:
+    """The layer under a lesion's surface. Its thickness varies by the share `unevenness`."""
     return LesionRegion(
         -1, thickness_mm, unevenness * thickness_mm, Waves(8 + 3 * thickness_mm, seed(rng)), softness_mm
     )
 
 
 def core(depth_mm: float, wobble_mm: float, softness_mm: float, rng: np.random.Generator) -> LesionRegion:
+    """The part of a lesion that lies deeper than `depth_mm`, give or take `wobble_mm`."""
     return LesionRegion(1, -depth_mm, wobble_mm, Waves(6 + 4 * wobble_mm, seed(rng), 0.6), softness_mm)
 
 
 def patches(wavelength_mm: float, rarity: float, softness: float, rng: np.random.Generator) -> LesionRegion:
-    """They fill half the lesion at a `rarity` of 0 and a sixth at 1, and blend with the rest at a `softness` of 4."""
+    """Patches throughout a lesion.
+
+    They fill half of it at a `rarity` of 0 and a sixth at 1, and blend with the rest at a `softness` of 4.
+    """
     unit_mm = wavelength_mm / 5
     return LesionRegion(0, -rarity * unit_mm, unit_mm, Waves(wavelength_mm, seed(rng), 0.55), softness * unit_mm)
 

@@ -31,6 +31,8 @@ REFERENCE_ORDER = (Phase.PORTAL, Phase.DELAYED, Phase.TRANSITIONAL, Phase.HEPATO
 
 @dataclass(frozen=True)
 class SimulatedLesion:
+    """A lesion of a simulated study: where it lies, and what is true of it."""
+
     number: int
     """Its value in `Anatomy.lesions`."""
     centre_mm: Point
@@ -39,7 +41,10 @@ class SimulatedLesion:
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """Volumes are drawn when their pixels are first used. All lie on the body's grid."""
+    """A simulated study with its true phases, anatomy and lesions.
+
+    Volumes are drawn when their pixels are first used. All lie on the body's grid.
+    """
 
     study: Study
     protocol: Protocol
@@ -69,8 +74,9 @@ def simulate(
     noise_sd: float | None = None,
     injection: datetime = INJECTION,
 ) -> Simulation:
-    """Lesions are numbered in the order of `designs`; one that the liver has no room for is left out.
+    """Simulates a study of `body`, with a volume for each moment and a lesion for each design.
 
+    Lesions are numbered in the order of `designs`; one that the liver has no room for is left out.
     Each volume but the reference is moved by between half of `breathing_mm` and all of it, up or down.
     """
     centres = _draw_centres(body, designs, rng) if centres_mm is None else [_index_of(at, body) for at in centres_mm]

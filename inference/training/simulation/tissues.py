@@ -39,7 +39,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Tissue:
-    """MR signals and the uptake of gadoxetate are relative to normal liver."""
+    """How a tissue looks on CT and MR. MR signals and the uptake of gadoxetate are relative to normal liver."""
 
     hu: float
     enhancement: tuple[float, float, float] = (0.0, 0.0, 0.0)
@@ -106,6 +106,7 @@ class ScanConditions:
 
 
 def draw_exam(modality: Modality, rng: np.random.Generator, agent: Agent | None = None) -> ScanConditions:
+    """Scan conditions with a random strength of enhancement. `agent` counts only on MR."""
     if modality is Modality.CT:
         return ScanConditions(modality, Agent.IODINE, rng.uniform(42, 72))
     return ScanConditions(modality, agent or Agent.EXTRACELLULAR, rng.uniform(0.6, 1.0))

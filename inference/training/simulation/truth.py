@@ -19,6 +19,8 @@ HYPOINTENSE = 0.9
 
 @dataclass(frozen=True)
 class Truth:
+    """The right answers for a simulated lesion: its type, size and features."""
+
     kind: LesionKind
     type: LesionType
     diameter_mm: float
@@ -28,6 +30,7 @@ class Truth:
 
 
 def truth_of(design: Design, exam: ScanConditions) -> Truth:
+    """The right answers for a lesion of this design, scanned under these conditions."""
     holds = _dynamic(design, exam)
     if exam.modality is Modality.CT:
         holds[Feature.WATER_ATTENUATION] = holds[Feature.NO_ENHANCEMENT] and design.body.hu < WATER_BELOW_HU

@@ -40,7 +40,7 @@ BOWEL_LOOPS = 26
 
 
 def paint_abdomen(canvas: TissueCanvas, cavity: np.ndarray) -> None:
-    """`cavity` is the depth within the abdomen."""
+    """Paints the organs and their vessels. `cavity` is the depth within the abdomen."""
     _paint_liver(canvas, cavity)
     _paint_stomach(canvas, cavity)
     _paint_spleen(canvas, cavity)

@@ -29,6 +29,7 @@ NOISE_TILES = 2000
 
 
 def phantom_body(rng: np.random.Generator, spacing_mm: Spacing = FINE_MM) -> Body:
+    """A made-up abdomen without lesions, whose size and organs vary at random."""
     slices, rows, columns = (round(extent / step) for extent, step in zip(EXTENT_MM, spacing_mm, strict=True))
     grid = Grid((slices, rows, columns), spacing_mm, (-EXTENT_MM[2] / 2, 4 - EXTENT_MM[1] / 2, FIRST_SLICE_MM))
     canvas = TissueCanvas(grid, rng.uniform(0.92, 1.0) * rng.uniform(0.95, 1.04, 3), rng)
@@ -48,7 +49,10 @@ def phantom_study(
     spacing_mm: Spacing = FINE_MM,
     breathing_mm: float = 0.0,
 ) -> Simulation:
-    """Textbook lesions, each given by its kind and diameter. `agent` is that of an MR study."""
+    """A study of the phantom with textbook lesions, each given by its kind and diameter.
+
+    `agent` is that of an MR study.
+    """
     rng = np.random.default_rng(seed)
     designs = [draw_design(rng, kind, diameter_mm, conspicuity=1.0) for kind, diameter_mm in lesions]
     exam = draw_exam(modality, rng, agent)

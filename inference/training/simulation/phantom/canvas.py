@@ -13,6 +13,8 @@ EVERYWHERE: Box = (slice(None), slice(None), slice(None))
 
 
 class TissueCanvas:
+    """Each voxel's tissue and structure, while the phantom is painted. `stretch` scales the body along each axis."""
+
     def __init__(self, grid: Grid, stretch: np.ndarray, rng: np.random.Generator) -> None:
         sides = zip(grid.shape, grid.spacing_mm, grid.origin_mm[::-1], stretch, strict=True)
         z, y, x = (((np.arange(size) * step + start) / by).astype(np.float32) for size, step, start, by in sides)

@@ -17,7 +17,7 @@ VERTEBRA_MM, RIB_MM = 31.0, 30.0
 
 
 def paint_trunk(canvas: TissueCanvas) -> np.ndarray:
-    """Returns the depth within the abdominal cavity, which is left full of fat."""
+    """Paints the trunk, and returns the depth within the abdominal cavity, which is left full of fat."""
     _, y, x = canvas.axes
     y, x = y[:, None], x[None]
     power = canvas.rng.uniform(2.2, 2.6)
