@@ -15,8 +15,9 @@ SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
 EDGE_ODDS = 0.0
 CONTACT_ODDS = -0.5
-LEAST_CORE_ML = 0.1
-"""What is left of a ball of 8 mm without its outer layer. A smaller part stays with its neighbour."""
+NECK_SHARE = 0.6
+"""Two parts are two lesions if they are joined by a neck of less than this share of the smaller one's width."""
+NECK_RADII_MM = (2.0, 3.0, 4.5, 7.0, 10.0, 15.0)
 MARGIN_MM = 8.0
 FILLED_ODDS = 1.0
 
@@ -45,13 +46,12 @@ def candidates(odds: Odds, grid: Grid) -> Iterator[Candidate]:
         whole = parts[box] == number
         if whole.sum() * grid.voxel_ml < SMALLEST_ML:
             continue
-        pieces = whole.astype(int) if odds.contact is None else _divided(whole, odds.contact[box], grid)
-        for piece in range(1, pieces.max() + 1):
-            mask = pieces == piece
-            own = np.where(mask, lesion[box], -np.abs(lesion[box]))
-            # Necrosis, lipiodol and arteries belong to the mass around them. Another lesion does not.
-            own[ndimage.binary_fill_holes(mask, IN_PLANE) & (lesion[box] <= 0)] = FILLED_ODDS
-            yield Candidate(box, own, confidence(odds.lesion[box][mask]))
+        # Necrosis, lipiodol and arteries belong to the mass around them. Another lesion does not.
+        holes = ndimage.binary_fill_holes(whole, IN_PLANE) & (lesion[box] <= 0)
+        whole, filled = whole | holes, np.where(holes, FILLED_ODDS, lesion[box])
+        apart = whole if odds.contact is None else whole & (holes | (odds.contact[box] < CONTACT_ODDS))
+        for mask in _divided(whole, ndimage.distance_transform_edt(apart, grid.spacing_mm), grid):
+            yield Candidate(box, np.where(mask, filled, -np.abs(filled)), confidence(odds.lesion[box][mask]))
 
 
 def confidence(odds: np.ndarray) -> float:
@@ -59,13 +59,19 @@ def confidence(odds: np.ndarray) -> float:
     return float(expit(odds[odds >= np.median(odds)]).mean())
 
 
-def _divided(whole: np.ndarray, contact: np.ndarray, grid: Grid) -> np.ndarray:
-    """Numbers the lesions in a connected mask. Each voxel goes to the nearest core."""
-    cores, _ = ndimage.label(ndimage.binary_erosion(whole & (contact < CONTACT_ODDS), IN_PLANE))
-    kept = np.flatnonzero(np.bincount(cores.ravel())[1:] * grid.voxel_ml >= LEAST_CORE_ML) + 1
-    if len(kept) < 2:
-        return whole.astype(int)
-    nearest = ndimage.distance_transform_edt(
-        ~np.isin(cores, kept), grid.spacing_mm, return_distances=False, return_indices=True
-    )
-    return np.asarray((np.searchsorted(kept, cores[tuple(nearest)]) + 1) * whole)
+def _divided(whole: np.ndarray, depth_mm: np.ndarray, grid: Grid) -> list[np.ndarray]:
+    """The lesions in a connected mask. Its outer layers are peeled off until it falls into parts of some width."""
+    for neck_mm in NECK_RADII_MM:
+        cores, _ = ndimage.label(whole & (depth_mm > neck_mm))
+        wide = np.unique(cores[whole & (depth_mm >= neck_mm / NECK_SHARE)])
+        if len(wide) > 1:
+            nearest = ndimage.distance_transform_edt(
+                ~np.isin(cores, wide), grid.spacing_mm, return_distances=False, return_indices=True
+            )
+            owners = cores[tuple(nearest)]
+            return [
+                part for core in wide for part in _divided(whole & (owners == core), depth_mm * (cores == core), grid)
+            ]
+        if not len(wide):
+            break
+    return [whole]

@@ -9,6 +9,8 @@ from inference.domain.protocol import Phase
 from inference.models.preprocessing import Preprocessing
 
 UNIT_HU = 25.0
+DENSE_HU = (250.0, 400.0)
+"""Lipiodol is denser than any vein, which the window alone would not show."""
 UNIT_LOG_RATIO = 0.4
 MOST_LOG_RATIO = 1.6
 STANDS_FOR = {Phase.TRANSITIONAL: Phase.DELAYED, Phase.IN_PHASE: Phase.PRECONTRAST}
@@ -50,6 +52,7 @@ def channels(
             contrast = ratio.log().clamp(-MOST_LOG_RATIO, MOST_LOG_RATIO) / UNIT_LOG_RATIO
         else:
             contrast = (values.clamp(*inputs.window) - min(livers[phase], inputs.window[1])) / UNIT_HU
+            contrast += (values.clamp(*DENSE_HU) - DENSE_HU[0]) / (2 * UNIT_HU)
         index = 1 + 2 * inputs.phases.index(slot)
         stack[index], stack[index + 1] = contrast.nan_to_num(0), ~values.isnan()
     return stack

@@ -21,6 +21,7 @@ from inference.training.sampling.scene import Scene
 
 LEAST_LIVER_VOXELS = 8000
 MOST_CUTS = 20
+VEINS_SHARE = 0.2
 CONTACT_VOXELS = (1, 2, 2)
 MISREGISTRATION_MM = (1.6, 1.1, 1.1)
 BACKGROUND, LIVER, LESION, IN_VEIN, CONTACT = (1 << output for output in Output)
@@ -29,8 +30,10 @@ BACKGROUND, LIVER, LESION, IN_VEIN, CONTACT = (1 << output for output in Output)
 def ct_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
     """A cohort's few multiphase studies are shown as often as nearly all its portal scans together."""
     multiphase = [scan for scan in scans if scan.passes]
-    if multiphase and rng.random() < 0.45:
+    if multiphase and rng.random() < 0.42:
         scan = multiphase[rng.integers(len(multiphase))]
+    elif (with_veins := [scan for scan in scans if scan.has_veins]) and rng.random() < VEINS_SHARE:
+        scan = with_veins[rng.integers(len(with_veins))]
     else:
         scan = mostly([scan for scan in scans if not scan.passes] or scans, _has_lesion_masks, 0.92, rng)
     return _patch(scan, scans, Modality.CT, shape, inputs, rng)

@@ -22,7 +22,7 @@ from inference.training.simulation.placement import box_at, draw_centre, place, 
 NEARBY_MM = 15.0
 UNSEEN = 0.45
 """A lesion of less than this visibility goes in as liver, so that traces of the insertion itself are no clue."""
-TOUCHING_SHARE = 0.2
+TOUCHING_SHARE = 0.35
 TRANSPLANTED_SHARE = 0.35
 NEW_GRAIN_SHARE = 0.25
 """The others keep the scan's own noise, or a network would learn to find the seams of a made-up one."""
@@ -65,7 +65,7 @@ def has_room(scene: Scene, centre: np.ndarray, size_mm: float) -> bool:
 
 def _design(scene: Scene, size_mm: float, rng: np.random.Generator) -> Design:
     draw, multiphase = rng.random(), Phase.ARTERIAL in scene.images
-    if draw < (0.1 if scene.modality is Modality.CT else 0.03):
+    if draw < (0.13 if scene.modality is Modality.CT else 0.03):
         return treated_hcc(size_mm, rng)
     if draw < (0.65 if multiphase else 0.3):
         return faint_hcc(size_mm, rng)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 from inference.models.channels import Output
 from inference.training.sampling.patches import Patch, grow
@@ -12,9 +13,10 @@ from inference.training.segmentation.loss import between_outputs
 DICE_WEIGHTS = {
     (Output.LESION, Output.CONTACT): 0.8,
     (Output.LIVER, Output.LESION, Output.VEIN, Output.CONTACT): 0.8,
-    (Output.VEIN,): 0.4,
+    (Output.VEIN,): 0.6,
     (Output.CONTACT,): 0.15,
 }
+CONTACT_WEIGHT = 0.06
 MISSED_WEIGHT = 0.1
 FALSE_WEIGHT = 0.07
 FALSE_VOXELS = 24
@@ -49,6 +51,10 @@ def detection_loss(logits: torch.Tensor, patches: Sequence[Patch], rng: np.rando
     missed = -((claimed / sizes.clamp(min=1) + 0.01).log() * counted).sum() / counted.sum().clamp(min=2)
     near = grow(bits & (1 << Output.LESION | 1 << Output.CONTACT) > 0, NEAR_VOXELS)
     false = -(1.01 - (lesion * ~near).flatten(1).topk(FALSE_VOXELS).values).log().mean()
+    # Contacts are so rare that the terms above would never raise them from nothing.
+    touching = bits == 1 << Output.CONTACT
+    overlooked = functional.softplus(logits[:, Output.LESION] - logits[:, Output.CONTACT]) * touching
+    loss = loss + CONTACT_WEIGHT * overlooked.sum() / touching.sum().clamp(min=FALSE_VOXELS)
     return loss + MISSED_WEIGHT * missed + FALSE_WEIGHT * false
 
 
