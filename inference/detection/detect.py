@@ -7,6 +7,7 @@ import numpy as np
 from inference.detection.network import PhaseStack, read_phases
 from inference.detection.separation import SMALLEST_ML, Candidate, candidates
 from inference.detection.showing import phases_showing, with_true_margin
+from inference.detection.veins import vein_odds
 from inference.domain.aligned import AlignedStudy
 from inference.domain.card import Card
 from inference.domain.detection import Detection
@@ -34,7 +35,7 @@ NOT_LIVER = (Structure.GALLBLADDER, Structure.VENA_CAVA, Structure.PORTAL_VEIN, 
 
 
 @dataclass(frozen=True, eq=False)
-class Detected:
+class DetectorResult:
     """What the detector saw in a study. The masks lie on the aligned study's grid."""
 
     lesions: tuple[Detection, ...]
@@ -50,7 +51,7 @@ def lesion_model(modality: Modality, library: Library) -> Model:
     return library.require(f"{modality.lower()}-lesions")
 
 
-def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_lesions: bool) -> Detected:
+def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_lesions: bool) -> DetectorResult:
     """Finds the lesions, the veins and the liver's fine outline. `organs` are the reference volume's."""
     model = lesion_model(aligned.modality, library)
     segmenter = load_own_segmenter(model)
@@ -74,9 +75,11 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
         found = with_true_margin(found, segmenter, stack, grid)
         lesions += _enlarged(found, phases, grid, aligned.grid, taken)
 
-    has_veins = odds.vein is not None and aligned.modality is Modality.CT and Phase.PORTAL in stack.volumes
-    veins = _mask(np.minimum(odds.vein, liver_odds), box, aligned.grid) & ~taken if has_veins else None
-    return Detected(tuple(lesions), _mask(liver_odds, box, aligned.grid), veins, model.card)
+    veins = None
+    if odds.vein is not None and aligned.modality is Modality.CT and Phase.PORTAL in stack.volumes:
+        sharp = vein_odds(odds.vein, stack.volumes[Phase.PORTAL], stack.livers[Phase.PORTAL])
+        veins = _mask(np.minimum(sharp, liver_odds), box, aligned.grid) & ~taken
+    return DetectorResult(tuple(lesions), _mask(liver_odds, box, aligned.grid), veins, model.card)
 
 
 def _plain_liver(structures: np.ndarray, organs: FoundOrgans, grid: Grid) -> np.ndarray:

@@ -43,8 +43,8 @@ def types_in(folder: Path) -> Counter:
         anatomy = Anatomy(grid, (labels > 0).astype(np.uint8), numbers)
         for number, box in enumerate(ndimage.find_objects(numbers), 1):
             if np.count_nonzero(part := numbers[box] == number) * grid.voxel_ml >= least_ml:
-                found, facts = Lesion(number, measure(part, grid.crop(box))), ClinicalFacts()
-                lesion = decide(measure_features(found, aligned, anatomy, facts), (), facts)
+                outlined, facts = Lesion(number, measure(part, grid.crop(box))), ClinicalFacts()
+                lesion = decide(measure_features(outlined, aligned, anatomy, facts), (), facts)
                 found[outline, lesion.type] += 1
     return found
 

@@ -35,3 +35,10 @@ def test_the_centre_of_a_ring_lies_in_the_ring():
 
 def test_one_voxel_has_a_size():
     assert measure(np.ones((1, 1, 1), bool), Grid((1, 1, 1), (5.0, 2.0, 2.0))).long_axis.length_mm == 2
+
+
+def test_a_caliper_never_spans_two_islands():
+    horseshoe = np.zeros((3, 12, 60), bool)
+    horseshoe[0, 4:8, 2:14] = horseshoe[0, 4:8, 44:58] = True
+    horseshoe[1, 4:8, 12:30] = horseshoe[2, 4:8, 28:46] = True
+    assert measure(horseshoe, Grid(horseshoe.shape, (5.0, 1.0, 1.0))).long_axis.length_mm == pytest.approx(18, abs=0.5)
