@@ -13,11 +13,14 @@ from inference.imaging.masks import IN_PLANE, NEIGHBOURS
 
 SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
-EDGE_ODDS = 0.0
-CONTACT_ODDS = -0.5
+EDGE_ODDS = -0.5
+REGION_MM = 8.0
+REGION_ODDS = -2.5
+REGION_RANGE = (-10.0, 6.0)
+CONTACT_ODDS = 0.0
 NECK_SHARE = 0.6
 """Two parts are two lesions if they are joined by a neck of less than this share of the smaller one's width."""
-NECK_RADII_MM = (2.0, 3.0, 4.5, 7.0, 10.0, 15.0)
+NECK_RADII_MM = np.geomspace(2, 16, 12)
 MARGIN_MM = 8.0
 FILLED_ODDS = 1.0
 
@@ -39,7 +42,9 @@ class Candidate:
 
 def candidates(odds: Odds, grid: Grid) -> Iterator[Candidate]:
     """Each connected part of what the network marks, divided where it sees two lesions touch."""
-    lesion = odds.lesion - EDGE_ODDS
+    # A faint mass is marked in patches, with doubt between them. Around a sharp lesion the network has no doubt.
+    region = ndimage.gaussian_filter(odds.lesion.clip(*REGION_RANGE), REGION_MM / np.array(grid.spacing_mm), truncate=2)
+    lesion = np.maximum(odds.lesion - EDGE_ODDS, region - REGION_ODDS)
     parts, _ = ndimage.label(lesion > 0, NEIGHBOURS)
     for number, tight in enumerate(ndimage.find_objects(parts), start=1):
         box = grid.widen(tight, MARGIN_MM)
