@@ -33,13 +33,22 @@ def train_network(
         list[str] | None, typer.Option("--source", help="Where the data came from, for the card.")
     ] = None,
     terms: Annotated[str, typer.Option(help="The terms of the data, for the card.")] = "",
+    prepared: Annotated[
+        Path | None,
+        typer.Option(
+            "--prepare",
+            file_okay=False,
+            help="Write the cohort into this folder, to train on another machine. Run again afterwards for the model.",
+        ),
+    ] = None,
 ) -> None:
     """Trains the segmentation model that the command is named for."""
     from dicom_node.reading.cohort import cohort_reader
     from inference.models.card import read_card
     from inference.models.library import Library, Model
     from inference.training.progress import Tracker
-    from inference.training.segmentation.train import Run, train
+    from inference.training.segmentation.job_folder import JobFolder
+    from inference.training.segmentation.train import Run, finish, prepare, train
 
     name = str(context.info_name)
     if fine_tune and start_from:
@@ -48,11 +57,13 @@ def train_network(
         parent = (
             Model(start_from, read_card(start_from)) if start_from else Library().require(name) if fine_tune else None
         )
-        model = train(
-            Run(name, cohort, out.resolve(), steps, seed, parent, fold, tuple(sources or ()), terms),
-            cohort_reader(),
-            Tracker(),
-        )
+        run = Run(name, cohort, out.resolve(), steps, seed, parent, fold, tuple(sources or ()), terms)
+        folder = JobFolder(prepared) if prepared else None
+        if folder and not folder.is_prepared:
+            prepare(run, folder, cohort_reader(), Tracker())
+            typer.echo(f"Prepared {folder.path}, which holds the cohort's images. {folder.next_steps}")
+            return
+        model = finish(run, folder) if folder else train(run, cohort_reader(), Tracker())
     typer.echo(f"Trained on {model.card.training_data[0]}.")
     same_fold = [] if fold is None else ["--fold", str(fold)]
     suggest("evaluate", name, cohort, "--model", out, *same_fold)
@@ -97,9 +108,10 @@ def evaluate_network(
 def _explained() -> Iterator[None]:
     from inference.domain.study import UnreadablePixelsError
     from inference.models.card import ModelError
+    from inference.training.segmentation.job_folder import JobError
     from inference.training.tables import TableError
 
-    with explained(ModelError, OSError, TableError, UnreadablePixelsError):
+    with explained(JobError, ModelError, OSError, TableError, UnreadablePixelsError):
         yield
 
 

@@ -6,7 +6,6 @@ python -m tests.benchmarks.ducts build/cohorts [MODELS_DIR]
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +22,10 @@ from inference.training.segmentation.recipes import RECIPES
 from inference.training.segmentation.scores import FOUND_SHARE, false_lesions
 from inference.training.segmentation.train import usable_cases
 from inference.training.segmentation.trials import predict
-from inference.training.simulation.ducts import insert_ducts
 from inference.training.simulation.fields import step, tube
 from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.patch import insert_lesion
+from tests.support.ducts import with_ducts
 
 WIDTHS_MM = (5, 10, 15)
 BLOCKING_MM = 25
@@ -36,7 +35,7 @@ SPOKES = 5
 
 def trees(scan, width_mm, rng):
     volume = scan.volume
-    return insert_ducts(
+    return with_ducts(
         volume.pixels, scan.labels, volume.grid.spacing_mm, volume.modality, phase_of(scan), rng, width_mm
     )
 
@@ -65,7 +64,7 @@ def phase_of(scan):
 
 
 def marks(library, scan, image):
-    return predict(replace(scan, volume=replace(scan.volume, load=lambda: image)), library, lesions=True).lesions
+    return predict(scan.showing(image), library, lesions=True).lesions
 
 
 def is_marked(library, scan, image, ducts):
@@ -76,10 +75,10 @@ def is_marked(library, scan, image, ducts):
 
 
 def finds_blocking(library, scan, kind, rng):
-    ducts, volume = trees(scan, 10, rng), scan.volume
+    (image, ducts), volume = trees(scan, 10, rng), scan.volume
     design = draw_design(rng, kind, BLOCKING_MM, 1.0)
     spacing_mm, phase = volume.grid.spacing_mm, phase_of(scan)
-    made = insert_lesion(ducts.image, scan.labels, spacing_mm, volume.modality, phase, rng, design, ducts.confluence)
+    made = insert_lesion(image, scan.labels, spacing_mm, volume.modality, phase, rng, design, ducts.confluence)
     beside_ducts = made.mask & ~ndimage.binary_dilation(ducts.mask)  # or marking the ducts alone would pass
     return (marks(library, scan, made.image)[beside_ducts] > 0).mean() >= FOUND_SHARE
 
@@ -87,8 +86,8 @@ def finds_blocking(library, scan, kind, rng):
 def score(library, scans):
     rng = np.random.default_rng(0)
     for width_mm in WIDTHS_MM:
-        drawn = ((scan, trees(scan, width_mm, rng)) for scan in scans)
-        in_trees = sum(is_marked(library, scan, ducts.image, ducts.mask) for scan, ducts in drawn)
+        drawn = ((scan, *trees(scan, width_mm, rng)) for scan in scans)
+        in_trees = sum(is_marked(library, scan, image, ducts.mask) for scan, image, ducts in drawn)
         in_spokes = sum(is_marked(library, scan, *spokes(scan, width_mm, rng)) for scan in scans)
         print(
             f"  {width_mm} mm, of {len(scans)} volumes: trees marked in {in_trees}, spokes in {in_spokes}", flush=True

@@ -1,16 +1,14 @@
 """Tries the recipes' choices against their alternatives, on folds of the training patients.
 
-python -m tests.benchmarks.fold_choices build/cohorts build/choices [masses] [echoes] [length] [contrast] [ducts]
+python -m tests.benchmarks.fold_choices build/cohorts build/choices [masses] [echoes] [length] [ducts]
 
 Networks that the second folder lacks are trained first, which takes hours. A choice stays if:
 masses: less of a mass beside the liver is taken for liver, and liver Dice falls by under 0.005;
 echoes, length: Dice is higher;
-contrast: the lower bar finds more lesions than it adds false ones;
 ducts: they are marked half as often or less, and of the lesions elsewhere no more than a twentieth are lost.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -19,17 +17,15 @@ import torch
 
 from dicom_node.reading.cohort import cohort_reader
 from inference.anatomy.organs import organ_finder, reference_organs
-from inference.detection.search import THRESHOLDS
 from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
 from inference.domain.structures import Structure
-from inference.domain.study import Modality
 from inference.imaging.masks import largest_part
 from inference.models.library import Library
 from inference.training.manifest import Split, fold
 from inference.training.progress import Tracker
-from inference.training.segmentation import sampling
-from inference.training.segmentation.cohort import modality_of, read_case
+from inference.training.sampling import lesions, organs
 from inference.training.sampling.masses import grow_mass
+from inference.training.segmentation.cohort import modality_of, read_case
 from inference.training.segmentation.recipes import RECIPES, Task
 from inference.training.segmentation.scores import dice
 from inference.training.segmentation.train import Run, train, usable_cases
@@ -40,7 +36,6 @@ FOLDS = {"ct-organs": 3, "ct-lesions": 3, "mr-organs": 0, "mr-lesions": 0}
 MASS_STEPS = 1500
 SHORT_STEPS = {"ct-lesions": 2400, "mr-lesions": 2800}
 DRAWS_PER_SCAN = 3
-OUTSIDE = len(Structure)
 
 
 def cohort(name):
@@ -72,8 +67,8 @@ def held_out(name):
 def liver_in(library, scan, *echoes):
     """By the organ network alone, as the shipped lesion networks have seen these patients."""
     calls = tuple(PhaseCall(each.volume, each.phase or Phase.PORTAL) for each in (scan, *echoes))
-    organs = reference_organs(calls[0], Protocol(calls, Agent.UNKNOWN, calls[0]), organ_finder(library))
-    return largest_part(organs.odds_on(organs.liver_odds, scan.volume.grid) > 0)
+    found = reference_organs(calls[0], Protocol(calls, Agent.UNKNOWN, calls[0]), organ_finder(library))
+    return largest_part(found.odds_on(found.liver_odds, scan.volume.grid) > 0)
 
 
 def liver_dice(library, scan, *echoes):
@@ -87,18 +82,18 @@ def show(what, values):
 def share_taken_for_liver(library, scans):
     rng = np.random.default_rng(0)
     for scan in scans * DRAWS_PER_SCAN:
-        labels = torch.from_numpy(np.where(scan.labels, scan.labels, OUTSIDE))  # so that only the mass is background
-        image, labels = grow_mass(torch.tensor(scan.volume.pixels), labels, scan.volume.grid.spacing_mm, False, rng)
-        if (mass := labels.numpy() == Structure.BACKGROUND).any():
-            yield liver_in(library, replace(scan, volume=replace(scan.volume, load=image.numpy)))[mass].mean()
+        labels = torch.from_numpy(scan.labels)
+        image, _, _, mass = grow_mass(torch.tensor(scan.volume.pixels), labels, scan.volume.grid.spacing_mm, False, rng)
+        if mass.any():
+            yield liver_in(library, scan.showing(image.numpy()))[mass.numpy()].mean()
 
 
 def masses():
     def within_only(image, labels, spacing_mm, in_liver, rng):
-        return grow_mass(image, labels, spacing_mm, in_liver, rng) if in_liver else (image, labels)
+        return grow_mass(image, labels, spacing_mm, in_liver, rng) if in_liver else (image, labels, (), labels < 0)
 
     libraries, scans = {"with": trained("ct-organs", "with", MASS_STEPS)}, held_out("ct-organs")
-    with mock.patch.object(sampling, "grow_mass", within_only):
+    with mock.patch.object(organs, "grow_mass", within_only):
         libraries["without"] = trained("ct-organs", "without", MASS_STEPS)
     for arm, library in libraries.items():
         show(f"{arm} masses beside the liver, liver Dice", [liver_dice(library, scan) for scan in scans])
@@ -126,17 +121,10 @@ def length():
         detect_on_mr(steps)
 
 
-def contrast():
-    thresholds = THRESHOLDS[Modality.MR]
-    for least in (thresholds.contrast, 2 * thresholds.contrast):
-        with mock.patch.dict(THRESHOLDS, {Modality.MR: replace(thresholds, contrast=least)}):
-            detect_on_mr(SHORT_STEPS["mr-lesions"])
-
-
 def ducts():
     for name, steps in SHORT_STEPS.items():
-        for arm, share in (("plain", 0), ("ducts", sampling.DUCTS_SHARE)):
-            with mock.patch.object(sampling, "DUCTS_SHARE", share):
+        for arm, add_ducts in (("plain", lambda scene, rng: None), ("ducts", lesions.add_ducts)):
+            with mock.patch.object(lesions, "add_ducts", add_ducts):
                 library = trained(name, arm, steps, arm)
             detect(f"{name}, {arm}", name, library)
             score(library, held_out(name))
@@ -144,7 +132,7 @@ def ducts():
 
 def detect_on_mr(steps):
     library = trained("mr-lesions", f"mr-lesions-{steps}", steps)
-    detect(f"mr-lesions, {steps} steps, contrast {THRESHOLDS[Modality.MR].contrast}", "mr-lesions", library)
+    detect(f"mr-lesions, {steps} steps", "mr-lesions", library)
 
 
 def detect(what, name, library):
@@ -165,6 +153,6 @@ def detect(what, name, library):
 
 if __name__ == "__main__":
     COHORTS, OUT = map(Path, sys.argv[1:3])
-    choices = {choice.__name__: choice for choice in (masses, echoes, length, contrast, ducts)}
+    choices = {choice.__name__: choice for choice in (masses, echoes, length, ducts)}
     for word in sys.argv[3:] or choices:
         choices[word]()

@@ -9,12 +9,12 @@ import pytest
 from dicom_node.demo.series import write_study
 from inference.domain.protocol import Phase
 from inference.domain.study import Modality
-from inference.training.simulation.ducts import insert_ducts
 from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.patch import insert_lesion
 from inference.training.simulation.phantom.build import phantom_study
 from inference.training.simulation.tissues import Moment
 from tests.support.commands import run
+from tests.support.ducts import with_ducts
 
 SPACING_MM = {Phase.PORTAL: (2.5, 1.25, 1.25), Phase.T2: (7.0, 1.5, 1.5)}
 
@@ -29,10 +29,10 @@ def test_only_a_lesion_on_dilated_ducts_is_listed(tmp_path, modality, phase, wid
     rng = np.random.default_rng(0)
     (volume,) = phantom.study.volumes
     scene = phantom.anatomy.structures, volume.grid.spacing_mm, modality, phase, rng
-    drawn = ducts = insert_ducts(volume.pixels, *scene, width_mm)
+    drawn, ducts = with_ducts(volume.pixels, *scene, width_mm)
     if blocking:
-        drawn = insert_lesion(ducts.image, *scene, draw_design(rng, blocking, 32, 1.0), ducts.confluence)
-    pixels = np.abs(drawn.image) if modality is Modality.MR else drawn.image
+        drawn = insert_lesion(drawn, *scene, draw_design(rng, blocking, 32, 1.0), ducts.confluence).image
+    pixels = np.abs(drawn) if modality is Modality.MR else drawn
     volume = replace(volume, load=lambda: pixels.astype(np.int16))
     write_study(replace(phantom.study, volumes=(volume,)), tmp_path / "dicom")
     run("analyse", tmp_path / "dicom", "--out", tmp_path / "out")

@@ -51,7 +51,7 @@ def ct_scene(
         phases = list(PROTOCOLS)[rng.choice(len(PROTOCOLS), p=list(PROTOCOLS.values()))]
     else:
         offered = scanned | ({DELAYED} if PORTAL in scanned and rng.random() < 0.3 else set())
-        phases = tuple(phase for phase in (PORTAL, DELAYED, ARTERIAL, PRE) if phase in offered) or tuple(scanned)
+        phases = tuple(phase for phase in (PORTAL, DELAYED, ARTERIAL, PRE) if phase in offered) or tuple(images)
         if rng.random() > WHOLE_STUDY_SHARE:
             phases = tuple(phase for phase in phases if rng.random() < 0.55) or phases[:1]
     shown = {

@@ -47,7 +47,7 @@ def mr_scene(
     if from_ct:
         shown = _from_ct(next(iter(images.values())), structures, scan, phases, exam, rng)
     else:
-        scaled = {phase: image / image[structures == Structure.LIVER].median() / 2 for phase, image in images.items()}
+        scaled = {phase: image / _level(image, structures) / 2 for phase, image in images.items()}
         shown = {phase: scaled[phase] if phase in own else _from_mr(scaled, structures, phase, rng) for phase in phases}
     if rng.random() < 0.08:
         fluid, structures = ascites(structures, structures < 0, grid.spacing_mm, rng)
@@ -61,6 +61,12 @@ def mr_scene(
     scene = Scene(Modality.MR, grid, varied, structures.byte().numpy(), marks.byte().numpy(), exam, rng.uniform(26, 40))
     scene.doubt_unseen()
     return scene
+
+
+def _level(image: torch.Tensor, structures: torch.Tensor) -> torch.Tensor:
+    """The liver's median. The patch's mean stands in where there is no liver, or it gives no signal."""
+    level = image[structures == Structure.LIVER].median()
+    return level if level > 0 else image.abs().mean().clamp(min=1e-3)
 
 
 def _protocol(own: list[Phase], rng: np.random.Generator) -> list[Phase]:
@@ -88,7 +94,7 @@ def _from_ct(
     drawn = {}
     for phase in phases:
         image = contrast.ct_as_mr(portal, structures, scan, rng, rng.uniform(*VESSEL_RATIOS[phase]))
-        level = image[structures == Structure.LIVER].median()
+        level = _level(image, structures)
         ratio = exam.beside_liver(body, Moment(phase), 1.0) * (1 + (-texture if phase in WATERY else texture))
         drawn[phase] = torch.lerp(image / level, ratio, lesion) / 2 + noise(image.shape, rng.uniform(0.01, 0.04), rng)
     return drawn

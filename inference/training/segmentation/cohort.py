@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +58,7 @@ class LabelledVolume:
 
     @property
     def reference(self) -> PhaseCall:
+        """The pass that the masks lie on."""
         assert self.protocol.reference is not None
         return self.protocol.reference
 
@@ -71,7 +72,13 @@ class LabelledVolume:
 
     @property
     def has_liver(self) -> bool:
+        """Whether the mask outlines the liver, and not only its lesions."""
         return Structure.LIVER in self.labelled
+
+    def showing(self, image: np.ndarray) -> "LabelledVolume":
+        """The masked pass alone, with other pixels."""
+        call = replace(self.reference, volume=replace(self.volume, load=lambda: image))
+        return replace(self, protocol=replace(self.protocol, calls=(call,), reference=call))
 
     @property
     def fingerprint(self) -> str:
@@ -84,8 +91,9 @@ def list_cases(source: Path, column: str, seed: int) -> list[Case]:
     cases = _decathlon(source, seed) if source.is_dir() else read_manifest(source, ["image", column], seed)
     masked = [case for case in cases if case.row.text(column)]
     for case in masked:  # so that a wrong path stops a run now, and not after an hour of reading
-        for name in ("image", column, "veins", *(match[0] for match in further_columns(case.row))):
-            case.path(name) if name == "image" else case.optional_path(name)
+        case.path("image"), case.row.flag("rough")
+        for name in (column, "veins", *(match[0] for match in further_columns(case.row))):
+            case.optional_path(name)
     return masked
 
 
@@ -105,12 +113,14 @@ def read_case(case: Case, column: str, usual_modality: Modality, reader: CohortR
         assert protocol.reference is not None
         grid = protocol.reference.volume.grid
         numbers, stored = _read_mask(mask, grid, reader)
-        labels, table = _structures(numbers, stored, case.row) if column == "mask" else _segments(numbers, stored)
-        marks = np.zeros(grid.shape, np.uint8)
         if column == "mask":
+            labels, table = _structures(numbers, stored, case.row)
+            marks = _lesion_marks(numbers, labels, _names(stored, case.row))
             if veins := case.optional_path("veins"):
-                marks[(_read_mask(veins, grid, reader)[0] > 0) & (labels == Structure.LIVER)] = VEIN
-            _mark_lesions(marks, numbers, labels, case.row)
+                around = Structure.LIVER if Structure.LIVER in table else Structure.BACKGROUND
+                marks[(_read_mask(veins, grid, reader)[0] > 0) & (labels == around) & (marks == 0)] = VEIN
+        else:
+            (labels, table), marks = _segments(numbers, stored), np.zeros(grid.shape, np.uint8)
     except UnreadableCaseError as error:
         raise case.row.error(str(error)) from error
     labelled = frozenset(table.tolist()) - {0}
@@ -121,17 +131,20 @@ def _read_mask(path: Path, grid: Grid, reader: CohortReader) -> tuple[np.ndarray
     return (_nifti_mask(path, grid), {}) if is_nifti(path) else reader.segmentation(path, grid)
 
 
-def _mark_lesions(marks: np.ndarray, numbers: np.ndarray, labels: np.ndarray, row: Row) -> None:
+def _lesion_marks(numbers: np.ndarray, labels: np.ndarray, names: Mapping[int, str]) -> np.ndarray:
     """Parts that are apart, or have different numbers in the mask, are different lesions."""
-    count = 0
+    marks, count = np.zeros(labels.shape, np.uint8), 0
     for number, box in enumerate(ndimage.find_objects(numbers * (labels == Structure.LESION)), start=1):
         if box:
             parts, found = ndimage.label(numbers[box] == number, NEIGHBOURS)
             marks[box][parts > 0] = (parts[parts > 0] + count - 1) % MOST_LESION_MARK + 1
             count += found
-    if row.text("labels"):
-        unsure = [number for number, name in _stated_names(row).items() if name.lower() == UNSURE_WORD]
-        marks[np.isin(numbers, unsure)] = UNSURE
+    marks[np.isin(numbers, _unsure(names))] = UNSURE
+    return marks
+
+
+def _unsure(names: Mapping[int, str]) -> list[int]:
+    return [number for number, name in names.items() if UNSURE_WORD in name.lower()]
 
 
 def _nifti_mask(path: Path, grid: Grid) -> np.ndarray:
@@ -144,15 +157,20 @@ def _nifti_mask(path: Path, grid: Grid) -> np.ndarray:
 
 def _structures(numbers: np.ndarray, stored: Mapping[int, str], row: Row) -> tuple[np.ndarray, np.ndarray]:
     """Returns the `Structure` labels, and the table from the mask's numbers to them. `stored` are a SEG's names."""
-    stated = row.text("labels")
-    names = stored if stored and not stated else _stated_names(row)
+    stated, names = row.text("labels"), _names(stored, row)
     if not stated and numbers.max() > max(names):
         raise UnreadableCaseError(f'the mask has labels up to {numbers.max()}. Name them in labels, as in "6=liver".')
     table = _table(numbers, names, _structure)
+    table[_unsure(names)] = Structure.BACKGROUND
+    if Structure.LIVER in table:  # or a doubtful lesion would leave a hole in the liver
+        table[_unsure(names)] = Structure.LIVER
     labels = table[numbers]
     only_lesions = stated and Structure.LIVER not in table and Structure.LESION in table
     if not (only_lesions or (labels == Structure.LIVER).any()):
-        raise UnreadableCaseError(f"the mask marks no liver. Its labels: {_listed(names)}.")
+        raise UnreadableCaseError(
+            f"the mask marks no liver. Its labels: {_listed(names)}. "
+            'If it outlines only lesions, say so in labels, as in "1=lesion".'
+        )
     if stored and (others := (numbers > 0) & (labels == 0)).any():  # a SEG's segments may lie on top of each other
         within = others & ndimage.binary_fill_holes(labels == Structure.LIVER, IN_PLANE)
         if within.any() and not stated:
@@ -185,10 +203,13 @@ def _listed(names: Mapping[int, str]) -> str:
     return ", ".join(f"{number}={name}" for number, name in names.items())
 
 
-def _stated_names(row: Row) -> dict[int, str]:
+def _names(stored: Mapping[int, str], row: Row) -> Mapping[int, str]:
+    """What the mask's numbers mean: as the row states, else as a SEG has stored it, else as is usual."""
+    if stored and not row.text("labels"):
+        return stored
     text = row.text("labels") or USUAL_LABELS
     names = {int(number): name.strip() for number, name in re.findall(r"\b(\d{1,4})\s*=\s*([^\d=,;]+)", text)}
-    understood = all(_structure(name) or name.lower() == UNSURE_WORD for name in names.values())
+    understood = all(_structure(name) or UNSURE_WORD in name.lower() for name in names.values())
     if len(names) != text.count("=") or not names or not understood:
         known = ", ".join([*(structure.name.lower() for structure in sorted(STRUCTURE_WORDS)), UNSURE_WORD])
         raise row.error(f'labels is {text!r}. Write it like "{USUAL_LABELS}", with any of: {known}.')
@@ -223,4 +244,6 @@ def _decathlon(folder: Path, seed: int) -> list[Case]:
             )
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise TableError(f"{folder} is no Decathlon folder with a readable {DECATHLON_FILE}: {error!r}") from error
+    if Structure.LIVER not in map(_structure, dataset["labels"].values()):  # its tumours may be of any organ
+        raise TableError(f"{path} names no liver among its labels.")
     return cases_of(path, rows, seed)

@@ -67,10 +67,14 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
     insert = recipe.task is Task.LESIONS and not any(has_lesion for _, has_lesion in kinds)
     real = not insert and not any(simulated for simulated, _ in kinds)
     rng = np.random.default_rng(0)
-    trials = [
-        run_trial(recipe.task, with_simulated_lesions(scan, rng) if insert else scan, library)
-        for scan in scans("Evaluating")
-    ]
+    trials = []
+    for scan in scans("Evaluating"):
+        if recipe.task is Task.ORGANS and not scan.has_liver:
+            track.say(f"{scan.case.name} is left out, as its mask has no liver.")
+        else:
+            trials.append(run_trial(recipe.task, with_simulated_lesions(scan, rng) if insert else scan, library))
+    if not trials:
+        raise TableError(f"No validation case of {job.cohort} has a liver in its mask.")
     estimates, counts = _estimates(trials)
     validation = Validation(
         on="patients" if real else "simulation",

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inference.anatomy.organs import organ_finder
 from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
-from inference.domain.study import Modality, Volume
+from inference.domain.study import Modality, Study, Volume
 from inference.phases.identify import identify
 from inference.training.manifest import Case
 from inference.training.nifti import is_nifti, read_volume
@@ -19,7 +19,8 @@ MOST_MR_UNDERSHOOT = 0.15
 
 def further_columns(row: Row) -> list[re.Match[str]]:
     """The columns that name a NIfTI file of another phase, such as `arterial` or `arterial_2`."""
-    return [match for column in sorted(row.cells) if row.text(column) and (match := IMAGE_COLUMN.fullmatch(column))]
+    matches = [match for column in row.cells if row.text(column) and (match := IMAGE_COLUMN.fullmatch(column))]
+    return sorted(matches, key=lambda match: (match[1], int(match[2] or 0)))
 
 
 def read_phases(case: Case, mask_column: str, modality: Modality, reader: CohortReader) -> tuple[Protocol, bool]:
@@ -29,37 +30,68 @@ def read_phases(case: Case, mask_column: str, modality: Modality, reader: Cohort
     """
     stated = _stated_phase(case.row)
     if case.path("image").is_dir():
-        calls, masked = _from_dicom(case, mask_column, reader)
-        reference = replace(masked, phase=stated or masked.phase, used=True)
+        calls, masked = _from_dicom(case, mask_column, stated, reader)
+        identified = Phase.UNDETERMINED if masked.phase is Phase.OTHER else masked.phase
+        reference = replace(masked, phase=stated or identified, used=True)
         calls = [reference if call is masked else call for call in calls]
         simulated = reference.volume.acquisition.manufacturer == PHANTOM_MANUFACTURER
     else:
-        volume, simulated = read_volume(case.path("image"), modality)
-        reference = PhaseCall(volume, stated or Phase.UNDETERMINED)
-        further = further_columns(case.row)
-        if further and not stated:
-            raise case.row.error(f"it names {further[0][0]} as well, so phase must say which phase image is.")
-        calls = [reference, *(PhaseCall(read_volume(case.path(m[0]), modality)[0], Phase(m[1])) for m in further)]
-        for call in calls:
-            _check_scale(call.volume)
+        calls, simulated = _from_nifti(case, stated, modality)
+        reference = calls[0]
     return Protocol(tuple(calls), Agent.UNKNOWN, reference), simulated
 
 
-def _from_dicom(case: Case, mask_column: str, reader: CohortReader) -> tuple[list[PhaseCall], PhaseCall]:
-    """A SEG says which volume it lies on. A NIfTI mask lies on the one that the node would take as its reference."""
+def _from_nifti(case: Case, stated: Phase | None, modality: Modality) -> tuple[list[PhaseCall], bool]:
+    """The masked volume comes first. A phase's column may name the same file as image, and so give its phase."""
+    image, further = case.path("image"), {case.path(match[0]): Phase(match[1]) for match in further_columns(case.row)}
+    named = further.pop(image, None)
+    if further and not (stated or named):
+        raise UnreadableCaseError("it names further phases, so phase must say which phase image is.")
+    volume, simulated = read_volume(image, modality)
+    calls = [PhaseCall(volume, stated or named or Phase.UNDETERMINED)]
+    calls += [PhaseCall(read_volume(path, modality)[0], phase) for path, phase in further.items()]
+    for call in calls:
+        _check_scale(call.volume)
+    return calls, simulated
+
+
+def _from_dicom(
+    case: Case, mask_column: str, stated: Phase | None, reader: CohortReader
+) -> tuple[list[PhaseCall], PhaseCall]:
+    """The study's volumes and the masked one, which a SEG names."""
     folder, mask = case.path("image"), case.path(mask_column)
-    study = reader.study(folder)
+    if further := further_columns(case.row):
+        raise UnreadableCaseError(f"image is a DICOM folder, so put {further[0][0]} into it and empty that column.")
+    try:
+        study = reader.study(folder)
+    except UnreadableCaseError:  # of several studies, only the masked volume is used
+        study = Study((reader.volume(folder, mask),))
     axial = [volume for volume in study.volumes if volume.is_axial]
     if len(axial) == 1:
         only = PhaseCall(axial[0], Phase.UNDETERMINED)
         return [only], only
     protocol = identify(study, organ_finder(reader.library), reader.phase_rules)
-    if not is_nifti(mask):
+    if is_nifti(mask):
+        masked = _under_nifti_mask(protocol, stated)
+    else:
         frames = reader.volume(folder, mask).frames
-        return list(protocol.calls), next(call for call in protocol.calls if call.volume.frames == frames)
+        masked = next(call for call in protocol.calls if call.volume.frames == frames)
+    return [call for call in protocol.calls if call.volume.modality is masked.volume.modality], masked
+
+
+def _under_nifti_mask(protocol: Protocol, stated: Phase | None) -> PhaseCall:
+    """The pass of the stated phase, or else the one that the node would take as its reference."""
     if protocol.reference is None:
-        raise UnreadableCaseError(f"{folder} has no axial CT or MR volume that can be analysed.")
-    return list(protocol.calls), protocol.reference
+        raise UnreadableCaseError("its folder has no axial CT or MR volume that can be analysed.")
+    if stated in (None, protocol.reference.phase):
+        return protocol.reference
+    passes = [call for call in protocol.used if call.phase is stated]
+    if len(passes) != 1:
+        raise UnreadableCaseError(
+            f"phase is {stated}, and the study has {len(passes)} such passes, so the mask's own is unknown. "
+            "Give the mask as a SEG, or the phases as NIfTI files."
+        )
+    return passes[0]
 
 
 def _check_scale(volume: Volume) -> None:

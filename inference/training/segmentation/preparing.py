@@ -1,17 +1,21 @@
 """Turns a labelled study into what the samplers cut patches from."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
 from inference import pipeline
 from inference.anatomy.organs import organ_finder
 from inference.domain.findings import NotAnalysed
+from inference.domain.protocol import Protocol
 from inference.domain.structures import Structure
 from inference.domain.study import Modality, Study
 from inference.imaging.grid import Grid
 from inference.imaging.masks import IN_PLANE, NEIGHBOURS
 from inference.imaging.resampling import resample_labels
 from inference.imaging.resizing import resize
+from inference.models.channels import STANDS_FOR
 from inference.models.library import Library
 from inference.registration import align
 from inference.training.sampling.scans import MOST_LESION_MARK, UNSURE, Scan
@@ -26,20 +30,20 @@ ROUGH_MM = 1.5
 
 def scan_of(labelled: LabelledVolume, recipe: Recipe, library: Library) -> Scan:
     """In float16, not much finer than the network needs, and with its other phases registered as the node does it."""
-    volume, source, passes = labelled.volume, labelled.volume.grid, []
+    volume, source, protocol = labelled.volume, labelled.volume.grid, _shown(labelled.protocol, recipe)
     pixels, labels, liver_is_drawn = volume.pixels, labelled.labels, labelled.has_liver or recipe.task is Task.SEGMENTS
+    aligned = None
     if not liver_is_drawn:
-        survey = pipeline.Survey(Study((volume,)), labelled.protocol, organ_finder(library))
+        survey = pipeline.Survey(Study((volume,)), protocol, organ_finder(library))
         outlined = pipeline.outline(survey, library, lesions=False)
         if isinstance(outlined, NotAnalysed):
             raise labelled.case.row.error(f"its mask has no liver, and the node cannot draw one. {outlined.reason}")
         aligned, source = outlined[0], outlined[0].grid
         pixels, labels = aligned.reference.values, resample_labels(labels, volume.grid, source)
         labels = np.where(labels > 0, labels, outlined[1].anatomy.structures)
-        passes = [each for each in aligned.volumes if each.fits and each is not aligned.reference]
-    elif len(labelled.protocol.used) > 1 and recipe.task is not Task.SEGMENTS:
-        aligned = align(labelled.protocol, organ_finder(library), source)
-        passes = [each for each in aligned.volumes if each.fits and each is not aligned.reference]
+    elif len(protocol.used) > 1:
+        aligned = align(protocol, organ_finder(library), source)
+    passes = [each for each in aligned.volumes if each.fits and each is not aligned.reference] if aligned else []
 
     z_mm, y_mm, x_mm = np.maximum(source.spacing_mm, np.multiply(recipe.inputs.spacing_mm, FINEST_SHARE)).tolist()
     grid = source.with_spacing((z_mm, y_mm, x_mm))
@@ -50,11 +54,13 @@ def scan_of(labelled: LabelledVolume, recipe: Recipe, library: Library) -> Scan:
             image *= 1000 / max(float(np.nanmax(image)), 1e-6)  # within the range of float16
         return image.astype(np.float16)
 
-    marks = resample_labels(labelled.marks, volume.grid, grid)
+    labels, marks = resample_labels(labels, source, grid), resample_labels(labelled.marks, volume.grid, grid)
+    if not (labels if recipe.task is Task.SEGMENTS else labels == Structure.LIVER).any():
+        raise labelled.case.row.error("the liver in its mask is smaller than one of the network's voxels.")
     return Scan(
         volume.modality,
         stored(pixels),
-        resample_labels(labels, source, grid),
+        labels,
         grid.spacing_mm,
         labelled.labelled if liver_is_drawn else labelled.labelled | {Structure.LIVER},
         labelled.phase,
@@ -62,6 +68,16 @@ def scan_of(labelled: LabelledVolume, recipe: Recipe, library: Library) -> Scan:
         tuple((each.call.phase, stored(each.values)) for each in passes),
         liver_is_drawn,
     )
+
+
+def _shown(protocol: Protocol, recipe: Recipe) -> Protocol:
+    """Without the passes that the network is never shown, in which a painted lesion would count as visible."""
+    calls = (
+        call
+        for call in protocol.used
+        if call is protocol.reference or STANDS_FOR.get(call.phase, call.phase) in recipe.further_phases
+    )
+    return replace(protocol, calls=tuple(calls))
 
 
 def _without_edges(marks: np.ndarray, grid: Grid) -> np.ndarray:

@@ -15,7 +15,8 @@ from inference.training.sampling import lesions, organs
 from inference.training.sampling.patches import Patch, Shape
 from inference.training.sampling.scans import Scan
 from inference.training.segmentation.detection_loss import detection_loss
-from inference.training.segmentation.trainer import Batches, PatchLoss, half_resolution_loss
+from inference.training.segmentation.feed import Batches
+from inference.training.segmentation.trainer import PatchLoss, half_resolution_loss
 
 CT_WINDOW_HU = (-40.0, 160.0)  # all that the public tumour scans keep
 CT_PHASES = ("precontrast", "arterial", "portal", "delayed")
@@ -54,6 +55,11 @@ class Recipe:
     def learns_from(self) -> set[Modality]:
         """An MR network also learns from CT, redrawn with MR's contrasts."""
         return {self.modality, Modality.CT}
+
+    @property
+    def further_phases(self) -> tuple[str, ...]:
+        """The phases of a study that it learns from, beside the one that the mask lies on."""
+        return CT_PHASES if self.task is Task.ORGANS and self.modality is Modality.CT else self.inputs.phases
 
     @property
     def loss(self) -> PatchLoss:

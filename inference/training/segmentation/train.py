@@ -1,5 +1,7 @@
 """Trains one segmentation model on a cohort, and writes its bundle."""
 
+import zlib
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -7,7 +9,7 @@ import numpy as np
 import torch
 
 from inference.domain.card import Scope
-from inference.models.bundle import build_network, load_bundle, save_bundle
+from inference.models.bundle import load_bundle, save_bundle
 from inference.models.card import ModelError
 from inference.models.library import Model
 from inference.models.loading import PREPROCESSING_KEY
@@ -16,13 +18,14 @@ from inference.training import cards
 from inference.training.manifest import Case, Split, fold
 from inference.training.progress import Tracker
 from inference.training.reader import CohortReader
+from inference.training.sampling.scans import Scan
 from inference.training.segmentation.cohort import list_cases, modality_of, read_case
+from inference.training.segmentation.job import Job, new_network
+from inference.training.segmentation.job_folder import JobError, JobFolder
 from inference.training.segmentation.preparing import scan_of
 from inference.training.segmentation.recipes import RECIPES, Recipe
-from inference.training.segmentation.trainer import fit
 from inference.training.tables import TableError
 
-FINE_TUNING_RATE_SHARE = 0.5
 ANY_ENDS = {"in_channels": None, "out_channels": None}
 UNLIKELY_LOGIT = -3.0
 
@@ -44,10 +47,41 @@ class Run:
 
 def train(run: Run, reader: CohortReader, track: Tracker) -> Model:
     """Reads the training patients, trains the network that `run` names, and writes its bundle and card."""
-    recipe, steps = RECIPES[run.name], run.steps or RECIPES[run.name].steps
+    network, cases = _begin(run)
+    scans: list[Scan] = []
+    job = _read(run, cases, reader, track, lambda _, scan: scans.append(scan))
+    checkpoint = run.out.with_name(f".{run.out.name}-{job.digest}.checkpoint")
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    with track.counting("Training", job.steps) as report:
+        job.fit(network, scans, checkpoint, lambda step, loss: report(step, f"loss {loss:.3f}"))
+    model = _write_model(run, job, network, cases)
+    checkpoint.unlink()
+    return model
+
+
+def prepare(run: Run, folder: JobFolder, reader: CohortReader, track: Tracker) -> None:
+    """The first part of `train`, which leaves in `folder` all that another machine needs for the second."""
+    network, cases = _begin(run)
+    folder.create()
+    folder.write_job(_read(run, cases, reader, track, folder.write_scan), network)
+
+
+def finish(run: Run, folder: JobFolder) -> Model:
+    """The last part of `train`, from the weights that another machine has left in `folder`."""
+    network, cases = _begin(run)
+    job = folder.read_job()
+    if job.request != _request(run, cases):
+        raise JobError(f"{folder.path} was prepared with other options or another cohort. Give those, or a new folder.")
+    folder.read_trained(job, network)
+    return _write_model(run, job, network, cases)
+
+
+def _begin(run: Run) -> tuple[torch.nn.Module, list[Case]]:
+    """The network with its starting weights, and the training cases."""
+    recipe = RECIPES[run.name]
     cards.require_empty(run.out)
     torch.manual_seed(run.seed)
-    network = build_network(recipe.network)
+    network = new_network(run.name)
     if run.start_from:
         _take_weights(network, run.start_from, run.name)
     cases = [case for case in usable_cases(recipe, run.cohort, run.seed) if case.split is Split.TRAIN]
@@ -56,34 +90,36 @@ def train(run: Run, reader: CohortReader, track: Tracker) -> Model:
         cases = [case for case in cases if case.patient not in held_out]
     if not cases:
         raise TableError(f"{run.cohort} has no training case for {run.name} with a file in {recipe.task.column}.")
+    return network, cases
 
-    scans, traces = [], []
-    for case in track.each(cases, "Reading the cohort"):
+
+def _read(run: Run, cases: list[Case], reader: CohortReader, track: Tracker, keep: Callable[[int, Scan], None]) -> Job:
+    """Hands each scan to `keep` with its number, and returns the job that trains on them."""
+    recipe, fingerprints, simulated, masks = RECIPES[run.name], [], [], []
+    for number, case in enumerate(track.each(cases, "Reading the cohort")):
         labelled = read_case(case, recipe.task.column, recipe.modality, reader)
         if labelled.volume.modality not in recipe.learns_from:
             raise case.row.error(f"it is {labelled.volume.modality}, and {run.name} is for {recipe.modality}.")
-        scans.append(scan_of(labelled, recipe, reader.library))
-        traces.append(cards.Trace(case, labelled.simulated, labelled.fingerprint))
+        keep(number, scan_of(labelled, recipe, reader.library))
+        fingerprints.append(labelled.fingerprint)
+        simulated.append(labelled.simulated)
+        masks += [zlib.crc32(mask.tobytes()) for mask in (labelled.labels, labelled.marks)]
+    return Job(
+        run.name,
+        run.steps or recipe.steps,
+        seed=run.seed + 1 if run.start_from else run.seed,  # or it would be shown the same patches again
+        fine_tuning=run.start_from is not None and run.start_from.card.name == run.name,
+        fingerprints=fingerprints,
+        simulated=simulated,
+        request=_request(run, cases),
+        digest=_digest([_request(run, cases), fingerprints, masks]),
+    )
 
-    inputs = [run.name, steps, run.seed, run.start_from and run.start_from.card.sha256, [c.row.cells for c in cases]]
-    checkpoint = run.out.with_name(f".{run.out.name}-{_digest(inputs)}.checkpoint")
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    fine_tuning = run.start_from is not None and run.start_from.card.name == run.name
-    with track.counting("Training", steps) as report:
-        fit(
-            network,
-            recipe.batches(scans),
-            recipe.loss,
-            steps=steps,
-            learning_rate=recipe.learning_rate * (FINE_TUNING_RATE_SHARE if fine_tuning else 1),
-            trained_before=fine_tuning,
-            seed=run.seed + 1 if run.start_from else run.seed,  # or it would be shown the same patches again
-            checkpoint=checkpoint,
-            on_step=lambda step, loss: report(step, f"loss {loss:.3f}"),
-        )
-    model = _write_model(run, network, traces)
-    checkpoint.unlink()
-    return model
+
+def _request(run: Run, cases: list[Case]) -> str:
+    parent = run.start_from and run.start_from.card.sha256
+    rows = [sorted(cell for cell in case.row.cells.items() if cell[1]) for case in cases]
+    return _digest([run.name, run.steps or RECIPES[run.name].steps, run.seed, parent, rows])
 
 
 def usable_cases(recipe: Recipe, cohort: Path, seed: int) -> list[Case]:
@@ -92,13 +128,14 @@ def usable_cases(recipe: Recipe, cohort: Path, seed: int) -> list[Case]:
     return [case for case in cases if modality_of(case) in (None, *recipe.learns_from)]
 
 
-def _write_model(run: Run, network: torch.nn.Module, traces: list[cards.Trace]) -> Model:
+def _write_model(run: Run, job: Job, network: torch.nn.Module, cases: list[Case]) -> Model:
+    traces = [cards.Trace(*each) for each in zip(cases, job.simulated, job.fingerprints, strict=True)]
     recipe, parent = RECIPES[run.name], run.start_from.card if run.start_from else None
     only_simulated = all(trace.simulated for trace in traces)
     patients = f"{cards.patient_count(traces)} {'simulated ' * only_simulated}patients"
     card = cards.new_card(
         traces,
-        (f"{len(traces)} scans of {patients}, for {run.steps or recipe.steps} steps", *run.sources),
+        (f"{len(traces)} scans of {patients}, for {job.steps} steps", *run.sources),
         {"seed": run.seed},
         parent,
         name=run.name,

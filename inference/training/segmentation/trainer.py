@@ -1,6 +1,7 @@
 """Trains a segmentation network on patches: its optimisers, its schedule and its precision."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,14 @@ from torch import nn
 from inference.models.device import best_device, fast_dtype
 from inference.training.loop import optimise
 from inference.training.sampling.patches import Patch
+from inference.training.segmentation.feed import Batches, Feed, usual_workers
 from inference.training.segmentation.loss import between_outputs, partial_label_loss
 from inference.training.segmentation.muon import Muon
 
 CHECKPOINT_EVERY_STEPS = 200
 MAX_GRADIENT_NORM = 2.0
 WARM_UP_STEPS = 50
-SETTLING_SHARE = 0.12
-"""The last steps use large patches and fixed normalisation statistics, as inference does."""
 
-
-Batches = Callable[[np.random.Generator, bool], list[Patch]]
-"""Draws one step's patches. The flag is true in the last steps, which take larger ones."""
 PatchLoss = Callable[[torch.Tensor, Sequence[Patch], np.random.Generator], torch.Tensor]
 """The loss of a batch, from its logits in float32 and its patches."""
 
@@ -43,19 +40,24 @@ def fit(
     seed: int,
     checkpoint: Path,
     trained_before: bool = False,
+    workers: int | None = None,
     on_step: Callable[[int, float], None],
 ) -> None:
-    """Trains a 3D network in place on one batch of patches a step, and resumes from `checkpoint` if that exists."""
+    """Trains a 3D network in place on one batch of patches a step, and resumes from `checkpoint` if that exists.
+
+    `workers` is the number of processes that draw patches, which changes only the speed.
+    """
     device = best_device()
     half = fast_dtype(device) is not torch.float32  # as bfloat16 on any device, which needs no loss scaling
     network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
+    feed = Feed(batches, seed, steps, usual_workers(device) if workers is None else workers)
+
     def losses(step: int) -> Iterator[torch.Tensor]:
-        rng = np.random.default_rng([seed, step])
-        settling = step > steps * (1 - SETTLING_SHARE)
-        network.train(not (settling or trained_before))  # two patches give poor statistics, so keep those it has
-        patches = batches(rng, settling)
-        images = torch.stack([patch.image for patch in patches]).to(device, memory_format=torch.channels_last_3d)
+        drawn, rng = feed.next(step)
+        network.train(not (feed.settles(step) or trained_before))  # two patches give poor statistics, so keep those
+        patches = [replace(patch, image=patch.image.to(device), labels=patch.labels.to(device)) for patch in drawn]
+        images = torch.stack([patch.image for patch in patches]).contiguous(memory_format=torch.channels_last_3d)
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
             logits = network(images)
         yield loss(logits.float().contiguous(), patches, rng)

@@ -67,7 +67,7 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
                 "lesion_dice": scores.dice(truth, labels),
                 FALSE_LESIONS: scores.false_lesions(truth | unsure, found.lesions),
             }
-            if found.veins is not None:
+            if found.veins is not None and (scan.marks == VEIN).any():
                 figures["vein_dice"] = scores.dice(scan.marks == VEIN, found.veins)
             detections = scores.detections(truth, labels, grid)
         for organ in ORGANS if task is Task.ORGANS else ORGANS[:1]:
@@ -88,8 +88,7 @@ def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> La
         made = insert_lesion(image, labels, volume.grid.spacing_mm, volume.modality, phase, rng, design)
         if made and made.visible:
             image, labels = made.image, np.where(made.mask, np.uint8(Structure.LESION), made.labels)
-    call = replace(scan.reference, volume=replace(volume, load=lambda: image))
-    return replace(scan, protocol=replace(scan.protocol, calls=(call,), reference=call), labels=labels)
+    return replace(scan.showing(image), labels=labels)
 
 
 def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid: Grid) -> dict[str, float]:

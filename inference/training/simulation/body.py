@@ -24,11 +24,9 @@ FAT = Tissue(-102, (0.02, 0.06, 0.08), t1=1.9, t2=0.7, dwi=0.15, adc=200, fat_fr
 MUSCLE = Tissue(46, (0.05, 0.18, 0.24), t1=0.72, t2=0.7, dwi=0.45, adc=1350)
 MARROW = Tissue(175, (0.1, 0.2, 0.15), t1=0.95, t2=0.8, dwi=0.5, adc=500, fat_fraction=0.4)
 BONE = Tissue(620, t1=0.15, t2=0.15, dwi=0.05, adc=0)
-FLUID = Tissue(9, t1=0.38, t2=5.5, dwi=0.7, adc=3000)
 VISCERA = Tissue(40, (0.9, 1.1, 0.7), t1=0.85, t2=1.4, dwi=1.1, adc=1400)
 SPLEEN = Tissue(47, (1.45, 1.35, 0.75), t1=0.7, t2=2.3, dwi=3.2, adc=850)
 KIDNEY = Tissue(35, (2.7, 2.6, 1.5), t1=0.75, t2=3.0, dwi=1.9, adc=1900, early_share=0.6)
-PORTAL_VEIN = Tissue(42, (1.5, 2.35, 1.2), t1=0.55, t2=0.6, dwi=0.2, adc=900, early_share=0.12)
 HEPATIC_VEIN = Tissue(42, (0.15, 2.3, 1.2), t1=0.55, t2=0.6, dwi=0.2, adc=900, early_share=0.1)
 VENA_CAVA = Tissue(42, (0.75, 1.7, 1.15), t1=0.55, t2=0.45, dwi=0.15, adc=800, early_share=0.25)
 

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
-from scipy import ndimage
 
 from inference.domain.structures import Structure
 from inference.imaging.grid import Grid
-from inference.training.simulation.body import FLUID, PORTAL_VEIN
-from inference.training.simulation.fields import directions, step, tube
+from inference.training.simulation.fields import directions, share_nearby, step, tube
 from inference.training.simulation.parenchyma import sample_parenchyma
 from inference.training.simulation.placement import edge_mm
-from inference.training.simulation.tissues import Moment, ScanConditions, Tissue
+from inference.training.simulation.tissues import FLUID, PORTAL_VEIN, Moment, ScanConditions, Tissue
 
 WIDTHS_MM = (4.0, 16.0)
 """At the confluence. A normal duct within the liver is under 3 mm wide."""
@@ -43,6 +40,7 @@ class Ducts:
 
     @property
     def mask(self) -> np.ndarray:
+        """The voxels that are mostly bile."""
         return np.asarray(self.layers[-1][1] > 0.5)
 
 
@@ -51,10 +49,10 @@ def draw_ducts(labels: np.ndarray, grid: Grid, rng: np.random.Generator, width_m
     liver = labels == Structure.LIVER
     if not liver.any():
         return None
-    room = _share_nearby(liver, grid, CONFLUENCE_DEPTH_MM, "constant") * liver
+    room = share_nearby(liver, _window(grid, CONFLUENCE_DEPTH_MM), "constant") * liver
     confluence = rng.choice(np.argwhere(room >= 0.9 * room.max())).astype(float)
     organ = liver | (labels == Structure.LESION)
-    inner = liver * np.clip(4 * _share_nearby(organ, grid, CAPSULE_MM, "nearest") - 3, 0, 1)
+    inner = liver * np.clip(4 * share_nearby(organ, _window(grid, CAPSULE_MM)) - 3, 0, 1)
     width_mm = width_mm or rng.uniform(*WIDTHS_MM)
     trunks, start_mm = directions(int(rng.integers(2, 6)), rng), confluence * grid.spacing_mm
     tree = [each for way in trunks for each in _branch(start_mm, way, width_mm / 2, liver, grid, rng)]
@@ -76,9 +74,8 @@ def paint_ducts(
             parenchyma.paint(image, cover, cover * difference, rng)
 
 
-def _share_nearby(mask: np.ndarray, grid: Grid, reach_mm: float, beyond: Literal["constant", "nearest"]) -> np.ndarray:
-    window = 2 * np.round(reach_mm / np.array(grid.spacing_mm)).astype(int) + 1
-    return np.asarray(ndimage.uniform_filter(mask.astype(np.float32), window, mode=beyond))
+def _window(grid: Grid, reach_mm: float) -> list[int]:
+    return [2 * round(reach_mm / mm) + 1 for mm in grid.spacing_mm]
 
 
 def _branch(
@@ -96,7 +93,8 @@ def _branch(
     way = way / np.linalg.norm(way)
     end_mm, narrowed_mm = start_mm + way * rng.uniform(*STRETCH_MM), radius_mm * rng.uniform(*TAPER)
     yield start_mm, end_mm, (radius_mm, narrowed_mm)
-    if not ndimage.map_coordinates(liver, (end_mm / grid.spacing_mm)[:, None], order=0)[0]:
+    end = end_mm / grid.spacing_mm
+    if (end < 0).any() or (end + 1 > liver.shape).any() or not liver[tuple((end + 0.5).astype(int))]:
         return
     turn = directions(1, rng)[0]
     children = [(0.35 * turn, 1.0)]

@@ -1,6 +1,8 @@
 """Smooth functions of position, which look the same on whatever grid they are drawn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,6 +83,17 @@ def step(depth_mm: np.ndarray, width_mm: float) -> np.ndarray:
     """Rises smoothly from 0 to 1 over `width_mm` around a depth of 0."""
     ramp = np.clip(depth_mm / float(width_mm) + 0.5, 0, 1)
     return np.asarray(ramp * ramp * (3 - 2 * ramp))
+
+
+def share_nearby(mask: np.ndarray, window: Sequence[int], beyond: Literal["constant", "edge"] = "edge") -> np.ndarray:
+    """The share of a window around each voxel that a mask fills. The window's sides are odd numbers of voxels."""
+    share = mask.astype(np.float32)
+    for axis, side in enumerate(window):
+        if side > 1:
+            padded = np.pad(share.swapaxes(0, axis), ((side // 2 + 1, side // 2), (0, 0), (0, 0)), beyond)
+            sums = padded.cumsum(0, np.float64)
+            share = ((sums[side:] - sums[:-side]) / side).astype(np.float32).swapaxes(0, axis)
+    return np.ascontiguousarray(share)
 
 
 def seed(rng: np.random.Generator) -> int:

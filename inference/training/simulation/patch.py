@@ -1,9 +1,8 @@
-"""Inserts one lesion into one phase of a real liver, quickly enough for every patch that a network is shown."""
+"""Inserts one lesion into one phase of a real liver, and leaves all else untouched."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
 from inference.domain.protocol import Agent, Phase
 from inference.domain.structures import Structure
@@ -21,13 +20,11 @@ VISIBLE_CONTRAST_TO_NOISE = 0.7
 VISIBLE_ROSE = 8.0
 """Contrast times the diameter in pixels, over the noise. Rose's 5 holds for white noise on a flat background."""
 
-Blur = tuple[float, float, float]
-"""A standard deviation in voxels along each axis, for an image that was resampled from a coarser one."""
-SHARP: Blur = (0.0, 0.0, 0.0)
-
 
 @dataclass(frozen=True, eq=False)
 class Insertion:
+    """An image with one more lesion."""
+
     image: np.ndarray
     labels: np.ndarray
     """Those that were given, moved by the mass effect. The new lesion is not marked in them."""
@@ -53,7 +50,6 @@ def insert_lesion(
     rng: np.random.Generator,
     design: Design | None = None,
     centre: np.ndarray | None = None,
-    blur: Blur = SHARP,
 ) -> Insertion | None:
     """`labels` is the liver's mask, or `Structure` values. CT is in HU; MR has any scale with air at 0.
 
@@ -83,15 +79,12 @@ def insert_lesion(
     moment = Moment(phase)
     exam = exam_with(parenchyma.level, modality, moment, rng)
     values = [exam.beside_liver(tissue, moment, parenchyma.level) for tissue in design.tissues]
-    box = grid.widen(placed.box, 2 * float(np.multiply(blur, spacing_mm).max()))
-    margins = [(part.start - whole.start, whole.stop - part.stop) for part, whole in zip(placed.box, box, strict=True)]
-    sharp = cover, placed.painted(np.subtract(values, parenchyma.level))
-    cover, difference = (ndimage.gaussian_filter(np.pad(each, margins), blur) for each in sharp)
-    parenchyma.paint(image[box], cover, difference, rng)
+    difference = placed.painted(np.subtract(values, parenchyma.level))
+    parenchyma.paint(image[placed.box], cover, difference, rng)
 
     mask = np.zeros(image.shape, bool)
     mask[placed.box] = inside
-    contrast = float(np.sqrt(np.mean(difference[mask[box]] ** 2)))
+    contrast = float(np.sqrt(np.mean(difference[inside] ** 2)))
     return Insertion(image, labels, mask, truth_of(design, exam), contrast, parenchyma.noise_sd, parenchyma.level)
 
 

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from inference.imaging.grid import Box, Grid
-from inference.training.simulation.fields import Axes, step
+from inference.training.simulation.fields import Axes, share_nearby, step
 from inference.training.simulation.kinds import Design
 
 MOST_PUSH_MM = 10.0
@@ -68,7 +67,7 @@ def place(design: Design, centre: np.ndarray, grid: Grid, liver: np.ndarray) -> 
         shares.append(left * region.share(axes, depth_mm, blur_mm))
         left = left - shares[-1]
     stack = np.stack([left, *reversed(shares)]).reshape(-1, len(z), subslices, len(y), len(x))
-    inside = ndimage.uniform_filter(liver[box].astype(np.float32), (1, 3, 3), mode="nearest")
+    inside = share_nearby(liver[box], (1, 3, 3))
     return PlacedLesion(design, box, stack.mean(2) * inside)
 
 
@@ -85,14 +84,13 @@ def push_aside(design: Design, centre: np.ndarray, grid: Grid, labels: np.ndarra
     fading = np.clip((float(reach_mm) - distance_mm) / (PUSH_FADES_OVER * push_mm), 0, 1)
     # The body wall gives way less than the liver does.
     window = int(3 * push_mm / grid.spacing_mm[1]) | 1
-    yielding = ndimage.uniform_filter((labels[box] > 0).astype(np.float32), (1, window, window), mode="nearest")
+    yielding = share_nearby(labels[box] > 0, (1, window, window))
     pull = push_mm / np.maximum(distance_mm, float(radius_mm)) * fading * np.minimum(2 * yielding, 1)
     rows = np.arange(len(y), dtype=np.float32)[:, None] - pull * (y[:, None] / float(grid.spacing_mm[1]))
     columns = np.arange(len(x), dtype=np.float32) - pull * (x / float(grid.spacing_mm[2]))
     # The nearest voxel, as interpolation would smooth the noise in a halo around every lesion.
-    source = (np.arange(len(z))[:, None, None] * len(y) + (rows + 0.5).astype(int)) * len(x) + (columns + 0.5).astype(
-        int
-    )
+    row, column = (rows + 0.5).astype(int), (columns + 0.5).astype(int)
+    source = (np.arange(len(z))[:, None, None] * len(y) + row) * len(x) + column
     for array in (labels, *images):
         array[box] = array[box].take(source)
 

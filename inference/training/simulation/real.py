@@ -9,9 +9,9 @@ from inference.domain.structures import Structure
 from inference.domain.study import Modality
 from inference.imaging.grid import Grid
 from inference.training.simulation import body
-from inference.training.simulation.body import AIR, BONE, FAT, FLUID, MUSCLE, STEPS, VISCERA, Body
+from inference.training.simulation.body import AIR, BONE, FAT, MUSCLE, STEPS, VISCERA, Body
 from inference.training.simulation.parenchyma import LiverTexture, sample_parenchyma
-from inference.training.simulation.tissues import AORTA, LIVER, Tissue
+from inference.training.simulation.tissues import AORTA, FLUID, LIVER, PORTAL_VEIN, Tissue
 
 Ladder = list[tuple[float, Tissue]]
 """Rising voxel values, and the tissue that each stands for."""
@@ -19,12 +19,12 @@ Ladder = list[tuple[float, Tissue]]
 DENOISING_MM = 1.3
 SHADING_MM = 60.0
 DUCT = Tissue(25, (0.1, 0.25, 0.3), t1=0.55, t2=2.2, dwi=0.9, adc=1900)
-VEIN = replace(body.PORTAL_VEIN, enhancement=(0.8, 2.3, 1.2))  # portal and hepatic veins look alike in these scans
+VEIN = replace(PORTAL_VEIN, enhancement=(0.8, 2.3, 1.2))  # portal and hepatic veins look alike in these scans
 ORGANS = {
     Structure.SPLEEN: body.SPLEEN,
     Structure.AORTA: AORTA,
     Structure.VENA_CAVA: body.VENA_CAVA,
-    Structure.PORTAL_VEIN: body.PORTAL_VEIN,
+    Structure.PORTAL_VEIN: PORTAL_VEIN,
     Structure.GALLBLADDER: FLUID,
     Structure.KIDNEY: body.KIDNEY,
 }

@@ -63,6 +63,8 @@ class Tissue:
 
 LIVER = Tissue(LIVER_HU, (0.28, 1.0, 0.68), uptake=1.0, early_share=0.25)
 AORTA = Tissue(42, (4.6, 2.1, 1.2), t1=0.6, t2=0.3, dwi=0.1, adc=600, early_share=1.1)
+PORTAL_VEIN = Tissue(42, (1.5, 2.35, 1.2), t1=0.55, t2=0.6, dwi=0.2, adc=900, early_share=0.12)
+FLUID = Tissue(9, t1=0.38, t2=5.5, dwi=0.7, adc=3000)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +19,9 @@ from inference.domain.structures import Structure
 from inference.domain.study import Modality
 from inference.models.card import read_card, write_card
 from inference.models.library import SHIPPED
+from inference.training.cards import digest
 from inference.training.prepared import SIMULATION_NOTE
 from inference.training.segmentation.cohort import list_cases, read_case
-from inference.training.segmentation.recipes import RECIPES
-from inference.training.segmentation.train import scan_of
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE, THREE_PHASE
 from inference.training.tables import TableError
@@ -112,14 +113,50 @@ def test_a_shipped_model_is_evaluated_as_a_copy(decathlon, tmp_path):
     assert tuple(earlier) == read_card(SHIPPED / "ct-organs").validation and latest.figures["liver_dice"] > 0.85
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_every_recipe_draws_patches_of_its_shape_and_classes(decathlon, name):
-    recipe = RECIPES[name]
-    scan = scan_of(read_case(list_cases(decathlon, "mask", 0)[0], "mask", Modality.CT, cohort_reader()), recipe)
-    batch = replace(recipe, patch=(16, 48, 48)).batches([scan])
-    patches = [patch for seed in range(8) for patch in batch(np.random.default_rng(seed), False)]
-    assert all(patch.image.shape == (1, 16, 48, 48) and patch.image.abs().max() <= 2 for patch in patches)
-    assert 0 < max(int(patch.labels.max()) for patch in patches) < recipe.task.classes
+WITH_TORCH_AND_MONAI_ALONE = """
+import importlib.metadata as metadata, re, runpy, sys
+
+def plain(name):
+    return re.match(r"[\\w.-]+", name)[0].lower().replace("_", "-")
+
+installed, needed = {plain(each.name): each for each in metadata.distributions()}, ["liver-node", "monai"]
+for name in needed:
+    if name != "liver-node" and name in installed:
+        needed += {plain(line) for line in installed[name].requires or () if "extra" not in line} - set(needed)
+for module, owners in metadata.packages_distributions().items():
+    if not {*map(plain, owners)} & {*needed}:
+        sys.modules.setdefault(module, None)
+assert sys.modules["scipy"] is None
+runpy.run_module("inference.training.segmentation.portable", run_name="__main__")
+"""
+
+
+def test_a_cohort_is_prepared_here_and_trained_where_there_is_only_torch_and_monai(decathlon, tmp_path):
+    (decathlon / "named.csv").write_text(
+        "case,patient,split,image,mask\nMustermann_1,Mustermann,train,liver_0.nii,mask_0.nii\n"
+    )
+    here, there = tmp_path / "here", tmp_path / "there"
+    words = "train", "ct-lesions", decathlon / "named.csv", "--fine-tune", "--steps", 1, "--out"
+    split = *words, tmp_path / "split", "--prepare", here
+    assert "segmentation.portable here" in run(*split).output and not (tmp_path / "split").exists()
+    assert "has no trained.pt yet" in run(*split).output
+    [scan] = here.rglob("*.npz")
+    written = (here / "job.json").read_text() + str(np.load(scan)["about"]) + scan.name
+    assert not any(word in written.lower() for word in ("mustermann", "liver_0", digest("mustermann")))
+
+    shutil.copytree(here, there)
+    subprocess.run([sys.executable, "-c", WITH_TORCH_AND_MONAI_ALONE, there, "--workers", "1"], check=True)
+    (here / "trained.pt").write_bytes((there / "trained.pt").read_bytes()[:9999])
+    assert "trained.pt is missing or damaged" in run(*split).output
+    shutil.copy(there / "trained.pt", here)
+    assert "other options or another cohort" in run(*split, "--seed", 1).output
+    assert run(*split).exit_code == 0 and run(*words, tmp_path / "whole").exit_code == 0
+    assert read_card(tmp_path / "split") == read_card(tmp_path / "whole")
+
+
+def test_a_folder_with_other_files_is_not_prepared_into(decathlon, tmp_path):
+    refused = run("train", "ct-organs", decathlon, "--out", tmp_path / "model", "--prepare", decathlon)
+    assert refused.exit_code == 1 and "is not empty" in refused.output
 
 
 @pytest.mark.parametrize(

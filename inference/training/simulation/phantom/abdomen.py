@@ -8,10 +8,10 @@ import numpy as np
 
 from inference.domain.structures import Structure
 from inference.training.simulation import body
-from inference.training.simulation.body import AIR, FAT, FLUID, VISCERA
+from inference.training.simulation.body import AIR, FAT, VISCERA
 from inference.training.simulation.fields import tube, within
 from inference.training.simulation.phantom.canvas import TissueCanvas
-from inference.training.simulation.tissues import AORTA, LIVER, Tissue
+from inference.training.simulation.tissues import AORTA, FLUID, LIVER, PORTAL_VEIN, Tissue
 
 Course = Sequence[tuple[float, ...]]
 """The z, y, x and radius of each bend, in mm."""
@@ -52,10 +52,10 @@ def paint_abdomen(canvas: TissueCanvas, cavity: np.ndarray) -> None:
     _paint_in_fat(canvas, ((-78, -26, -24, 14), (-50, -44, 2, 10), (-38, -32, 42, 11), (-22, 4, 74, 9)), PANCREAS)
     _paint_vessel(canvas, AORTA_COURSE, AORTA, Structure.AORTA)
     _paint_vessel(canvas, CAVA_COURSE, body.VENA_CAVA, Structure.VENA_CAVA)
-    _paint_vessel(canvas, PORTAL_TRUNK, body.PORTAL_VEIN, Structure.PORTAL_VEIN)
-    _paint_vessel(canvas, SPLENIC_VEIN, body.PORTAL_VEIN, Structure.PORTAL_VEIN)
+    _paint_vessel(canvas, PORTAL_TRUNK, PORTAL_VEIN, Structure.PORTAL_VEIN)
+    _paint_vessel(canvas, SPLENIC_VEIN, PORTAL_VEIN, Structure.PORTAL_VEIN)
     _paint_in_fat(canvas, ((-36, 2, 9, 3.5), (-48, -18, 10, 3.5), (-135, -26, 10, 2.5)), AORTA)
-    _paint_tree(canvas, PORTAL_BRANCHES, body.PORTAL_VEIN)
+    _paint_tree(canvas, PORTAL_BRANCHES, PORTAL_VEIN)
     _paint_tree(canvas, HEPATIC_VEINS, body.HEPATIC_VEIN)
     _paint_bowel(canvas, cavity)
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from inference.training.simulation.body import BONE, FAT, FLUID, LUNG, MARROW, MUSCLE, VISCERA
+from inference.training.simulation.body import BONE, FAT, LUNG, MARROW, MUSCLE, VISCERA
 from inference.training.simulation.fields import within
 from inference.training.simulation.phantom.canvas import EVERYWHERE, TissueCanvas
-from inference.training.simulation.tissues import AORTA, Tissue
+from inference.training.simulation.tissues import AORTA, FLUID, Tissue
 
 DISC = Tissue(85, t1=0.6, t2=2.0, dwi=0.7, adc=1600)
 MYOCARDIUM = replace(VISCERA, t1=0.7, t2=0.9, dwi=0.3)

@@ -1,14 +1,12 @@
-import subprocess
-import sys
-
 import pytest
 import torch
 
 from inference.models.bundle import build_network
+from inference.training.sampling.organs import counts_as
 from inference.training.segmentation import trainer
+from inference.training.segmentation.feed import Feed
 from inference.training.segmentation.loss import partial_label_loss
 from inference.training.segmentation.recipes import RECIPES
-from inference.training.sampling.organs import counts_as
 
 SMALL = RECIPES["couinaud"].network | {
     "filters": [16, 16, 16],
@@ -59,9 +57,12 @@ def test_training_learns_and_a_resumed_run_equals_an_unbroken_one(tmp_path, monk
     assert all(torch.allclose(resumed[name], unbroken[name], atol=1e-3) for name in unbroken)
 
 
-def test_the_loop_and_the_trainer_need_no_library_but_torch_and_numpy():
-    absent = "import sys; sys.modules.update(dict.fromkeys(['pydantic', 'scipy', 'rich', 'SimpleITK', 'sklearn']))"
-    subprocess.run([sys.executable, "-c", f"{absent}; import {trainer.__name__}"], check=True)
+def test_other_processes_draw_the_same_patches_from_any_step():
+    here, ahead = (Feed(bright_blocks, 1, 6, workers) for workers in (0, 2))
+    for step in range(3, 7):
+        (ours, our_rng), (theirs, their_rng) = here.next(step), ahead.next(step)
+        assert all(torch.equal(one.labels, other.labels) for one, other in zip(ours, theirs, strict=True))
+        assert our_rng.random() == their_rng.random()
 
 
 def test_no_recipe_is_shallow_enough_for_wrong_half_precision_gradients():

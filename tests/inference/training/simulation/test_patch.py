@@ -122,18 +122,3 @@ def test_a_mass_makes_the_capsule_bulge():
 def test_a_size_out_of_range_is_refused(diameter_mm):
     with pytest.raises(ValueError, match="5 to 150 mm"):
         draw_design(np.random.default_rng(0), LesionKind.HCC, diameter_mm)
-
-
-def test_blur_spreads_a_lesion_across_slices_and_lowers_its_contrast():
-    def cyst(blur):
-        rng, centre = np.random.default_rng(1), np.array([12.0, 48, 48])
-        design = draw_design(rng, LesionKind.CYST, 12, 1.0)
-        return insert_lesion(
-            liver_patch(noise=1), ALL_LIVER, SPACING_MM, Modality.CT, Phase.PORTAL, rng, design, centre, blur
-        )
-
-    sharp, blurred = cyst((0, 0, 0)), cyst((2, 0, 0))
-    assert np.array_equal(sharp.mask, blurred.mask)
-    assert blurred.contrast < 0.8 * sharp.contrast
-    assert blurred.image[16, 48, 48] < sharp.image[16, 48, 48] - 10
-    assert (110 - blurred.image).sum() == pytest.approx((110 - sharp.image).sum(), rel=0.1)

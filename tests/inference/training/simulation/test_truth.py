@@ -6,10 +6,9 @@ import pytest
 from inference.domain.lesion import Feature, LesionType
 from inference.domain.protocol import Agent, Phase
 from inference.domain.study import Modality
-from inference.training.simulation.body import PORTAL_VEIN
 from inference.training.simulation.kinds import LesionKind, draw_design, draw_hcc
 from inference.training.simulation.protocols import GADOXETATE_FIVE_PHASE, passes_at
-from inference.training.simulation.tissues import AORTA, LIVER, Moment, ScanConditions
+from inference.training.simulation.tissues import AORTA, LIVER, PORTAL_VEIN, Moment, ScanConditions
 from inference.training.simulation.truth import truth_of
 
 CT = ScanConditions(Modality.CT, Agent.IODINE, 55)
