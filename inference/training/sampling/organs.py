@@ -29,6 +29,7 @@ T1_WEIGHTED = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.ARTERIAL, Phase.PORTAL, 
 
 
 def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
+    """One phase of a CT scan, sometimes with simulated lesions."""
     scan = scans[int(rng.integers(len(scans)))]
     image, labels, phase = _ct_in_any_phase(scan, _anywhere(scan, rng), shape, inputs, 0.24, rng)
     if rng.random() < 0.25:
@@ -37,6 +38,7 @@ def ct_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, r
 
 
 def mr_organ_patch(scans: Sequence[Scan], shape: Shape, inputs: Preprocessing, rng: np.random.Generator) -> Patch:
+    """One MR sequence, or a CT scan redrawn as one, sometimes with simulated lesions."""
     scan = mostly(scans, lambda scan: scan.modality == Modality.MR, 0.72, rng)
     image, labels, phase = _mr_in_any_sequence(scan, _anywhere(scan, rng), shape, inputs, rng)
     if rng.random() < 0.2:

@@ -46,10 +46,12 @@ class Scan:
 
     @cached_property
     def has_veins(self) -> bool:
+        """Whether its veins were drawn."""
         return self.marks is not None and bool((self.marks == VEIN).any())
 
     @cached_property
     def lesions(self) -> list[MarkedLesion]:
+        """Those that can be transplanted."""
         found = []
         for number, voxels in self._lesion_voxels.items():
             low, high = voxels.min(0), voxels.max(0)
@@ -85,10 +87,12 @@ class Scan:
 
     @cached_property
     def liver_value(self) -> float:
+        """The liver's median in `image`."""
         return float(np.median(self.image[tuple(self.points[Structure.LIVER].T)]))
 
     @cached_property
     def bright_value(self) -> float:
+        """The signal of the brightest tissue in `image`, on MR."""
         return bright_value(self.image.astype(np.float32))
 
 

@@ -45,6 +45,7 @@ class Scene:
         return np.asarray(self.marks * (self.marks <= MOST_LESION_MARK))
 
     def moment(self, phase: Phase) -> Moment:
+        """When a phase of this scene was scanned."""
         return Moment(phase, self.arterial_s if phase is Phase.ARTERIAL else None)
 
     def level(self, phase: Phase) -> float:

@@ -64,10 +64,12 @@ class LabelledVolume:
 
     @property
     def volume(self) -> Volume:
+        """The volume that the masks lie on."""
         return self.reference.volume
 
     @property
     def phase(self) -> Phase | None:
+        """That volume's phase, if it is known."""
         return None if self.reference.phase is Phase.UNDETERMINED else self.reference.phase
 
     @property

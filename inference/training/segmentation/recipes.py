@@ -63,6 +63,7 @@ class Recipe:
 
     @property
     def loss(self) -> PatchLoss:
+        """What training minimises."""
         return detection_loss if self.task is Task.LESIONS else half_resolution_loss
 
     @property
