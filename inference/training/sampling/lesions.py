@@ -64,7 +64,7 @@ def _patch(
     scene = compose(scan, images, structures, marks, Grid(shape, inputs.spacing_mm), rng)
     if _has_lesion_masks(scan):
         multiphase = len(scene.images) > 1
-        if rng.random() < 0.12:
+        if rng.random() < 0.16:
             add_ducts(scene, rng)
         if rng.random() < (0.75 if multiphase or modality is Modality.MR else 0.45):
             add_lesions(scene, [donor for donor in scans if donor.modality is Modality.CT and donor.lesions], rng)

@@ -19,10 +19,12 @@ from inference.training.simulation.kinds import USUAL_GAIN_HU, Design, LesionKin
 from inference.training.simulation.parenchyma import LiverTexture, sample_parenchyma
 from inference.training.simulation.placement import box_at, draw_centre, place, push_aside
 
-NEARBY_MM = 15.0
+NEARBY_MM = 22.0
 UNSEEN = 0.45
 """A lesion of less than this visibility goes in as liver, so that traces of the insertion itself are no clue."""
 TOUCHING_SHARE = 0.35
+ANYWHERE_SHARE = 0.5
+"""These do not look for room, and so lie under the capsule and in the liver's thin tips as often as real ones."""
 TRANSPLANTED_SHARE = 0.35
 NEW_GRAIN_SHARE = 0.25
 """The others keep the scan's own noise, or a network would learn to find the seams of a made-up one."""
@@ -44,7 +46,8 @@ def add_lesions(scene: Scene, donors: Sequence[Scan], rng: np.random.Generator) 
         centre = _beside_a_lesion(scene, size_mm, rng) if rng.random() < TOUCHING_SHARE else None
         is_cyst = centre is not None and rng.random() < 0.4
         if centre is None:
-            centre = draw_centre(scene.liver, scene.grid, size_mm / 2, rng)
+            anywhere = rng.random() < ANYWHERE_SHARE and size_mm < LARGE_MM[0]
+            centre = draw_centre(scene.liver, scene.grid, 0 if anywhere else size_mm / 2, rng)
         if not has_room(scene, centre, size_mm):
             continue
         if rng.random() < SHAM_SHARE and size_mm < LARGE_MM[0]:

@@ -16,7 +16,7 @@ DICE_WEIGHTS = {
     (Output.VEIN,): 0.6,
     (Output.CONTACT,): 0.15,
 }
-CONTACT_WEIGHT = 0.06
+CONTACT_WEIGHT, NO_CONTACT_WEIGHT = 0.08, 0.1
 MISSED_WEIGHT = 0.1
 FALSE_WEIGHT = 0.07
 FALSE_VOXELS = 24
@@ -52,9 +52,11 @@ def detection_loss(logits: torch.Tensor, patches: Sequence[Patch], rng: np.rando
     near = grow(bits & (1 << Output.LESION | 1 << Output.CONTACT) > 0, NEAR_VOXELS)
     false = -(1.01 - (lesion * ~near).flatten(1).topk(FALSE_VOXELS).values).log().mean()
     # Contacts are so rare that the terms above would never raise them from nothing.
-    touching = bits == 1 << Output.CONTACT
-    overlooked = functional.softplus(logits[:, Output.LESION] - logits[:, Output.CONTACT]) * touching
-    loss = loss + CONTACT_WEIGHT * overlooked.sum() / touching.sum().clamp(min=FALSE_VOXELS)
+    contact_odds = logits[:, Output.CONTACT] - logits[:, Output.LESION]
+    for output, sign, weight in ((Output.CONTACT, -1, CONTACT_WEIGHT), (Output.LESION, 1, NO_CONTACT_WEIGHT)):
+        voxels = bits == 1 << output
+        wrong = functional.softplus(sign * contact_odds) * voxels
+        loss = loss + weight * wrong.sum() / voxels.sum().clamp(min=FALSE_VOXELS)
     return loss + MISSED_WEIGHT * missed + FALSE_WEIGHT * false
 
 
