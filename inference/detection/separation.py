@@ -14,8 +14,8 @@ from inference.imaging.masks import IN_PLANE, NEIGHBOURS
 SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
 EDGE_ODDS = -0.5
-REGION_MM = 8.0
-REGION_ODDS = -2.5
+REGION_MM = 10.0
+REGION_ODDS = -3.3
 REGION_RANGE = (-10.0, 6.0)
 CONTACT_ODDS = 0.0
 NECK_SHARE = 0.6
@@ -54,8 +54,10 @@ def candidates(odds: Odds, grid: Grid) -> Iterator[Candidate]:
         # Necrosis, lipiodol and arteries belong to the mass around them. Another lesion does not.
         holes = ndimage.binary_fill_holes(whole, IN_PLANE) & (lesion[box] <= 0)
         whole, filled = whole | holes, np.where(holes, FILLED_ODDS, lesion[box])
-        apart = whole if odds.contact is None else whole & (holes | (odds.contact[box] < CONTACT_ODDS))
-        for mask in _divided(whole, ndimage.distance_transform_edt(apart, grid.spacing_mm), grid):
+        walled = (
+            [whole] if odds.contact is None else _at_walls(whole, ~holes & (odds.contact[box] > CONTACT_ODDS), grid)
+        )
+        for mask in (part for each in walled for part in _at_necks(each, _depth_mm(each, grid), grid)):
             yield Candidate(box, np.where(mask, filled, -np.abs(filled)), confidence(odds.lesion[box][mask]))
 
 
@@ -64,19 +66,40 @@ def confidence(odds: np.ndarray) -> float:
     return float(expit(odds[odds >= np.median(odds)]).mean())
 
 
-def _divided(whole: np.ndarray, depth_mm: np.ndarray, grid: Grid) -> list[np.ndarray]:
-    """The lesions in a connected mask. Its outer layers are peeled off until it falls into parts of some width."""
+def _at_walls(whole: np.ndarray, contact: np.ndarray, grid: Grid) -> list[np.ndarray]:
+    """Divides a mask where the network sees two lesions meet all across it."""
+    if not (whole & contact).any():
+        return [whole]
+    cores, wide = _cores(_depth_mm(whole & ~contact, grid), NECK_RADII_MM[0])
+    return list(_shared_out(whole, cores, wide, grid).values()) if len(wide) > 1 else [whole]
+
+
+def _at_necks(whole: np.ndarray, depth_mm: np.ndarray, grid: Grid) -> list[np.ndarray]:
+    """Peels a mask's outer layers off, and divides it if it falls into parts of some width."""
     for neck_mm in NECK_RADII_MM:
-        cores, _ = ndimage.label(whole & (depth_mm > neck_mm))
-        wide = np.unique(cores[whole & (depth_mm >= neck_mm / NECK_SHARE)])
+        cores, wide = _cores(depth_mm, neck_mm)
         if len(wide) > 1:
-            nearest = ndimage.distance_transform_edt(
-                ~np.isin(cores, wide), grid.spacing_mm, return_distances=False, return_indices=True
-            )
-            owners = cores[tuple(nearest)]
-            return [
-                part for core in wide for part in _divided(whole & (owners == core), depth_mm * (cores == core), grid)
-            ]
+            shares = _shared_out(whole, cores, wide, grid).items()
+            return [part for core, share in shares for part in _at_necks(share, depth_mm * (cores == core), grid)]
         if not len(wide):
             break
     return [whole]
+
+
+def _depth_mm(mask: np.ndarray, grid: Grid) -> np.ndarray:
+    return np.asarray(ndimage.distance_transform_edt(mask, grid.spacing_mm))
+
+
+def _cores(depth_mm: np.ndarray, neck_mm: float) -> tuple[np.ndarray, np.ndarray]:
+    """The numbered parts that lie deeper than a neck, and the numbers of those that are much wider than it."""
+    cores, _ = ndimage.label(depth_mm > neck_mm)
+    return cores, np.unique(cores[depth_mm >= neck_mm / NECK_SHARE])
+
+
+def _shared_out(whole: np.ndarray, cores: np.ndarray, wide: np.ndarray, grid: Grid) -> dict[int, np.ndarray]:
+    """Each voxel goes to the nearest wide core."""
+    nearest = ndimage.distance_transform_edt(
+        ~np.isin(cores, wide), grid.spacing_mm, return_distances=False, return_indices=True
+    )
+    owners = cores[tuple(nearest)]
+    return {core: whole & (owners == core) for core in wide}

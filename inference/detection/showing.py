@@ -14,7 +14,7 @@ from inference.models.segmenter import Segmenter
 OVERSTATING = (Phase.ARTERIAL, Phase.DWI)
 """LI-RADS measures in these only where no other phase shows the margin: perfusion and distortion add to the size."""
 CONTEXT_MM = 25.0
-LEAST_SAME_DICE = 0.8
+LEAST_SAME_DICE = 0.87
 """An outline that agrees less has lost a part of the lesion, and so does not show its whole margin."""
 LEAST_CONTRAST_HU = 5.0
 LEAST_CONTRAST_SHARE = 0.05
