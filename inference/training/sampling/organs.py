@@ -73,12 +73,14 @@ def _with_lesions(
     inputs: Preprocessing,
     rng: np.random.Generator,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    grid, structures = Grid(image.shape, inputs.spacing_mm), labels.byte().numpy()
+    structures = labels.byte().numpy()
+    grid = Grid(structures.shape, inputs.spacing_mm)
     exam = draw_exam(modality, rng, Agent.GADOXETATE if phase is Phase.HEPATOBILIARY else None)
     scene = Scene(
         modality, grid, {phase: image.numpy()}, structures, np.zeros_like(structures), exam, rng.uniform(26, 40)
     )
-    for size_mm in np.exp(rng.uniform(*np.log(LESIONS_MM), rng.integers(1, 4))):
+    low, high = np.log(LESIONS_MM)
+    for size_mm in np.exp(rng.uniform(low, high, int(rng.integers(1, 4)))):
         if scene.liver.any() and has_room(scene, centre := draw_centre(scene.liver, grid, size_mm / 2, rng), size_mm):
             simulate(scene, draw_design(rng, None, size_mm), centre, rng)
     return image, torch.from_numpy(structures).long()

@@ -123,8 +123,8 @@ def transplant(
     if not livers:
         return
     z_mm, y_mm, x_mm = (mm / zoom for mm in scene.grid.spacing_mm)
-    shape = scene.grid.widen(box, 4)
-    box, shape = shape, scene.grid.crop(shape).shape
+    box = scene.grid.widen(box, 4)
+    shape = scene.grid.crop(box).shape
     images, structures, marks = cut_all(donor, lesion.centre, shape, (z_mm, y_mm, x_mm), rng, any_angle=True)
     around, own = structures == Structure.LIVER, (marks == lesion.number).float()
     if around.sum() < 50 or not own.any():

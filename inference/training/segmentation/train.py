@@ -128,7 +128,9 @@ def usable_cases(recipe: Recipe, cohort: Path, seed: int) -> list[Case]:
     return [case for case in cases if modality_of(case) in (None, *recipe.learns_from)]
 
 
-def _write_model(run: Run, job: Job, network: torch.nn.Module, cases: list[Case]) -> Model:
+def _write_model(run: Run, job: Job, trained: torch.nn.Module, cases: list[Case]) -> Model:
+    network = new_network(run.name)  # in the usual memory layout, on which the version and the checksum depend
+    network.load_state_dict(trained.state_dict())
     traces = [cards.Trace(*each) for each in zip(cases, job.simulated, job.fingerprints, strict=True)]
     recipe, parent = RECIPES[run.name], run.start_from.card if run.start_from else None
     only_simulated = all(trace.simulated for trace in traces)
