@@ -1,6 +1,7 @@
 """The analysis of a study, stage by stage.
 
 phases → anatomy → registration → detection → comparison → the liver → features → opinions → type and category
+→ adequacy
 """
 
 from collections.abc import Callable
@@ -8,13 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inference import priors
+from inference.adequacy.judge import judge
+from inference.adequacy.sensitivity import lesion_search
 from inference.anatomy.organs import organ_finder, reference_organs
 from inference.detection.drawing import Drawing, draw
 from inference.detection.search import lesion_model
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card
-from inference.domain.findings import Findings, LesionSearch, NotAnalysed
+from inference.domain.findings import Findings, NotAnalysed
 from inference.domain.found_organs import FoundOrgans
 from inference.domain.lesion import Lesion
 from inference.domain.liver import LiverAssessment
@@ -34,7 +37,6 @@ from inference.registration import align
 MARGIN_MM = 25.0
 """Around the liver and spleen: room for the finer outline, and for context in the key images."""
 
-LEAST_VALIDATION_LESIONS = 10
 NO_LIVER = "No liver was found in the images."
 NOT_ASSESSED = "Fat and fibrosis were not assessed: this route does not ask for them."
 
@@ -98,7 +100,7 @@ def analyse(
         return outlined
     study, (aligned, drawing) = seen.study, outlined
 
-    search = _lesion_search(lesion_model(aligned.modality, library).card) if wanted.lesions else None
+    search = lesion_search(lesion_model(aligned.modality, library).card, aligned) if wanted.lesions else None
     compared = (
         priors.compare(drawing.lesions, aligned, drawing.anatomy, study, search, wanted.prior_records)
         if search
@@ -124,6 +126,7 @@ def analyse(
         liver,
         lesions,
         search,
+        judge(aligned, drawing.anatomy),
         models=drawing.models + liver_models + classifiers,
         limitations=(*_flaws(seen.protocol), *drawing.limitations, *compared.limitations),
         comparison=compared.comparison,
@@ -155,16 +158,3 @@ def _flaws(protocol: Protocol) -> list[str]:
         for flaw in call.volume.flaws
     )
     return list(dict.fromkeys(flaws))
-
-
-def _lesion_search(card: Card) -> LesionSearch:
-    """The detector's sensitivity, from the largest validation on patients that its card shows."""
-    on_patients = [check for check in card.validation if check.on == "patients"]
-    largest = max(on_patients, key=lambda check: check.figures.get("lesions_from_10_mm", 0), default=None)
-    if largest is None or (lesions := largest.figures.get("lesions_from_10_mm", 0)) < LEAST_VALIDATION_LESIONS:
-        return LesionSearch("The detector's sensitivity has not been measured on enough patients' lesions.", False)
-    return LesionSearch(
-        f"In {largest.patients} validation patients the detector found {largest.figures['found_from_10_mm']:.0f} of "
-        f"{lesions:.0f} lesions of 10 mm or more. It misses smaller and faint ones more often.",
-        True,
-    )

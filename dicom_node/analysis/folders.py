@@ -46,7 +46,7 @@ def analyse_each(job: Job, progress: Progress) -> list[WrittenResults]:
         _check_prior(record, subjects, job.out)
     # A faulty option must fail before the earlier results go.
     load_rules(job.phase_rules)
-    Library(job.models_dir).installed()
+    Library(job.models_dir).working_cards()
     for folder in (job.out, *job.out.glob("study-[0-9]*")):
         remove_results(folder)
 

@@ -71,7 +71,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         return Outcome(Status.SKIPPED, "The headers name no abdomen, and the images show a part as narrow as a head.")
     if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now(), job.phase_rules)):
         return Outcome(Status.INCOMPLETE, awaited)
-    models = [model.card for model in library.installed()]
+    models = library.working_cards()
     identity = _identity(source, [used, study.facts, sorted(job.analyses), models])
     if unchanged := _unchanged(job, identity):
         return unchanged

@@ -17,6 +17,7 @@ QUESTIONS = {
     "hcc_risk": FactQuestion("At risk of HCC", "LI-RADS applies"),
     "cirrhosis": FactQuestion("Cirrhosis", "implies a risk of HCC"),
     "hepatitis_b": FactQuestion("Chronic hepatitis B", "implies a risk of HCC"),
+    "vascular_disorder": FactQuestion("Vascular liver disorder", "such as Budd-Chiari syndrome; excludes LI-RADS"),
     "steatosis": FactQuestion("Fatty liver"),
     "primary_tumour": FactQuestion("Malignancy outside the liver"),
     "treated": FactQuestion("Treated liver lesion"),

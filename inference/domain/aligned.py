@@ -1,12 +1,18 @@
 """A study's phases and anatomy on one grid: the reference volume's own, cropped to the liver and spleen."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
+from inference.domain import scale
 from inference.domain.protocol import Agent, ArterialTiming, Phase, PhaseCall
 from inference.domain.study import Modality
 from inference.imaging.grid import Grid
+
+DYNAMIC = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.TRANSITIONAL, Phase.HEPATOBILIARY)
+"""The phases of a dynamic study, in order of time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +50,26 @@ class AlignedStudy:
             return self.reference
         late = [volume for volume in passes if volume.call.arterial_timing is ArterialTiming.LATE]
         return next(iter(late or (passes if phase is Phase.PORTAL else passes[::-1])), None)
+
+    def scale_conflict(self, *volumes: AlignedVolume) -> str | None:
+        """Why the values of these volumes, in order of time, cannot be compared with each other. None if they can.
+
+        Whatever subtracts or divides the values of two volumes asks here first.
+        """
+        if self.modality is Modality.CT:
+            return None
+        return next(filter(None, (self._conflict(*pair) for pair in combinations(volumes, 2))), None)
+
+    def _conflict(self, earlier: AlignedVolume, later: AlignedVolume) -> str | None:
+        first, second = earlier.call.volume.acquisition, later.call.volume.acquisition
+        if stated := scale.stated_conflict(first, second):
+            return stated
+        # Any scanner may adjust its gain between series, and no header says so.
+        if first.series_instance_uid != second.series_instance_uid and {earlier, later} <= self._least_gains.keys():
+            return scale.measured_conflict(self._least_gains[earlier], self._least_gains[later])
+        return None
+
+    @cached_property
+    def _least_gains(self) -> dict[AlignedVolume, float]:
+        before = self.best(Phase.PRECONTRAST)
+        return {each: scale.least_gain(before.values, each.values) for each in self.passes(*DYNAMIC)} if before else {}

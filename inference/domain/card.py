@@ -25,6 +25,8 @@ class Validation(_Part):
     cohort: str
     patients: int
     figures: dict[str, float]
+    phases: tuple[str, ...] | None = None
+    """For a segmentation model, those that every study of the cohort had. None on a card that does not say."""
 
 
 class Card(_Part):

@@ -47,6 +47,8 @@ class ClinicalFacts:
     """A known malignancy outside the liver."""
     treated: bool | None = None
     """A liver lesion has been treated."""
+    vascular_disorder: bool | None = None
+    """Budd-Chiari syndrome, cardiac congestion, hereditary telangiectasia or congenital fibrosis."""
     ast_u_per_l: LabValue | None = None
     alt_u_per_l: LabValue | None = None
     platelets_1e9_per_l: LabValue | None = None
@@ -61,11 +63,19 @@ class ClinicalFacts:
                 )
 
     @property
-    def at_risk(self) -> bool | None:
-        """Whether LI-RADS applies. Lacking cirrhosis and hepatitis B settles nothing: an earlier HCC counts too."""
-        if self.hcc_risk is None and (self.cirrhosis or self.hepatitis_b):
+    def prone_to_hcc(self) -> bool | None:
+        """Whether the liver is one in which HCC grows.
+
+        Lacking cirrhosis and hepatitis B settles nothing: an earlier HCC counts too.
+        """
+        if self.vascular_disorder or (self.hcc_risk is None and (self.cirrhosis or self.hepatitis_b)):
             return True
         return self.hcc_risk
+
+    @property
+    def at_risk(self) -> bool | None:
+        """Whether LI-RADS applies. A vascular disorder grows benign nodules that look like HCC, and so excludes it."""
+        return False if self.vascular_disorder else self.prone_to_hcc
 
     def known(self) -> dict[str, Any]:
         return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}

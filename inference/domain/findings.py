@@ -34,9 +34,28 @@ class LesionSearch:
     """How far the search for lesions can be trusted."""
 
     sensitivity: str
-    """The detector's measured sensitivity as a sentence, from its card."""
+    """The detector's measured sensitivity as a sentence, from its card, or why none holds for this study."""
     validated_on_patients: bool
-    """If not, finding nothing must never be reported as a liver free of lesions."""
+    """On enough patients, in phases that the study has. If not, finding nothing never means a liver free of lesions."""
+
+
+@dataclass(frozen=True)
+class Adequacy:
+    """Where a study falls short, each reason as a clause."""
+
+    general: tuple[str, ...] = ()
+    """What hides lesions of any kind."""
+    arterial: tuple[str, ...] = ()
+    """What else is wrong with the arterial phase, which an HCC needs."""
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        return *self.general, *self.arterial
+
+    @property
+    def for_hcc(self) -> bool:
+        """Whether the study can show an HCC."""
+        return not self.reasons
 
 
 @dataclass(frozen=True)
@@ -51,6 +70,7 @@ class Findings:
     lesions: tuple[Lesion, ...]
     search: LesionSearch | None
     """None where lesions were not looked for."""
+    adequacy: Adequacy
     models: tuple[Card, ...]
     limitations: tuple[str, ...] = ()
     comparison: Comparison | None = None

@@ -99,6 +99,8 @@ def _exclusion(features: LesionFeatures, facts: ClinicalFacts, age_years: float 
         return "Treatment is recorded: a treated lesion takes no LI-RADS category."
     if age_years is not None and age_years < ADULT_YEARS:
         return f"LI-RADS does not apply under the age of {ADULT_YEARS}."
+    if facts.vascular_disorder:
+        return "LI-RADS does not apply in a vascular disorder of the liver, or in congenital fibrosis."
     if facts.at_risk is False:
         return "LI-RADS does not apply: the patient is not at risk of HCC."
     return None
@@ -110,6 +112,10 @@ def _warnings(features: LesionFeatures, category: Category) -> list[str]:
     could_be_higher = category in (Category.LR_3, Category.LR_4)
     if could_be_higher and not features.phases & {Phase.DELAYED, Phase.TRANSITIONAL}:
         warnings.append("Without a delayed phase, washout and capsule may be underestimated.")
+    elif could_be_higher and features.agent_is_unknown:
+        warnings.append(
+            "The contrast agent is unknown, so washout counts in the portal phase only, as with gadoxetate."
+        )
     if (could_be_higher or features.read_by) and features.may_miss_aphe and Feature.NONRIM_APHE not in features.present:
         warnings.append("The arterial phase is early, so APHE may be underestimated.")
     return warnings

@@ -8,7 +8,7 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Feature, Lesion, Observation, PhaseValue, Presence
 from inference.domain.protocol import Agent, Phase
 from inference.lesions.samples import Samples
-from inference.lesions.signs import arterial, blood_pool, content, mr, small, venous
+from inference.lesions.signs import arterial, blood_pool, content, mr, small, venous, washout
 from inference.lesions.signs.growth import growth
 from inference.lesions.zones import find_zones
 
@@ -29,6 +29,8 @@ class LesionFeatures:
     """Why the arterial or the portal phase cannot be used, if so."""
     may_miss_aphe: bool = False
     """No nonrim APHE was measured, and every arterial pass is early."""
+    agent_is_unknown: bool = False
+    """On MR, the agent may be gadoxetate or an extracellular one."""
     read_by: str | None = None
     """The classifier whose APHE, washout and capsule stand in for the measured ones."""
 
@@ -71,6 +73,7 @@ def measure_features(lesion: Lesion, aligned: AlignedStudy, anatomy: Anatomy, fa
         liver_enhances=_liver_enhances(samples),
         missing_phases="; ".join(missing),
         may_miss_aphe=not has_aphe and arterial.only_early(samples),
+        agent_is_unknown=samples.agent_is_unknown,
     )
 
 
@@ -82,7 +85,7 @@ def _enhancement_signs(samples: Samples) -> list[Observation]:
     edge_enhances = nodules.present or (bright is not None and bright.rim)
     return [
         *arterial.aphe(samples, bright, layered, nodular=nodules.present),
-        *venous.washout(samples, layered, edge_enhances=edge_enhances),
+        *washout.washout(samples, layered, edge_enhances=edge_enhances),
         venous.capsule(samples, nodular=nodules.present),
         venous.delayed_central_enhancement(samples),
         nodules,

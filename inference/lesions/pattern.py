@@ -1,6 +1,6 @@
 """The type that a lesion's features point to. A benign type needs positive evidence, and nothing against it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Category, Feature, LesionType
@@ -36,7 +36,12 @@ def pattern(features: LesionFeatures, facts: ClinicalFacts) -> Pattern:
             # That model knows LR-3 to LR-5 only, so a feature that it does not see is no evidence of a benign lesion.
             return _undecided("Its features show no typical pattern.")
         return benign
-    return _targetoid(features, facts) or _hypervascular(features, facts) or _hypovascular(features, facts)
+    found = _targetoid(features, facts) or _hypervascular(features, facts) or _hypovascular(features, facts)
+    if facts.prone_to_hcc is None and found.type is LesionType.INDETERMINATE:
+        without_risk = pattern(features, replace(facts, hcc_risk=False))
+        if without_risk.benign:
+            return _undecided(f"{found.reason} Without a risk of HCC, it would count as {without_risk.benign}.")
+    return found
 
 
 def type_name(kind: LesionType) -> str:
@@ -70,7 +75,8 @@ def _benign_mass(features: LesionFeatures, facts: ClinicalFacts) -> Pattern | No
     present = features.present
     fluid_bright = Feature.MARKED_T2_HYPERINTENSITY in present
     # In these patients a tumour is far likelier than in others, and mimics of a haemangioma are well known.
-    suspect = facts.at_risk or facts.primary_tumour
+    # An unknown risk counts, so that the category "if at risk" is the one that a known risk would give.
+    suspect = facts.prone_to_hcc is not False or facts.primary_tumour
     if Feature.PERIPHERAL_NODULAR_ENHANCEMENT in present and (
         fluid_bright or Phase.DELAYED in features.phases or not suspect
     ):
@@ -89,7 +95,7 @@ def _benign_mass(features: LesionFeatures, facts: ClinicalFacts) -> Pattern | No
     if (
         {Feature.NONRIM_APHE, Feature.HEPATOBILIARY_ISOINTENSITY} <= present
         and {Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE} <= features.absent
-        and facts.at_risk is False
+        and facts.prone_to_hcc is False
     ):
         reason = "APHE without washout, and uptake of gadoxetate like liver's, as in focal nodular hyperplasia."
         return Pattern(LesionType.BENIGN, reason)
@@ -100,7 +106,7 @@ def _targetoid(features: LesionFeatures, facts: ClinicalFacts) -> Pattern | None
     signs = ", ".join(feature.label for feature in TARGETOID if feature in features.present)
     if not signs:
         return None
-    if facts.at_risk and not facts.primary_tumour:
+    if facts.prone_to_hcc and not facts.primary_tumour:
         return _undecided(f"Targetoid ({signs}): probably malignant; atypical HCC, cholangiocarcinoma or a metastasis.")
     reason = f"Targetoid ({signs}). Cholangiocarcinoma and an abscess can look the same."
     return Pattern(LesionType.METASTASIS, reason)
@@ -114,6 +120,8 @@ def _hypervascular(features: LesionFeatures, facts: ClinicalFacts) -> Pattern | 
         return _undecided("Nonrim APHE, without the size and further features that make the pattern of HCC.")
     signs = (Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE, Feature.THRESHOLD_GROWTH)
     seen = "Nonrim APHE with " + " and ".join(feature.label for feature in signs if feature in present)
+    if facts.vascular_disorder:
+        return _undecided(f"{seen}: in a vascular disorder of the liver, benign nodules can look like HCC.")
     if facts.at_risk:
         return Pattern(LesionType.HCC, f"{seen}, in a patient at risk.")
     if facts.at_risk is None and not facts.primary_tumour:
@@ -129,7 +137,7 @@ def _hypovascular(features: LesionFeatures, facts: ClinicalFacts) -> Pattern:
         return _undecided("The available phases show no typical pattern.")
     if features.size_mm < 10:
         return _undecided("Darker than liver in the portal phase, and too small to characterise.")
-    if facts.primary_tumour and not facts.at_risk:
+    if facts.primary_tumour and not facts.prone_to_hcc:
         reason = "Darker than liver in the portal phase and no cyst, in a patient with a known primary tumour."
         return Pattern(LesionType.METASTASIS, reason)
     return _undecided("Darker than liver in the portal phase and no simple cyst: a malignant lesion is possible.")

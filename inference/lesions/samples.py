@@ -1,6 +1,6 @@
 """A lesion's values in each volume, against nearby liver, and how large a difference is more than noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,7 @@ BEYOND_NOISE = 2.5
 LEAST_COVERAGE = 0.7
 LEAST_LIVER_VOXELS = 20
 PROFILE_STEP_MM = 1.5
+WASHOUT_PHASES = (Phase.PORTAL, Phase.DELAYED)
 
 
 def share(where: np.ndarray, zone: np.ndarray) -> float:
@@ -108,6 +109,25 @@ class Sample:
         means = np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
         return means, self.error(counts)
 
+    def scaled(self, factor: float) -> "Sample":
+        """The same sample with every signal multiplied."""
+        signals = ("values", "smooth", "liver", "noise", "smooth_noise")
+        return replace(self, **{name: factor * getattr(self, name) for name in signals})
+
+    def steps(self, value: float) -> float:
+        """A value against liver, rounded as it is printed: in whole HU, or on MR in whole percent."""
+        difference = np.round(value) - np.round(self.liver) if self.is_ct else np.round(100 * (value / self.liver - 1))
+        return float(difference) + 0.0
+
+    def least_steps(self, zone: np.ndarray) -> float:
+        """As `limit_in`, in the unit of `steps`."""
+        return float(np.round(self.limit_in(zone) * (1 if self.is_ct else 100 / self.liver)))
+
+    @property
+    def unit(self) -> str:
+        """What follows a number of `steps`."""
+        return " HU" if self.is_ct else "%"
+
     def amount(self, value: float) -> str:
         return f"{value:.0f} HU" if self.is_ct else f"{value:.0f}"
 
@@ -154,7 +174,7 @@ class Samples:
 
     def __init__(self, zones: LesionZones, aligned: AlignedStudy, anatomy: Anatomy) -> None:
         self.zones, self.agent, self.is_ct = zones, aligned.agent, aligned.modality is Modality.CT
-        self._aligned, self._anatomy = aligned, anatomy
+        self.reference, self._aligned, self._anatomy = aligned.reference, aligned, anatomy
         taken = (take_sample(volume, zones, aligned.modality) for volume in aligned.volumes if volume.fits)
         self.all = [sample for sample in taken if sample]
 
@@ -167,12 +187,38 @@ class Samples:
 
     @property
     def venous(self) -> list[Sample]:
-        """The passes that can show washout. After the portal phase, gadoxetate darkens anything that is not liver."""
-        return self.of(Phase.PORTAL) if self.agent is Agent.GADOXETATE else self.of(Phase.PORTAL, Phase.DELAYED)
+        """The passes that can show washout."""
+        return self.of(*self.venous_phases)
+
+    @property
+    def venous_phases(self) -> tuple[Phase, ...]:
+        """After the portal phase gadoxetate darkens anything that is not liver, and an unknown agent may be that."""
+        return (Phase.PORTAL,) if self.agent is Agent.GADOXETATE or self.agent_is_unknown else WASHOUT_PHASES
+
+    @property
+    def agent_is_unknown(self) -> bool:
+        return not self.is_ct and self.agent not in (Agent.GADOXETATE, Agent.EXTRACELLULAR)
 
     @property
     def late(self) -> list[Sample]:
         return self.of(Phase.PORTAL, Phase.DELAYED, Phase.TRANSITIONAL)
+
+    def scale_conflict(self, *samples: Sample) -> str | None:
+        """Why the values of these samples, in order of time, cannot be compared with each other. None if they can."""
+        return self._aligned.scale_conflict(*(sample.volume for sample in samples))
+
+    def on_scale_of(self, earlier: Sample, later: Sample) -> Sample:
+        """An earlier sample, fit to be compared with a later one.
+
+        Where their scales differ, its liver is made as bright as the later one's. That overstates what was there
+        before, so it can prove that a lesion enhances, and never that it does not.
+        """
+        return earlier.scaled(later.liver / earlier.liver) if self.scale_conflict(earlier, later) else earlier
+
+    def baseline(self, enhanced: Sample) -> Sample | None:
+        """The precontrast sample `on_scale_of` an enhanced one."""
+        before = self.best(Phase.PRECONTRAST)
+        return before and self.on_scale_of(before, enhanced)
 
     def missing(self, *phases: Phase) -> str:
         """Why there is no sample of these phases."""

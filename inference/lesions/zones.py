@@ -39,6 +39,7 @@ class LesionZones:
     """Distance to the lesion's surface: positive inside, negative outside."""
     liver: np.ndarray
     long_axis_mm: float
+    other_lesions: np.ndarray
 
     def cut(self, values: np.ndarray) -> np.ndarray:
         return _pool(values[self.box], self.pooling)
@@ -149,7 +150,8 @@ def _zones(lesion: Lesion, anatomy: Anatomy, tight: Box, gap_mm: float, reach_mm
     (inner,) = ndimage.find_objects(ndimage.maximum_filter(mask, size=3).view(np.uint8))
     depth_mm[inner] += _distance_to_surface(mask[inner], spacing_mm)
     nearby = safe & (depth_mm <= -gap_mm) & (depth_mm >= -reach_mm)
-    return LesionZones(box, (z, y, x), spacing_mm, mask, tissue, safe, depth_mm, nearby, long_axis_mm)
+    others = (_pool(numbers > 0, (z, y, x)) >= 0.5) & ~mask
+    return LesionZones(box, (z, y, x), spacing_mm, mask, tissue, safe, depth_mm, nearby, long_axis_mm, others)
 
 
 def _distance_to_surface(mask: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:

@@ -12,6 +12,10 @@ from inference.liver.parenchyma import OrganSample, Parenchyma
 FATTY_LIVER_HU = 40.0  # moderate to severe steatosis
 FATTY_BELOW_SPLEEN_HU = 10.0
 LEAN_LIVER_HU = 57.0  # corresponds to a proton density fat fraction of 5%
+# Those hold at about 120 kV. At 80 kV fat is some 25 HU darker and lean liver a little brighter, which moves a liver
+# near either cut-off by less than this margin. At another voltage, only what clears a cut-off by as much is graded.
+USUAL_KVP = (110.0, 130.0)
+OTHER_KVP_MARGIN_HU = 10.0
 FATTY_PERCENT = 5.0
 # The spleen holds no fat, so an apparent fraction there is an error that the liver's figure would share.
 LARGEST_SPLEEN_PERCENT = 6.0
@@ -45,6 +49,12 @@ def _on_ct(aligned: AlignedStudy, parenchyma: Parenchyma) -> Fat:
     if unenhanced.call.volume.acquisition.kev is not None:
         note = "Steatosis was not graded: the cut-offs do not hold for monoenergetic images."
         return Fat(liver_hu, spleen_hu, notes=(note,))
+    kvp = unenhanced.call.volume.acquisition.kvp
+    if kvp and not USUAL_KVP[0] <= kvp <= USUAL_KVP[1]:
+        if FATTY_LIVER_HU - OTHER_KVP_MARGIN_HU < liver_hu < LEAN_LIVER_HU + OTHER_KVP_MARGIN_HU:
+            note = f"Steatosis was not graded: the cut-offs are for 120 kV, and the scan was made at {kvp:g} kV."
+            return Fat(liver_hu, spleen_hu, notes=(note,))
+        return Fat(liver_hu, spleen_hu, steatosis=liver_hu < FATTY_LIVER_HU)
     if liver_hu >= LEAN_LIVER_HU:
         return Fat(liver_hu, spleen_hu, steatosis=False)
     if liver_hu <= FATTY_LIVER_HU or (spleen_hu is not None and spleen_hu - liver_hu >= FATTY_BELOW_SPLEEN_HU):
@@ -57,6 +67,8 @@ def _on_mr(aligned: AlignedStudy, parenchyma: Parenchyma) -> Fat:
     in_phase, opposed = aligned.passes(Phase.IN_PHASE), aligned.passes(Phase.OPPOSED_PHASE)
     if not in_phase or not opposed:
         return _not_assessed("there is no usable pair of in-phase and opposed-phase images")
+    if conflict := aligned.scale_conflict(in_phase[0], opposed[0]):
+        return _not_assessed(conflict)
     liver = _fraction_percent(in_phase[0], opposed[0], parenchyma.liver)
     spleen = _fraction_percent(in_phase[0], opposed[0], parenchyma.spleen)
     if liver is None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from inference.domain.card import Card
 from inference.models.card import CARD_FILE, ModelError, read_card, write_card
+from inference.models.names import DESCRIPTIONS
 
 SHIPPED = Path(__file__).parent / "bundles"
 
@@ -53,6 +54,20 @@ class Library:
 
     def installed(self) -> list[Model]:
         return [_model_in(folder) for _, folder in sorted(self._folders().items())]
+
+    def working_cards(self) -> list[Card]:
+        """The cards that an analysis can rest on. An optional model that is damaged is left out, as it abstains."""
+        cards = []
+        for name, folder in sorted(self._folders().items()):
+            try:
+                model = _model_in(folder)
+                if name not in DESCRIPTIONS:
+                    model.verify()
+                cards.append(model.card)
+            except (ModelError, OSError):
+                if name in DESCRIPTIONS:
+                    raise
+        return cards
 
     def _folders(self) -> dict[str, Path]:
         if self.site_folder and not self.site_folder.is_dir():

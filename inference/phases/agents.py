@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from inference.domain.protocol import Agent, Phase
+from inference.domain.scale import stated_conflict
 from inference.domain.study import Study
 from inference.phases.evidence import ENHANCED_PHASES
 from inference.phases.passes import Pass
@@ -62,5 +63,9 @@ def _washes_out(seconds: Mapping[Pass, float], patterns: Patterns) -> bool:
     timed = sorted((p for p in patterns.rises if p in seconds), key=seconds.__getitem__)
     if not timed or seconds[timed[-1]] < WASHOUT_FROM_SECONDS:
         return False
-    liver = [patterns.rises[p].liver or 0.0 for p in timed if p.sequence == timed[-1].sequence]
+    last = timed[-1]
+    alike = [p for p in timed if p.sequence == last.sequence]
+    if any(stated_conflict(p.volume.acquisition, last.volume.acquisition) for p in alike):
+        return False
+    liver = [patterns.rises[p].liver or 0.0 for p in alike]
     return liver[-1] < WASHOUT_SHARE * max(liver)

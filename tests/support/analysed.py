@@ -17,7 +17,7 @@ from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card, Validation
 from inference.domain.facts import ClinicalFacts
-from inference.domain.findings import Comparison, Findings, LesionSearch, VanishedLesion
+from inference.domain.findings import Adequacy, Comparison, Findings, LesionSearch, VanishedLesion
 from inference.domain.lesion import (
     Category,
     Change,
@@ -190,6 +190,7 @@ def findings_for(source, *descriptions, lesions_at=None, **changes):
         liver=LiverAssessment(liver_ml, spleen_volume_ml=spleen_ml or None),
         lesions=lesions,
         search=LesionSearch(SENSITIVITY, validated_on_patients=True),
+        adequacy=Adequacy(),
         models=(DETECTOR,),
     )
     return replace(findings, **changes)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dicom_node.results.text import wording as words
 from inference.domain.aligned import AlignedStudy
 from inference.domain.findings import Findings
-from inference.domain.protocol import Agent, ArterialTiming, Phase
+from inference.domain.protocol import Agent, Phase
 
 
 def limitations(findings: Findings) -> Iterator[str]:
@@ -16,8 +16,11 @@ def limitations(findings: Findings) -> Iterator[str]:
             yield f"Not aligned with the other phases, and so not measured: {name}."
     if findings.search:
         yield from _phases(findings.aligned)
+        # For any other patient, the impression begins with these.
+        if findings.facts.prone_to_hcc is False and findings.aligned.passes(Phase.ARTERIAL):
+            yield from map(words.sentence, findings.adequacy.arterial)
         if findings.lesions and not findings.search.validated_on_patients:
-            yield "The lesion detector is not validated on such patient studies: it may miss or invent lesions."
+            yield f"The search is not validated, and may miss or invent lesions. {findings.search.sensitivity}"
     yield from findings.limitations
 
 
@@ -34,5 +37,3 @@ def _phases(aligned: AlignedStudy) -> Iterator[str]:
     missing = [words.PHASES[phase] for phase in (Phase.ARTERIAL, Phase.PORTAL, *late) if not aligned.passes(phase)]
     if missing:
         yield f"No usable {' or '.join(filter(None, [words.joined(missing[:-1]), missing[-1]]))} phase."
-    if {volume.call.arterial_timing for volume in aligned.passes(Phase.ARTERIAL)} == {ArterialTiming.EARLY}:
-        yield "The arterial phase is early: hypervascular lesions may not show."

@@ -15,9 +15,9 @@ from dicom_node.results.text.wording import joined, number, sentence
 from inference.domain.card import Card
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Findings, NotAnalysed
-from inference.domain.lesion import Category, Lesion, LesionType, Presence
+from inference.domain.lesion import Category, Feature, Lesion, LesionType, Presence
 from inference.domain.liver import LiverAssessment
-from inference.domain.protocol import Agent, Phase, Protocol
+from inference.domain.protocol import Agent, Protocol
 from inference.domain.study import Modality
 
 IMPRESSION_LESIONS = 3
@@ -46,6 +46,8 @@ TYPE_CONCERN = {
     LesionType.HAEMANGIOMA: 1,
     LesionType.CYST: 0,
 }
+EXPLAINED = (Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT)
+"""A reader checks these against the printed values, so their absence comes with its evidence too."""
 AGENTS = {Agent.IODINE: "iodine", Agent.EXTRACELLULAR: "extracellular gadolinium", Agent.GADOXETATE: "gadoxetate"}
 
 Lines = tuple[str, ...]
@@ -73,6 +75,7 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
         paragraphs.append((tally(rest), "Each is outlined in the segmentation and listed in the measurements."))
     return Report(
         impression=(
+            *shortfalls(findings),
             *(_headline(lesion, stack) for lesion in lesions[:IMPRESSION_LESIONS]),
             *([tally(lesions[IMPRESSION_LESIONS:])] if lesions[IMPRESSION_LESIONS:] else []),
             *general_impression(findings),
@@ -128,6 +131,18 @@ def tally(lesions: list[Lesion]) -> str:
     return f"{words.counted(len(lesions), 'further lesion')}, up to {largest}: {joined(parts, '; ')}."
 
 
+def shortfalls(findings: Findings) -> Lines:
+    """What the impression begins with, where the study falls short for this patient."""
+    general, arterial = findings.adequacy.general, findings.adequacy.arterial
+    prone = findings.facts.prone_to_hcc if findings.search else False
+    if prone and not findings.adequacy.for_hcc:
+        return (f"Limited study, not adequate to exclude HCC: {joined(findings.adequacy.reasons, '; ')}.",)
+    lines = [f"Limited study: {joined(general, '; ')}."] if general else []
+    if arterial and prone is None:
+        lines.append(f"If at risk for HCC, the study is not adequate to exclude it: {joined(arterial, '; ')}.")
+    return tuple(lines)
+
+
 def general_impression(findings: Findings) -> Lines:
     """What the impression says after the lesions."""
     liver, spleen_ml = findings.liver, findings.liver.spleen_volume_ml
@@ -143,7 +158,6 @@ def general_impression(findings: Findings) -> Lines:
         None if findings.lesions else _no_lesion(findings),
         _vanished(findings),
         sentence(joined([joined(organs), *signs], "; ")),
-        "Part of the liver lies outside the scan and was not examined." if liver.volume_is_partial else None,
     )
     return tuple(filter(None, lines))
 
@@ -152,9 +166,10 @@ def _no_lesion(findings: Findings) -> str:
     if findings.search is None:
         return "Lesions were not looked for."
     if not findings.search.validated_on_patients:
-        return "Lesions cannot be excluded: none was marked, but the detector is not validated on such patient studies."
-    caveat = None if findings.aligned.passes(Phase.PORTAL) else "Without a portal venous phase it may miss far more."
-    return joined(["No lesion detected.", findings.search.sensitivity, caveat], " ")
+        return f"Lesions cannot be excluded, although none was marked. {findings.search.sensitivity}"
+    if shortfalls(findings):
+        return "Lesions cannot be excluded, although none was marked."
+    return f"No lesion detected. {findings.search.sensitivity}"
 
 
 def _vanished(findings: Findings) -> str | None:
@@ -191,11 +206,15 @@ def _paragraph(lesion: Lesion, stack: Stack) -> Lines:
     )
     unit = "HU" if stack.volume.modality is Modality.CT else "signal"
     present = (each for each in lesion.observations if each.presence is Presence.PRESENT)
+    absent = (each for each in lesion.observations if each.presence is Presence.ABSENT)
     lists = {
         "Size": f"{words.diameters(lesion)}, {number(lesion.size.volume_ml, 'mL')}",
         f"Lesion/liver ({unit})": joined(values),
         "Present": joined((f"{each.feature.label} ({each.evidence.rstrip('.')})" for each in present), "; "),
-        "Absent": joined(feature.label for feature in words.features(lesion, Presence.ABSENT)),
+        "Absent": joined(
+            f"{each.feature.label} ({each.evidence})" if each.feature in EXPLAINED else each.feature.label
+            for each in absent
+        ),
         "Not assessable": _not_assessable(lesion),
     }
     details = (f"{name}: {text}." for name, text in lists.items() if text)

@@ -1,5 +1,6 @@
 """Asks the installed classifiers about each lesion."""
 
+import logging
 from collections.abc import Sequence
 
 from inference.domain.aligned import AlignedStudy
@@ -18,6 +19,9 @@ from inference.models.scope import OutOfScopeError
 
 MODELS = {Modality.CT: (loading.CT_LESION_TYPE,), Modality.MR: (loading.LIRADS_FEATURES, loading.MR_LESION_TYPE)}
 """In the order in which they are asked: features come before the type that rests on them."""
+BROKEN = "it cannot be loaded or run, and the log says why"
+
+log = logging.getLogger(__name__)
 
 
 def consult(
@@ -32,10 +36,19 @@ def consult(
     context, cards = StudyContext(aligned, anatomy, facts), []
     advice: list[list[Advice]] = [[] for _ in lesions]
     for name in MODELS[aligned.modality] if lesions else ():
-        if model := library.find(name):
-            for measured, given in zip(lesions, advice, strict=True):
-                given.append(_ask(model, measured, given, Target(context, measured.lesion.number), age_years))
+        try:
+            if (model := library.find(name)) is None:
+                continue
+            answers = [
+                _ask(model, measured, given, Target(context, measured.lesion.number), age_years)
+                for measured, given in zip(lesions, advice, strict=True)
+            ]
             cards.append(model.card)
+        except Exception:  # an optional model must not cost the patient the rest of the report
+            log.exception("The model %s failed", name)
+            answers = [Advice(Opinion(name, Verdict.ABSTAINED, BROKEN))] * len(lesions)
+        for given, answer in zip(advice, answers, strict=True):
+            given.append(answer)
     return advice, tuple(cards)
 
 

@@ -65,6 +65,8 @@ def weigh_type(kind: LesionType, present: Set[Feature], card: Card, probabilitie
     if answer not in MALIGNANT:
         if sum(probabilities.get(each, 0) for each in MALIGNANT) > MOST_MALIGNANT:
             return advice(Verdict.ABSTAINED, "it cannot exclude a malignant lesion")
+        if answer is LesionType.CYST and Feature.SHARP_AND_UNIFORM not in present:
+            return advice(Verdict.ABSTAINED, f"{reading}, but the lesion is not shown to be fluid throughout")
         # A rim and restricted diffusion are what an abscess looks like, so they do not speak against one.
         if kind in MALIGNANT or (answer is not LesionType.ABSCESS and present & WORRYING):
             detail = f"{reading}, against measured signs of malignancy"

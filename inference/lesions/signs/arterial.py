@@ -44,8 +44,7 @@ class Hyperenhancement:
 
 def measure_hyperenhancement(samples: Samples) -> Hyperenhancement | None:
     """Of the arterial pass that shows the most. None without an arterial phase."""
-    precontrast = samples.best(Phase.PRECONTRAST)
-    passes = (_read(each, precontrast) for each in samples.of(Phase.ARTERIAL))
+    passes = (_read(each, samples.baseline(each)) for each in samples.of(Phase.ARTERIAL))
     # A mass that enhances throughout in one pass may show only its feeding edge in an earlier one.
     return max(passes, key=lambda each: (each.nonrim, each.rim, each.strength), default=None)
 

@@ -44,7 +44,7 @@ def peripheral_nodular_enhancement(samples: Samples) -> Observation:
     first_peak, brightest = (float(np.percentile(np.nan_to_num(s.fine_excess[cores]), 75)) for s in (first, venous))
     # Late on, blood is little brighter than liver, and with gadoxetate it is darker.
     full = min(-last.visible / 2, FULL_OF_BLOOD * last_blood - last.liver if samples.agent is Agent.GADOXETATE else 0)
-    unfilled = _unfilled(venous, samples.best(Phase.PRECONTRAST)) & zones.core
+    unfilled = _unfilled(samples, venous) & zones.core
     if last is venous:
         before, after = (
             share(each.fine_excess > max(peak / 2, each.limit), zones.mask)
@@ -69,8 +69,9 @@ def peripheral_nodular_enhancement(samples: Samples) -> Observation:
     return Observation.of(feature, present, evidence)
 
 
-def _unfilled(venous: Sample, precontrast: Sample | None) -> np.ndarray:
-    if precontrast is None:
+def _unfilled(samples: Samples, venous: Sample) -> np.ndarray:
+    precontrast = samples.best(Phase.PRECONTRAST)
+    if precontrast is None or samples.scale_conflict(precontrast, venous):
         return np.asarray(venous.fine_excess < (UNFILLED_OF_LIVER - 1) * venous.liver)
     level = precontrast.core + UNFILLED_OF_LIVERS_ENHANCEMENT * (venous.liver - precontrast.liver)
     return np.asarray(venous.fine_excess + venous.liver < min(level, venous.liver - 2 * venous.visible))

@@ -12,8 +12,6 @@ PART = 0.10
 NODULE_ML = 4.0
 LEAST_NODULE_SHARE = 0.03
 MOST_OF_THE_EDGE = 2 / 3
-# Over a whole zone the eye sees this share of the least difference that it sees in a spot.
-DARKER = 0.8
 # Beam hardening alone lifts a cyst in enhancing liver by up to about 10 HU.
 ENHANCEMENT_HU = 10.0
 # On MR, against the liver's own rise, which takes care of dose, sequence and coil.

@@ -8,6 +8,7 @@ from inference.domain.protocol import Phase
 from inference.imaging.statistics import median, smoothed
 from inference.lesions.samples import BEYOND_NOISE, Sample, Samples, share
 from inference.lesions.signs.common import PART, least_enhancement, unless_nodular
+from inference.lesions.signs.solid_part import solid_part
 
 # Simple fluid, as in the ACR's guidance on incidental liver lesions. Below that, fat or lung is mixed in.
 WATER_HU = (-5.0, 20.0)
@@ -56,13 +57,16 @@ def no_enhancement(samples: Samples) -> Observation:
         return Observation.unknown(feature, samples.missing(Phase.PRECONTRAST))
     if not samples.late:
         return Observation.unknown(feature, samples.missing(Phase.PORTAL, Phase.DELAYED))
+    enhanced = samples.of(Phase.ARTERIAL) + samples.late
+    if conflict := samples.scale_conflict(before, *enhanced):
+        return Observation.unknown(feature, conflict)
     # Liver that a thick slice mixes in would hide the enhancement.
     if not before.resolves:
         return Observation.unknown(feature, f"too small for the precontrast slices of {before.slice_mm:g} mm")
     if not any(each.liver - before.liver > 2 * before.visible for each in samples.late):
         return Observation.unknown(feature, "the liver itself barely enhances")
 
-    after = max(samples.of(Phase.ARTERIAL) + samples.late, key=lambda each: each.core)
+    after = max(enhanced, key=lambda each: each.core)
     rise, least = after.core - before.core, least_enhancement(before, after)
     evidence = (
         f"the core goes from {before.amount(before.core)} before contrast to {after.amount(after.core)} in the "
@@ -70,6 +74,8 @@ def no_enhancement(samples: Samples) -> Observation:
     )
     if not rise < least:
         return Observation.of(feature, False, evidence)
+    if not samples.is_ct and rise < -least:
+        return Observation.unknown(feature, f"{evidence}, a loss of signal that contrast does not explain")
     for each in samples.late:
         noise = BEYOND_NOISE * float(np.hypot(before.smooth_noise, each.smooth_noise))
         risen = _inner_smooth(each) - _inner_smooth(before) > max(2 * least_enhancement(before, each), noise)
@@ -91,7 +97,7 @@ def _inner_smooth(sample: Sample) -> np.ndarray:
 
 
 def sharp_and_uniform(samples: Samples) -> Observation:
-    """The margin is sharp and the content even, as in a simple cyst."""
+    """The margin is sharp and the content even, with no solid part, as in a simple cyst."""
     feature, zones = Feature.SHARP_AND_UNIFORM, samples.zones
     usable = [each for each in samples.all if each.complete and each.phase not in (Phase.DWI, Phase.ADC)]
     # A wall or a nodule shows once it has enhanced; failing that, on T2.
@@ -111,7 +117,10 @@ def sharp_and_uniform(samples: Samples) -> Observation:
         f"the margin is {width_mm:.1f} mm wide (sharp up to {allowed_mm:.1f} mm), and {uneven:.0%} of the core "
         f"differs from the rest ({sample.phase})"
     )
-    return Observation.of(feature, width_mm <= allowed_mm and uneven < PART / 2, evidence)
+    present = width_mm <= allowed_mm and uneven < PART / 2
+    if present and (solid := solid_part(samples)):
+        return Observation.of(feature, False, solid)
+    return Observation.of(feature, present, evidence)
 
 
 def _edge_width_mm(sample: Sample) -> float:
@@ -139,8 +148,10 @@ def necrosis(samples: Samples, *, nodular: bool) -> Observation:
         return Observation.unknown(feature, samples.missing(*phases))
     if zones.long_axis_mm < max(SMALLEST_NECROTIC_MM, 3 * before.slice_mm):
         return Observation.unknown(feature, "too small to tell dead tissue from living")
-    last = samples.late[-1]
-    rise = np.fmax.reduce([each.smooth for each in samples.of(Phase.ARTERIAL) + samples.late]) - before.smooth
+    last, enhanced = samples.late[-1], samples.of(Phase.ARTERIAL) + samples.late
+    if conflict := samples.scale_conflict(before, *enhanced):
+        return Observation.unknown(feature, conflict)
+    rise = np.fmax.reduce([each.smooth for each in enhanced]) - before.smooth
     least = least_enhancement(before, last)
     dead, living = share(rise < least, zones.core), share(rise > 2 * least, zones.core)
     evidence = f"{dead:.0%} of the core never enhances, and {living:.0%} clearly does"

@@ -84,6 +84,8 @@ def fat_in_mass(samples: Samples) -> Observation:
     if in_phase is None or opposed is None:
         missing = Phase.IN_PHASE if opposed else Phase.OPPOSED_PHASE
         return Observation.unknown(Feature.FAT_IN_MASS, samples.missing(missing))
+    if conflict := samples.scale_conflict(in_phase, opposed):
+        return Observation.unknown(Feature.FAT_IN_MASS, conflict)
     zones = samples.zones
     # Only fat in excess of the liver's counts. Iron makes the liver gain signal, which is no fat in the lesion.
     kept = min(opposed.liver / in_phase.liver, 1.0)

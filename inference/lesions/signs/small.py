@@ -13,7 +13,7 @@ import numpy as np
 from inference.domain.protocol import Phase
 from inference.imaging.statistics import mean
 from inference.lesions.samples import Sample, Samples
-from inference.lesions.signs.common import DARKER, from_to
+from inference.lesions.signs.common import from_to
 
 SMALL_MM = 25
 # Blur depends on thickness, so a longer lesion is small too if no ball of this width fits into it.
@@ -27,7 +27,7 @@ EDGE_OF_DARK_CENTRE = 0.6
 # Washout lasts. A centre that keeps less than this of its darkness in the delayed phase is filling in.
 FILLED_IN = 0.3
 # These are in units of the least visible difference, which is 10 HU on CT.
-FAINT, BLURRED, DISTINCT, UNFILLED = 0.5, 0.7, 1.5, 3.0
+FAINT, BLURRED, DARKER, DISTINCT, UNFILLED = 0.5, 0.7, 0.8, 1.5, 3.0
 
 
 class Appearance(Enum):
@@ -66,15 +66,16 @@ class _Layers:
         zones = sample.zones
         return cls(sample, _excess(sample, zones.middle & zones.centre), _excess(sample, zones.middle & ~zones.core))
 
-    def centre_limit(self, visibility: float) -> float:
-        return self.sample.limit_in(self.sample.zones.middle & self.sample.zones.centre, visibility)
+    @property
+    def centre_limit(self) -> float:
+        return self.sample.limit_in(self.sample.zones.middle & self.sample.zones.centre)
 
     @property
     def dark_centre(self) -> bool:
         return (
             self.centre < -DISTINCT * self.sample.visible
             and self.edge > EDGE_OF_DARK_CENTRE * self.centre
-            and self.edge - self.centre > BLURRED * self.centre_limit(1)
+            and self.edge - self.centre > BLURRED * self.centre_limit
         )
 
     def __str__(self) -> str:
@@ -105,8 +106,7 @@ def read_layers(samples: Samples, nonrim: bool, rim: bool) -> SmallLesion | None
         (targetoid and _fills_in(samples, after)) or _bright_beside_unfilled(arterial, portal)
     ):
         return SmallLesion(Appearance.RIM_OR_NODULE, evidence)
-    centre_washout = _washout_of_centre(samples, before, FAINT if encapsulated else DARKER)
-    return SmallLesion(Appearance.SOLID, evidence, centre_washout)
+    return SmallLesion(Appearance.SOLID, evidence, _washout_of_centre(samples, before))
 
 
 def _excess(sample: Sample, zone: np.ndarray) -> float:
@@ -132,10 +132,10 @@ def _bright_beside_unfilled(arterial: Sample, portal: Sample) -> bool:
     )
 
 
-def _washout_of_centre(samples: Samples, before: _Layers, visibility: float) -> str | None:
-    """Blur from the liver hides washout everywhere but in the very centre. Blur from a capsule weakens it there too."""
-    if before.centre > max(before.edge, before.centre_limit(1)):
+def _washout_of_centre(samples: Samples, before: _Layers) -> str | None:
+    """Blur from the liver hides washout everywhere but in the very centre."""
+    if before.centre > max(before.edge, before.centre_limit):
         for after in map(_Layers.of, samples.venous):
-            if after.centre < -after.centre_limit(visibility):
+            if after.centre < -after.centre_limit:
                 return f"the centre goes {from_to(before.sample, before.centre, after.sample, after.centre)}"
     return None

@@ -44,6 +44,8 @@ class DynamicSeries:
 def dynamic_of(aligned: AlignedStudy, anatomy: Anatomy) -> DynamicSeries:
     """Resamples and scales a study's five phases, or raises `OutOfScopeError` if it cannot be staged."""
     volumes = _five_phases(aligned)
+    if conflict := aligned.scale_conflict(*volumes):
+        raise OutOfScopeError(f"the phases are not on one scale of intensity, as {conflict}")
     if anatomy.liver_is_cut_off:
         raise OutOfScopeError("the liver is cut off")
     around = aligned.grid.crop(aligned.grid.box_around(anatomy.liver, MARGIN_MM))

@@ -9,6 +9,9 @@ from inference.domain.liver import Band, SerumScore
 from inference.domain.study import ADULT_YEARS
 
 FIB4_CUT_OFFS = (1.3, 2.67)  # for advanced fibrosis
+# Age is a factor of FIB-4. From 65 on, most healthy livers pass 1.3; under 35, fibrotic ones often stay below it.
+OLD_YEARS, OLD_FIB4_CUT_OFFS = 65, (2.0, 2.67)
+YOUNG_YEARS = 35
 APRI_CUT_OFFS = (0.5, 1.5)  # for significant fibrosis
 AST_UPPER_NORMAL_U_PER_L = 40.0
 RECENT_DAYS = 90  # the fibrosis paper allows three months between biopsy and MR
@@ -58,7 +61,11 @@ def _fib4_score(facts: ClinicalFacts, age_years: float | None, day: date | None)
     if age_years is None or age_years < ADULT_YEARS:
         raise _Unusable("the patient's age is not known" if age_years is None else "it is meant for adults")
     value = fib4(age_years, *(result.value for result in results.values()))
-    return _score(value, FIB4_CUT_OFFS, results, f"age {int(age_years)}")
+    cut_offs = OLD_FIB4_CUT_OFFS if age_years >= OLD_YEARS else FIB4_CUT_OFFS
+    score = _score(value, cut_offs, results, f"age {int(age_years)}")
+    if age_years < YOUNG_YEARS and score.band is Band.LOW:
+        return SerumScore(score.value, Band.INDETERMINATE, f"{score.basis}, but unreliable under age {YOUNG_YEARS}")
+    return score
 
 
 def _recent(facts: ClinicalFacts, day: date | None, *keys: str) -> dict[str, LabValue]:

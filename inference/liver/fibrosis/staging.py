@@ -10,7 +10,6 @@ from inference.domain.liver import FibrosisStage
 from inference.liver.fibrosis.features import dynamic_features
 from inference.liver.fibrosis.radiomics import require_radiomics
 from inference.liver.fibrosis.region import dynamic_of
-from inference.models.card import ModelError
 from inference.models.library import Library, Model
 from inference.models.scope import OutOfScopeError
 
@@ -36,8 +35,8 @@ def stage_fibrosis(aligned: AlignedStudy, anatomy: Anatomy, library: Library) ->
         return _staged(aligned, anatomy, model) if model else Staging(notes=(f"{NOT_STAGED}.",))
     except OutOfScopeError as reason:
         return Staging(notes=(f"{NOT_STAGED}: {reason}.",))
-    except ModelError as error:  # an optional model must not cost the patient the rest of the report
-        log.error("%s", error)
+    except Exception:  # an optional model must not cost the patient the rest of the report
+        log.exception("The model %s failed", MODEL_NAME)
         return Staging(notes=(f"{NOT_STAGED}: the installed model cannot be loaded, and the log says why.",))
 
 

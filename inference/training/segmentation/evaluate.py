@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from inference.domain.card import Card, Validation
+from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
+from inference.domain.study import Modality
 from inference.models.card import write_card
 from inference.models.library import Library
 from inference.training import cards
@@ -55,12 +57,15 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
     recipe, card = RECIPES[job.name], model.card
     library, cases = replace(reader.library, on_trial=model), _unseen(job, card)
 
+    phases: list[set[Phase]] = []
+
     def scans(what: str) -> Iterator[LabelledVolume]:
         for case in track.each(cases, what):
             scan = read_case(case, recipe.task.column, recipe.modality, reader)
             if scan.volume.modality is not recipe.modality:
                 raise case.row.error(f"it is {scan.volume.modality}, and {job.name} is for {recipe.modality}.")
             cards.refuse_training_images(card, [scan])
+            phases.append({scan.phase or (Phase.PORTAL if recipe.modality is Modality.CT else Phase.UNDETERMINED)})
             yield scan
 
     kinds = [(scan.simulated, bool((scan.labels == Structure.LESION).any())) for scan in scans("Reading the cohort")]
@@ -77,6 +82,7 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
         cohort=job.cohort.resolve().stem,
         patients=len({trial.patient for trial in trials}),
         figures={name: round(e.value, 4) for name, e in estimates.items() if not math.isnan(e.value)} | counts,
+        phases=tuple(phase.value for phase in Phase if all(phase in each for each in phases)),
     )
     write_page(job.page, card, validation, estimates, trials)
     if job.fold is None:
@@ -128,6 +134,7 @@ def _estimates(trials: list[Trial]) -> tuple[dict[str, Estimate], dict[str, floa
         if hits:
             estimates[f"sensitivity_{band}"] = _mean(hits)
             counts |= {f"lesions_{band}": float(len(hits)), f"found_{band}": sum(hit for _, hit in hits)}
+            counts[f"patients_{band}"] = float(len({patient for patient, _ in hits}))
     return estimates, counts
 
 

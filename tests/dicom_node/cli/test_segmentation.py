@@ -66,6 +66,7 @@ def test_a_model_is_fine_tuned_evaluated_and_installed(decathlon, tmp_path):
     assert evaluated.exit_code == 0, evaluated.output
     [validation] = read_card(model).validation
     assert (validation.on, validation.patients) == ("simulation", 1)
+    assert (validation.phases, validation.figures["patients_from_10_mm"]) == (("portal",), 1)
     assert validation.figures["liver_dice"] > 0.85 and validation.figures["lesions_from_10_mm"] == 3
     assert "data:image/png" in page.read_text() and "come from simulation" in page.read_text()
 

@@ -4,6 +4,9 @@ from pydicom import Dataset
 from dicom_node.facts.diagnoses import from_headers
 from inference.domain.facts import ClinicalFacts
 
+HISTORY = ("Z85.820", "Z85.831", "Z85.09", "Z85.060", "Z85.840", "Z85.8")
+UNKNOWN_PRIMARY = ("C80.1", "C80", "C78.7", "C79.51", "C7B.02")
+
 
 def coded(keyword, *codes):
     header, items = Dataset(), [Dataset() for _ in codes]
@@ -26,6 +29,16 @@ def coded(keyword, *codes):
         ("I10", "C18.7", "primary_tumour"),
         ("I10C", "Z85.038", "primary_tumour"),
         ("I9", "153.3", "primary_tumour"),
+        *(("I10", code, "primary_tumour") for code in (*HISTORY, *UNKNOWN_PRIMARY, "C49.A2", "C7A.010", "C4A.9")),
+        *(("I9C", code, "primary_tumour") for code in ("V10.82", "V10.05", "V10.91", "209.01", "199.1", "172.9")),
+        ("SCT", "420120006", "primary_tumour"),
+        ("ICD10GM", "C43.9 Z", "primary_tumour"),
+        ("ICD10GM", "K74.6G", "cirrhosis"),
+        ("I10", "I82.0", "vascular_disorder"),
+        ("I10", "K76.5", "vascular_disorder"),
+        *(("I10", code, None) for code in ("Z85.828", "Z85.6", "Z85.72", "C83.3", "D3A.00", "I82.1", "K74.3", "K7")),
+        *(("I9", code, None) for code in ("V10.07", "V10.83", "209.40", "155.0", "173.3")),
+        ("SCT", "4201200061", None),
         ("I10", "K74.0", None),  # fibrosis
         ("I10", "B16.9", None),  # acute hepatitis B
         ("I10", "B18.2", None),  # hepatitis C
@@ -51,8 +64,16 @@ def test_a_tumour_as_the_reason_for_the_scan_is_only_suspected():
     assert from_headers([header]) == ClinicalFacts(steatosis=True)
 
 
-def test_cirrhosis_from_a_vascular_disorder_does_not_put_the_patient_at_risk():
-    assert from_headers([coded("AdmittingDiagnosesCodeSequence", ("I10", "K74.6"), ("I10", "I82.0"))]).at_risk is None
+def test_a_vascular_disorder_excludes_lirads_whatever_else_says_at_risk():
+    codes = ("I10", "K74.6"), ("I10", "I82.0"), ("I10", "B18.1")
+    facts = from_headers([coded("AdmittingDiagnosesCodeSequence", *codes)])
+    assert facts.at_risk is facts.overruled_by(ClinicalFacts(hcc_risk=True)).at_risk is False
+    assert facts.overruled_by(ClinicalFacts(vascular_disorder=False)).at_risk is True
+
+
+def test_the_metastases_of_a_liver_cancer_are_no_primary_tumour():
+    header = coded("AdmittingDiagnosesCodeSequence", ("I10", "C22.0"), ("I10", "C78.0"))
+    assert from_headers([header]) == ClinicalFacts(hcc_risk=True)
 
 
 def test_free_text_and_malformed_sequences_say_nothing():

@@ -16,6 +16,7 @@ from tests.support.nodules import AT_RISK, CT, DISTANCE_MM, GRID, X, Y, ct, desc
 HCC = ct(48, 120, 95, 75)
 CYST = ct(6, 8, 10, 9)
 APHE, WASHOUT = Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT
+NO_RISK = ClinicalFacts(hcc_risk=False)
 BENIGN = {LesionType.CYST, LesionType.HAEMANGIOMA, LesionType.BENIGN}
 
 
@@ -144,20 +145,41 @@ def test_a_haemangioma_fills_from_nodules():
 
 def test_in_a_patient_at_risk_a_haemangioma_needs_a_delayed_phase():
     nodule = ct(42, puddles(4, 260, 44), puddles(7, 165, 48))
-    assert nodule.described(ClinicalFacts()).type is LesionType.HAEMANGIOMA
+    assert nodule.described(NO_RISK).type is LesionType.HAEMANGIOMA
     assert nodule.described().type is LesionType.INDETERMINATE
 
 
 def test_tumour_nodules_around_necrosis_are_no_haemangioma():
-    lesion = ct(40, puddles(6, 140, 40), puddles(6, 150, 42), puddles(6, 105, 42)).described(ClinicalFacts())
+    lesion = ct(40, puddles(6, 140, 40), puddles(6, 150, 42), puddles(6, 105, 42)).described(NO_RISK)
     assert Feature.PERIPHERAL_NODULAR_ENHANCEMENT not in seen(lesion)
     assert lesion.type not in BENIGN
 
 
 def test_a_lesion_that_follows_the_aorta_is_benign_only_without_risk():
     nodule = ct(42, 270, 160, 115, diameter_mm=12)
-    assert nodule.described(ClinicalFacts()).type is LesionType.HAEMANGIOMA
-    assert nodule.described(ClinicalFacts(primary_tumour=True)).type is LesionType.INDETERMINATE
+    assert nodule.described(NO_RISK).type is LesionType.HAEMANGIOMA
+    assert nodule.described(replace(NO_RISK, primary_tumour=True)).type is LesionType.INDETERMINATE
+
+
+@pytest.mark.parametrize(
+    "nodule",
+    [ct(42, 270, 160, 115, diameter_mm=24), ct(42, puddles(4, 260, 44), puddles(7, 165, 48))],
+    ids=["flash filling", "nodules without a delayed phase"],
+)
+def test_the_category_if_at_risk_is_the_one_that_a_known_risk_gives(nodule):
+    unknown, known = nodule.described(ClinicalFacts()), nodule.described()
+    assert unknown.grade == replace(known.grade, conditional=True)
+    assert (unknown.type, unknown.grade.category) == (LesionType.INDETERMINATE, "LR-3")
+    assert "Without a risk of HCC, it would count as a typical haemangioma." in unknown.type_reasons[0]
+
+
+def test_a_vascular_disorder_excludes_lirads_without_making_benign_types_easier():
+    facts = ClinicalFacts(hcc_risk=True, cirrhosis=True, vascular_disorder=True)
+    lesion = HCC.described(facts)
+    assert (lesion.type, lesion.grade.category) == (LesionType.INDETERMINATE, None)
+    assert "vascular disorder" in lesion.grade.reasons[0]
+    for nodule in (ct(42, 270, 160, 115, diameter_mm=12), ct(42, layered(115, 55), layered(112, 65))):
+        assert nodule.described(ClinicalFacts(vascular_disorder=True)).type is LesionType.INDETERMINATE
 
 
 @pytest.mark.parametrize(
@@ -198,9 +220,8 @@ def test_an_outline_around_the_necrosis_alone_makes_no_cyst():
 @given(st.integers(25, 60), st.integers(0, 90), st.integers(15, 60), st.integers(6, 40))
 def test_a_solid_lesion_that_ends_darker_than_liver_is_never_benign(before, arterial, portal, diameter_mm):
     nodule = ct(before, before + arterial, min(before + portal, 100), diameter_mm=diameter_mm)
-    lesion = nodule.described(ClinicalFacts())
-    assert lesion.type not in BENIGN
-    assert lesion.grade.category not in ("LR-1", "LR-2")
+    assert nodule.described(NO_RISK).type not in BENIGN
+    assert nodule.described(ClinicalFacts()).grade.category not in ("LR-1", "LR-2")
 
 
 def test_one_phase_supports_little():

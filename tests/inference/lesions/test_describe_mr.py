@@ -79,4 +79,4 @@ def test_a_cyst_is_bright_on_t2_and_does_not_enhance():
     ids=["free fluid", "T2 alone", "pus", "necrotic centre"],
 )
 def test_without_contrast_fluid_needs_free_diffusion(series, kind):
-    assert mr(Agent.NONE, **series).described(ClinicalFacts()).type is kind
+    assert mr(Agent.NONE, **series).described(ClinicalFacts(hcc_risk=False)).type is kind

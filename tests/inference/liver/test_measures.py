@@ -172,3 +172,36 @@ def test_real_fatty_lean_and_iron_laden_patients(shared):
     assert percent("chaos_05") > 20
     assert percent("chaos_01") < 3
     assert percent("chaos_15") is None
+
+
+@pytest.mark.parametrize(
+    ("kvp", "liver_hu", "steatosis"),
+    [
+        (120, 38, True),
+        (120, 60, False),
+        (80, 38, None),
+        (80, 60, None),
+        (140, 38, None),
+        (80, 20, True),
+        (80, 70, False),
+    ],
+)
+def test_at_another_tube_voltage_only_a_clear_case_is_graded(kvp, liver_hu, steatosis):
+    stated = {Phase.PRECONTRAST: Acquisition(kvp=kvp)}
+    liver = assessed({Phase.PRECONTRAST: (liver_hu, 50)}, Modality.CT, acquisitions=stated)
+    assert liver.steatosis is steatosis
+    assert any(f"made at {kvp} kV" in note for note in liver.notes) == (steatosis is None)
+
+
+def test_no_fat_fraction_is_given_across_series_that_are_scaled_apart():
+    signals = {Phase.IN_PHASE: (200, 100), Phase.OPPOSED_PHASE: (170, 92)}
+    apart = {phase: Acquisition(series_instance_uid=phase, manufacturer="Philips") for phase in signals}
+    assert assessed(signals).steatosis and assessed(signals, acquisitions=apart).steatosis is None
+
+
+@pytest.mark.parametrize(
+    ("age", "ast", "band"),
+    [(64, 25, Band.INDETERMINATE), (65, 25, Band.LOW), (65, 35, Band.INDETERMINATE), (30, 25, Band.INDETERMINATE)],
+)
+def test_the_low_cut_off_of_fib4_depends_on_age(age, ast, band):
+    assert score_serum(laboratory(ast), age, DAY).fib4.band is band

@@ -119,3 +119,10 @@ def test_volunteers_gadoxetate_curves(shared):
     assert {agent for _, _, agent in outcomes} == {"gadoxetate"}
     assert [(found, phase) for found, phase, _ in outcomes if found not in (phase, "undetermined")] == []
     assert sum(found == phase for found, phase, _ in outcomes) >= 0.9 * len(outcomes)
+
+
+@pytest.mark.parametrize(("manufacturer", "agent"), [("SIEMENS", "extracellular"), ("Philips", "unknown")])
+def test_a_fall_in_signal_tells_the_agent_only_on_one_scale(manufacturer, agent):
+    passes = {"pre": PRE, "arterial 25 s": ARTERIAL, "portal 70 s": PORTAL, "delayed 3 min": DELAYED}
+    volumes = (t1(name, levels, manufacturer=manufacturer, series_instance_uid=name) for name, levels in passes.items())
+    assert called(*volumes)[0].agent == agent

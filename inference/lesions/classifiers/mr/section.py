@@ -44,6 +44,8 @@ def section_of(target: Target) -> Section:
     """Cuts and scales a lesion's largest slice, or raises `OutOfScopeError` if it cannot be measured."""
     grid = target.scene.aligned.grid
     passes, seconds = _passes(target)
+    if conflict := target.scene.aligned.scale_conflict(*passes):
+        raise OutOfScopeError(f"it needs the passes on one scale, and {conflict}")
     arterial, portal, t2 = (target.require(phase) for phase in (Phase.ARTERIAL, Phase.PORTAL, Phase.T2))
     areas = target.mask.sum((1, 2))
     z = target.box[0].start + int(areas.argmax())

@@ -8,7 +8,7 @@ from dicom_node.results.stack import Stack
 from dicom_node.results.text.report import DETAILED_LESIONS, compose, compose_refusal
 from inference.domain.aligned import AlignedVolume
 from inference.domain.facts import ClinicalFacts
-from inference.domain.findings import Comparison, LesionSearch, NotAnalysed, VanishedLesion
+from inference.domain.findings import Adequacy, Comparison, LesionSearch, NotAnalysed, VanishedLesion
 from inference.domain.lesion import Category, Change, Feature, Grade, LesionType, Observation
 from inference.domain.protocol import ArterialTiming, Phase, PhaseCall
 from tests.support.analysed import CYST, HCC, SENSITIVITY, findings_for
@@ -65,22 +65,48 @@ def test_lesions_from_a_detector_without_validation_come_with_a_warning(source):
         assert any("not validated" in line for line in report.limitations) is not is_validated
 
 
-def test_the_sensitivity_is_not_promised_for_an_unenhanced_study(healthy):
-    findings = findings_for(healthy)
-    portal = findings.aligned.reference
-    plain = replace(portal, call=replace(portal.call, phase=Phase.PRECONTRAST))
-    report = report_of(replace(findings, aligned=replace(findings.aligned, reference=plain, volumes=(plain,))), healthy)
-    assert report.impression[0].endswith("Without a portal venous phase it may miss far more.")
-    assert report.limitations == ("No usable arterial, portal venous or delayed phase.",)
+NO_ARTERIAL, NOISY = "there is no arterial phase", "the images are noisy"
 
 
-def test_a_cut_off_liver_is_in_the_impression(healthy):
+@pytest.mark.parametrize(
+    ("risk", "adequacy", "lead"),
+    [
+        (True, Adequacy((), (NO_ARTERIAL,)), f"Limited study, not adequate to exclude HCC: {NO_ARTERIAL}."),
+        (True, Adequacy((NOISY,)), f"Limited study, not adequate to exclude HCC: {NOISY}."),
+        (
+            None,
+            Adequacy((), (NO_ARTERIAL,)),
+            f"If at risk for HCC, the study is not adequate to exclude it: {NO_ARTERIAL}.",
+        ),
+        (None, Adequacy((NOISY,), (NO_ARTERIAL,)), f"Limited study: {NOISY}."),
+        (False, Adequacy((NOISY,), (NO_ARTERIAL,)), f"Limited study: {NOISY}."),
+    ],
+)
+def test_a_shortfall_leads_the_impression_and_no_sensitivity_is_promised(healthy, source, risk, adequacy, lead):
+    for study in (source, healthy):
+        findings = findings_for(study, facts=ClinicalFacts(hcc_risk=risk), adequacy=adequacy)
+        impression = report_of(findings, study).impression
+        assert impression[0] == lead
+    assert impression[-2] == "Lesions cannot be excluded, although none was marked."
+
+
+def test_a_patient_without_risk_needs_no_arterial_phase(healthy):
+    findings = findings_for(healthy, facts=ClinicalFacts(hcc_risk=False), adequacy=Adequacy((), (NO_ARTERIAL,)))
+    report = report_of(findings, healthy)
+    assert report.impression[0] == f"No lesion detected. {SENSITIVITY}"
+    assert report.limitations == ("No usable arterial or delayed phase.",)
+
+
+def test_a_cut_off_liver_has_a_lower_bound_for_its_volume(healthy):
     findings = findings_for(healthy)
     partial = replace(findings, liver=replace(findings.liver, volume_is_partial=True))
-    assert report_of(partial, healthy).impression[1:] == (
-        "Liver at least 439 mL (partly imaged), spleen 35 mL.",
-        "Part of the liver lies outside the scan and was not examined.",
-    )
+    assert report_of(partial, healthy).impression[-1] == "Liver at least 439 mL (partly imaged), spleen 35 mL."
+
+
+def test_absent_washout_comes_with_its_numbers(source):
+    absent = Observation.of(Feature.NONPERIPHERAL_WASHOUT, False, "it was already darker")
+    report = report_of(findings_for(source, HCC | {"observations": (absent,)}), source)
+    assert "Absent: nonperipheral washout (it was already darker)." in report.lesions[0]
 
 
 def test_an_unknown_risk_makes_the_category_conditional(source):

@@ -82,8 +82,9 @@ def test_a_wrong_pattern_is_withheld(studies, modality):
 @pytest.mark.parametrize("modality", Modality)
 def test_they_abstain_on_images_unlike_their_training_data(studies, modality):
     simulation, lesions = studies[modality]
+    factor = 3 if modality is Modality.CT else 1 + 2 * (simulation.anatomy.lesions > 0)  # not the series' scale
     volumes = tuple(
-        replace(volume, values=volume.values * 3) if volume.call.phase is Phase.PRECONTRAST else volume
+        replace(volume, values=volume.values * factor) if volume.call.phase is Phase.PRECONTRAST else volume
         for volume in simulation.aligned.volumes
     )
     (lesion,), _ = ask(simulation, lesions[:1], volumes=volumes)
@@ -140,11 +141,35 @@ def test_a_model_validated_on_patients_decides_in_the_report_with_its_probabilit
     assert f"{name} gave the answer" in all_text(read_result(results, ResultKind.TEXT))
 
 
-def test_a_damaged_or_misplaced_model_is_an_error(studies, tmp_path):
+@pytest.mark.parametrize("fault", ["weights", "card", "misplaced", "crash"])
+def test_a_broken_model_abstains_and_the_log_says_why(studies, fault, tmp_path, monkeypatch, caplog):
     folder = shutil.copytree(SHIPPED / "mr-lesion-type", tmp_path / "mr-lesion-type")
-    shutil.copytree(folder, tmp_path / "ct-lesion-type")
-    (folder / "models" / "forest.skops").write_bytes(b"")
-    with pytest.raises(ModelError, match="not the file that its card describes"):
-        ask(*studies[Modality.MR], tmp_path)
-    with pytest.raises(ModelError, match="holds the model mr-lesion-type"):
-        ask(*studies[Modality.CT], tmp_path)
+    if fault == "crash":
+        monkeypatch.setattr(loading, "type_classifier", lambda _: 1 / 0)
+    elif fault == "misplaced":
+        shutil.copy(SHIPPED / "ct-lesion-type" / "card.json", folder)
+    else:
+        (folder / ("card.json" if fault == "card" else "models/forest.skops")).write_bytes(b"")
+    lesions, cards = ask(*studies[Modality.MR], tmp_path)
+    assert (tuple(lesion.type for lesion in lesions), verdicts(lesions), cards) == (TYPES, ["abstained"] * 3, ())
+    assert "cannot be loaded or run" in lesions[0].opinions[0].detail
+    assert "mr-lesion-type failed" in caplog.text
+    assert ("mr-lesion-type" in [card.name for card in Library(tmp_path).working_cards()]) == (fault == "crash")
+
+
+def test_a_broken_model_that_the_analysis_needs_is_an_error(tmp_path):
+    (tmp_path / "ct-lesions").mkdir()
+    with pytest.raises(ModelError, match="cannot be read"):
+        Library(tmp_path).working_cards()
+
+
+def test_the_mr_classifier_abstains_on_passes_that_are_scaled_apart(studies):
+    simulation, lesions = studies[Modality.MR]
+
+    def on_philips(volume):
+        source = volume.call.volume
+        stated = replace(source.acquisition, manufacturer="Philips", series_instance_uid=volume.call.phase)
+        return replace(volume, call=replace(volume.call, volume=replace(source, acquisition=stated)))
+
+    (lesion,), _ = ask(simulation, lesions[:1], volumes=tuple(map(on_philips, simulation.aligned.volumes)))
+    assert lesion.opinions[0].verdict == "abstained" and "one scale" in lesion.opinions[0].detail

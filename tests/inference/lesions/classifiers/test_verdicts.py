@@ -128,3 +128,9 @@ def test_a_warning_of_an_early_arterial_phase_stays_until_aphe_is_seen(chances, 
 def test_a_feature_that_a_classifier_does_not_see_makes_no_lesion_benign():
     weighed = read(lesion("haemangioma", WASHOUT), VALIDATED, (0.1, 0.1, 0.1))
     assert (weighed.type, weighed.grade.category) == (LesionType.INDETERMINATE, Category.LR_3)
+
+
+def test_no_classifier_makes_a_cyst_of_what_is_not_fluid_throughout():
+    card = VALIDATED.model_copy(update={"scope": Scope(classes=("cyst", "hcc"))})
+    partly_solid = typed(lesion("indeterminate", Feature.WATER_ATTENUATION), card, {"cyst": 0.99, "hcc": 0.01})
+    assert (partly_solid.type, partly_solid.opinions[0].verdict) == ("indeterminate", "abstained")

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inference.domain.protocol import Agent
+from inference.domain.study import Acquisition
 from inference.liver.fibrosis.features import dynamic_features, over_time, source_of
 from inference.liver.fibrosis.model import StageQuestion, stage_range
 from inference.liver.fibrosis.radiomics import BIN_WIDTH, phase_features, shape_features
@@ -129,3 +130,14 @@ def test_the_range_holds_a_stage_for_each_answer(scores):
     assert 0 <= lowest <= highest <= 4
     for question, score in zip(StageQuestion, scores, strict=True):
         assert highest >= question.value if score >= 0.5 else lowest < question.value
+
+
+def test_phases_with_different_flip_angles_are_declined():
+    aligned, anatomy = planted(2, 0)
+
+    def with_flip(volume, degrees):
+        source = replace(volume.call.volume, acquisition=Acquisition(flip_degrees=degrees))
+        return replace(volume, call=replace(volume.call, volume=source))
+
+    with pytest.raises(OutOfScopeError, match="flip angle"):
+        dynamic_of(replace(aligned, volumes=tuple(map(with_flip, aligned.volumes, (10, 10, 10, 10, 30)))), anatomy)
