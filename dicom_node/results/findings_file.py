@@ -92,6 +92,7 @@ def _lesion(lesion: Lesion, stack: Stack, identity: str) -> Json:
         "number": lesion.number,
         "tracking_uid": tracking_uid(identity, lesion),
         "centre_mm": _point(size.centre_mm),
+        "lobe": words.lobe(lesion),
         "segment": next(iter(lesion.segments), None),
         "segments": lesion.segments,
         "long_axis_mm": size.long_axis.length_mm,

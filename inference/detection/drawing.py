@@ -18,8 +18,6 @@ from inference.domain.lesion import Lesion
 from inference.models.library import Library
 
 MOST_LESIONS = 99
-THICK_SLICE_MM = 6
-"""Beyond the usual 5 mm, a lesion of 10 mm no longer fills any slice."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,6 @@ def draw(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_l
 
     liver = detected.liver | (numbers > 0)
     anatomy, segment_cards, limitations = outline_anatomy(aligned, organs, liver, numbers, library)
-    if with_lesions and round(grid.spacing_mm[0]) >= THICK_SLICE_MM:
-        limitations.append(f"The slices are {grid.spacing_mm[0]:.0f} mm apart, so small or flat lesions may be missed.")
     if (count := len(detected.lesions)) > MOST_LESIONS:
         limitations.append(f"{count} lesions were detected. Only the largest {MOST_LESIONS} are outlined and listed.")
     cards = (organ_model(aligned.modality, library).card, detected.model, *segment_cards)

@@ -13,7 +13,6 @@ from inference.imaging.masks import IN_PLANE, NEIGHBOURS
 
 SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
-EDGE_ODDS = -0.5
 REGION_MM = 10.0
 REGION_ODDS = -3.3
 REGION_RANGE = (-10.0, 6.0)
@@ -44,7 +43,7 @@ def candidates(odds: Odds, grid: Grid) -> Iterator[Candidate]:
     """Each connected part of what the network marks, divided where it sees two lesions touch."""
     # A faint mass is marked in patches, with doubt between them. Around a sharp lesion the network has no doubt.
     region = ndimage.gaussian_filter(odds.lesion.clip(*REGION_RANGE), REGION_MM / np.array(grid.spacing_mm), truncate=2)
-    lesion = np.maximum(odds.lesion - EDGE_ODDS, region - REGION_ODDS)
+    lesion = np.maximum(odds.lesion, region - REGION_ODDS)
     parts, _ = ndimage.label(lesion > 0, NEIGHBOURS)
     for number, tight in enumerate(ndimage.find_objects(parts), start=1):
         box = grid.widen(tight, MARGIN_MM)

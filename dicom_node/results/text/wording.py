@@ -155,6 +155,13 @@ def segments(lesion: Lesion, separator: str = "/") -> str:
     return separator.join(ROMAN[segment] for segment in lesion.segments)
 
 
+def lobe(lesion: Lesion) -> str | None:
+    """The lobe of a lesion's main segment, divided by the middle hepatic vein as a surgeon does."""
+    if not lesion.segments:
+        return None
+    return "caudate" if lesion.segments[0] == 1 else "left" if lesion.segments[0] <= 4 else "right"
+
+
 def site(lesion: Lesion) -> str | None:
     """Where a lesion lies, as in "segment VII/VIII", if that is known."""
     return f"segment {segments(lesion)}" if lesion.segments else None

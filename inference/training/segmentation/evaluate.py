@@ -65,7 +65,8 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
             if scan.volume.modality is not recipe.modality:
                 raise case.row.error(f"it is {scan.volume.modality}, and {job.name} is for {recipe.modality}.")
             cards.refuse_training_images(card, [scan])
-            phases.append({scan.phase or (Phase.PORTAL if recipe.modality is Modality.CT else Phase.UNDETERMINED)})
+            own = scan.phase or (Phase.PORTAL if recipe.modality is Modality.CT else Phase.UNDETERMINED)
+            phases.append({own, *(call.phase for call in scan.protocol.used if call is not scan.reference)})
             yield scan
 
     kinds = [(scan.simulated, bool((scan.labels == Structure.LESION).any())) for scan in scans("Reading the cohort")]

@@ -127,7 +127,10 @@ RECIPES = {
         patch=(40, 80, 96),
         settling_patch=(40, 80, 96),
         steps=1200,
-        limits=("It always draws eight segments, so it is wrong after a resection.",),
+        limits=(
+            "It always draws eight segments, so it is wrong after a resection.",
+            "It has learnt from CT alone. On MR it has been checked only on CT that was redrawn as MR.",
+        ),
     ),
     "mr-organs": Recipe(
         Task.ORGANS,

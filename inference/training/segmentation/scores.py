@@ -16,7 +16,7 @@ FOUND_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Detection:
+class ReferenceLesion:
     """One reference lesion, and whether the model found it."""
 
     long_axis_mm: float
@@ -36,12 +36,12 @@ def surface_distance_mm(truth: np.ndarray, found: np.ndarray, grid: Grid) -> flo
     return float(compute_average_surface_distance(first, second, True, symmetric=True, spacing=grid.spacing_mm))
 
 
-def detections(truth: np.ndarray, found: np.ndarray, grid: Grid) -> list[Detection]:
+def detections(truth: np.ndarray, found: np.ndarray, grid: Grid) -> list[ReferenceLesion]:
     """Each reference lesion, which counts as found if a tenth of it is."""
     lesions, _ = ndimage.label(truth, NEIGHBOURS)
     masks = ((lesions[box] == number, box) for number, box in enumerate(ndimage.find_objects(lesions), start=1))
     return [
-        Detection(measure(mask, grid.crop(box)).long_axis.length_mm, bool(found[box][mask].mean() >= FOUND_SHARE))
+        ReferenceLesion(measure(mask, grid.crop(box)).long_axis.length_mm, bool(found[box][mask].mean() >= FOUND_SHARE))
         for mask, box in masks
     ]
 

@@ -23,7 +23,7 @@ from inference.training.segmentation.cohort import list_cases, modality_of, read
 from inference.training.segmentation.job import Job, new_network
 from inference.training.segmentation.job_folder import JobError, JobFolder
 from inference.training.segmentation.preparing import scan_of
-from inference.training.segmentation.recipes import RECIPES, Recipe
+from inference.training.segmentation.recipes import RECIPES, Recipe, Task
 from inference.training.tables import TableError
 
 ANY_ENDS = {"in_channels": None, "out_channels": None}
@@ -145,7 +145,7 @@ def _write_model(run: Run, job: Job, trained: torch.nn.Module, cases: list[Case]
         description=DESCRIPTIONS[run.name],
         trained_on="simulation" if only_simulated and not parent else recipe.trained_on,
         terms=run.terms,
-        scope=Scope(modality=recipe.modality.value),
+        scope=Scope(modality=None if recipe.task is Task.SEGMENTS else recipe.modality.value),
         limits=recipe.limits,
     )
     config = {"network_def": recipe.network, PREPROCESSING_KEY: asdict(recipe.inputs)}

@@ -46,7 +46,7 @@ class Trial:
     figures: dict[str, float]
     """The first is the one by which cases are ranked."""
     picture: Picture
-    detections: list[scores.Detection] = field(default_factory=list)
+    detections: list[scores.ReferenceLesion] = field(default_factory=list)
 
 
 def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
@@ -96,6 +96,7 @@ def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid:
     figures = {f"{name}_dice": scores.dice(truth, found)}
     if organ in (Structure.LIVER, Structure.SPLEEN):
         figures[f"{name}_surface_distance_mm"] = scores.surface_distance_mm(truth, found, grid)
+        figures[f"{name}_volume_error"] = abs(found.sum() / truth.sum() - 1) if truth.any() else np.nan
     return figures
 
 

@@ -9,7 +9,6 @@ from inference import pipeline
 from inference.anatomy.organs import organ_finder
 from inference.domain.protocol import Agent, Phase, PhaseCall, Protocol
 from inference.domain.study import Study
-from inference.imaging.resizing import resize
 from inference.models.library import Library
 from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
@@ -55,9 +54,3 @@ def test_a_liver_that_leaves_a_round_field_of_view_is_cut_off(phantom):
     distance = np.hypot(rows - rows.mean(), columns - columns.mean())
     outside = distance > distance[phantom.anatomy.liver.any(0)].max() - 6
     assert drawn(phantom, np.where(outside, -1024, pixels)).anatomy.liver_is_cut_off
-
-
-def test_thick_slices_are_a_limitation(phantom):
-    pixels = phantom.study.volumes[0].pixels
-    thick = resize(pixels, (len(pixels) // 2, *pixels.shape[1:]))
-    assert "10 mm apart" in drawn(phantom, thick).limitations[-1]

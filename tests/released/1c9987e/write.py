@@ -32,6 +32,7 @@ import tomlkit
 import torch
 from inference.fibrosis.model import StagingModel
 from inference.study import Modality
+from inference.training.segmentation.patches import cut
 
 from dicom_node.config import load_config
 from dicom_node.demo.series import write_study
@@ -41,7 +42,6 @@ from inference.lesions.classifiers.ct.crops import Crops
 from inference.lesions.classifiers.mr.classifier import MrClassifier
 from inference.models.bundle import load_bundle
 from inference.models.library import Library
-from inference.training.segmentation.patches import cut
 from inference.training.segmentation.recipes import RECIPES
 from inference.training.segmentation.trainer import Patch
 from inference.training.simulation.kinds import Kind, draw_design
