@@ -51,6 +51,7 @@ def acquisition_of(
         manufacturer=stated.text("Manufacturer"),
         frame_of_reference_uid=stated.text("FrameOfReferenceUID"),
         image_type=image.image_type,
+        map_unit=image.map_unit,
         slice_thickness_mm=stated.number("SliceThickness"),
         acquisition_number=stated.integer("FrameAcquisitionNumber", "AcquisitionNumber"),
         pass_index=pass_index,

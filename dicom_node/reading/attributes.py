@@ -1,6 +1,7 @@
 """Typed access to an image's attributes, in which a damaged value counts as a missing one."""
 
 import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -12,11 +13,13 @@ from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import DA, DT, TM
+from pydicom.values import convert_SQ
 
 from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
+from dicom_node.reading.private import Private
 
-Key = str | int
-"""A keyword, or the tag of a private attribute."""
+Key = str | int | Private
+"""A keyword, a tag, or a private attribute."""
 
 UNKNOWN_DAY = date(1900, 1, 1)
 """This and earlier days are placeholders, from de-identification or for a patient whom nobody knows."""
@@ -46,10 +49,22 @@ class Attributes:
     def values(self, *keys: Key) -> list[Any]:
         """The values of the first of these attributes that has any."""
         for key in keys:
-            tag = _tag(key)
-            for layer in self.layers:
-                if tag in layer.keys() and (values := _values(layer, tag)):  # noqa: SIM118 - far quicker
-                    return values
+            if values := self._private(key) if isinstance(key, Private) else self._public(_tag(key)):
+                return values
+        return []
+
+    def _public(self, tag: BaseTag) -> list[Any]:
+        for layer in self.layers:
+            if tag in layer.keys() and (values := _values(layer, tag)):  # noqa: SIM118 - far quicker
+                return values
+        return []
+
+    def _private(self, key: Private) -> list[Any]:
+        manufacturer = self.text("Manufacturer")
+        for layer in self.layers:
+            if (tag := key.tag_in(layer, manufacturer)) and tag in layer and (values := _values(layer, _tag(tag))):
+                is_packed = isinstance(values[0], bytes) and len(values[0]) == struct.calcsize(key.binary_format)
+                return list(struct.unpack(key.binary_format, values[0])) if is_packed else values
         return []
 
     def texts(self, *keys: Key) -> tuple[str, ...]:
@@ -62,8 +77,9 @@ class Attributes:
         return " ".join(self.texts(*keys))
 
     def numbers(self, *keys: Key) -> tuple[float, ...]:
+        """The values as numbers, or nothing if one is none. Some exporters write a decimal comma."""
         try:
-            numbers = tuple(map(float, self.texts(*keys)))
+            numbers = tuple(float(text.replace(",", ".")) for text in self.texts(*keys))
         except ValueError:
             return ()
         return numbers if all(map(math.isfinite, numbers)) else ()
@@ -77,7 +93,10 @@ class Attributes:
 
     def items(self, key: Key) -> list["Attributes"]:
         """The items of a sequence."""
-        return [Attributes.of(item) for item in self.values(key) if isinstance(item, Dataset)]
+        values = self.values(key)
+        if values and isinstance(values[0], bytes):
+            values = _unknown_sequence(values[0])
+        return [Attributes.of(item) for item in values if isinstance(item, Dataset)]
 
     def day(self, *keys: Key) -> date | None:
         """A date, or None for a placeholder."""
@@ -110,7 +129,7 @@ class Attributes:
 
 
 @cache
-def _tag(key: Key) -> BaseTag:
+def _tag(key: str | int) -> BaseTag:
     return Tag(key)
 
 
@@ -122,6 +141,14 @@ def _values(dataset: Dataset, tag: BaseTag) -> list[Any]:
     if isinstance(value, MultiValue | Sequence | list):
         return list(value)
     return [] if value is None or value in ("", b"") else [value]
+
+
+def _unknown_sequence(stored: bytes) -> list[Dataset]:
+    """In Implicit VR, pydicom leaves as bytes a sequence that is newer than its dictionary."""
+    try:
+        return list(convert_SQ(stored, is_implicit_VR=True, is_little_endian=True))
+    except DAMAGED_FILE_ERRORS:
+        return []
 
 
 def _macros(group: Dataset) -> Iterator[Dataset]:

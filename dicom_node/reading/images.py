@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from pydicom import uid
 
+from dicom_node.reading import private
 from dicom_node.reading.attributes import Attributes
 from dicom_node.reading.files import Instance, UnusableError
 from inference.domain.study import Modality
@@ -25,11 +26,12 @@ MAX_SIDE_PIXELS = 2048  # the largest matrix of any CT scanner
 MAX_DISTANCE_MM = 1e5
 PIXEL_RANGE_MM = (0.01, 50.0)
 
-# Private attributes are read by tag and vendor, since de-identification often strips their creators.
-GE_B_VALUE, GE_IMAGE_KIND, SIEMENS_B_VALUE, PHILIPS_B_VALUE = 0x00431039, 0x0043102F, 0x0019100C, 0x20011003
-SIEMENS_XA_IMAGE_TYPE = 0x00211175
 GE_B_VALUE_OFFSET = 1e9  # added where a series has several b-values
 GE_IMAGE_KINDS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
+# The units of maps: of a material, the atomic number, the electron density, a time, a frequency or a share.
+MAP_UNIT = re.compile(
+    r".*[mu]g ?/? ?(ml|cm|cc).*|z_?eff|edw?|hu_mod|pct|%|percent|[mu]?s|ms(ec)?|hz|1/s|k?pa|.*mm\^?2/s.*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +71,32 @@ class SourceImage:
     def image_type(self) -> tuple[str, ...]:
         """Image Type in upper case, with the Dixon or complex component from wherever the vendor keeps it."""
         words = [*self.attributes.texts("FrameType", "ImageType"), *self.attributes.texts("ComplexImageComponent")]
-        if self.modality is Modality.MR and self._made_by("SIEMENS"):
-            words += self.attributes.texts(SIEMENS_XA_IMAGE_TYPE)
-        if self.modality is Modality.MR and self._made_by("GE"):
-            words.append(GE_IMAGE_KINDS.get(self.attributes.integer(GE_IMAGE_KIND) or 0, ""))
+        if self.modality is Modality.MR:
+            words += self.attributes.texts(private.SIEMENS_XA_IMAGE_TYPE)
+            words.append(GE_IMAGE_KINDS.get(self.attributes.integer(private.GE_IMAGE_KIND) or 0, ""))
         return tuple(dict.fromkeys(word.upper() for word in words if word))
 
     @property
     def echo_ms(self) -> float | None:
         return self.attributes.number("EffectiveEchoTime", "EchoTime")
 
-    @property
+    @cached_property
+    def map_unit(self) -> str:
+        """The unit of a map, such as mg/mL. Empty for Hounsfield units and for MR signal."""
+        mappings = self.attributes.items("RealWorldValueMappingSequence")
+        codes = [code for mapping in mappings[:1] for code in mapping.items("MeasurementUnitsCodeSequence")]
+        units = self.attributes.text("RescaleType"), *(code.text("CodeValue") for code in codes)
+        return next(filter(MAP_UNIT.fullmatch, units), "")
+
+    @cached_property
+    def philips_scale_slope(self) -> float | None:
+        """The factor by which Philips multiplied the signal. None on a map, whose rescale gives its true unit."""
+        if self.modality is not Modality.MR or self.map_unit or re.search("ADC|MAP", " ".join(self.image_type)):
+            return None
+        slope = self.attributes.number(private.PHILIPS_SCALE_SLOPE)
+        return slope if slope and slope > 0 else None
+
+    @cached_property
     def b_value(self) -> float | None:
         """The diffusion weighting in s/mm², from the standard attribute or the vendor's own."""
         if self.modality is not Modality.MR:
@@ -88,16 +105,18 @@ class SourceImage:
             return stated
         sequence = self.attributes.texts("ScanningSequence")
         # Unless the sequence is echo-planar, GE keeps other things in the same attribute.
-        if "GR" in sequence or (self._made_by("GE") and sequence and "EP" not in sequence):
+        ge = () if sequence and "EP" not in sequence else (private.GE_B_VALUE,)
+        if "GR" in sequence:
             return None
-        for vendor, tag in (("GE", GE_B_VALUE), ("SIEMENS", SIEMENS_B_VALUE), ("PHILIPS", PHILIPS_B_VALUE)):
-            if self._made_by(vendor) and (private := self.attributes.number(tag)) is not None:
-                return private % GE_B_VALUE_OFFSET
+        if (stated := self.attributes.number(*ge, private.SIEMENS_B_VALUE, private.PHILIPS_B_VALUE)) is not None:
+            return stated % GE_B_VALUE_OFFSET
         named = re.match(r"\*?ep_b(\d+)", self.attributes.text("SequenceName"))  # Siemens' habit
         return float(named[1]) if named else None
 
-    def _made_by(self, vendor: str) -> bool:
-        return self.attributes.text("Manufacturer").upper().startswith(vendor)
+    @property
+    def name(self) -> str:
+        """How an error message begins to speak of it."""
+        return f"Image {self.instance_number or '?'} of series {self.attributes.text('SeriesNumber') or '?'}"
 
 
 def images_of(instance: Instance, study_time: datetime) -> list[SourceImage]:
@@ -143,8 +162,8 @@ def _shape(instance: Instance, whole: Attributes, frames: int) -> tuple[int, int
     rows, columns = whole.integer("Rows") or 0, whole.integer("Columns") or 0
     if not 0 < min(rows, columns) <= max(rows, columns) <= MAX_SIDE_PIXELS:
         raise UnusableError(f"{rows} x {columns} pixels, where each side must be 1 to {MAX_SIDE_PIXELS}")
-    syntax = instance.header.file_meta.get("TransferSyntaxUID")
-    if not syntax or not syntax.is_transfer_syntax:
+    syntax = instance.syntax
+    if not syntax.is_transfer_syntax:
         raise UnusableError("an unknown transfer syntax")
     plain_bytes = frames * rows * columns * (whole.integer("BitsAllocated") or 0) // 8
     if instance.pixel_bytes < (1 if syntax.is_compressed else plain_bytes):

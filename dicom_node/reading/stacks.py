@@ -32,12 +32,16 @@ CONTRAST_TAGS: tuple[Tag, ...] = (
     lambda image: image.attributes.text("ConvolutionKernel"),
     lambda image: image.attributes.number("SliceThickness"),
 )
-PASS_TAGS: tuple[Tag, ...] = (
+TIMING_TAGS: tuple[Tag, ...] = (
     lambda image: image.attributes.integer("TemporalPositionIndex", "TemporalPositionIdentifier"),
     lambda image: image.time,
     lambda image: image.attributes.integer("FrameAcquisitionNumber", "AcquisitionNumber"),
     lambda image: image.triggered_time,
+)
+PASS_TAGS: tuple[Tag, ...] = (
+    *TIMING_TAGS,
     lambda image: image.instance_number if image.frame_number else None,
+    lambda image: image.attributes.integer("SeriesNumber"),  # an anonymiser may give all series one UID
 )
 ORDERS: tuple[Tag, ...] = (
     lambda image: image.time,
@@ -47,11 +51,14 @@ ORDERS: tuple[Tag, ...] = (
 
 
 def by_plane(images: Iterable[SourceImage]) -> list[Stack]:
-    """Groups images that share a frame of reference, a matrix, a pixel size and an orientation."""
-    exact = _grouped(images, lambda i: (i.attributes.text("FrameOfReferenceUID"), i.shape, i.spacing_mm, i.orientation))
+    """Groups images that share a matrix, a pixel size and an orientation.
+
+    A series has one frame of reference. Its UID is not compared, since some anonymisers give each image a new one.
+    """
+    exact = grouped(images, lambda i: (i.shape, i.spacing_mm, i.orientation))
     planes: list[Stack] = []
     for group in exact.values():
-        if like := next((plane for plane in planes if _same_plane(plane[0], group[0])), None):
+        if like := next((plane for plane in planes if same_plane(plane[0], group[0])), None):
             like += group
         else:
             planes.append(group)
@@ -63,7 +70,7 @@ def by_contrast(images: Stack) -> list[Stack]:
     for tag in CONTRAST_TAGS:
         if _depth(images) == 1:
             break
-        parts = list(_grouped(images, tag).values())
+        parts = list(grouped(images, tag).values())
         if 1 < len(parts) <= _depth(images) and _overlap(parts):
             return [stack for part in parts for stack in by_contrast(part)]
     return [images]
@@ -101,7 +108,7 @@ def by_pass(images: Stack) -> list[Stack]:
 def _splits_by_tag(images: Stack) -> Iterator[list[Stack]]:
     """Possible splits into passes, one for each attribute that may number or time them."""
     for tag in PASS_TAGS:
-        parts = _grouped(images, tag)
+        parts = grouped(images, tag)
         if None not in parts:
             yield [parts[value] for value in sorted(parts)]
 
@@ -174,16 +181,17 @@ def _depth(images: Stack) -> int:
     return max(len(place) for _, place in _places(images))
 
 
-def _same_plane(a: SourceImage, b: SourceImage) -> bool:
+def same_plane(a: SourceImage, b: SourceImage) -> bool:
+    """Whether two images agree in matrix, pixel size and orientation."""
     return (
         a.shape == b.shape
         and all(abs(x - y) < SAME_COSINE for x, y in zip(a.orientation, b.orientation, strict=True))
         and all(abs(x / y - 1) < SAME_SPACING for x, y in zip(a.spacing_mm, b.spacing_mm, strict=True))
-        and a.attributes.text("FrameOfReferenceUID") == b.attributes.text("FrameOfReferenceUID")
     )
 
 
-def _grouped(images: Iterable[SourceImage], tag: Tag) -> dict[Any, Stack]:
+def grouped(images: Iterable[SourceImage], tag: Tag) -> dict[Any, Stack]:
+    """The images by their value of the tag."""
     groups = defaultdict(list)
     for image in images:
         groups[tag(image)].append(image)

@@ -3,9 +3,9 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
@@ -13,9 +13,10 @@ from pathlib import Path
 import numpy as np
 from pydicom.dataset import Dataset
 
-from dicom_node.reading import pixels, stacks
+from dicom_node.reading import grouping, pixels, slabs, stacks
 from dicom_node.reading.acquisition import acquisition_of, pass_times, shared_times
 from dicom_node.reading.attributes import UNKNOWN_DAY, Attributes
+from dicom_node.reading.copies import without_copies
 from dicom_node.reading.files import Instance, UnusableError, read_instance
 from dicom_node.reading.images import MODALITY_OF_CLASS, SourceImage, images_of
 from dicom_node.reading.layout import Turn, blocks, lay_out
@@ -34,6 +35,8 @@ class SourceStudy:
     """By SOP Instance UID, without pixel data. CT and MR images come first."""
     problems: tuple[str, ...] = ()
     """What was left out, and why."""
+    mislabelled: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
+    """By SOP Instance UID: the stored bytes of names that are not in the instance's declared character set."""
 
     def as_stored(self, volume: Volume, mask: np.ndarray) -> np.ndarray:
         """A mask on the volume's grid, as one plane for each of its frames, in that frame's own rows and columns."""
@@ -41,8 +44,9 @@ class SourceStudy:
         stated = Attributes.of(self.headers[first.sop_instance_uid])
         if first.frame_number:
             stated = stated.frames()[first.frame_number - 1]
+        mask = mask.transpose(volume.source_axes)
         if len(mask) != len(volume.frames) or volume.flaws:
-            mask = mask[volume.grid.to_index([frame.position_mm for frame in volume.frames])[:, 0].round().astype(int)]
+            mask = mask[volume.depth_of([frame.position_mm for frame in volume.frames]).round().astype(int)]
         return Turn.of(stated.numbers("ImageOrientationPatient")).undo(mask)
 
 
@@ -57,18 +61,17 @@ class ReadResult:
 
 def read(paths: Iterable[Path]) -> ReadResult:
     """Assembles files into studies. Patients who share a Study Instance UID get a study each, and are never mixed."""
-    grouped: dict[tuple[str, str], list[Instance]] = defaultdict(list)
+    instances: list[Instance] = []
     refused: dict[str, list[Path]] = defaultdict(list)
     with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote values, which may name the patient
         for path in paths:
             try:
                 if instance := read_instance(path):
-                    patient_id = Attributes.of(instance.header).text("PatientID")
-                    grouped[instance.header.StudyInstanceUID, patient_id].append(instance)
+                    instances.append(instance)
             except UnusableError as reason:
                 refused[str(reason)].append(path)
         problems = tuple(f"{_counted(len(files), 'file')} left out: {reason}." for reason, files in refused.items())
-        return ReadResult(tuple(_study(grouped[key], problems) for key in sorted(grouped)), problems)
+        return ReadResult(tuple(_study(group, problems) for group in grouping.by_study(instances)), problems)
 
 
 def read_studies(paths: Iterable[Path]) -> list[SourceStudy]:
@@ -103,18 +106,10 @@ def _study(instances: list[Instance], problems: tuple[str, ...]) -> SourceStudy:
     study_time = _study_time(instances, day or UNKNOWN_DAY)
     omissions = _Omissions()
     headers: dict[str, Dataset] = {}
-    series: dict[str, list[SourceImage]] = defaultdict(list)
     for instance in instances:
-        header = instance.header
-        with omissions.noted(instance, 1):
-            if first := headers.get(header.SOPInstanceUID):
-                if first.SeriesInstanceUID != header.SeriesInstanceUID:
-                    raise UnusableError("another series has the same SOPInstanceUID")
-                continue
-            headers[header.SOPInstanceUID] = header
-            series[header.SeriesInstanceUID] += images_of(instance, study_time)
-    shared = shared_times(series.values())
-    volumes = sorted((v for images in series.values() for v in _volumes(images, shared, omissions)), key=_order)
+        headers.setdefault(instance.header.SOPInstanceUID, instance.header)
+    series = grouping.by_series(_images(instances, headers, study_time, omissions))
+    volumes = sorted(_volumes(series, omissions), key=_order)
     one_of_each = [Attributes.of(header) for header in {h.SeriesInstanceUID: h for h in headers.values()}.values()]
     study = Study(
         tuple(volumes),
@@ -123,9 +118,26 @@ def _study(instances: list[Instance], problems: tuple[str, ...]) -> SourceStudy:
         day,
         stated.text("StudyDescription"),
         body_part=" ".join(sorted({header.text("BodyPartExamined") for header in one_of_each} - {""})),
-        latest_time=_latest_time(series.values(), volumes) if day else None,
+        latest_time=_latest_time(series, volumes) if day else None,
     )
-    return SourceStudy(study, headers, (*problems, *omissions.sentences()))
+    mislabelled = {each.header.SOPInstanceUID: each.mislabelled for each in instances if each.mislabelled}
+    return SourceStudy(study, headers, (*problems, *omissions.sentences()), mislabelled)
+
+
+def _images(
+    instances: list[Instance], headers: Mapping[str, Dataset], study_time: datetime, omissions: _Omissions
+) -> Iterator[SourceImage]:
+    """Each image once. An anonymiser may give a whole series one SOP Instance UID, so a repeat has the same place."""
+    seen = set()
+    for instance in instances:
+        uid = instance.header.SOPInstanceUID
+        with omissions.noted(instance, 1):
+            if headers[uid].SeriesInstanceUID != instance.header.SeriesInstanceUID:
+                raise UnusableError("another series has the same SOPInstanceUID")
+            images = images_of(instance, study_time)
+            if (key := (uid, images[0].position_mm, images[0].instance_number)) not in seen:
+                seen.add(key)
+                yield from images
 
 
 def _study_time(instances: list[Instance], day: date) -> datetime:
@@ -147,21 +159,35 @@ def _latest_time(series: Iterable[list[SourceImage]], volumes: list[Volume]) -> 
     return max(filter(None, times), default=None)
 
 
-def _volumes(series: list[SourceImage], shared: Collection[datetime], omissions: _Omissions) -> Iterator[Volume]:
+def _volumes(series: list[stacks.Stack], omissions: _Omissions) -> Iterator[Volume]:
+    shared = shared_times(series)
+    runs = [passes for images in series for passes in _runs(images, omissions)]
+    lone = slabs.joined([passes[0] for passes in runs if len(passes) == 1])
+    for passes in (*([stack] for stack in lone), *(passes for passes in runs if len(passes) > 1)):
+        for index, (stack, began) in enumerate(zip(passes, pass_times(passes, shared), strict=True)):
+            stated, parts = acquisition_of(stack, began, index, len(passes)), blocks(stack)
+            if len(passes) > 1 and not _is_weighted(stack[0], series):
+                stated = replace(stated, b_value=None)  # a zero on every pass is a placeholder
+            for block in parts:
+                with omissions.noted(block[0].instance, len(block)):
+                    yield _volume(block, stated, len(parts))
+
+
+def _runs(series: stacks.Stack, omissions: _Omissions) -> Iterator[list[stacks.Stack]]:
+    """The passes of each orientation, echo, b-value and component of a series."""
     for plane in stacks.by_plane(series):
-        is_weighted = any(image.b_value for image in plane)
-        for images in stacks.by_contrast(plane):
+        for repeated in stacks.by_contrast(plane):
+            images = without_copies(repeated)
             with omissions.noted(images[0].instance, len(images)):
-                passes = stacks.by_pass(images)
-                if copies := len(images) - sum(map(len, passes)):
-                    omissions.add(images[0].instance, copies, "another image lies at the same position")
-                for index, (stack, began) in enumerate(zip(passes, pass_times(passes, shared), strict=True)):
-                    stated, parts = acquisition_of(stack, began, index, len(passes)), blocks(stack)
-                    if len(passes) > 1 and not is_weighted:
-                        stated = replace(stated, b_value=None)  # a zero on every pass is a placeholder
-                    for block in parts:
-                        with omissions.noted(block[0].instance, len(block)):
-                            yield _volume(block, stated, len(parts))
+                passes = slabs.joined(stacks.by_pass(images))
+                if surplus := len(repeated) - sum(map(len, passes)):
+                    omissions.add(images[0].instance, surplus, "another image lies at the same position")
+                yield passes
+
+
+def _is_weighted(image: SourceImage, series: list[stacks.Stack]) -> bool:
+    """Whether any image of this one's series has diffusion weighting."""
+    return any(other.b_value for images in series if image in images for other in images)
 
 
 def _volume(images: list[SourceImage], acquisition: Acquisition, parts: int) -> Volume:

@@ -2,11 +2,12 @@
 
 import datetime as dt
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from inference.domain.facts import ClinicalFacts
 from inference.imaging.grid import Grid, Point
@@ -52,6 +53,8 @@ class Acquisition:
     frame_of_reference_uid: str = ""
     image_type: tuple[str, ...] = ()
     """In upper case, with whatever else tells the kind of image: the Dixon or complex component, for one."""
+    map_unit: str = ""
+    """The unit of a map, such as mg/mL. Empty for Hounsfield units and for MR signal."""
     slice_thickness_mm: float | None = None
     acquisition_number: int | None = None
     pass_index: int = 0
@@ -89,6 +92,38 @@ class Volume:
     """In the order of the slices. There is one for each slice, unless the volume has flaws."""
     flaws: tuple[str, ...] = ()
     """Sentences for the report, on missing slices and uneven steps."""
+    source_axes: tuple[int, ...] = (0, 1, 2)
+    """The array's axes in the order of the source images: across them, down them and along their rows."""
+
+    @property
+    def is_recut(self) -> bool:
+        """Whether the source images lie in another plane than the slices."""
+        return self.source_axes[0] != 0
+
+    def as_axial(self) -> "Volume":
+        """A coronal or sagittal volume in axial slices. Its axes are swapped, and nothing is interpolated."""
+        cosines = np.abs(self.grid.axes)
+        z = int(cosines[:, 2].argmax())
+        y, x = sorted({0, 1, 2} - {z}, key=lambda axis: -cosines[axis, 1])
+        shape, spacing_mm, axes = self.grid.shape, self.grid.spacing_mm, self.grid.axes
+        grid = Grid(
+            (shape[z], shape[y], shape[x]),
+            (spacing_mm[z], spacing_mm[y], spacing_mm[x]),
+            self.grid.origin_mm,
+            (axes[z], axes[y], axes[x]),
+        )
+        flaw = f"Its images are not axial, and are {spacing_mm[0]:.3g} mm apart. They were recut into axial slices."
+        return replace(
+            self,
+            grid=grid,
+            load=lambda: np.ascontiguousarray(self.load().transpose(z, y, x)),
+            flaws=(*self.flaws, flaw) if z else self.flaws,
+            source_axes=tuple(np.argsort((z, y, x)).tolist()),
+        )
+
+    def depth_of(self, points_mm: ArrayLike) -> np.ndarray:
+        """Where points lie across the source images, as an index of the array."""
+        return self.grid.to_index(points_mm)[..., self.source_axes[0]]
 
     @property
     def is_axial(self) -> bool:
