@@ -5,10 +5,12 @@ phases → anatomy → registration → detection → comparison → the liver �
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from inference import priors
-from inference.anatomy.organs import organ_finder, reference_organs
+from inference.anatomy.organs import find_organs, organ_finder, reference_organs
+from inference.anatomy.plausibility import why_implausible
 from inference.detection.drawing import Drawing, draw
 from inference.detection.search import lesion_model
 from inference.domain.aligned import AlignedStudy
@@ -35,6 +37,8 @@ MARGIN_MM = 25.0
 """Around the liver and spleen: room for the finer outline, and for context in the key images."""
 
 LEAST_VALIDATION_LESIONS = 10
+MOST_CAUSES = 5
+NO_VOLUME = "The study has no CT or MR volume of a kind that can be analysed."
 NO_LIVER = "No liver was found in the images."
 NOT_ASSESSED = "Fat and fibrosis were not assessed: this route does not ask for them."
 
@@ -74,11 +78,13 @@ def outline(
 ) -> tuple[AlignedStudy, Drawing] | NotAnalysed:
     """The phases on one grid, with the liver and its lesions drawn. Training sees its cases through this too."""
     if seen.protocol.reference is None:
-        return NotAnalysed("The study has no axial CT or MR volume of a kind that can be analysed.", seen.protocol)
+        return NotAnalysed(_why_no_volume(seen.protocol), seen.protocol)
     reference = seen.protocol.reference.volume
     organs = reference_organs(seen.protocol.reference, seen.protocol, seen.organs_of)
     if organs.volume_ml(Structure.LIVER) < LEAST_LIVER_ML:
         return NotAnalysed(NO_LIVER, seen.protocol)
+    if reason := why_implausible(reference, seen.organs_of(reference), partial(find_organs, library=library)):
+        return NotAnalysed(reason, seen.protocol, shows_abdomen=True)
     progress("Registering the phases")
     box = organs.box_on(reference.grid, MARGIN_MM, Structure.LIVER, Structure.SPLEEN)
     aligned = align(seen.protocol, seen.organs_of, reference.grid.crop(box))
@@ -145,6 +151,15 @@ def _characterise(
     advice, classifiers = consult(features, aligned, anatomy, facts, library, age_years)
     decided = (decide(measured, given, facts, age_years) for measured, given in zip(features, advice, strict=True))
     return tuple(decided), classifiers
+
+
+def _why_no_volume(protocol: Protocol) -> str:
+    """With the last word on each series, which says why it is not used."""
+    causes = (
+        f"Series {call.volume.acquisition.series_number or 'without a number'}: {call.reasons[-1]}"
+        for call in protocol.calls
+    )
+    return " ".join([NO_VOLUME, *list(dict.fromkeys(causes))[:MOST_CAUSES]])
 
 
 def _flaws(protocol: Protocol) -> list[str]:

@@ -1,6 +1,7 @@
 """What the service or the command line asks of one analysis, and what it gets back. Cheap to import."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
@@ -34,6 +35,8 @@ class Job:
     """The `Outcome.record` of each other study of this patient."""
     may_wait: bool = False
     """Whether a study that is evidently still on the scanner should be left for later."""
+    received: datetime | None = None
+    """When its last image came, with a time zone. The wait is counted from then."""
 
 
 @dataclass(frozen=True)

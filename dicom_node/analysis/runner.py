@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +69,8 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
     reference = seen.protocol.reference
     if region is BodyRegion.UNSTATED and reference and is_no_trunk(seen.organs_of(reference.volume)):
         return Outcome(Status.SKIPPED, "The headers name no abdomen, and the images show a part as narrow as a head.")
-    if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now(), job.phase_rules)):
+    now = datetime.now(UTC)
+    if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, job.received or now, now, job.phase_rules)):
         return Outcome(Status.INCOMPLETE, awaited)
     models = [model.card for model in library.installed()]
     identity = _identity(source, [used, study.facts, sorted(job.analyses), models])
@@ -80,7 +81,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
     findings = pipeline.analyse(seen, library, wanted, progress)
     if isinstance(findings, NotAnalysed):
         findings = replace(findings, reason=" ".join([findings.reason, *source.problems]))
-        if region is BodyRegion.UNSTATED:
+        if region is BodyRegion.UNSTATED and not findings.shows_abdomen:
             return Outcome(Status.SKIPPED, findings.reason)
     progress("Writing the results")
     return _write(findings, source, job, identity)

@@ -1,10 +1,13 @@
 """Clinical facts from coded diagnoses in DICOM headers. A code says yes; the lack of one never says no."""
 
 import re
+import struct
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pydicom import Dataset, Sequence
+from pydicom.values import convert_SQ
 
 from inference.domain.facts import ClinicalFacts
 
@@ -76,4 +79,7 @@ def _codes(header: Dataset, tags: tuple[int, ...]) -> Iterator[tuple[str, str]]:
 
 def _items(header: Dataset, tag: int) -> list[Dataset]:
     value = header[tag].value if tag in header else None
+    if isinstance(value, bytes):  # in Implicit VR, pydicom does not know a sequence that is newer than its dictionary
+        with suppress(EOFError, OSError, ValueError, struct.error):
+            value = convert_SQ(value, is_implicit_VR=True, is_little_endian=True)
     return list(value) if isinstance(value, Sequence) else []

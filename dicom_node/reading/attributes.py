@@ -13,7 +13,6 @@ from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import DA, DT, TM
-from pydicom.values import convert_SQ
 
 from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 from dicom_node.reading.private import Private
@@ -93,10 +92,7 @@ class Attributes:
 
     def items(self, key: Key) -> list["Attributes"]:
         """The items of a sequence."""
-        values = self.values(key)
-        if values and isinstance(values[0], bytes):
-            values = _unknown_sequence(values[0])
-        return [Attributes.of(item) for item in values if isinstance(item, Dataset)]
+        return [Attributes.of(item) for item in self.values(key) if isinstance(item, Dataset)]
 
     def day(self, *keys: Key) -> date | None:
         """A date, or None for a placeholder."""
@@ -141,14 +137,6 @@ def _values(dataset: Dataset, tag: BaseTag) -> list[Any]:
     if isinstance(value, MultiValue | Sequence | list):
         return list(value)
     return [] if value is None or value in ("", b"") else [value]
-
-
-def _unknown_sequence(stored: bytes) -> list[Dataset]:
-    """In Implicit VR, pydicom leaves as bytes a sequence that is newer than its dictionary."""
-    try:
-        return list(convert_SQ(stored, is_implicit_VR=True, is_little_endian=True))
-    except DAMAGED_FILE_ERRORS:
-        return []
 
 
 def _macros(group: Dataset) -> Iterator[Dataset]:

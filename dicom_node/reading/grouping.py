@@ -39,7 +39,9 @@ def by_series(images: Iterable[SourceImage]) -> list[Stack]:
 
     def series(image: SourceImage) -> Hashable:
         uid, stated = image.instance.header.SeriesInstanceUID, image.attributes
-        return uid if sizes[uid] > 1 else (image.modality, stated.text("SeriesNumber"), stated.text("SeriesDescription"))
+        return (
+            uid if sizes[uid] > 1 else (image.modality, stated.text("SeriesNumber"), stated.text("SeriesDescription"))
+        )
 
     return list(grouped(images, series).values())
 

@@ -30,7 +30,7 @@ GE_B_VALUE_OFFSET = 1e9  # added where a series has several b-values
 GE_IMAGE_KINDS = {1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 # The units of maps: of a material, the atomic number, the electron density, a time, a frequency or a share.
 MAP_UNIT = re.compile(
-    r".*[mu]g ?/? ?(ml|cm|cc).*|z_?eff|edw?|hu_mod|pct|%|percent|[mu]?s|ms(ec)?|hz|1/s|k?pa|.*mm\^?2/s.*", re.IGNORECASE
+    r".*[mu]g ?/? ?(ml|cm|cc).*|z_?eff|edw?|hu_mod|pct|%|percent|s|ms(ec)?|hz|1/s|k?pa|.*mm\^?2/s.*", re.IGNORECASE
 )
 
 

@@ -1,17 +1,19 @@
 """What all the objects of one analysis share: the patient, the study, the maker and the time."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
 from pydicom import config
+from pydicom.charset import convert_encodings
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
 from pydicom.dataset import Dataset
-from pydicom.valuerep import validate_value
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, validate_value
 
 from dicom_node.reading.attributes import Attributes
 from dicom_node.results.identity import MANUFACTURER, PRODUCT, SERIES
@@ -40,7 +42,22 @@ class ResultSet:
     source: Dataset
     """The header from which patient and study are copied."""
     replaces: tuple[ResultFile, ...] = ()
-    made: datetime = field(default_factory=datetime.now)
+    mislabelled: Mapping[str, bytes] = field(default_factory=dict)
+    """The source's names and identifiers that are not in its declared character set, as they are stored."""
+
+    @cached_property
+    def made(self) -> datetime:
+        """Now, in the source's time zone if it states one: an object's offset also holds for the copied Study Time."""
+        try:
+            zone = datetime.strptime(Attributes.of(self.source).text("TimezoneOffsetFromUTC"), "%z").tzinfo
+        except ValueError:
+            zone = None
+        return datetime.now(UTC).astimezone(zone)
+
+    def date(self, result: Dataset) -> None:
+        """Gives an object its time of creation, and the offset from UTC of all its times."""
+        result.InstanceCreationDate, result.InstanceCreationTime = f"{self.made:%Y%m%d %H%M%S}".split()
+        result.TimezoneOffsetFromUTC = f"{self.made:%z}"
 
     def arguments(self, kind: ResultKind, instance_number: int = 1) -> dict[str, Any]:
         """What each of highdicom's constructors takes."""
@@ -91,6 +108,23 @@ class ResultSet:
             for keyword, keywords in ISSUER_SEQUENCES.items():
                 for item in stated.items(keyword)[:1]:
                     setattr(result, keyword, [_copy(item, Dataset(), keywords)])
+            if self.mislabelled:
+                _keep_spelling(result, stated.texts("SpecificCharacterSet"), self.mislabelled)
+
+
+def _keep_spelling(result: Dataset, character_set: tuple[str, ...], stored: Mapping[str, bytes]) -> None:
+    """Repeats the source's bytes under the source's label, so that any reader sees the same name in both.
+
+    Nobody can know what mislabelled bytes mean, so converting them to UTF-8 would make another name of them.
+    """
+    label = list(character_set) if any(character_set) else ["ISO_IR 100"]
+    encoding = convert_encodings(label)[0]
+    for element in result.iterall():
+        if element.VR in CUSTOMIZABLE_CHARSET_VR and isinstance(element.value, str) and not element.value.isascii():
+            element.value = element.value.encode(encoding, "replace").decode(encoding)
+    result.SpecificCharacterSet = label
+    for keyword, value in stored.items():
+        result.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=config.IGNORE))
 
 
 def _copy(source: Attributes, target: Dataset, keywords: Iterable[str]) -> Dataset:

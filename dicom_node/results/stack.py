@@ -45,7 +45,7 @@ class Stack:
         return self.source.headers[frame.sop_instance_uid]
 
     def frame_at(self, point_mm: Point) -> Frame:
-        return self.frames[int(np.abs(self._depths - self.volume.grid.to_index(point_mm)[0]).argmin())]
+        return self.frames[int(np.abs(self._depths - self.volume.depth_of(point_mm)).argmin())]
 
     def image_coordinates(self, point_mm: Point, frame: Frame) -> tuple[float, float]:
         """Column and row as an SR counts them, from the outer corner of the first pixel."""
@@ -62,7 +62,7 @@ class Stack:
 
     @cached_property
     def _depths(self) -> np.ndarray:
-        return self.volume.grid.to_index([frame.position_mm for frame in self.frames])[:, 0]
+        return self.volume.depth_of([frame.position_mm for frame in self.frames])
 
     @cached_property
     def _geometry(self) -> tuple[tuple[float, ...], ...]:

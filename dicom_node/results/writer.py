@@ -54,7 +54,7 @@ def _write_findings(
     outlines, labels = list_outlines(findings, identity), label_map(findings.anatomy)
     description = findings_file.describe(findings, report, stack, identity)
     text = findings_file.as_text(description, header.StudyInstanceUID, identity)
-    result_set = _result_set(header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
+    result_set = _result_set(source, header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
 
     def objects() -> Objects:
         seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, result_set)
@@ -73,7 +73,7 @@ def _write_refusal(
     header = next(iter(source.headers.values()))
     report = compose_refusal(refusal, replaces)
     text = findings_file.as_text(findings_file.describe_refusal(refusal, report), header.StudyInstanceUID, identity)
-    result_set = _result_set(header, replaces, text)
+    result_set = _result_set(source, header, replaces, text)
     objects = {
         ResultKind.TEXT: build_text_report(report, result_set),
         ResultKind.KEY_IMAGES: build_refusal_image(report, result_set),
@@ -81,10 +81,11 @@ def _write_refusal(
     return _save(objects.items(), text, result_set, out)
 
 
-def _result_set(header: Dataset, replaces: tuple[ResultFile, ...], *content: str) -> ResultSet:
+def _result_set(source: SourceStudy, header: Dataset, replaces: tuple[ResultFile, ...], *content: str) -> ResultSet:
     """The UIDs follow from the content too: an archive keeps only the first object that it gets under a UID."""
     parts = (*content, *(result.sop_instance_uid for result in replaces))
-    return ResultSet(hashlib.sha256("\n".join(parts).encode()).hexdigest(), header, replaces)
+    key = hashlib.sha256("\n".join(parts).encode()).hexdigest()
+    return ResultSet(key, header, replaces, source.mislabelled.get(header.SOPInstanceUID, {}))
 
 
 def _save(
@@ -93,6 +94,7 @@ def _save(
     files = []
     for kind, result in objects:
         result_set.name_patient(result)
+        result_set.date(result)
         path = out / object_name(kind, f"{result.InstanceNumber:02}")
         result.save_as(path, enforce_file_format=True)
         uids = (str(uid) for uid in (result.SOPClassUID, result.SOPInstanceUID, result.SeriesInstanceUID))

@@ -114,6 +114,7 @@ class AnalysisAttempt:
             replaces=tuple(_result_file(root, result) for old in _replaced(study) for result in old.results),
             priors=tuple(root / record for record in studies.prior_records(session, study)),
             may_wait=study.may_wait and now() < study.last_received_at + self._longest_wait,
+            received=study.last_received_at,
         )
         digest = files.digest(*(path.name for path in job.files), repr(facts), *sorted(plan.analyses))
         return _Inputs(job, plan, dict(found.series), digest)

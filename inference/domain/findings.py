@@ -62,3 +62,5 @@ class NotAnalysed:
 
     reason: str
     protocol: Protocol | None = None
+    shows_abdomen: bool = False
+    """Whether the images themselves show an abdomen, so that a report is due whatever the headers name."""

@@ -10,7 +10,8 @@ from inference.domain.protocol import Phase, PhaseCall, Protocol
 from inference.domain.study import Modality, Study, Volume
 from inference.phases import enhancement
 from inference.phases.contrast import Contrast, time_passes
-from inference.phases.kinds import VolumeKind, is_reformat, kind_of
+from inference.phases.hounsfield import why_not_hounsfield
+from inference.phases.kinds import VolumeKind, is_reformat, kind_of, weak_clue
 from inference.phases.names import Name, name_of
 from inference.phases.passes import SAME_PASS_SECONDS, Pass, group, holds, preference
 from inference.phases.rules import Rules, load_rules
@@ -19,6 +20,7 @@ from inference.phases.selection import COVERING_SHARE, Measure, choose_reference
 
 HEADER_CONFIDENCE = 0.9
 SLAB_MM = 40.0  # too little of a liver, unless the study has nothing much taller
+LAST_RESORT_MM = 80.0  # across its slices; localisers and bolus tracking cover less
 SAME_LEVEL_SHARE = 0.04  # of the aorta's value: reconstructions of one pass differ by less
 TIME_ORDER = (
     Phase.PRECONTRAST,
@@ -35,17 +37,40 @@ def identify(study: Study, organs_of: Callable[[Volume], Organs] | None, site_ru
     """Gives every volume its phase, and chooses those that are used and the reference.
 
     Without `organs_of`, no pixel is read. With it, only the pixels of volumes that could be used are read.
+    If no usual volume shows the liver, one with a weak clue against it is tried, and then one that is not axial.
     """
     rules = load_rules(site_rules)
     measure = cache(lambda volume: enhancement.measure(organs_of(volume))) if organs_of else None
+    usual = _identify(study, measure, rules, heeds_weak_clues=True)
+    if _shows_liver(usual, measure):
+        return usual
+    recut = [v.as_axial() if not v.is_axial and v.height_mm >= LAST_RESORT_MM else v for v in study.volumes]
+    for volumes in dict.fromkeys([study.volumes, tuple(recut)]):
+        protocol = _identify(replace(study, volumes=volumes), measure, rules, heeds_weak_clues=False)
+        if _shows_liver(protocol, measure):
+            return protocol
+    return usual if usual.reference else protocol
+
+
+def _shows_liver(protocol: Protocol, measure: Measure | None) -> bool:
+    reference = protocol.reference
+    return reference is not None and (measure is None or measure(reference.volume).shows_liver)
+
+
+def _identify(study: Study, measure: Measure | None, rules: Rules, *, heeds_weak_clues: bool) -> Protocol:
     names = {volume: name_of(volume, rules) for volume in study.volumes}
     kinds = {volume: kind_of(volume, names[volume], study.volumes, rules) for volume in study.volumes}
+    for volume, name in names.items():
+        if (heeds_weak_clues or volume.height_mm < LAST_RESORT_MM) and (words := weak_clue(volume, name, rules)):
+            kinds[volume] = VolumeKind(Phase.OTHER, f'The name says "{words}".')
     modality = _main_modality(kinds)
     kinds |= _second_best(kinds, names, modality, rules)
 
     passes = group([(volume, names[volume]) for volume, kind in kinds.items() if kind.phase is None])
     unusable = {p: reason for p in passes if (reason := _why_unusable(p, passes))}
     if measure:
+        on_ct = [p for p in passes if p not in unusable and p.volume.modality is Modality.CT]
+        unusable |= {p: reason for p in on_ct if (reason := why_not_hounsfield(p.volume.pixels))}
         for this in passes:
             this.measured = None if this in unusable else measure(this.volume)
         unusable |= _without_liver(passes)
@@ -73,7 +98,7 @@ def _protocol(calls: Sequence[PhaseCall], contrast: Contrast, measure: Measure |
 
 def _main_modality(kinds: Mapping[Volume, VolumeKind]) -> Modality:
     useful = [volume.modality for volume, kind in kinds.items() if kind.phase is not Phase.OTHER]
-    return max(Modality, key=useful.count)
+    return max(Modality, key=(useful or [volume.modality for volume in kinds]).count)
 
 
 def _second_best(

@@ -1,6 +1,7 @@
 """Sorts volumes by their headers into passes of the contrast study, other MR sequences, and what is of no use."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -38,6 +39,7 @@ PHASE_OF_TYPE = {
     **dict.fromkeys(("OPP_PHASE", "OUT_PHASE", "OUT_OF_PHASE", "OP"), Phase.OPPOSED_PHASE),
 }
 WATER_TYPES = {"W", "WATER"}
+DIXON = re.compile("dixon|flex|ideal", re.IGNORECASE)
 FAT_SUPPRESSION_OPTIONS = {"FS", "SFS", "WE", "FSA_GEMS", "FSL_GEMS", "FSI_GEMS"}
 
 
@@ -62,9 +64,21 @@ def kind_of(volume: Volume, name: Name, study: Sequence[Volume], rules: Rules) -
     for key in ("other", "other_on_ct" if is_ct else "other_on_mr"):
         if key in name.found:
             return VolumeKind(Phase.OTHER, f'The name says "{name.found[key]}".')
-    if "monitoring" in name.found and not name.phases and volume.height_mm < MONITORING_MAX_MM:
-        return VolumeKind(Phase.OTHER, f'The name says "{name.found["monitoring"]}".')
-    return _ct_kind(volume, name, rules) if is_ct else _mr_kind(volume, name, study)
+    kind = _ct_kind(volume, name, rules) if is_ct else _mr_kind(volume, name, study)
+    if (unit := volume.acquisition.map_unit) and kind.phase not in (Phase.ADC, Phase.DWI):
+        return VolumeKind(Phase.OTHER, f"It is a map, in {unit}.")
+    return kind
+
+
+def weak_clue(volume: Volume, name: Name, rules: Rules) -> str | None:
+    """Words in a volume's name that speak against it, but that a usable volume may also have."""
+    stated, is_ct = volume.acquisition, volume.modality is Modality.CT
+    keys = ["doubtful", "doubtful_on_ct" if is_ct else "doubtful_on_mr"]
+    if not name.phases and volume.height_mm < MONITORING_MAX_MM:
+        keys.append("monitoring")
+    if is_ct and not (stated.kernel and "abdomen" in rules.find("regions", name.text)):
+        keys.append("lung_or_bone")
+    return next((name.found[key] for key in keys if key in name.found), None)
 
 
 def is_reformat(volume: Volume, name: Name) -> bool:
@@ -86,12 +100,10 @@ def states_fat_suppression(stated: Acquisition) -> bool:
 def _ct_kind(volume: Volume, name: Name, rules: Rules) -> VolumeKind:
     if not volume.is_axial:
         return VolumeKind(Phase.OTHER, "It is a reformat in another plane than the axial.")
-    if sharp := rules.find("kernels", volume.acquisition.kernel or name.text).get("sharp"):
+    # A name's "lung" may be the protocol's, and is only a weak clue. A kernel's code is not.
+    named = "" if "lung_or_bone" in name.found else name.text
+    if sharp := rules.find("kernels", volume.acquisition.kernel or named).get("sharp"):
         return VolumeKind(Phase.OTHER, f'The kernel "{sharp}" is for lung or bone.')
-    if "lung_or_bone" in name.found and not (
-        volume.acquisition.kernel and "abdomen" in rules.find("regions", name.text)
-    ):
-        return VolumeKind(Phase.OTHER, f'The name says "{name.found["lung_or_bone"]}".')
     return PASS
 
 
@@ -100,8 +112,8 @@ def _mr_kind(volume: Volume, name: Name, study: Sequence[Volume]) -> VolumeKind:
     for word in stated.image_type:
         if word in PHASE_OF_TYPE:
             return VolumeKind(PHASE_OF_TYPE[word], f"The image type is {word}.")
-    if "fat" in name.found and not states_fat_suppression(stated):
-        return VolumeKind(Phase.OTHER, f'The name says "{name.found["fat"]}": the fat image.')
+    if (words := _names_the_fat_image(name, study)) and not states_fat_suppression(stated):
+        return VolumeKind(Phase.OTHER, f'The name says "{words}": the fat image.')
     if "adc" in name.found:
         return VolumeKind(Phase.ADC, f'The name says "{name.found["adc"]}".')
     series = [
@@ -113,6 +125,15 @@ def _mr_kind(volume: Volume, name: Name, study: Sequence[Volume]) -> VolumeKind:
     if ("dwi" in name.found and not is_gradient_echo) or "DIFFUSION" in stated.image_type:
         return VolumeKind(Phase.DWI, f'The headers say "{name.found.get("dwi", "diffusion")}".')
     return _by_weighting(stated, name) or _by_echo(volume, name, study) or _t1_or_unknown(stated, name)
+
+
+def _names_the_fat_image(name: Name, study: Sequence[Volume]) -> str | None:
+    if "fat" in name.found or "fat_ending" not in name.found:
+        return name.found.get("fat")
+    stem = re.sub(r"[\W_]*f(at)?[\W_]*$", "", name.text.casefold())
+    others = {other.acquisition.series_description.casefold() for other in study} - {name.text.casefold()}
+    is_dixon = DIXON.search(name.text) or any(other.startswith(stem) for other in others)
+    return name.found["fat_ending"] if is_dixon else None
 
 
 def _by_weighting(stated: Acquisition, name: Name) -> VolumeKind | None:

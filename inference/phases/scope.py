@@ -1,6 +1,6 @@
 """Whether a study is one for this node, and whether it is complete."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
 
@@ -18,8 +18,9 @@ NARROWEST_TRUNK_MM = 215.0  # from side to side: a head in its holder measures u
 TISSUE_SHARE = 0.4  # of the way from air to the liver
 THINNEST_TISSUE_MM = 10.0  # more than a table's shell
 
-CLOCK_ERROR = timedelta(minutes=10)  # how far a scanner's clock may run ahead of this machine's
-# How long after the latest image the next part of a protocol may still come.
+# How far a scanner's clock may be from UTC: the time zones of the world, and an hour for a clock that is set wrong.
+MOST_BEHIND_UTC, MOST_AHEAD_OF_UTC = timedelta(hours=13), timedelta(hours=15)
+# How long after the latest image came the next part of a protocol may still come.
 NEXT_SERIES = timedelta(minutes=15)
 DELAYED_PHASE = timedelta(minutes=8)
 HEPATOBILIARY_PHASE = timedelta(minutes=35)
@@ -64,13 +65,20 @@ def is_no_trunk(organs: Organs) -> bool:
     return bool(not is_cropped and in_body.sum() * column_mm < NARROWEST_TRUNK_MM)
 
 
-def still_on_scanner(study: Study, protocol: Protocol, now: datetime, site_rules: Path | None = None) -> str | None:
-    """A sentence on what a study from minutes ago still lacks, or None. `now` is the scanner's local time."""
+def still_on_scanner(
+    study: Study, protocol: Protocol, received: datetime, now: datetime, site_rules: Path | None = None
+) -> str | None:
+    """A sentence on what a study that may be in progress still lacks, or None. `received` is when its last image came.
+
+    Headers seldom give the scanner's time zone, so its clock only rules out studies that are old in every zone. The
+    wait itself is counted on the node's clock.
+    """
     if study.latest_time is None or not (awaited := _awaited(study, protocol, load_rules(site_rules))):
         return None
     what, patience = awaited
-    is_recent = -CLOCK_ERROR <= now - study.latest_time <= patience
-    return f"The study was acquired minutes ago, and has no {what} yet." if is_recent else None
+    ahead = study.latest_time.replace(tzinfo=UTC) - received
+    is_recent = -MOST_BEHIND_UTC - patience <= ahead <= MOST_AHEAD_OF_UTC and now - received <= patience
+    return f"The study may still be on the scanner, and has no {what} yet." if is_recent else None
 
 
 def _awaited(study: Study, protocol: Protocol, rules: Rules) -> tuple[str, timedelta] | None:
@@ -78,7 +86,7 @@ def _awaited(study: Study, protocol: Protocol, rules: Rules) -> tuple[str, timed
     phases = {call.phase for call in protocol.calls}
     if protocol.agent is Agent.GADOXETATE and Phase.HEPATOBILIARY not in phases:
         return "hepatobiliary phase", HEPATOBILIARY_PHASE
-    if protocol.reference is None:
+    if protocol.reference is None or protocol.reference.volume.is_recut:
         return "axial volume", NEXT_SERIES
     if not phases & ENHANCED_PHASES:
         is_plain = "precontrast" in rules.find("series", study.description)

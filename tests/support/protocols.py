@@ -21,6 +21,7 @@ BLOCKS = (
     Structure.SPLEEN,
     Structure.KIDNEY,
 )
+FAT = -100  # the first row, which is rim and so is not measured
 LIVER_MM = (20, 180)
 
 # In the order of BLOCKS.
@@ -43,7 +44,9 @@ def volume(name="", levels=None, *, modality="CT", at=None, step_mm=2.5, span_mm
 
     def load():
         assert levels is not None, f"The pixels of {name!r} were read."
-        return np.broadcast_to(np.repeat(np.array(levels, np.float32), 6), shape)
+        pixels = np.tile(np.repeat(np.array(levels, np.float32), 6), (*shape[:2], 1))
+        pixels[:, 0] = FAT
+        return pixels
 
     return Volume(Modality(modality), grid, load, Acquisition(series_description=name, time=time, **stated))
 

@@ -90,6 +90,8 @@ def _label(outline: Outline) -> str:
 
 
 def _caliper(name: Code, caliper: Caliper, stack: Stack) -> hd.sr.Measurement:
+    if stack.volume.is_recut:  # an axial caliper lies in none of its source images
+        return hd.sr.Measurement(name, caliper.length_mm, UCUM.Millimeter)
     frame = stack.frame_at(caliper.start_mm)
     image = hd.sr.SourceImageForRegion(
         stack.header(frame).SOPClassUID,

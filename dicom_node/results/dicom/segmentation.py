@@ -66,7 +66,7 @@ def _classic_images(stack: Stack, result_set: ResultSet) -> list[Dataset]:
     differ in the last decimal.
     """
     first, grid = stack.instances[0], stack.volume.grid
-    step_mm = abs(grid.steps_mm[0] @ np.cross(*stack.orientation.reshape(2, 3)))
+    step_mm = abs(grid.steps_mm[stack.volume.source_axes[0]] @ np.cross(*stack.orientation.reshape(2, 3)))
     shared = result_set.stand_in(CTImageStorage, "0", first.SeriesInstanceUID)
     shared.FrameOfReferenceUID = stack.volume.acquisition.frame_of_reference_uid or derived_uid(
         first.SeriesInstanceUID, "space"
@@ -98,7 +98,12 @@ def _refer_to_sources(seg: Dataset, stack: Stack) -> None:
         item.update(_reference(stack.header(frame)))
         if frame.frame_number is not None:
             item.ReferencedFrameNumber = frame.frame_number
-    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = [_reference(each) for each in stack.instances]
+    series: dict[str, Dataset] = {}
+    for instance in stack.instances:
+        item = series.setdefault(instance.SeriesInstanceUID, Dataset())
+        item.SeriesInstanceUID = instance.SeriesInstanceUID
+        item.setdefault("ReferencedInstanceSequence", []).value.append(_reference(instance))
+    seg.ReferencedSeriesSequence = list(series.values())
     del seg.SourceImageSequence
 
 

@@ -24,7 +24,7 @@ UNENHANCED_KIDNEY_MAX_HU = 60.0  # the kidneys hold iodine long after the blood 
 # The rest are enhancements. A usual dose at 120 kVp raises blood by 90 to 130 in the portal phase, and by 60 at 3 min.
 SURELY_PORTAL_HU, LIKELY_PORTAL_HU, LIKELY_DELAYED_HU = 115.0, 75.0, 55.0
 FAINTEST_HU = 15.0  # unenhanced blood differs by as much between patients
-FILLED_PORTAL_VEIN_HU, FILLED_SPLEEN_HU = 60.0, 55.0
+FILLED_PORTAL_VEIN_HU = 60.0  # it is then plainly brighter than the liver
 PORTAL_SHARE_OF_BOLUS = 0.3  # of the arterial pass's aorta, whatever the dose; a delayed phase has less
 SAME_LIVER_HU = 3.0
 FADING_SECONDS = 40.0  # a delayed phase never follows the portal one sooner
@@ -41,8 +41,7 @@ def patterns_on_ct(passes: Sequence[Pass]) -> Patterns:
     own_liver = next((levels[p].liver for p in unenhanced if levels[p].liver is not None), UNENHANCED_HU.liver)
     rises = {p: levels[p].above(replace(UNENHANCED_HU, liver=own_liver)) for p in levels if p not in found}
     for p, rise in rises.items():
-        is_filled = at_least(rise.portal_vein, FILLED_PORTAL_VEIN_HU) or at_least(rise.spleen, FILLED_SPLEEN_HU)
-        if evidence := arterial(rise, rises.values(), is_filled):
+        if evidence := arterial(rise, rises.values(), FILLED_PORTAL_VEIN_HU * _iodine_gain(p)):
             found[p] = evidence
     venous = {p: rise for p, rise in rises.items() if p not in found}
     bolus_hu = max((rise.aorta or 0.0 for p, rise in rises.items() if p not in venous), default=None)

@@ -23,7 +23,6 @@ from inference.phases.patterns.shared import (
 # Gains, as shares of the unenhanced signal. Inflow alone can brighten the aorta, but not double it.
 ENHANCED_ORGAN_GAIN, ENHANCED_AORTA_GAIN, NO_GAIN = 0.25, 1.0, 0.15
 UNEVEN_GAIN = 1.1  # between the most and the least enhanced structure; a change of scale raises all alike
-FILLED_VEIN_SHARE = 0.25  # of the aorta's enhancement
 UPTAKE_OVER_BLOOD, HEPATOBILIARY_OVER_BLOOD = 1.15, 2.0  # the liver's gain over that of vessels and spleen
 # Signal over the liver's, which without contrast is brighter than blood, spleen and kidney.
 BRIGHT_AORTA, ARTERIAL_AORTA, BRIGHT_ORGAN, DARK = 1.3, 2.2, 0.95, 0.7
@@ -87,11 +86,6 @@ def _uptake(gains: Mapping[str, float]) -> float:
     return gains["liver"] / max(blood[len(blood) // 2], gains.get("spleen", 0), NO_GAIN)
 
 
-def _has_reached_the_vein(rise: Levels) -> bool:
-    """Whether the portal vein has filled. The spleen may stand in for it, being easier to outline."""
-    return max(rise.portal_vein or 0.0, rise.spleen or 0.0) >= FILLED_VEIN_SHARE * (rise.aorta or 0.0)
-
-
 def _against_baseline(
     alike: Mapping[Pass, Levels], rises: Mapping[Pass, Levels], baseline: Levels
 ) -> dict[Pass, PhaseEvidence]:
@@ -105,7 +99,7 @@ def _against_baseline(
         elif _uptake(gains) >= UPTAKE_OVER_BLOOD:
             best = Phase.HEPATOBILIARY if _uptake(gains) >= HEPATOBILIARY_OVER_BLOOD else Phase.TRANSITIONAL
             found[p] = seen("uptake by the liver", best, {Phase.TRANSITIONAL, Phase.HEPATOBILIARY})
-        elif evidence := arterial(rises[p], rises.values(), _has_reached_the_vein(rises[p])):
+        elif evidence := arterial(rises[p], rises.values()):
             found[p] = evidence
     venous = {p: rise.blood or 0.0 for p, rise in rises.items() if p not in found}
     for p, blood in venous.items():

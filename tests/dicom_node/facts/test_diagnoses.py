@@ -1,5 +1,7 @@
+from io import BytesIO
+
 import pytest
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
 
 from dicom_node.facts.diagnoses import from_headers
 from inference.domain.facts import ClinicalFacts
@@ -67,3 +69,15 @@ def test_recorded_facts_overrule_the_headers_only_where_they_are_known():
     facts = headers.overruled_by(ClinicalFacts(cirrhosis=False))
     assert (headers.at_risk, facts.at_risk, facts.steatosis) == (True, None, True)
     assert headers.overruled_by(ClinicalFacts(hcc_risk=False)).at_risk is False
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("tag", [0x00081301, 0x00081302, 0x00081303, 0x00081304])
+@pytest.mark.parametrize("implicit_vr", [False, True])
+def test_the_newer_diagnosis_sequences_in_either_syntax(tag, implicit_vr):
+    header, file = Dataset(), BytesIO()
+    codes = coded("AdmittingDiagnosesCodeSequence", ("I10", "K74.60"), ("I10", "C18.7"))
+    header.add_new(tag, "SQ", codes.AdmittingDiagnosesCodeSequence)
+    header.save_as(file, implicit_vr=implicit_vr, little_endian=True)
+    facts = from_headers([dcmread(BytesIO(file.getvalue()), force=True)])
+    assert (facts.cirrhosis, facts.primary_tumour) == (True, True)

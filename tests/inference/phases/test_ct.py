@@ -174,3 +174,25 @@ def test_half_a_liver_is_not_the_reference_and_a_pelvis_is_not_used():
 
 def test_no_volume_gives_no_reference():
     assert called()[0].reference is None
+
+
+@pytest.mark.parametrize(
+    ("levels", "timing"),
+    [
+        ((330, 150, 70, 60, 80, 160), "early"),  # arteries outlined as the portal vein, or a shunt
+        ((330, 60, 70, 60, 130, 160), "early"),  # the spleen has filled, and has not drained yet
+        ((330, 150, 70, 60, nan, 160), "early"),
+        ((330, nan, nan, 60, nan, nan), "early"),
+        ((330, 150, 90, 62, 130, 190), "late"),
+        ((330, 150, 90, 82, nan, 190), "late"),  # no spleen
+        ((330, 55, 90, 82, 140, 190), "late"),  # a thrombosed portal vein
+        ((170, 85, 70, 66, 90, 120), "late"),  # a small dose
+    ],
+)
+def test_a_late_arterial_pass_needs_two_signs_of_a_filled_portal_vein(levels, timing):
+    (call,) = called(volume("Late arterial", levels))[1]
+    assert (call.phase, call.arterial_timing) == ("arterial", timing)
+
+
+def test_a_low_tube_voltage_does_not_make_an_early_pass_late():
+    assert called(volume("", (600, 110, 70, 68, 125, 200), kvp=80))[1][0].arterial_timing == "early"

@@ -49,7 +49,8 @@ MR_NAMES = {
     [(m, name, phase) for m, table in (("CT", CT_NAMES), ("MR", MR_NAMES)) for phase in table for name in table[phase]],
 )
 def test_names(modality, name, phase):
-    assert phases(volume(name, modality=modality), measured=False) == [phase]
+    beside = [volume(modality=modality)] if phase == "other" else []
+    assert phases(volume(name, modality=modality), *beside, measured=False)[0] == phase
 
 
 @pytest.mark.parametrize(("name", "timing"), [("Früharteriell", "early"), ("Late art. phase", "late"), ("Art", None)])

@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import numpy as np
 import pytest
@@ -8,7 +8,9 @@ from inference.domain.study import Study
 from inference.imaging.grid import Grid
 from inference.phases.identify import identify
 from inference.phases.scope import is_no_trunk, stated_region, still_on_scanner
-from tests.support.protocols import NOON, volume
+from tests.support.protocols import CORONAL, NOON, volume
+
+ARRIVAL = NOON.replace(tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,6 @@ def test_a_liver_inside_a_head_is_none(air, tissue, width_mm, view_mm, refused):
         ("MR", ["T2"], "MRI liver without contrast", 2, None),
         ("CT", [], "", 1, "axial volume"),
         ("CT", ["pre", "art"], "", 1, "portal"),
-        ("CT", ["pre", "art"], "", -120, None),
         ("CT", ["pre", "art", "portal"], "", 1, None),
         ("CT", ["art", "portal"], "Liver 4-phase", 2, "delayed"),
         ("CT", ["art", "portal"], "Liver 4-phase", 10, None),
@@ -71,9 +72,11 @@ def test_a_liver_inside_a_head_is_none(air, tissue, width_mm, view_mm, refused):
         ("CT", ["portal"], "", 1, None),
     ],
 )
-def test_a_study_still_on_the_scanner(modality, names, description, minutes, awaited):
+@pytest.mark.parametrize("zone_hours", [0, 1, -8, 5.5, 13])
+def test_a_study_still_on_the_scanner(modality, names, description, minutes, awaited, zone_hours):
     study = Study(tuple(volume(name, modality=modality) for name in names), description=description, latest_time=NOON)
-    reason = still_on_scanner(study, identify(study, None), NOON + timedelta(minutes=minutes))
+    received = ARRIVAL - timedelta(hours=zone_hours)
+    reason = still_on_scanner(study, identify(study, None), received, received + timedelta(minutes=minutes))
     assert awaited in reason if awaited else reason is None
 
 
@@ -82,10 +85,21 @@ def test_a_sites_word_announces_a_delayed_phase(tmp_path):
     rules.write_text('[series]\nfour_phases = ["HCC protocol"]\n')
     study = Study((volume("art"), volume("portal")), description="HCC protocol", latest_time=NOON)
     protocol = identify(study, None)
-    assert still_on_scanner(study, protocol, NOON) is None
-    assert "delayed" in still_on_scanner(study, protocol, NOON, rules)
+    assert still_on_scanner(study, protocol, ARRIVAL, ARRIVAL) is None
+    assert "delayed" in still_on_scanner(study, protocol, ARRIVAL, ARRIVAL, rules)
 
 
 def test_a_study_without_a_time_is_not_waited_for():
     study = Study((volume("pre"),))
-    assert still_on_scanner(study, identify(study, None), NOON) is None
+    assert still_on_scanner(study, identify(study, None), ARRIVAL, ARRIVAL) is None
+
+
+@pytest.mark.parametrize("days", [1, 400, -1])
+def test_a_study_that_is_recent_in_no_time_zone_is_not_waited_for(days):
+    study, received = Study((volume("art"),), latest_time=NOON), ARRIVAL + timedelta(days=days)
+    assert still_on_scanner(study, identify(study, None), received, received) is None
+
+
+def test_axial_images_are_awaited_after_coronal_ones():
+    study = Study((volume("T2", modality="MR", axes=CORONAL),), description="without", latest_time=NOON)
+    assert "axial" in still_on_scanner(study, identify(study, None), ARRIVAL, ARRIVAL)

@@ -5,6 +5,7 @@ import logging
 import subprocess
 import sys
 import warnings
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -114,6 +115,54 @@ def test_identifiers_survive_in_any_character_set(tmp_path, character_set, name)
     for result in write_results(findings_for(source), source, tmp_path, "id"):
         written = pydicom.dcmread(result.path)
         assert {keyword: written[keyword].value for keyword in identifiers} == identifiers
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("label", "stored"),
+    [
+        ("ISO_IR 192", "测试^病人甲".encode("gb18030")),
+        ("ISO_IR 192", "Müller^Jörg".encode("latin-1")),
+        ("ISO_IR 100", "Müller^Jörg".encode()),
+        ("ISO_IR 100", "测试^病人甲".encode("gb18030")),
+        ("", "Иванов^Пётр".encode("cp1251")),
+        ("", "Yamada^Tarou=山田^太郎".encode("iso2022_jp")),
+    ],
+)
+def test_a_mislabelled_name_comes_back_unchanged(tmp_path, label, stored):
+    named = {"PatientName": stored, "PatientID": stored, "SeriesDescription": stored}
+    source = save_and_read(Scan().instances([], SpecificCharacterSet=label, **named), tmp_path / "in")
+    for result in write_results(findings_for(source), source, tmp_path, "id"):
+        written = pydicom.dcmread(result.path)
+        assert [written.get_item(key).value.rstrip() for key in ("PatientName", "PatientID")] == [stored, stored]
+        assert written.SpecificCharacterSet == (label or "ISO_IR 100")
+
+
+@pytest.mark.parametrize("offset", ["+0530", "-0800", "", "CET"])
+def test_results_state_their_offset_from_utc(tmp_path, offset):
+    source = save_and_read(Scan().instances([], TimezoneOffsetFromUTC=offset), tmp_path / "in")
+    for result in write_results(findings_for(source), source, tmp_path, "id"):
+        written = pydicom.dcmread(result.path)
+        stated = written.TimezoneOffsetFromUTC
+        assert stated == (offset if offset[1:].isdigit() else f"{datetime.now().astimezone():%z}")
+        for kind in ("Content", "Series", "InstanceCreation"):
+            text = f"{written.get(kind + 'Date')}{str(written.get(kind + 'Time'))[:6]}{stated}"
+            assert abs(datetime.strptime(text, "%Y%m%d%H%M%S%z") - datetime.now(UTC)) < timedelta(minutes=10)
+
+
+def test_a_volume_from_two_series_refers_to_both(tmp_path, assert_valid):
+    instances = Scan().instances(balls(1), AcquisitionTime="101500")
+    for instance in instances[10:]:
+        instance.SeriesInstanceUID, instance.AcquisitionTime = "1.2.9", "101506"
+    source = save_and_read(instances, tmp_path / "in")
+    results = write_results(findings_for(source), source, tmp_path, "id")
+    assert_valid(results)
+    listed = {
+        (series.SeriesInstanceUID, item.ReferencedSOPInstanceUID)
+        for series in read_result(results, ResultKind.SEG).ReferencedSeriesSequence
+        for item in series.ReferencedInstanceSequence
+    }
+    assert listed == {(instance.SeriesInstanceUID, instance.SOPInstanceUID) for instance in instances}
 
 
 @pytest.mark.parametrize("enhanced", [False, True], ids=["classic", "enhanced"])
