@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
 from dicom_node.reading.decoding import stored_values
 from dicom_node.reading.images import SourceImage
@@ -67,7 +66,8 @@ def _with_dark_air(scales: dict[SourceImage, Scale], sample: SourceImage) -> dic
     (stored,) = stored_values([sample])
     padding = _padding(stored, sample)
     shown = np.ones(stored.shape, bool) if padding is None else ~_at_the_border(padding)
-    rim = shown & ~ndimage.binary_erosion(shown, iterations=2)
+    around = np.pad(shown, 1)
+    rim = shown & ~(around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:])
     values = stored * scales[sample].slope
     if not rim.any() or np.median(values[rim]) <= values[shown].mean():
         return scales
@@ -95,6 +95,8 @@ def _padding(stored: np.ndarray, image: SourceImage) -> np.ndarray | None:
 
 def _at_the_border(padding: np.ndarray) -> np.ndarray:
     """Tissue may happen to have the padding's value, but only padding reaches in from the image's edge."""
+    from scipy import ndimage  # slow to load, and reading headers does without it
+
     parts, _ = ndimage.label(np.pad(padding, 1, constant_values=True))
     return np.asarray(parts[1:-1, 1:-1] == parts[0, 0])
 

@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-from scipy import ndimage
 
 from dicom_node.reading.images import SourceImage
 from dicom_node.reading.layout import heights_mm
@@ -80,6 +79,8 @@ def _are_one_pass(lower: Stack, upper: Stack) -> bool:
 
 def _is_seamless(images: Stack) -> bool:
     """Whether soft tissue changes between the middle two of four CT slices no more than between the others."""
+    from scipy import ndimage  # slow to load, and reading headers does without it
+
     try:
         planes = ndimage.uniform_filter(np.array(real_values(images), np.float32), (1, 5, 5))
     except UnreadablePixelsError:
