@@ -1,6 +1,7 @@
 """Typed access to an image's attributes, in which a damaged value counts as a missing one."""
 
 import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -14,9 +15,10 @@ from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import DA, DT, TM
 
 from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
+from dicom_node.reading.private import Private
 
-Key = str | int
-"""A keyword, or the tag of a private attribute."""
+Key = str | int | Private
+"""A keyword, a tag, or a private attribute."""
 
 UNKNOWN_DAY = date(1900, 1, 1)
 """This and earlier days are placeholders, from de-identification or for a patient whom nobody knows."""
@@ -46,10 +48,22 @@ class Attributes:
     def values(self, *keys: Key) -> list[Any]:
         """The values of the first of these attributes that has any."""
         for key in keys:
-            tag = _tag(key)
-            for layer in self.layers:
-                if tag in layer.keys() and (values := _values(layer, tag)):  # noqa: SIM118 - far quicker
-                    return values
+            if values := self._private(key) if isinstance(key, Private) else self._public(_tag(key)):
+                return values
+        return []
+
+    def _public(self, tag: BaseTag) -> list[Any]:
+        for layer in self.layers:
+            if tag in layer.keys() and (values := _values(layer, tag)):  # noqa: SIM118 - far quicker
+                return values
+        return []
+
+    def _private(self, key: Private) -> list[Any]:
+        manufacturer = self.text("Manufacturer")
+        for layer in self.layers:
+            if (tag := key.tag_in(layer, manufacturer)) and tag in layer and (values := _values(layer, _tag(tag))):
+                is_packed = isinstance(values[0], bytes) and len(values[0]) == struct.calcsize(key.binary_format)
+                return list(struct.unpack(key.binary_format, values[0])) if is_packed else values
         return []
 
     def texts(self, *keys: Key) -> tuple[str, ...]:
@@ -62,8 +76,9 @@ class Attributes:
         return " ".join(self.texts(*keys))
 
     def numbers(self, *keys: Key) -> tuple[float, ...]:
+        """The values as numbers, or nothing if one is none. Some exporters write a decimal comma."""
         try:
-            numbers = tuple(map(float, self.texts(*keys)))
+            numbers = tuple(float(text.replace(",", ".")) for text in self.texts(*keys))
         except ValueError:
             return ()
         return numbers if all(map(math.isfinite, numbers)) else ()
@@ -110,7 +125,7 @@ class Attributes:
 
 
 @cache
-def _tag(key: Key) -> BaseTag:
+def _tag(key: str | int) -> BaseTag:
     return Tag(key)
 
 
