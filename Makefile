@@ -38,21 +38,17 @@ LITS := --source "LiTS (Bilic et al. 2023), with 3D-IRCADb-01 (Soler et al. 2010
 BTCV := --source "BTCV (Landman et al. 2015), doi:10.7303/syn3193805: terms unconfirmed"
 CHAOS := --source "CHAOS (Kavur et al. 2021), doi:10.5281/zenodo.3431873: CC BY-NC-SA 4.0"
 SEGMENTS := --source "Couinaud labels of Zhang et al. (MICCAI 2023): MIT"
-SOURCES_ct-organs := $(LITS) $(BTCV)
-SOURCES_ct-lesions := $(LITS) $(BTCV)
+HCC := --source "HCC-TACE-Seg, doi:10.7937/TCIA.5FNA-0924: CC BY 4.0; its lesions are model-labelled"
+SOURCES_ct-organs := $(LITS) $(BTCV) $(HCC)
+SOURCES_ct-lesions := $(LITS) $(BTCV) $(HCC)
 SOURCES_couinaud := $(LITS) $(SEGMENTS)
 SOURCES_mr-organs := $(CHAOS) $(BTCV)
-SOURCES_mr-lesions := $(CHAOS) $(LITS)
+SOURCES_mr-lesions := $(CHAOS) $(LITS) $(HCC)
 TRAIN = $(BIN)/liver-node train $(1) build/cohorts/$(1)/*.csv $(SOURCES_$(1)) --terms "For non-commercial research only."
 
 build/cohorts: | .venv/installed
 	$(BIN)/python -m inference.training.public_cohort "$(DATA)" $@
 
-# The detector's thresholds are set on the fold that this first stage leaves out.
-build/fold/ct-lesions: | build/cohorts
-	$(call TRAIN,ct-lesions) --out $@ --fold 3 --steps 2400
-
-build/models/ct-lesions build/models/mr-lesions: build/fold/ct-lesions
 build/models/%: | build/cohorts
-	$(call TRAIN,$*) --out $@ $(addprefix --start-from ,$^)
+	$(call TRAIN,$*) --out $@
 	$(BIN)/liver-node evaluate $* build/cohorts/$*/*.csv --model $@ --report build/$*.html

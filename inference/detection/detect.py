@@ -6,7 +6,7 @@ import numpy as np
 
 from inference.detection.network import PhaseStack, read_phases
 from inference.detection.separation import SMALLEST_ML, Candidate, candidates
-from inference.detection.showing import phases_showing, with_true_margin
+from inference.detection.showing import phases_showing, with_true_margins
 from inference.detection.veins import vein_odds
 from inference.domain.aligned import AlignedStudy
 from inference.domain.card import Card
@@ -25,7 +25,7 @@ from inference.models.loading import load_own_segmenter
 LIVER_MARGIN_MM = 16.0
 """Around the organ network's liver, for the parts of a mass that bulge beyond it."""
 MOST_ODDS = 8.0
-LEAST_CONFIDENCE = {Modality.CT: 0.9, Modality.MR: 0.9}
+LEAST_CONFIDENCE = {Modality.CT: 0.85, Modality.MR: 0.9}
 LEAST_SINGLE_CHANNEL_CONFIDENCE = 0.95
 """A network that reads one phase at a time adds false lesions with each."""
 FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
@@ -66,13 +66,14 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
     kept = [
         found
-        for found in (candidates(odds, grid) if with_lesions else ())
-        if found.confidence >= least and in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER
+        for found in (candidates(odds, grid, least) if with_lesions else ())
+        if in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER
     ]
-    lesions, taken, around = [], np.zeros(aligned.grid.shape, bool), in_liver & (odds.lesion < 0)
-    for found in sorted(kept, key=lambda found: found.mask.sum()):  # so that a mass does not swallow its neighbour
+    lesions: list[Detection] = []
+    taken, around = np.zeros(aligned.grid.shape, bool), in_liver & (odds.lesion < 0)
+    kept.sort(key=lambda found: found.mask.sum())  # so that a mass does not swallow its neighbour
+    for found in with_true_margins(kept, segmenter, stack, grid):
         phases = phases_showing(found, stack, around, in_hu=aligned.modality is Modality.CT)
-        found = with_true_margin(found, segmenter, stack, grid)
         lesions += _enlarged(found, phases, grid, aligned.grid, taken)
 
     veins = None

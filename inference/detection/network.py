@@ -44,7 +44,7 @@ class PhaseStack:
             if (phase := volume.call.phase) not in volumes:
                 values = resize(volume.values[box], liver.shape)
                 if (seen := liver & ~np.isnan(values)).any() or not volumes:
-                    volumes[phase], livers[phase] = values, float(np.median(values[seen if seen.any() else ...]))
+                    volumes[phase], livers[phase] = values, float(np.median(values[seen] if seen.any() else values))
         return cls(volumes, livers)
 
     def only(self, phases: Collection[Phase], box: Box = (slice(None),) * 3) -> "PhaseStack":

@@ -13,9 +13,9 @@ from inference.imaging.masks import IN_PLANE, NEIGHBOURS
 
 SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
-REGION_MM = 10.0
-REGION_ODDS = -3.3
-REGION_RANGE = (-10.0, 6.0)
+REGION_MM, REGION_ODDS, REGION_RANGE = 10.0, -3.3, (-10.0, 6.0)
+"""The network marks a faint mass in patches, with doubt between them; around a sharp lesion it has no doubt. So a
+lesion also takes in where the log-odds, cut to this range and blurred by this much, exceed these."""
 CONTACT_ODDS = 0.0
 NECK_SHARE = 0.6
 """Two parts are two lesions if they are joined by a neck of less than this share of the smaller one's width."""
@@ -39,11 +39,21 @@ class Candidate:
         return np.asarray(self.odds > 0)
 
 
-def candidates(odds: Odds, grid: Grid) -> Iterator[Candidate]:
-    """Each connected part of what the network marks, divided where it sees two lesions touch."""
-    # A faint mass is marked in patches, with doubt between them. Around a sharp lesion the network has no doubt.
+def candidates(odds: Odds, grid: Grid, least_confidence: float = 0.0) -> list[Candidate]:
+    """The lesions of which the network is sure enough, divided where it sees two touch."""
     region = ndimage.gaussian_filter(odds.lesion.clip(*REGION_RANGE), REGION_MM / np.array(grid.spacing_mm), truncate=2)
-    lesion = np.maximum(odds.lesion, region - REGION_ODDS)
+    found = list(_parts(np.maximum(odds.lesion, region - REGION_ODDS), odds, grid))
+    # A sure nodule must not be lost with a doubtful region around it.
+    doubtful = np.zeros(grid.shape, bool)
+    for each in found:
+        doubtful[each.box] |= each.mask & (each.confidence < least_confidence)
+    if doubtful.any():
+        found += _parts(np.where(doubtful, odds.lesion, -np.abs(odds.lesion)), odds, grid)
+    return [each for each in found if each.confidence >= least_confidence]
+
+
+def _parts(lesion: np.ndarray, odds: Odds, grid: Grid) -> Iterator[Candidate]:
+    """The separate lesions where `lesion` is positive."""
     parts, _ = ndimage.label(lesion > 0, NEIGHBOURS)
     for number, tight in enumerate(ndimage.find_objects(parts), start=1):
         box = grid.widen(tight, MARGIN_MM)

@@ -34,18 +34,21 @@ def phases_showing(found: Candidate, stack: PhaseStack, liver: np.ndarray, *, in
     return tuple(phase for phase, strength in strengths.items() if strength >= least)
 
 
-def with_true_margin(found: Candidate, segmenter: Segmenter, stack: PhaseStack, grid: Grid) -> Candidate:
-    """The lesion as the network outlines it without the arterial phase and diffusion, if it still sees all of it."""
+def with_true_margins(lesions: list[Candidate], segmenter: Segmenter, stack: PhaseStack, grid: Grid) -> list[Candidate]:
+    """Each lesion as the network outlines it without the arterial phase and diffusion, if it still sees all of it."""
     others = [phase for phase in stack.volumes if phase not in OVERSTATING]
-    if len(others) == len(stack.volumes) or others[:1] != list(stack.volumes)[:1]:
-        return found
-    z, y, x = grid.widen(found.box, CONTEXT_MM)
+    if not lesions or len(others) == len(stack.volumes) or next(iter(stack.volumes)) in OVERSTATING:
+        return lesions
+    numbers = np.zeros(grid.shape, np.int32)
+    for number, lesion in enumerate(lesions, start=1):
+        numbers[lesion.box][lesion.mask] = number
+    z, y, x = grid.box_around(numbers > 0, CONTEXT_MM)
     box = z, slice(y.start // 2 * 2, y.stop + y.stop % 2), slice(x.start // 2 * 2, x.stop + x.stop % 2)
-    first = np.zeros(grid.shape, bool)
-    first[found.box] = found.mask
-    first = first[box]
+    outlined = list(lesions)
     for other in candidates(read_phases(segmenter, stack.only(others, box)), grid.crop(box)):
-        if 2 * (first[other.box] & other.mask).sum() >= LEAST_SAME_DICE * (first.sum() + other.mask.sum()):
+        shared = np.bincount(numbers[box][other.box][other.mask], minlength=2)[1:]
+        first = lesions[index := int(shared.argmax())]
+        if 2 * shared[index] >= LEAST_SAME_DICE * (first.mask.sum() + other.mask.sum()):
             z, y, x = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, other.box, strict=True))
-            return replace(found, box=(z, y, x), odds=other.odds)
-    return found
+            outlined[index] = replace(first, box=(z, y, x), odds=other.odds)
+    return outlined

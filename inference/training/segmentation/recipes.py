@@ -103,7 +103,7 @@ RECIPES = {
         filters=(16, 32, 64, 128),
         patch=(24, 112, 112),
         settling_patch=(40, 144, 144),
-        steps=7000,
+        steps=8800,
         limits=("Portal scans are redrawn to stand in for the other phases. The figures are for the cohort's own.",),
     ),
     "ct-lesions": Recipe(
@@ -114,7 +114,7 @@ RECIPES = {
         first_kernel=(1, 3, 3),
         patch=(24, 96, 96),
         settling_patch=(32, 112, 112),
-        steps=4400,
+        steps=14_000,
         limits=(
             "Lesions in phases that the cohort lacks are simulated or redrawn, and their detection is unmeasured.",
         ),
@@ -140,7 +140,7 @@ RECIPES = {
         filters=(16, 32, 64, 128),
         patch=(24, 112, 112),
         settling_patch=(24, 144, 144),
-        steps=5600,
+        steps=8600,
         limits=(
             "CT is redrawn to stand in for sequences that the cohort lacks. The figures are for the cohort's own.",
         ),
@@ -154,7 +154,7 @@ RECIPES = {
         first_kernel=(1, 3, 3),
         patch=(24, 80, 80),
         settling_patch=(24, 96, 96),
-        steps=5600,
+        steps=11_000,
         limits=("Unless a validation on patients is listed, detection has been measured on simulated lesions only.",),
     ),
 }

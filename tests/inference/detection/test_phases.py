@@ -58,13 +58,13 @@ def test_the_sequences_of_an_mr_study_give_one_lesion():
     assert share > 0.6 and len(result.lesions) == 1
 
 
-@pytest.mark.parametrize(("portal_mm", "expected_mm"), [(18, 18), (8, 20), (0, 20)])
+@pytest.mark.parametrize(("portal_mm", "expected_mm"), [(19, 19), (8, 20), (0, 20)])
 def test_the_arterial_outline_stands_only_where_no_other_phase_shows_the_whole_margin(
     monkeypatch, portal_mm, expected_mm
 ):
     grid = Grid((32, 64, 64), (2.5, 1.25, 1.25))
     distance_mm = np.linalg.norm((np.moveaxis(np.indices(grid.shape), 0, -1) - (16, 32, 32)) * grid.spacing_mm, axis=-1)
-    volumes = {Phase.PORTAL: 4 * (portal_mm - distance_mm), Phase.ARTERIAL: 4 * (20 - distance_mm)}
+    volumes = {Phase.PORTAL: 20 * (portal_mm - distance_mm), Phase.ARTERIAL: 20 * (20 - distance_mm)}
 
     def brightest(segmenter, stack):
         return Odds(*[np.max(list(stack.volumes.values()), 0)] * 2)
@@ -72,5 +72,5 @@ def test_the_arterial_outline_stands_only_where_no_other_phase_shows_the_whole_m
     monkeypatch.setattr(showing, "read_phases", brightest)
     stack = PhaseStack(volumes, dict.fromkeys(volumes, 0.0))
     (joint,) = candidates(brightest(None, stack), grid)
-    final = showing.with_true_margin(joint, None, stack, grid)
+    (final,) = showing.with_true_margins([joint], None, stack, grid)
     assert distance_mm[final.box][final.mask].max() == pytest.approx(expected_mm, abs=0.5)

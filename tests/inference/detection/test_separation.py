@@ -17,7 +17,7 @@ def ball(x_mm, radius_mm):
 
 def separated(lesion, contact=None, odds=6.0):
     contact = np.zeros(GRID.shape, bool) if contact is None else contact
-    made = Odds(np.full(GRID.shape, 8.0), np.where(lesion, odds, -8.0), np.where(contact, 4.0, -8.0))
+    made = Odds(np.full(GRID.shape, 8.0), np.where(lesion, odds, -12.0), np.where(contact, 4.0, -12.0))
     masks = []
     for found in candidates(made, GRID):
         masks.append(np.zeros(GRID.shape, bool))
@@ -55,6 +55,19 @@ def test_a_speck_is_no_lesion():
 
 
 def test_a_surer_lesion_has_the_higher_confidence():
-    lesion = np.where(ball(30, 10), 0.5, np.where(ball(80, 10), 5.0, -8.0))
+    lesion = np.where(ball(30, 10), 0.5, np.where(ball(80, 10), 5.0, -12.0))
     faint, sure = candidates(Odds(lesion, lesion), GRID)
     assert 0.5 < faint.confidence < 0.7 < 0.98 < sure.confidence < 1
+
+
+def test_a_mass_that_is_marked_in_patches_is_one_lesion():
+    patches = ball(45, 14) | ball(76, 14)
+    lesion = np.where(patches, 6.0, np.where(ball(60, 32), -2.0, -12.0))
+    (mass,) = candidates(Odds(lesion, lesion), GRID)
+    assert mass.mask.sum() > 2 * patches.sum()
+
+
+def test_a_sure_nodule_outlasts_the_doubtful_region_around_it():
+    lesion = np.where(ball(60, 7), 6.0, np.where(ball(60, 35), -0.5, -12.0))
+    (nodule,) = candidates(Odds(lesion, lesion), GRID, 0.85)
+    assert nodule.mask.sum() == ball(60, 7).sum()
