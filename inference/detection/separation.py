@@ -16,10 +16,12 @@ SMALLEST_ML = 0.05
 REGION_MM, REGION_ODDS, REGION_RANGE = 10.0, -3.3, (-10.0, 6.0)
 """The network marks a faint mass in patches, with doubt between them; around a sharp lesion it has no doubt. So a
 lesion also takes in where the log-odds, cut to this range and blurred by this much, exceed these."""
+SURELY_LIVER_ODDS = -6.0
+"""A voxel this unlikely stays liver whatever its neighbours are, which keeps two sharp lesions apart."""
 CONTACT_ODDS = 0.0
 NECK_SHARE = 0.6
 """Two parts are two lesions if they are joined by a neck of less than this share of the smaller one's width."""
-NECK_RADII_MM = np.geomspace(2, 16, 12)
+NECK_RADII_MM = np.geomspace(2, 16, 23)
 MARGIN_MM = 8.0
 FILLED_ODDS = 1.0
 
@@ -42,7 +44,7 @@ class Candidate:
 def candidates(odds: Odds, grid: Grid, least_confidence: float = 0.0) -> list[Candidate]:
     """The lesions of which the network is sure enough, divided where it sees two touch."""
     region = ndimage.gaussian_filter(odds.lesion.clip(*REGION_RANGE), REGION_MM / np.array(grid.spacing_mm), truncate=2)
-    found = list(_parts(np.maximum(odds.lesion, region - REGION_ODDS), odds, grid))
+    found = list(_parts(np.clip(region - REGION_ODDS, odds.lesion, odds.lesion - SURELY_LIVER_ODDS), odds, grid))
     # A sure nodule must not be lost with a doubtful region around it.
     doubtful = np.zeros(grid.shape, bool)
     for each in found:
