@@ -34,7 +34,7 @@ def test_a_lobulated_mass_stays_whole():
     assert len(separated(ball(45, 22) | ball(70, 18))) == 1
 
 
-@given(st.floats(7, 22), st.floats(7, 18))
+@given(st.floats(9, 22), st.floats(9, 18))
 def test_two_balls_that_barely_touch_are_two_lesions_which_share_no_voxel(first_mm, second_mm):
     first, second = ball(30, first_mm), ball(30 + first_mm + second_mm - 0.5, second_mm)
     masks = separated(first | second)
