@@ -100,7 +100,7 @@ def analyse(
 
     search = _lesion_search(lesion_model(aligned.modality, library).card) if wanted.lesions else None
     compared = (
-        priors.compare(drawing.lesions, aligned, drawing.anatomy, study, search, wanted.prior_records)
+        priors.compare(drawing.lesions, aligned, drawing.anatomy, study, wanted.prior_records)
         if search
         else priors.ComparedLesions((), drawing.anatomy)
     )

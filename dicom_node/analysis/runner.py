@@ -72,7 +72,8 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
     if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now(), job.phase_rules)):
         return Outcome(Status.INCOMPLETE, awaited)
     models = [model.card for model in library.installed()]
-    identity = _identity(source, [used, study.facts, sorted(job.analyses), models])
+    earlier = priors.fingerprints(job.priors, study) if Analysis.LESIONS in job.analyses else []
+    identity = _identity(source, [used, study.facts, sorted(job.analyses), models, *earlier])
     if unchanged := _unchanged(job, identity):
         return unchanged
 

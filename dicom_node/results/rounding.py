@@ -29,7 +29,8 @@ def rounded(findings: Findings) -> Findings:
     comparison = findings.comparison
     if comparison:
         vanished = (replace(gone, prior_long_axis_mm=fixed(gone.prior_long_axis_mm)) for gone in comparison.vanished)
-        comparison = replace(comparison, vanished=tuple(vanished))
+        undetected = (replace(old, prior_long_axis_mm=fixed(old.prior_long_axis_mm)) for old in comparison.undetected)
+        comparison = replace(comparison, vanished=tuple(vanished), undetected=tuple(undetected))
     lesions = tuple(_lesion(lesion, findings.aligned.modality) for lesion in findings.lesions)
     return replace(findings, liver=_liver(findings.liver), lesions=lesions, comparison=comparison)
 

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from dicom_node.analysis.job import Job, Outcome
 from dicom_node.config import Config
 from dicom_node.results.kinds import ResultFile, ResultKind, Status
-from dicom_node.service import delivery, routing, triage
+from dicom_node.service import delivery, priors, routing, triage
 from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, OutOfTimeError, Stopped
 from dicom_node.service.patient_facts import get_facts
 from storage import files, journal, studies
@@ -144,7 +144,7 @@ class AnalysisAttempt:
             raise
         for path in (*inputs.job.out.rglob("*"), inputs.job.out):
             files.sync(path)
-        with self._study() as (_, study):
+        with self._study() as (session, study):
             match outcome.status:
                 case Status.INCOMPLETE:
                     at_the_latest = study.last_received_at + self._longest_wait
@@ -157,6 +157,8 @@ class AnalysisAttempt:
                     self._keep_results(study, inputs.plan, "the inputs of the analysis are the same")
                 case Status.ANALYSED | Status.NOT_ANALYSED:
                     self._record(study, inputs, outcome, time.monotonic() - started)
+                    if outcome.record:
+                        priors.compare_later_studies(session, study)
 
     def _keep_results(self, study: StudyRow, plan: routing.Plan, why: str) -> None:
         analysis = study.analyses[-1]

@@ -14,10 +14,19 @@ from inference.domain.protocol import Protocol
 
 @dataclass(frozen=True)
 class VanishedLesion:
-    """A lesion of the prior study that was not detected in this one."""
+    """A lesion of the prior study that this one would show, and does not."""
 
     number: int
     prior_long_axis_mm: float
+
+
+@dataclass(frozen=True)
+class UndetectedLesion:
+    """A lesion of the prior study that was not detected in this one, and may still be there."""
+
+    number: int
+    prior_long_axis_mm: float
+    doubt: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,7 @@ class Comparison:
     prior_study_uid: str
     prior_date: date
     vanished: tuple[VanishedLesion, ...] = ()
+    undetected: tuple[UndetectedLesion, ...] = ()
 
 
 @dataclass(frozen=True)

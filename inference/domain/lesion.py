@@ -6,6 +6,10 @@ from enum import StrEnum
 from inference.domain.protocol import Phase
 from inference.imaging.grid import Point
 
+# Two outlines of an unchanged lesion can differ by almost this much. RECIST's progression is a fifth too.
+ERROR_MM = 3
+ERROR_SHARE = 0.2
+
 
 class LesionType(StrEnum):
     """The diagnosis that a lesion's appearance suggests."""
@@ -190,10 +194,35 @@ class Change:
     """The same lesion in the prior study."""
 
     prior_long_axis_mm: float | None
-    """None for a new lesion."""
+    """None for a lesion that was not detected then."""
     days: int
     before: tuple[tuple[int, float], ...] = ()
     """Its long axis in the studies before that one: days ago and mm, the latest first."""
+    doubt: str = ""
+    """Why the images do not show that it is new, or why its two sizes may not be comparable."""
+    comparable_days: int | None = None
+    """Sizes in `before` from longer ago than this are not comparable with the later ones."""
+
+    @property
+    def is_new(self) -> bool:
+        """The prior study's images would have shown it, and do not."""
+        return self.prior_long_axis_mm is None and not self.doubt
+
+    @property
+    def history(self) -> tuple[tuple[int, float], ...]:
+        """Every earlier long axis, as in `before`."""
+        return () if self.prior_long_axis_mm is None else ((self.days, self.prior_long_axis_mm), *self.before)
+
+    @property
+    def comparable_history(self) -> tuple[tuple[int, float], ...]:
+        """The earlier long axes from which growth may be worked out."""
+        known = () if self.doubt else self.history
+        return tuple((days, mm) for days, mm in known if self.comparable_days is None or days <= self.comparable_days)
+
+
+def has_changed(prior_mm: float, now_mm: float) -> bool:
+    """Whether two long axes differ by more than the error of measurement."""
+    return abs(round(now_mm) - round(prior_mm)) >= max(ERROR_MM, ERROR_SHARE * round(prior_mm))
 
 
 @dataclass(frozen=True)

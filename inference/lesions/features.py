@@ -50,7 +50,7 @@ class LesionFeatures:
 
     @property
     def is_new(self) -> bool:
-        return self.lesion.change is not None and self.lesion.change.prior_long_axis_mm is None
+        return self.lesion.change is not None and self.lesion.change.is_new
 
 
 def measure_features(lesion: Lesion, aligned: AlignedStudy, anatomy: Anatomy, facts: ClinicalFacts) -> LesionFeatures:

@@ -31,7 +31,7 @@ def pattern(features: LesionFeatures, facts: ClinicalFacts) -> Pattern:
         return _undecided("Treatment is recorded: a treated lesion cannot be typed by its enhancement.")
     if not features.present & WORRYING and (benign := _cyst(features) or _benign_mass(features, facts)):
         if features.is_new:
-            return _undecided("It looks benign, but was not detected in the prior study.")
+            return _undecided("It looks benign, but is new since the prior study.")
         if features.read_by:
             # That model knows LR-3 to LR-5 only, so a feature that it does not see is no evidence of a benign lesion.
             return _undecided("Its features show no typical pattern.")

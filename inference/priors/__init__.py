@@ -1,6 +1,6 @@
 """Follows lesions from one study of a patient to the next."""
 
-from inference.priors.comparison import ComparedLesions, compare
+from inference.priors.comparison import ComparedLesions, compare, fingerprints
 from inference.priors.record import write_record
 
-__all__ = ["ComparedLesions", "compare", "write_record"]
+__all__ = ["ComparedLesions", "compare", "fingerprints", "write_record"]

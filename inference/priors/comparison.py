@@ -1,8 +1,10 @@
 """Compares a study's lesions with those of the patient's latest earlier study."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +12,24 @@ import SimpleITK as sitk
 
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
-from inference.domain.findings import Comparison, LesionSearch, VanishedLesion
-from inference.domain.lesion import Change, Lesion
+from inference.domain.findings import Comparison, UndetectedLesion, VanishedLesion
+from inference.domain.lesion import Change, Lesion, has_changed
 from inference.domain.study import Study
-from inference.imaging.grid import Grid, Point
+from inference.priors.evidence import doubt_of_absence, doubt_of_likeness, doubt_of_resizing
 from inference.priors.matching import Ball, match
-from inference.priors.record import PriorLesion, Record, RecordError, Subject, coarse_organs, read_organs, read_record
+from inference.priors.record import (
+    PriorLesion,
+    Record,
+    RecordError,
+    Subject,
+    coarse_organs,
+    read_organs,
+    read_record,
+    read_snapshot,
+)
+from inference.priors.snapshot import Snapshot, take_snapshot
 from inference.registration import register
+from inference.registration.warping import inverse
 
 MOST_PRIORS_TRIED = 3
 UNREADABLE = "The record of an earlier study could not be read, so that study was not compared."
@@ -42,29 +55,51 @@ class _Prior:
     lesions: tuple[PriorLesion, ...]
 
 
+@dataclass(frozen=True)
+class _Pair:
+    """Today's study and the prior, each on its own grid and on the other's."""
+
+    now: Snapshot
+    then: Snapshot
+    to_prior: sitk.Transform
+    from_prior: sitk.Transform
+
+    @cached_property
+    def then_as_now(self) -> Snapshot:
+        return self.then.onto(self.now.grid, self.to_prior)
+
+    @cached_property
+    def now_as_then(self) -> Snapshot:
+        return self.now.onto(self.then.grid, self.from_prior)
+
+
 def compare(
-    lesions: tuple[Lesion, ...],
-    aligned: AlignedStudy,
-    anatomy: Anatomy,
-    study: Study,
-    search: LesionSearch,
-    records: Iterable[Path],
+    lesions: tuple[Lesion, ...], aligned: AlignedStudy, anatomy: Anatomy, study: Study, records: Iterable[Path]
 ) -> ComparedLesions:
-    """Gives known lesions their old numbers, tracking UIDs and sizes, and new ones numbers that were never used."""
+    """Gives known lesions their old numbers, tracking UIDs and sizes, and the others numbers that were never used."""
     priors, limitations = _earlier(records, study)
     for prior in priors[:MOST_PRIORS_TRIED]:
         try:
-            registration = register(coarse_organs(aligned, anatomy), read_organs(prior.path, prior.record))
+            organs, then = read_organs(prior.path, prior.record), read_snapshot(prior.path, prior.record)
         except RecordError:
             limitations.append(UNREADABLE)
             continue
+        today = coarse_organs(aligned, anatomy)
+        registration = register(today, organs)
         if not registration.fits:
             limitations.append(f"The study of {prior.date} could not be registered, and was not compared.")
             continue
         last_number = max((lesion.number for each in priors for lesion in each.lesions), default=0)
-        found = _follow(lesions, anatomy, search, prior, registration.transform, last_number)
+        from_prior = inverse(registration.transform, today.grid, organs.grid)
+        pair = _Pair(take_snapshot(aligned, anatomy), then, registration.transform, from_prior)
+        found = _follow(lesions, anatomy, prior, pair, last_number)
         return replace(found, limitations=(*limitations, *found.limitations))
     return ComparedLesions(lesions, anatomy, limitations=tuple(limitations))
+
+
+def fingerprints(records: Iterable[Path], study: Study) -> list[str]:
+    """Identifies the records that a comparison would draw on. Those of later studies are not among them."""
+    return [hashlib.sha256(prior.path.read_bytes()).hexdigest() for prior in _earlier(records, study)[0]]
 
 
 def _earlier(paths: Iterable[Path], study: Study) -> tuple[list[_Prior], list[str]]:
@@ -88,31 +123,22 @@ def _earlier(paths: Iterable[Path], study: Study) -> tuple[list[_Prior], list[st
 
 
 def _follow(
-    lesions: tuple[Lesion, ...],
-    anatomy: Anatomy,
-    search: LesionSearch,
-    prior: _Prior,
-    to_prior: sitk.Transform,
-    last_number: int,
+    lesions: tuple[Lesion, ...], anatomy: Anatomy, prior: _Prior, pair: _Pair, last_number: int
 ) -> ComparedLesions:
     now = [Ball(lesion.size.centre_mm, lesion.size.volume_ml) for lesion in lesions]
-    then = [Ball(_from_prior(old.centre_mm, to_prior, anatomy.grid), old.volume_ml) for old in prior.lesions]
-    pairs = match(now, then)
-    left_over = [index for index in range(len(then)) if index not in pairs.values()]
+    then = [Ball(pair.from_prior.TransformPoint(old.centre_mm), old.volume_ml) for old in prior.lesions]
+    matches = match(now, then)
+    left_over = [index for index in range(len(then)) if index not in matches.values()]
     numbers = np.zeros(max((lesion.number for lesion in lesions), default=0) + 1, np.uint16)
-    followed, limitations, merged = [], [], set()
+    followed, limitations = [], []
 
     for index, lesion in enumerate(lesions):
-        if index in pairs:
-            old = prior.lesions[pairs[index]]
-            joined = [other for other in left_over if other not in merged and now[index].holds(then[other])]
-            merged.update(joined)
-            # Lesions that are now outlined as one have not grown by the distance between them.
-            parts = [(then[part], prior.lesions[part].long_axis_mm) for part in (pairs[index], *joined)]
-            span_mm = max(one.distance_mm(other) + (a_mm + b_mm) / 2 for one, a_mm in parts for other, b_mm in parts)
-            before = () if joined else tuple((prior.days + days, mm) for days, mm in old.before)
-            known = replace(lesion, number=old.number, tracking_uid=old.tracking_uid)
-            followed.append(replace(known, change=Change(span_mm, prior.days, before)))
+        if index in matches:
+            joined = [other for other in left_over if now[index].holds(then[other])]
+            left_over = [other for other in left_over if other not in joined]
+            old = prior.lesions[matches[index]]
+            change = _change(lesion, [(prior.lesions[i], then[i]) for i in (matches[index], *joined)], prior.days, pair)
+            followed.append(replace(lesion, number=old.number, tracking_uid=old.tracking_uid, change=change))
             if joined:
                 others = ", ".join(str(prior.lesions[other].number) for other in joined)
                 limitations.append(
@@ -120,38 +146,40 @@ def _follow(
                 )
         else:
             last_number += 1
-            is_new = (
-                prior.record.search_validated
-                and _covers(prior.record.grid, to_prior.TransformPoint(lesion.size.centre_mm))
-                and not any(ball.holds(now[index]) for ball in then)
-            )
-            followed.append(replace(lesion, number=last_number, change=Change(None, prior.days) if is_new else None))
+            doubt = doubt_of_absence(lesion.number, lesion.size.long_axis.length_mm, pair.now, pair.then_as_now)
+            followed.append(replace(lesion, number=last_number, change=Change(None, prior.days, doubt=doubt)))
         numbers[lesion.number] = followed[-1].number
 
-    vanished = []
-    for index in sorted(set(left_over) - merged):
-        old = prior.lesions[index]
-        if search.validated_on_patients and _covers(anatomy.grid, then[index].centre_mm):
-            vanished.append(VanishedLesion(old.number, old.long_axis_mm))
-        else:
-            limitations.append(f"Lesion {old.number} of {prior.date} could not be reliably looked for in this study.")
+    unmatched = (prior.lesions[index] for index in left_over)
+    doubts = {old: doubt_of_absence(old.number, old.long_axis_mm, pair.then, pair.now_as_then) for old in unmatched}
+    comparison = Comparison(
+        prior.record.study_uid,
+        prior.date,
+        tuple(VanishedLesion(old.number, old.long_axis_mm) for old, doubt in doubts.items() if not doubt),
+        tuple(UndetectedLesion(old.number, old.long_axis_mm, doubt) for old, doubt in doubts.items() if doubt),
+    )
+    renumbered = replace(anatomy, lesions=numbers[anatomy.lesions])
     return ComparedLesions(
-        tuple(sorted(followed, key=lambda lesion: lesion.number)),
-        replace(anatomy, lesions=numbers[anatomy.lesions]),
-        Comparison(prior.record.study_uid, prior.date, tuple(vanished)),
-        tuple(limitations),
+        tuple(sorted(followed, key=lambda each: each.number)), renumbered, comparison, tuple(limitations)
     )
 
 
-def _from_prior(point_mm: Point, to_prior: sitk.Transform, grid: Grid) -> Point:
-    """Inverts the transform at one point. It is near a shift, so this converges quickly."""
-    guess = grid.to_patient(np.array(grid.shape) / 2)
-    for _ in range(20):
-        guess += np.subtract(point_mm, to_prior.TransformPoint(guess.tolist()))
-    x, y, z = guess.tolist()
-    return x, y, z
-
-
-def _covers(grid: Grid, point_mm: Point) -> bool:
-    index = grid.to_index(point_mm)
-    return bool(((index >= -0.5) & (index <= np.array(grid.shape) - 0.5)).all())
+def _change(lesion: Lesion, parts: list[tuple[PriorLesion, Ball]], days: int, pair: _Pair) -> Change:
+    """A known lesion's past. `parts` are the earlier lesions that it takes in, the one that it continues first."""
+    # Lesions that are now outlined as one have not grown by the distance between them.
+    then_mm = max(
+        one.distance_mm(other) + (a.long_axis_mm + b.long_axis_mm) / 2 for a, one in parts for b, other in parts
+    )
+    now_mm, old = lesion.size.long_axis.length_mm, parts[0][0]
+    outline, earlier = (
+        pair.now.lesions == lesion.number,
+        np.isin(pair.then_as_now.lesions, [a.number for a, _ in parts]),
+    )
+    if not has_changed(then_mm, now_mm):
+        doubt = doubt_of_likeness(pair.now, pair.then)
+    elif now_mm > then_mm:
+        doubt = doubt_of_resizing(outline, earlier, pair.now, pair.then_as_now)
+    else:
+        doubt = doubt_of_resizing(earlier, outline, pair.then_as_now, pair.now)
+    before = tuple((days + ago, mm) for ago, mm in old.before) if len(parts) == 1 else ()
+    return Change(then_mm, days, before, doubt, days + old.comparable_days)

@@ -1,6 +1,7 @@
 """What a later study needs of this one, in a small file that outlives the images.
 
-It is a NumPy archive without pickles: a JSON summary, and the liver's surroundings on a coarse grid.
+It is a NumPy archive without pickles: a JSON summary, the liver's surroundings on a coarse grid for registration, and
+the liver alone in each phase.
 """
 
 import datetime as dt
@@ -22,13 +23,23 @@ from inference.domain.anatomy import Anatomy
 from inference.domain.findings import Findings
 from inference.domain.lesion import Lesion
 from inference.domain.organs import Organs
-from inference.domain.study import Study
+from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
+from inference.domain.study import Modality, Study
 from inference.imaging.grid import Grid, Point
 from inference.imaging.resampling import resample_labels
 from inference.imaging.resizing import resize
+from inference.imaging.statistics import median
+from inference.priors.matching import Ball
+from inference.priors.snapshot import PhaseImage, Snapshot, Technique, blood_levels, take_snapshot
 
 SPACING_MM = (4.0, 3.0, 3.0)
 MARGIN_MM = 25.0
+# A phase is stored in bytes, in steps well below its noise. Whatever lies beyond their range stands out anyway.
+DARKEST, STEP, NO_VALUE = -60.0, 2.0, 255
+# In the portal phase the portal vein is well above the liver, and the aorta is no longer well above the vein.
+WELL_ABOVE = 1.3
+USUAL_PORTAL_AORTA_HU = 160.0
 # An age is given in whole years, and sometimes as at the time of booking.
 BIRTH_YEARS_APART = 2.5
 # What anonymisers and scanners write for everyone in place of an ID.
@@ -77,6 +88,16 @@ class PriorLesion(BaseModel, frozen=True):
     volume_ml: float
     before: tuple[tuple[int, float], ...]
     """Its long axis in earlier studies: days before this one and mm, the latest first."""
+    comparable_days: int = 0
+    """How far back those sizes are comparable with this one."""
+
+
+class StoredPhases(BaseModel, frozen=True):
+    """What the archive's arrays `phases` and `lesions` hold."""
+
+    grid: Grid
+    modality: Modality
+    techniques: tuple[Technique, ...]
 
 
 class Record(BaseModel, frozen=True):
@@ -89,7 +110,8 @@ class Record(BaseModel, frozen=True):
     grid: Grid
     lesions: tuple[PriorLesion, ...] | None
     """None where lesions were not looked for."""
-    search_validated: bool
+    phases: StoredPhases | None = None
+    """None in the records of release 0.1.0."""
 
 
 def coarse_organs(aligned: AlignedStudy, anatomy: Anatomy) -> Organs:
@@ -105,6 +127,8 @@ def coarse_organs(aligned: AlignedStudy, anatomy: Anatomy) -> Organs:
 def write_record(findings: Findings, study: Study, tracking_uids: Mapping[int, str], path: Path) -> None:
     """Saves the record of an analysed study. `tracking_uids` are those in the results, by lesion number."""
     organs = coarse_organs(findings.aligned, findings.anatomy)
+    snapshot = take_snapshot(findings.aligned, findings.anatomy)
+    techniques = tuple(image.technique for image in snapshot.images)
     lesions = tuple(_prior_lesion(lesion, tracking_uids[lesion.number]) for lesion in findings.lesions)
     record = Record(
         subject=Subject.of(study),
@@ -112,27 +136,29 @@ def write_record(findings: Findings, study: Study, tracking_uids: Mapping[int, s
         date=study.date,
         grid=organs.grid,
         lesions=lesions if findings.search else None,
-        search_validated=bool(findings.search and findings.search.validated_on_patients),
+        phases=StoredPhases(grid=snapshot.grid, modality=snapshot.modality, techniques=techniques),
     )
     # Registration needs neither units nor more than a thousand grey levels, and these compress well.
-    values = np.round(organs.values * (1000 / max(float(np.ptp(organs.values)), 1e-6))).astype(np.int32)
+    values = np.round(organs.values * (1000 / max(float(np.abs(organs.values).max()), 1e-6))).astype(np.int16)
+    steps = np.clip((np.array([image.values for image in snapshot.images]) - DARKEST) / STEP, 0, NO_VALUE - 1)
+    phases = np.nan_to_num(steps.round(), nan=NO_VALUE).astype(np.uint8)
     with path.open("wb") as file:
         summary = np.frombuffer(record.model_dump_json().encode(), np.uint8)
-        np.savez_compressed(file, summary=summary, labels=organs.labels, values=values)
+        np.savez_compressed(
+            file, summary=summary, labels=organs.labels, values=values, phases=phases, lesions=snapshot.lesions
+        )
 
 
 def _prior_lesion(lesion: Lesion, tracking_uid: str) -> PriorLesion:
     size, change = lesion.size, lesion.change
-    before: tuple[tuple[int, float], ...] = ()
-    if change and change.prior_long_axis_mm is not None:
-        before = ((change.days, change.prior_long_axis_mm), *change.before)
     return PriorLesion(
         number=lesion.number,
         tracking_uid=tracking_uid,
         centre_mm=size.centre_mm,
         long_axis_mm=size.long_axis.length_mm,
         volume_ml=size.volume_ml,
-        before=before,
+        before=change.history if change else (),
+        comparable_days=max((days for days, _ in change.comparable_history), default=0) if change else 0,
     )
 
 
@@ -146,6 +172,43 @@ def read_organs(path: Path, record: Record) -> Organs:
     """A record's images and labels. Raises RecordError if the file cannot be read."""
     with _opened(path) as archive:
         return Organs(record.grid, archive["labels"], archive["values"].astype(np.float32))
+
+
+def read_snapshot(path: Path, record: Record) -> Snapshot:
+    """A record's phases and lesions. Raises RecordError if the file cannot be read."""
+    if record.phases is None:
+        return _snapshot_of_reference(read_organs(path, record), record.lesions or ())
+    with _opened(path) as archive:
+        values = (np.where(each == NO_VALUE, np.nan, DARKEST + STEP * each) for each in archive["phases"])
+        images = tuple(map(PhaseImage, record.phases.techniques, (each.astype(np.float32) for each in values)))
+        return Snapshot(record.phases.grid, record.phases.modality, archive["lesions"], images)
+
+
+def _snapshot_of_reference(organs: Organs, lesions: tuple[PriorLesion, ...]) -> Snapshot:
+    """What a record without phases can show: its lesions as balls, and its one image if that is a portal phase CT.
+
+    The image has lost its units and its name, but not its zero, so the vessels still tell the phase.
+    """
+    grid, in_liver = organs.grid, organs.labels == Structure.LIVER
+    points_mm, numbers = grid.to_patient(np.argwhere(in_liver)), np.zeros(np.count_nonzero(in_liver), np.uint16)
+    for lesion in lesions:
+        radius_mm = Ball(lesion.centre_mm, lesion.volume_ml).radius_mm
+        numbers[np.linalg.norm(points_mm - lesion.centre_mm, axis=1) <= radius_mm] = lesion.number
+    outlines = np.zeros(grid.shape, np.uint16)
+    outlines[in_liver] = numbers
+
+    liver, (aorta, vein) = median(organs.values[in_liver]), blood_levels(organs.values, organs.labels)
+    is_ct = organs.values.min() < -abs(liver)  # fat or air
+    if not (is_ct and aorta and vein and 0 < WELL_ABOVE * liver <= vein and 0 < aorta <= WELL_ABOVE * vein):
+        return Snapshot(grid, Modality.CT if is_ct else Modality.MR, outlines, ())
+    scale = USUAL_PORTAL_AORTA_HU / aorta
+    # The slices' own thickness is lost too. The usual 5 mm and the grid's 4 mm add up to about 6.
+    technique = Technique(
+        phase=Phase.PORTAL, slice_mm=6.0, liver=liver * scale, aorta=aorta * scale, portal_vein=vein * scale
+    )
+    return Snapshot(
+        grid, Modality.CT, outlines, (PhaseImage(technique, np.where(in_liver, organs.values * scale, np.nan)),)
+    )
 
 
 @contextmanager

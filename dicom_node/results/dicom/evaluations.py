@@ -13,7 +13,7 @@ from dicom_node.results.rounding import Probabilities
 from dicom_node.results.text import wording as words
 from inference.domain.card import Card
 from inference.domain.findings import Findings
-from inference.domain.lesion import Change, Lesion, PhaseValue
+from inference.domain.lesion import Change, Lesion, PhaseValue, Presence
 from inference.domain.liver import LiverAssessment
 from inference.domain.study import Modality
 
@@ -83,6 +83,9 @@ def _by_class(quantity: Code, values: Probabilities, model: str, models: tuple[C
 def _change(change: Change) -> Iterator[ContentItem]:
     interval = numeric(codes.DAYS_SINCE_PRIOR, change.days, UCUM.Day, QUALIFIES)
     if change.prior_long_axis_mm is None:
-        yield parent(coded(codes.NEW_LESION, SCT.Present), [interval])
+        presence = Presence.PRESENT if change.is_new else Presence.NOT_ASSESSABLE
+        item = coded(codes.NEW_LESION, codes.PRESENCE[presence])
     else:
-        yield parent(numeric(codes.PRIOR_LONG_AXIS, change.prior_long_axis_mm, UCUM.Millimeter), [interval])
+        item = numeric(codes.PRIOR_LONG_AXIS, change.prior_long_axis_mm, UCUM.Millimeter)
+    doubt = [text(DCM.Comment, words.sentence(change.doubt), QUALIFIES)] if change.doubt else []
+    yield parent(item, [interval, *doubt])

@@ -44,7 +44,7 @@ def verdict_colour(lesion: Lesion) -> Colour:
 def draw_lesion_page(lesion: Lesion, findings: Findings, stack: Stack, overview: LiverOverview) -> Canvas:
     """The key image of one lesion."""
     title = joined([f"{words.lesion_name(lesion)}: {words.diameters(lesion)}", words.site(lesion)])
-    details = [number(lesion.size.volume_ml, "mL"), words.change(lesion), place(lesion, stack)]
+    details = [number(lesion.size.volume_ml, "mL"), words.change(lesion, briefly=True), place(lesion, stack)]
     page = look.new_page(title, joined(details, "  ·  "), lesion_colour(lesion))
     answers = [*filter(None, [words.category(lesion)]), words.capitalised(words.lesion_type(lesion))]
     for answer, top, size in zip(answers, (16, 60), (32, 22), strict=False):

@@ -104,5 +104,5 @@ def _table(column: Column, lesions: list[Lesion], stack: Stack) -> None:
             (str(frame.frame_number or frame.instance_number or ""), Style(21)),
         )
         column.row([(indent, *cell) for indent, cell in zip(TABLE_INDENTS.values(), cells, strict=True)])
-        if change := words.change(lesion):
+        if change := words.change(lesion, briefly=True):
             column.row([(TABLE_INDENTS["Size"], change, look.NOTE)])

@@ -26,6 +26,8 @@ def not_assessed(findings: Findings) -> Iterator[str]:
     yield from findings.liver.notes
     if findings.lesions and not findings.comparison:
         yield "Growth: no earlier study was compared."
+    for each in findings.comparison.undetected if findings.comparison else ():
+        yield f"Whether the earlier lesion {each.number} is gone: {each.doubt}."
     yield "Tumour in vein, the bile ducts and disease outside the liver."
 
 

@@ -1,7 +1,7 @@
 """The report in words: what it says, and in which order."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from dicom_node.facts.kinds import QUESTIONS
@@ -14,7 +14,7 @@ from dicom_node.results.text import wording as words
 from dicom_node.results.text.wording import joined, number, sentence
 from inference.domain.card import Card
 from inference.domain.facts import ClinicalFacts
-from inference.domain.findings import Findings, NotAnalysed
+from inference.domain.findings import Comparison, Findings, NotAnalysed
 from inference.domain.lesion import Category, Lesion, LesionType, Presence
 from inference.domain.liver import LiverAssessment
 from inference.domain.protocol import Agent, Phase, Protocol
@@ -141,7 +141,7 @@ def general_impression(findings: Findings) -> Lines:
     ]
     lines = (
         None if findings.lesions else _no_lesion(findings),
-        _vanished(findings),
+        *_unmatched(findings.comparison),
         sentence(joined([joined(organs), *signs], "; ")),
         "Part of the liver lies outside the scan and was not examined." if liver.volume_is_partial else None,
     )
@@ -157,13 +157,14 @@ def _no_lesion(findings: Findings) -> str:
     return joined(["No lesion detected.", findings.search.sensitivity, caveat], " ")
 
 
-def _vanished(findings: Findings) -> str | None:
-    if not findings.comparison or not findings.comparison.vanished:
-        return None
-    gone = (
-        f"lesion {each.number} (was {number(each.prior_long_axis_mm, 'mm')})" for each in findings.comparison.vanished
-    )
-    return f"No longer detected: {joined(gone)}."
+def _unmatched(comparison: Comparison | None) -> Iterator[str]:
+    """The prior study's lesions that have no outline in this one."""
+    if comparison is None:
+        return
+    kinds = {"No longer visible": comparison.vanished, "Not detected now, but may remain": comparison.undetected}
+    for heading, lesions in kinds.items():
+        if named := joined(f"lesion {each.number} (was {number(each.prior_long_axis_mm, 'mm')})" for each in lesions):
+            yield f"{heading}: {named}."
 
 
 def _headline(lesion: Lesion, stack: Stack) -> str:

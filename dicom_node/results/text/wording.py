@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from inference.domain.lesion import Category, Feature, Lesion, LesionType, Opinion, Presence, Verdict
+from inference.domain.lesion import Category, Feature, Lesion, LesionType, Opinion, Presence, Verdict, has_changed
 from inference.domain.liver import FibrosisStage, LiverAssessment, SerumScore
 from inference.domain.protocol import Phase, PhaseCall
 from inference.domain.study import Frame, Volume
-from inference.lesions.signs.growth import has_changed
 
 DISCLAIMER = "Automated analysis by research software, not a medical device. A radiologist must check every finding."
 UNCHANGED = "no measurable change"
@@ -194,20 +193,22 @@ def course(lesion: Lesion) -> str | None:
         return None
     before_mm, now_mm = lesion.change.prior_long_axis_mm, lesion.size.long_axis.length_mm
     if before_mm is None:
-        return "new"
+        return "new" if lesion.change.is_new else "not detected before"
     if Feature.THRESHOLD_GROWTH in features(lesion, Presence.PRESENT):
         return "threshold growth"
     if not has_changed(before_mm, now_mm):
         return UNCHANGED
-    return "larger" if now_mm > before_mm else "smaller"
+    direction = "larger" if now_mm > before_mm else "smaller"
+    return f"measures {direction}" if lesion.change.doubt else direction
 
 
-def change(lesion: Lesion) -> str | None:
-    """The course, with the earlier size and the interval."""
+def change(lesion: Lesion, *, briefly: bool = False) -> str | None:
+    """The course, with the earlier size, the interval, and why the sizes may not be comparable."""
     if lesion.change is None or lesion.change.prior_long_axis_mm is None:
         return course(lesion)
     before = f"{number(lesion.change.prior_long_axis_mm, 'mm')} {counted(lesion.change.days, 'day')} earlier"
-    return f"{course(lesion)} (was {before})"
+    doubt = lesion.change.doubt and ("uncertain" if briefly else f"but {lesion.change.doubt}")
+    return f"{course(lesion)} (was {joined([before, doubt])})"
 
 
 def opinion(given: Opinion) -> str:

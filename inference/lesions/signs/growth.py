@@ -1,31 +1,36 @@
 """Change in size since the prior studies."""
 
-from inference.domain.lesion import Change, Feature, Observation
+from itertools import pairwise
+
+from inference.domain.lesion import Change, Feature, Observation, has_changed
 
 THRESHOLD_GROWTH = 1.5
 SIX_MONTHS_DAYS = 184
 TWO_YEARS_DAYS = 730
-# Two outlines of an unchanged lesion can differ by almost this much. RECIST's progression is a fifth too.
-ERROR_MM = 3
-ERROR_SHARE = 0.2
-
-
-def has_changed(prior_mm: float, now_mm: float) -> bool:
-    """Whether two long axes differ by more than the error of measurement."""
-    return abs(round(now_mm) - round(prior_mm)) >= max(ERROR_MM, ERROR_SHARE * round(prior_mm))
 
 
 def growth(size_mm: int, change: Change | None, treated: bool | None) -> list[Observation]:
     """Threshold and subthreshold growth, size reduction and size stability."""
     if change is None:
         return [Observation.unknown(Feature.THRESHOLD_GROWTH, "no prior study to compare it with")]
+    if change.is_new:
+        evidence = f"new within {change.days} days, which counts as subthreshold growth"
+        return [
+            Observation.of(Feature.THRESHOLD_GROWTH, False, evidence),
+            Observation.of(Feature.SUBTHRESHOLD_GROWTH, True, evidence),
+        ]
     if change.prior_long_axis_mm is None:
-        evidence = f"not detected {change.days} days ago; a new lesion does not count as threshold growth"
-        return [Observation.of(Feature.THRESHOLD_GROWTH, False, evidence)]
+        evidence = f"not detected {change.days} days ago, but it may have been there: {change.doubt}"
+        return [Observation.unknown(Feature.THRESHOLD_GROWTH, evidence)]
 
-    history = [(days, round(mm)) for days, mm in ((change.days, change.prior_long_axis_mm), *change.before)]
+    history = [(days, round(mm)) for days, mm in change.comparable_history or change.history[:1]]
     evidence = ", ".join([f"{size_mm} mm now", *(f"{mm} mm {days} days ago" for days, mm in history[:4])])
     changed = [(days, mm) for days, mm in history if has_changed(mm, size_mm)]
+    # Only a measurable step from one study to the next was looked for in the images.
+    stepped = any(has_changed(earlier, later) for later, earlier in pairwise([size_mm, *(mm for _, mm in history)]))
+    if change.doubt or (changed and not stepped):
+        doubt = change.doubt or "each step is within the error of an outline"
+        return [Observation.unknown(Feature.THRESHOLD_GROWTH, f"{evidence}, but {doubt}")]
     grew = any(size_mm > mm for _, mm in changed)
     threshold = any(days <= SIX_MONTHS_DAYS and size_mm >= THRESHOLD_GROWTH * mm for days, mm in changed)
     # Tumours shrink and stand still under treatment, so neither speaks for a benign lesion unless there was none.

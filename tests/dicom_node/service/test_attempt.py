@@ -195,6 +195,29 @@ def test_undelivered_results_of_the_wrong_patient_are_never_sent_and_a_correctio
     assert bench.pacs.received[-1].PatientID == PATIENT_ID
 
 
+def test_a_prior_that_arrives_late_is_compared_once_and_with_later_studies_only(bench):
+    oldest, prior, latest = (series(StudyDate=day) for day in ("20230105", "20240105", "20240405"))
+    for study in (oldest, latest, prior):
+        bench.process(study)
+    assert (bench.summary(oldest).state, bench.summary(latest).state) == (State.DELIVERED, State.WAITING)
+    bench.examine()
+    assert {path.read_text() for path in bench.jobs[-1].priors} == {oldest[0].StudyInstanceUID, prior[0].StudyInstanceUID}
+    assert State.WAITING not in {bench.summary(study).state for study in (oldest, prior, latest)}
+
+    # Priors alone make no study due, so neither an upgrade nor the same images again bring new results.
+    jobs = len(bench.jobs)
+    for study in (oldest, prior, latest):
+        bench.process(study)
+    assert len(bench.jobs) == jobs
+
+
+def test_a_late_prior_leaves_a_purged_study_as_it_is(bench):
+    bench.process(latest := series(StudyDate="20240405"))
+    purge(bench)
+    bench.process(series(StudyDate="20240105"))
+    assert bench.summary(latest).state is State.DELIVERED
+
+
 def test_priors_outlive_the_purge_and_need_the_same_id_and_issuer(bench):
     prior = series()
     for study in (prior, series(IssuerOfPatientID="ELSEWHERE"), series(PatientID=""), series(PatientID="")):

@@ -278,6 +278,8 @@ def test_growth_raises_the_category_and_rules_out_a_benign_type():
     assert nodule.described(change=Change(18, 120)).grade.category == "LR-5"
     assert CYST.described(change=Change(18, 120)).type is LesionType.INDETERMINATE
     assert CYST.described(change=Change(None, 120)).type is LesionType.INDETERMINATE
+    assert nodule.described(change=Change(18, 120, doubt="unlike phases")).grade.category == "LR-4"
+    assert CYST.described(change=Change(None, 120, doubt="it was missed")).type is LesionType.CYST
 
 
 def test_growth_that_hangs_on_a_millimetre_is_pointed_out():

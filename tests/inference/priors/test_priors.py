@@ -8,10 +8,11 @@ import pytest
 
 from inference.detection.size import measure
 from inference.domain.facts import ClinicalFacts
-from inference.domain.findings import LesionSearch, VanishedLesion
+from inference.domain.findings import LesionSearch, UndetectedLesion, VanishedLesion
 from inference.domain.lesion import Feature, Lesion
+from inference.domain.protocol import Phase
 from inference.domain.study import Modality, Patient
-from inference.priors import compare, write_record
+from inference.priors import compare, evidence, fingerprints, write_record
 from inference.priors.matching import Ball, match
 from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_body
@@ -31,16 +32,16 @@ def scan():
     body = phantom_body(np.random.default_rng(1), COARSE_MM).cropped()
     exam = draw_exam(Modality.CT, np.random.default_rng(1))
 
-    def run(sizes_mm, centres_mm=None):
+    def run(sizes_mm, centres_mm=None, kind=LesionKind.HCC):
         rng = np.random.default_rng(2)
-        designs = [draw_design(rng, LesionKind.HCC_WITHOUT_WASHOUT, size_mm, 1.0) for size_mm in sizes_mm]
+        designs = [draw_design(rng, kind, size_mm, 1.0) for size_mm in sizes_mm]
         return simulate(body, exam, THREE_PHASE, designs, rng, centres_mm=centres_mm)
 
     places = [lesion.centre_mm for lesion in run([32] * 4).lesions]
 
-    def scan(day, sizes_mm, shift_mm=(0, 0, 0)):
+    def scan(day, sizes_mm, shift_mm=(0, 0, 0), kind=LesionKind.HCC):
         sizes, centres = zip(*((mm, place) for mm, place in zip(sizes_mm, places, strict=True) if mm), strict=True)
-        made = run(sizes, centres)
+        made = run(sizes, centres, kind)
         grid = replace(body.grid, origin_mm=tuple(np.add(body.grid.origin_mm, shift_mm)))
         numbers = made.anatomy.lesions
         return SimpleNamespace(
@@ -62,8 +63,32 @@ def record(found, path, **changes):
     return path
 
 
-def follow(found, *records, search=SEARCH, **changes):
-    return compare(found.lesions, found.aligned, found.anatomy, replace(found.study, **changes), search, records)
+def follow(found, *records, **changes):
+    return compare(found.lesions, found.aligned, found.anatomy, replace(found.study, **changes), records)
+
+
+def missing(found, number):
+    """As a detector that misses this lesion would have it."""
+    anatomy = replace(found.anatomy, lesions=np.where(found.anatomy.lesions == number, 0, found.anatomy.lesions))
+    lesions = tuple(lesion for lesion in found.lesions if lesion.number != number)
+    return SimpleNamespace(**vars(found) | {"anatomy": anatomy, "lesions": lesions})
+
+
+def released(path):
+    """The record as release 0.1.0 wrote it, with the reference image alone."""
+    with np.load(path) as archive:
+        summary = json.loads(archive["summary"].tobytes()) | {"search_validated": True}
+        arrays = {"labels": archive["labels"], "values": archive["values"].astype(np.int32)}
+    del summary["phases"]
+    for lesion in summary["lesions"]:
+        del lesion["comparable_days"]
+    np.savez(path, summary=np.frombuffer(json.dumps(summary).encode(), np.uint8), **arrays)
+    return path
+
+
+def with_phases(found, *phases):
+    volumes = tuple(volume for volume in found.aligned.volumes if volume.call.phase in phases)
+    return SimpleNamespace(**vars(found) | {"aligned": replace(found.aligned, volumes=volumes, reference=volumes[-1])})
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +106,7 @@ def test_lesions_keep_their_numbers_in_another_frame_of_reference(first, second,
     same, grown, new = compared.lesions
     assert [(each.number, each.tracking_uid) for each in compared.lesions] == [(2, "1.0.2"), (3, "1.0.3"), (4, None)]
     assert (same.change.prior_long_axis_mm, same.change.days) == (first.lesions[1].size.long_axis.length_mm, 120)
-    assert new.change.prior_long_axis_mm is None
+    assert new.change.is_new
     assert compared.comparison.vanished == (VanishedLesion(1, first.lesions[0].size.long_axis.length_mm),)
     assert np.array_equal(compared.anatomy.lesions == 3, second.anatomy.lesions == 2)
     assert compared.limitations == ()
@@ -123,13 +148,53 @@ def test_what_is_never_compared(first, second, tmp_path, then, now):
     assert (compared.comparison, compared.lesions) == (None, second.lesions)
 
 
-def test_an_unvalidated_detector_makes_nothing_new_or_vanished(first, second, tmp_path):
-    unsure = LesionSearch("", validated_on_patients=False)
-    compared = follow(
-        second, record(SimpleNamespace(**vars(first) | {"search": unsure}), tmp_path / "a"), search=unsure
+def test_a_lesion_that_a_detector_missed_is_neither_new_nor_gone(first, second, tmp_path):
+    compared = follow(missing(second, 2), record(missing(first, 2), tmp_path / "a"))
+    missed_then, new = compared.lesions
+    assert (missed_then.change.doubt, new.change.is_new) == (evidence.SHOWS, True)
+    assert [each.number for each in compared.comparison.vanished] == [1]
+    assert compared.comparison.undetected == (
+        UndetectedLesion(3, first.lesions[2].size.long_axis.length_mm, evidence.SHOWS),
     )
-    assert (compared.lesions[-1].change, compared.comparison.vanished) == (None, ())
-    assert "Lesion 1" in compared.limitations[0]
+
+
+def test_sizes_from_unlike_phases_make_no_growth_now_or_later(scan, first, second, tmp_path):
+    records = [record(with_phases(first, Phase.ARTERIAL), tmp_path / "a")]
+    middle = with_phases(second, Phase.PORTAL)
+    middle.lesions = (compared := follow(middle, *records)).lesions
+    middle.anatomy = compared.anatomy
+    assert {lesion.change.doubt for lesion in middle.lesions} == {evidence.UNLIKE}
+    assert compared.comparison.vanished == ()
+
+    last = follow(second, record(middle, tmp_path / "b"), date=FIRST_DAY + timedelta(150), instance_uid="1.150")
+    change = last.lesions[1].change
+    assert ([days for days, _ in change.history], [days for days, _ in change.comparable_history]) == ([30, 150], [30])
+
+
+def test_a_released_record_serves_for_what_its_portal_image_shows(scan, tmp_path):
+    then = scan(0, [20, 20, 20, None], kind=LesionKind.CYST)
+    now = scan(90, [None, 20, 34, 20], kind=LesionKind.CYST)
+    compared = follow(now, released(record(missing(then, 2), tmp_path / "a.npz")))
+    grown, missed_then, new = compared.lesions
+    assert (grown.tracking_uid, grown.change.doubt) == ("1.0.3", "")
+    assert (missed_then.change.doubt, new.change.is_new) == (evidence.SHOWS, True)
+    assert [each.number for each in compared.comparison.vanished] == [1]
+
+
+def test_a_released_record_of_another_phase_gives_numbers_and_sizes_only(first, second, tmp_path):
+    compared = follow(second, released(record(with_phases(first, Phase.ARTERIAL), tmp_path / "a.npz")))
+    assert [each.tracking_uid for each in compared.lesions] == ["1.0.2", "1.0.3", None]
+    assert compared.lesions[1].change.prior_long_axis_mm == first.lesions[2].size.long_axis.length_mm
+    assert {each.change.doubt for each in compared.lesions} == {evidence.UNRECORDED}
+    assert compared.comparison.vanished == ()
+
+
+def test_only_earlier_studies_of_the_patient_identify_a_comparison(first, second, tmp_path):
+    earlier, revised = record(first, tmp_path / "a"), record(missing(first, 1), tmp_path / "b")
+    others = [record(first, tmp_path / "c", date=date(2025, 1, 1)), record(first, tmp_path / "d", patient=Patient("X"))]
+    assert fingerprints(others, second.study) == []
+    assert fingerprints([*others, earlier], second.study) == fingerprints([record(first, tmp_path / "e")], second.study)
+    assert fingerprints([revised], second.study) != fingerprints([earlier], second.study)
 
 
 def test_lesions_that_merge_have_neither_vanished_nor_grown(scan, tmp_path):

@@ -8,7 +8,7 @@ from dicom_node.results.stack import Stack
 from dicom_node.results.text.report import DETAILED_LESIONS, compose, compose_refusal
 from inference.domain.aligned import AlignedVolume
 from inference.domain.facts import ClinicalFacts
-from inference.domain.findings import Comparison, LesionSearch, NotAnalysed, VanishedLesion
+from inference.domain.findings import Comparison, LesionSearch, NotAnalysed, UndetectedLesion, VanishedLesion
 from inference.domain.lesion import Category, Change, Feature, Grade, LesionType, Observation
 from inference.domain.protocol import ArterialTiming, Phase, PhaseCall
 from tests.support.analysed import CYST, HCC, SENSITIVITY, findings_for
@@ -105,8 +105,26 @@ def test_change_since_the_prior(source, prior_mm, is_threshold_growth, words):
     lesion = HCC | {"change": Change(prior_mm, 90), "observations": (growth,)}
     report = report_of(findings_for(source, lesion, comparison=comparison), source)
     assert f", {words}; series 4" in report.impression[0]
-    assert "No longer detected: lesion 7 (was 12 mm)." in report.impression
+    assert "No longer visible: lesion 7 (was 12 mm)." in report.impression
     assert "Compared with the study of 2024-02-06." in report.technique
+
+
+@pytest.mark.parametrize(
+    ("prior_mm", "words"),
+    [
+        (None, "not detected before"),
+        (15.0, "measures larger (was 15 mm 90 days earlier, but the phases differ)"),
+        (26.2, "no measurable change (was 26 mm 90 days earlier, but the phases differ)"),
+    ],
+)
+def test_a_change_that_the_images_do_not_show_is_not_claimed(source, prior_mm, words):
+    comparison = Comparison("2.25.9", date(2024, 2, 6), undetected=(UndetectedLesion(7, 11.6, "it is faint"),))
+    lesion = HCC | {"change": Change(prior_mm, 90, doubt="the phases differ")}
+    report = report_of(findings_for(source, lesion, comparison=comparison), source)
+    assert f", {words}; series 4" in report.impression[0]
+    assert "Not detected now, but may remain: lesion 7 (was 12 mm)." in report.impression
+    assert "Whether the earlier lesion 7 is gone: it is faint." in report.not_assessed
+    assert "No longer" not in " ".join(report.impression)
 
 
 def test_the_technique_says_which_series_was_which_phase_and_what_did_not_fit(healthy):
