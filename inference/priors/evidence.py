@@ -18,7 +18,7 @@ PLAIN = 2.0
 # Vessels too thin to be left out are bright specks, so a bright speck must stand out more than a dark one.
 BRIGHT_SPECK = 1.5
 # Of an outline. The rest may be vessel, or lie beyond the liver's edge by the error of registration.
-LEAST_SHARE_SEEN = 0.6
+LEAST_SHARE_SEEN = 0.5
 # Of what one outline has more than the other. Blur and noise alone make some of it look like lesion.
 MOST_SHARE_ALREADY = 1 / 3
 

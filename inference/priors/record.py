@@ -37,8 +37,8 @@ SPACING_MM = (4.0, 3.0, 3.0)
 MARGIN_MM = 25.0
 # A phase is stored in bytes, in steps well below its noise. Whatever lies beyond their range stands out anyway.
 DARKEST, STEP, NO_VALUE = -60.0, 2.0, 255
-# In the portal phase the portal vein is well above the liver, and the aorta is no longer well above the vein.
-WELL_ABOVE = 1.3
+# In the portal phase the aorta is half as bright again as the liver: before it far more, and later hardly brighter.
+PORTAL_AORTA_TO_LIVER = (1.3, 2.0)
 USUAL_PORTAL_AORTA_HU = 160.0
 # An age is given in whole years, and sometimes as at the time of booking.
 BIRTH_YEARS_APART = 2.5
@@ -199,7 +199,8 @@ def _snapshot_of_reference(organs: Organs, lesions: tuple[PriorLesion, ...]) -> 
 
     liver, (aorta, vein) = median(organs.values[in_liver]), blood_levels(organs.values, organs.labels)
     is_ct = organs.values.min() < -abs(liver)  # fat or air
-    if not (is_ct and aorta and vein and 0 < WELL_ABOVE * liver <= vein and 0 < aorta <= WELL_ABOVE * vein):
+    least, most = (ratio * liver for ratio in PORTAL_AORTA_TO_LIVER)
+    if not (is_ct and aorta and vein and least <= aorta <= most and vein > liver):
         return Snapshot(grid, Modality.CT if is_ct else Modality.MR, outlines, ())
     scale = USUAL_PORTAL_AORTA_HU / aorta
     # The slices' own thickness is lost too. The usual 5 mm and the grid's 4 mm add up to about 6.
