@@ -182,4 +182,4 @@ def _change(lesion: Lesion, parts: list[tuple[PriorLesion, Ball]], days: int, pa
     else:
         doubt = doubt_of_resizing(earlier, outline, pair.then_as_now, pair.now)
     before = tuple((days + ago, mm) for ago, mm in old.before) if len(parts) == 1 else ()
-    return Change(then_mm, days, before, doubt, days + old.comparable_days)
+    return Change(then_mm, days, before, doubt, 0 if doubt else days + old.comparable_days)

@@ -5,8 +5,11 @@ from functools import cache
 import pytest
 from typer.testing import CliRunner
 
+from dicom_node.analysis import runner
+from dicom_node.analysis.job import Job
 from dicom_node.cli import application
 from dicom_node.demo.series import write_study
+from dicom_node.results.kinds import Status
 from inference.domain.study import Modality
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE
@@ -88,6 +91,19 @@ def test_a_mistyped_option_leaves_the_earlier_results(studies, tmp_path, option)
     done = analyse(studies / "1", "--out", tmp_path, option, tmp_path / "typo")
     assert done.exit_code == 1 and "typo" in done.output
     assert findings(tmp_path) == {}
+
+
+def test_an_earlier_study_is_part_of_an_analysis_identity_and_a_later_one_is_not(studies, tmp_path):
+    def run(number, out, current=None, *priors):
+        files = tuple(path for path in (studies / str(number)).rglob("*") if path.is_file())
+        identity = current and current.identity
+        return runner.run(Job(files, tmp_path / out, current_identity=identity, priors=tuple(p.record for p in priors)))
+
+    alone, late_prior = run(2, "alone"), run(1, "prior")
+    compared = run(2, "compared", alone, late_prior)
+    assert findings(tmp_path / "compared")["comparison"]["prior_date"] == "2024-01-05"
+    assert run(2, "again", compared, late_prior).status is Status.UNCHANGED
+    assert run(1, "again", late_prior, compared).status is Status.UNCHANGED
 
 
 def test_a_prior_must_be_a_folder_of_results(studies, tmp_path):

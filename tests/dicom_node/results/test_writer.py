@@ -16,7 +16,7 @@ from dicom_node.results.page import read_page
 from dicom_node.results.text.wording import DISCLAIMER, LIVER_FIGURES
 from dicom_node.results.writer import warm_up, write_results
 from inference.domain.findings import NotAnalysed
-from inference.domain.lesion import Category, Feature, Grade
+from inference.domain.lesion import Category, Change, Feature, Grade
 from inference.domain.protocol import Phase
 from tests.support.analysed import (
     CYST,
@@ -163,6 +163,17 @@ def test_every_structure_has_a_caliper_and_a_segment_and_all_is_in_evidence(resu
 def test_a_lesion_keeps_the_tracking_uid_of_its_prior(stated, measurements):
     assert stated["lesions"][1]["tracking_uid"] == EVERYTHING["tracking_uid"]
     assert numbers(about(measurements, "Lesion 2", "Long axis in the prior study")) == [11]
+
+
+def test_only_a_lesion_that_is_shown_to_be_new_is_coded_as_new(source, tmp_path):
+    changes = Change(None, 90), Change(None, 90, doubt="it is faint")
+    results = write_results(findings_for(source, *({"change": each} for each in changes)), source, tmp_path, "id")
+    report = read_result(results, ResultKind.MEASUREMENTS)
+    new, unsure = (about(report, f"Lesion {number}", "new since the prior study") for number in (1, 2))
+    assert [item.ConceptCodeSequence[0].CodeMeaning for item in (*new, *unsure)] == ["Present", "Undetermined"]
+    assert "It is faint." in all_text(unsure[0])
+    lesions = json.loads((tmp_path / "findings.json").read_text())["lesions"]
+    assert [lesion["change"]["course"] for lesion in lesions] == ["new", "not detected before"]
 
 
 def test_uids_are_steady_and_never_name_other_content(healthy, tmp_path):

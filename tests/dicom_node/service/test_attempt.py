@@ -201,7 +201,10 @@ def test_a_prior_that_arrives_late_is_compared_once_and_with_later_studies_only(
         bench.process(study)
     assert (bench.summary(oldest).state, bench.summary(latest).state) == (State.DELIVERED, State.WAITING)
     bench.examine()
-    assert {path.read_text() for path in bench.jobs[-1].priors} == {oldest[0].StudyInstanceUID, prior[0].StudyInstanceUID}
+    assert {path.read_text() for path in bench.jobs[-1].priors} == {
+        oldest[0].StudyInstanceUID,
+        prior[0].StudyInstanceUID,
+    }
     assert State.WAITING not in {bench.summary(study).state for study in (oldest, prior, latest)}
 
     # Priors alone make no study due, so neither an upgrade nor the same images again bring new results.
