@@ -169,7 +169,7 @@ def test_only_a_lesion_that_is_shown_to_be_new_is_coded_as_new(source, tmp_path)
     changes = Change(None, 90), Change(None, 90, doubt="it is faint")
     results = write_results(findings_for(source, *({"change": each} for each in changes)), source, tmp_path, "id")
     report = read_result(results, ResultKind.MEASUREMENTS)
-    new, unsure = (about(report, f"Lesion {number}", "new since the prior study") for number in (1, 2))
+    new, unsure = (about(report, f"Lesion {number}", "New since the prior study") for number in (1, 2))
     assert [item.ConceptCodeSequence[0].CodeMeaning for item in (*new, *unsure)] == ["Present", "Undetermined"]
     assert "It is faint." in all_text(unsure[0])
     lesions = json.loads((tmp_path / "findings.json").read_text())["lesions"]
