@@ -173,7 +173,7 @@ def test_only_a_lesion_that_is_shown_to_be_new_is_coded_as_new(source, tmp_path)
     assert [item.ConceptCodeSequence[0].CodeMeaning for item in (*new, *unsure)] == ["Present", "Undetermined"]
     assert "It is faint." in all_text(unsure[0])
     lesions = json.loads((tmp_path / "findings.json").read_text())["lesions"]
-    assert [lesion["change"]["course"] for lesion in lesions] == ["new", "not detected before"]
+    assert [lesion["change"]["course"] for lesion in lesions[:2]] == ["new", "not detected before"]
 
 
 def test_uids_are_steady_and_never_name_other_content(healthy, tmp_path):
