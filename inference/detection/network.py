@@ -39,7 +39,8 @@ class PhaseStack:
     @classmethod
     def of(cls, aligned: AlignedStudy, box: Box, liver: np.ndarray) -> "PhaseStack":
         """`liver` is a mask of plain liver, which covers `box` at the network's spacing."""
-        volumes, livers = {}, {}
+        volumes: dict[Phase, np.ndarray] = {}
+        livers: dict[Phase, float] = {}
         for volume in (aligned.reference, *filter(None, map(aligned.best, READ))):
             if (phase := volume.call.phase) not in volumes:
                 values = resize(volume.values[box], liver.shape)

@@ -14,7 +14,7 @@ from dicom_node.results.text import wording as words
 from dicom_node.results.text.wording import joined, number, sentence
 from inference.domain.card import Card
 from inference.domain.facts import ClinicalFacts
-from inference.domain.findings import Comparison, Findings, NotAnalysed
+from inference.domain.findings import Comparison, Findings, NotAnalysed, UndetectedLesion, VanishedLesion
 from inference.domain.lesion import Category, Feature, Lesion, LesionType, Presence
 from inference.domain.liver import LiverAssessment
 from inference.domain.protocol import Agent, Protocol
@@ -176,7 +176,10 @@ def _unmatched(comparison: Comparison | None) -> Iterator[str]:
     """The prior study's lesions that have no outline in this one."""
     if comparison is None:
         return
-    kinds = {"No longer visible": comparison.vanished, "Not detected now, but may remain": comparison.undetected}
+    kinds: dict[str, Sequence[VanishedLesion | UndetectedLesion]] = {
+        "No longer visible": comparison.vanished,
+        "Not detected now, but may remain": comparison.undetected,
+    }
     for heading, lesions in kinds.items():
         if named := joined(f"lesion {each.number} (was {number(each.prior_long_axis_mm, 'mm')})" for each in lesions):
             yield f"{heading}: {named}."
