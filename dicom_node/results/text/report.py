@@ -1,7 +1,7 @@
 """The report in words: what it says, and in which order."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dicom_node.facts.kinds import QUESTIONS
