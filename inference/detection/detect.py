@@ -30,6 +30,8 @@ LEAST_SINGLE_CHANNEL_CONFIDENCE = 0.95
 """A network that reads one phase at a time adds false lesions with each."""
 FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
 """The lesion network's say in the liver's outline. It sees more detail than the organ network, and less of the body."""
+FEWEST_VOXELS = 8
+"""Of the scan itself: two along each axis. In a coarse scan, noise makes specks as large as a small lesion."""
 LEAST_SHARE_IN_LIVER = 0.3
 NOT_LIVER = (Structure.GALLBLADDER, Structure.VENA_CAVA, Structure.PORTAL_VEIN, Structure.AORTA, Structure.KIDNEY)
 
@@ -110,7 +112,7 @@ def _enlarged(
     source = coarse.crop(found.box)
     box = grid.box_covering(source)
     mask = (resample(found.odds, source, grid.crop(box), outside=-MOST_ODDS) > 0) & ~taken[box]
-    if mask.sum() * grid.voxel_ml < SMALLEST_ML:
+    if mask.sum() < max(SMALLEST_ML / grid.voxel_ml, FEWEST_VOXELS):
         return []
     taken[box] |= mask
     return [Detection(box, mask, found.confidence, phases)]
