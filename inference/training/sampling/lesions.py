@@ -21,6 +21,7 @@ from inference.training.sampling.scene import Scene
 
 LEAST_LIVER_VOXELS = 8000
 MOST_CUTS = 20
+DUCTS_SHARE = 0.25
 VEINS_SHARE = 0.2
 CONTACT_VOXELS = (1, 2, 2)
 MISREGISTRATION_MM = (1.6, 1.1, 1.1)
@@ -64,7 +65,7 @@ def _patch(
     scene = compose(scan, images, structures, marks, Grid(shape, inputs.spacing_mm), rng)
     if _has_lesion_masks(scan):
         multiphase = len(scene.images) > 1
-        if rng.random() < 0.16:
+        if rng.random() < DUCTS_SHARE:
             add_ducts(scene, rng)
         if rng.random() < (0.75 if multiphase or modality is Modality.MR else 0.45):
             add_lesions(scene, [donor for donor in scans if donor.modality is Modality.CT and donor.lesions], rng)
