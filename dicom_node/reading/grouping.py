@@ -8,7 +8,16 @@ from dicom_node.reading.files import Instance
 from dicom_node.reading.images import SourceImage
 from dicom_node.reading.stacks import Stack, grouped
 
-VISIT = ("PatientName", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "AccessionNumber", "Modality")
+VISIT = (
+    "IssuerOfPatientID",
+    "PatientName",
+    "PatientBirthDate",
+    "PatientSex",
+    "StudyDate",
+    "StudyTime",
+    "AccessionNumber",
+    "Modality",
+)
 
 
 def by_study(instances: list[Instance]) -> list[list[Instance]]:
