@@ -34,6 +34,8 @@ class Job:
     """The `Outcome.record` of each other study of this patient."""
     may_wait: bool = False
     """Whether a study that is evidently still on the scanner should be left for later."""
+    missing_images: int = 0
+    """How many of the study's images the node refused or lost. The impression says so."""
 
 
 @dataclass(frozen=True)

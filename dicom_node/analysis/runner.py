@@ -72,7 +72,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
     if job.may_wait and (awaited := still_on_scanner(study, seen.protocol, datetime.now(), job.phase_rules)):
         return Outcome(Status.INCOMPLETE, awaited)
     models = [model.card for model in library.installed()]
-    identity = _identity(source, [used, study.facts, sorted(job.analyses), models])
+    identity = _identity(source, job, [used, study.facts, sorted(job.analyses), models])
     if unchanged := _unchanged(job, identity):
         return unchanged
 
@@ -88,7 +88,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
 
 def refuse(reason: str, source: SourceStudy, job: Job) -> Outcome:
     """Writes results that only say why the study is not analysed."""
-    identity = _identity(source, [reason])
+    identity = _identity(source, job, [reason])
     return _unchanged(job, identity) or _write(NotAnalysed(reason), source, job, identity)
 
 
@@ -97,6 +97,7 @@ def _unchanged(job: Job, identity: str) -> Outcome | None:
 
 
 def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, identity: str) -> Outcome:
+    findings = replace(findings, missing_images=job.missing_images)
     results = write_results(findings, source, job.out, identity, job.replaces)
     if isinstance(findings, NotAnalysed):
         return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)
@@ -111,8 +112,9 @@ def _fingerprint(volume: Volume) -> tuple[object, ...]:
     return volume.frames, zlib.crc32(np.ascontiguousarray(volume.pixels).data)
 
 
-def _identity(source: SourceStudy, inputs: list[object]) -> str:
+def _identity(source: SourceStudy, job: Job, inputs: list[object]) -> str:
     """A hash of the study, the patient's identity and the given inputs, which names one analysis."""
     header = next(iter(source.headers.values()))
     patient = [str(header.get(keyword, "")) for keyword in PATIENT_IDENTITY]
-    return hashlib.sha256(repr([source.study.instance_uid, patient, inputs]).encode()).hexdigest()
+    missing = [job.missing_images] if job.missing_images else []
+    return hashlib.sha256(repr([source.study.instance_uid, patient, inputs, *missing]).encode()).hexdigest()

@@ -54,6 +54,8 @@ class Findings:
     models: tuple[Card, ...]
     limitations: tuple[str, ...] = ()
     comparison: Comparison | None = None
+    missing_images: int = 0
+    """How many images of the study are known not to have reached the analysis."""
 
 
 @dataclass(frozen=True)
@@ -62,3 +64,4 @@ class NotAnalysed:
 
     reason: str
     protocol: Protocol | None = None
+    missing_images: int = 0

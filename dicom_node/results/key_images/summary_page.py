@@ -7,7 +7,14 @@ from dicom_node.results.key_images.overview import LiverOverview
 from dicom_node.results.outlines import lesion_colour
 from dicom_node.results.stack import Stack
 from dicom_node.results.text import wording as words
-from dicom_node.results.text.report import DETAILED_LESIONS, Report, general_impression, tally, worst_first
+from dicom_node.results.text.report import (
+    DETAILED_LESIONS,
+    Report,
+    general_impression,
+    incompleteness,
+    tally,
+    worst_first,
+)
 from inference.domain.anatomy import Anatomy
 from inference.domain.findings import Findings
 from inference.domain.lesion import Lesion
@@ -37,6 +44,8 @@ def draw_summary(findings: Findings, report: Report, stack: Stack, overview: Liv
     column = Column(page, Area(TEXT_LEFT, TOP, WIDTH - MARGIN - TEXT_LEFT, BOTTOM - TOP))
     found = f": {words.counted(len(lesions), 'lesion')}, outlined on {words.series_name(stack.volume)}"
     column.heading(f"Impression{found if lesions else ''}")
+    for line in incompleteness(findings):
+        column.paragraph(line, Style(22, look.AMBER))
     if listed:
         _table(column, listed, stack)
     if rest:

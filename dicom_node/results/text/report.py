@@ -73,6 +73,7 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
         paragraphs.append((tally(rest), "Each is outlined in the segmentation and listed in the measurements."))
     return Report(
         impression=(
+            *incompleteness(findings),
             *(_headline(lesion, stack) for lesion in lesions[:IMPRESSION_LESIONS]),
             *([tally(lesions[IMPRESSION_LESIONS:])] if lesions[IMPRESSION_LESIONS:] else []),
             *general_impression(findings),
@@ -94,7 +95,11 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
 def compose_refusal(refusal: NotAnalysed, replaces: tuple[ResultFile, ...]) -> Report:
     """The report that says why a study was not analysed."""
     return Report(
-        impression=(f"NOT ANALYSED. {sentence(refusal.reason)}", "This report says nothing about the liver."),
+        impression=(
+            f"NOT ANALYSED. {sentence(refusal.reason)}",
+            *incompleteness(refusal),
+            "This report says nothing about the liver.",
+        ),
         replacement=_replacement(replaces),
         technique=(*(_protocol(refusal.protocol) if refusal.protocol else ()), *_software(())),
     )
@@ -126,6 +131,14 @@ def tally(lesions: list[Lesion]) -> str:
         counts(course for course in map(words.course, lesions) if course != words.UNCHANGED),
     ]
     return f"{words.counted(len(lesions), 'further lesion')}, up to {largest}: {joined(parts, '; ')}."
+
+
+def incompleteness(findings: Findings | NotAnalysed) -> Lines:
+    """The warning that leads the impression of a study which lacks images."""
+    if not findings.missing_images:
+        return ()
+    images = words.counted(findings.missing_images, "image")
+    return (f"INCOMPLETE STUDY: {images} refused or lost in transfer. Lesions may be missed, undersized or misgraded.",)
 
 
 def general_impression(findings: Findings) -> Lines:

@@ -220,3 +220,11 @@ def test_each_code_has_one_meaning():
     used = [*named, *figures, *map(codes.feature, Feature), *map(codes.phase, Phase)]
     assert len({(code.value, code.scheme_designator) for code in used}) == len(used)
     assert codes.COUINAUD[1] == standard.SCT.StructureOfCaudateLobeOfLiver
+
+
+@pytest.mark.parametrize("analysed", [True, False])
+def test_the_impression_of_a_study_that_lacks_images_says_so(source, tmp_path, analysed):
+    findings = findings_for(source, HCC) if analysed else NotAnalysed("It shows no liver.")
+    results = write_results(replace(findings, missing_images=56), source, tmp_path, "id")
+    impression = read_page(result.path for result in results).text("Impressions").splitlines()
+    assert impression[0 if analysed else 1].startswith("INCOMPLETE STUDY: 56 images refused or lost")
