@@ -162,6 +162,8 @@ class Retention(_Table):
     """The `[retention]` table: how long patient data stay."""
 
     days: Span = 7
+    history_days: Annotated[Span, Field(gt=0)] | None = None
+    """How long names, IDs and records for priors stay. None is for ever, so that an upgrade deletes nothing."""
 
 
 class Console(_Table):

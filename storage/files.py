@@ -2,11 +2,13 @@
 
 studies/<study>/images/<series>-<instance>-<identity>.dcm     CT and MR images
 studies/<study>/images/<series>-<instance>-<identity>.other   whatever else came
+studies/<study>/images/<series>-<instance>.awaited, .refused  empty marks of images that were offered but not stored
 studies/<study>/results/<revision>/                           what an analysis wrote
 studies/<study>/records/<revision>/                           what later studies need of it; outlives the purge
 incoming/, working/                                           half-made things, which nothing relies on
 """
 
+import errno
 import hashlib
 import os
 import shutil
@@ -14,11 +16,18 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from filelock import FileLock
 
 _PRIVATE = 0o700
+_DISK_FAULTS = {
+    *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
+    *(errno.EROFS, errno.EACCES, errno.EPERM),
+    *(errno.EIO, errno.ESTALE),
+}
 
 
 def digest(*parts: str) -> str:
@@ -26,14 +35,34 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:24]
 
 
-@dataclass(frozen=True)
-class StoredImage:
-    """One image file. `series` and `identity` are the digests in its name."""
+class Absence(StrEnum):
+    """Why an image that a peer offered is not here. Its mark is an empty file, which needs no database and no space."""
 
-    path: Path
-    series: str
+    AWAITED = "awaited"
+    """Sending it again can succeed: the node had a fault, or the transfer did not end."""
+    REFUSED = "refused"
+    """The fault lies in the image itself."""
+
+
+@dataclass(frozen=True)
+class InstanceName:
+    """The digests in a stored instance's file name."""
+
+    instance: str
+    """Of the series and the instance. A copy under a corrected patient has the same."""
     identity: str
     """Equal for images that name the patient and the order in the same words."""
+    is_image: bool
+
+    @classmethod
+    def of(cls, file_name: str) -> "InstanceName":
+        stem, _, suffix = file_name.partition(".")
+        instance, _, identity = stem.rpartition("-")
+        return cls(instance, identity, suffix == "dcm")
+
+    @property
+    def series(self) -> str:
+        return self.instance.partition("-")[0]
 
 
 class FileStore:
@@ -68,20 +97,28 @@ class FileStore:
         name = f"{digest(series_uid)}-{digest(sop_uid)}-{digest(identity)}.{'dcm' if is_image else 'other'}"
         return self.images_folder(study_uid) / name
 
-    def count_instances(self, study_uid: str) -> int:
-        """How many instances the study has. One that came again under a corrected identity counts once."""
-        return len({name.rpartition("-")[0] for name in _names(self.images_folder(study_uid))})
+    def instance_names(self, study_uid: str) -> list[InstanceName]:
+        """The study's instances, from the names of their files alone."""
+        names = _names(self.images_folder(study_uid))
+        return [InstanceName.of(name) for name in names if name.endswith((".dcm", ".other"))]
 
-    def images(self, study_uid: str) -> list[StoredImage]:
-        """Each image under the identity that it came with last, in the order of arrival."""
+    def images(self, study_uid: str) -> list[Path]:
+        """Every whole copy of the study's images."""
         folder = self.images_folder(study_uid)
-        paths = [folder / name for name in _names(folder) if name.endswith(".dcm") and is_whole(folder / name)]
-        latest: dict[tuple[str, str], StoredImage] = {}
-        for path in sorted(paths, key=lambda path: path.stat().st_mtime_ns):
-            series, instance, identity = path.stem.split("-")
-            latest.pop((series, instance), None)
-            latest[series, instance] = StoredImage(path, series, identity)
-        return list(latest.values())
+        return [folder / name for name in sorted(_names(folder)) if name.endswith(".dcm") and is_whole(folder / name)]
+
+    def absences(self, study_uid: str) -> dict[str, Absence]:
+        """The images that are marked as absent, by `InstanceName.instance`."""
+        suffixes = tuple(f".{absence}" for absence in Absence)
+        marks = (name.split(".") for name in _names(self.images_folder(study_uid)) if name.endswith(suffixes))
+        return {instance: Absence(suffix) for instance, suffix in marks}
+
+    def try_writing(self) -> None:
+        """Raises `OSError` unless a file can be stored in each of the folders."""
+        for folder in (self.incoming, self.studies, self.working):
+            with TemporaryFile(dir=folder, buffering=0) as file:
+                file.write(b"probe")
+                os.fsync(file.fileno())
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -119,6 +156,36 @@ def keep_instance(source: Path, target: Path) -> None:
             target.unlink()
             raise
     sync(target.parent)
+
+
+def mark_absent(instance: Path, absence: Absence) -> None:
+    """Records that this copy was offered and is not here."""
+    _make_folder(instance.parent)
+    _mark(instance, absence).touch(mode=0o600)
+    sync(instance.parent)
+    # It may have come over another association meanwhile.
+    clear_absence(instance, but=None if is_whole(instance) else absence)
+
+
+def clear_absence(instance: Path, but: Absence | None = None) -> None:
+    """Removes an instance's marks."""
+    for absence in Absence:
+        if absence is not but:
+            with suppress(FileNotFoundError):
+                _mark(instance, absence).unlink()
+                sync(instance.parent)
+
+
+def _mark(instance: Path, absence: Absence) -> Path:
+    return instance.with_name(f"{InstanceName.of(instance.name).instance}.{absence}")
+
+
+def is_disk_fault(error: BaseException | None) -> bool:
+    """Whether the error, or one that led to it, says that the disk is full, read-only or failing."""
+    if error is None:
+        return False
+    is_fault = isinstance(error, OSError) and error.errno in _DISK_FAULTS
+    return is_fault or is_disk_fault(error.__cause__ or error.__context__)
 
 
 def is_whole(instance: Path) -> bool:

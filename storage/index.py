@@ -1,23 +1,40 @@
 """Opens the index, on SQLite or PostgreSQL, and brings it to this release's schema."""
 
 import sqlite3
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, IntegrityError, OperationalError, ProgrammingError
 from sqlalchemy.orm import Session, sessionmaker
 
-from storage.files import FileStore
+from storage.files import FileStore, is_disk_fault
 
 _MIGRATION_LOCK = 0x4C495645
+_BUSY_SECONDS = 30
+_POSTGRESQL_DEFAULTS = {
+    "client_encoding": "utf8",
+    # A server that vanishes without a word is noticed within a minute, and not after the kernel's two hours.
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "tcp_user_timeout": "60000",
+}
 
 
 class StorageError(Exception):
     """The data folder or the database cannot be used. The text holds no password."""
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database or the disk failed, and not the work that was being done with them."""
+    if isinstance(error, DBAPIError):
+        return not isinstance(error, DataError | IntegrityError | ProgrammingError)
+    return is_disk_fault(error)
 
 
 class Index:
@@ -35,7 +52,7 @@ class Index:
             hide_parameters=True,  # errors are logged, and parameters name patients
             max_overflow=-1,
             pool_pre_ping=not self.is_sqlite,
-            connect_args={"timeout": 30} if self.is_sqlite else {"connect_timeout": 10},
+            connect_args={"timeout": _BUSY_SECONDS} if self.is_sqlite else {"connect_timeout": 10},
         )
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
@@ -43,37 +60,77 @@ class Index:
         self._writer = self.engine.execution_options(writes=True)
         self._reading = sessionmaker(self.engine, expire_on_commit=False)
         self._writing = sessionmaker(self._writer, expire_on_commit=False)
+        self._turn = threading.Lock()
+        self._place = self.url.set(query={})
         try:
             self._migrate()
         except DBAPIError as error:
-            raise StorageError(f"The index at {self.url} cannot be opened: {error.orig}") from None
+            raise StorageError(f"The index at {self._place} cannot be opened: {error.orig}") from None
         except CommandError as error:
-            raise StorageError(f"The index at {self.url} is from a later release; install that ({error})") from None
+            raise StorageError(f"The index at {self._place} is from a later release; install that ({error})") from None
 
     def read(self) -> Session:
         """A session for reading."""
         return self._reading()
 
-    def write(self) -> AbstractContextManager[Session]:
+    @contextmanager
+    def write(self) -> Iterator[Session]:
         """One transaction, durable when the block ends."""
-        return self._writing.begin()
+        with self._in_turn(), self._writing.begin() as session:
+            yield session
+
+    def erase_traces(self) -> None:
+        """Empties SQLite's write-ahead log, which keeps earlier versions of deleted rows."""
+        if self.is_sqlite:
+            with self._in_turn(), self.engine.execution_options(bare=True).connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+
+    def verify(self) -> None:
+        """Reads all of an SQLite index, and raises `StorageError` if it is damaged."""
+        if self.is_sqlite:
+            with self.engine.connect() as connection:
+                verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
+            if verdict != "ok":
+                raise StorageError(f"The index at {self._place} is damaged: {verdict}")
 
     def close(self) -> None:
         self.engine.dispose()
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """Queues this process's writers. SQLite's own lock is polled, so among many threads one can lose for long."""
+        if not self.is_sqlite:
+            yield
+            return
+        if not self._turn.acquire(timeout=_BUSY_SECONDS):
+            raise OperationalError(None, None, TimeoutError("database is locked"))
+        try:
+            yield
+        finally:
+            self._turn.release()
 
     def _migrate(self) -> None:
         settings = Config()
         settings.set_main_option("script_location", "storage:migrations")
         with self._writer.begin() as connection:
             if not self.is_sqlite:
+                self._require_utf8(connection)
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            settings.attributes["connection"] = connection
+            settings.attributes.update(connection=connection, files=self.files)
             command.upgrade(settings, "head")
+
+    def _require_utf8(self, connection: Connection) -> None:
+        if (encoding := connection.scalar(select(func.current_setting("server_encoding")))) != "UTF8":
+            raise StorageError(
+                f"The database at {self._place} has the encoding {encoding}, and patients' names need UTF8. "
+                "Make one with `createdb --encoding=UTF8 --locale=C --template=template0`."
+            )
 
 
 def _postgresql(url: str) -> URL:
     try:
-        return make_url(url).set(drivername="postgresql+psycopg")
+        given = make_url(url)
+        return given.set(drivername="postgresql+psycopg", query=_POSTGRESQL_DEFAULTS | dict(given.query))
     except (ArgumentError, ValueError):
         raise StorageError("The database URL should read postgresql://user:password@host:port/database") from None
 
@@ -92,5 +149,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _begin_sqlite(connection: Connection) -> None:
-    # A transaction that reads and only then writes fails at once if another wrote meanwhile, so writers lock first.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+    options = connection.get_execution_options()
+    if not options.get("bare"):
+        # A transaction that reads and only then writes fails at once if another wrote meanwhile, so writers lock first.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")

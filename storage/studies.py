@@ -2,16 +2,29 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 from sqlalchemy import Text, cast, func, or_, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from storage.journal import note
-from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, ResultRow, State, StudyRow, now
+from storage.tables import (
+    AnalysisRow,
+    DeliveryRow,
+    DeliveryState,
+    ImageRow,
+    NamedPatientRow,
+    ResultRow,
+    State,
+    StudyRow,
+    now,
+)
 
 IN_PROGRESS = (State.WAITING, State.QUEUED, State.ANALYSING)
 WITH_RESULTS = (State.DELIVERING, State.DELIVERED, State.KEPT)
+WITHHELD = (*IN_PROGRESS, State.HELD)
+"""Nothing is sent in these states. Images that are not examined yet may name another patient."""
 RECEPTION_COVER = timedelta(seconds=0.25)
 """For so long after `last_received_at`, instances may arrive without the index being told."""
 
@@ -26,16 +39,34 @@ def lock_or_create(session: Session, uid: str) -> StudyRow:
     query = select(StudyRow).where(StudyRow.uid == uid).with_for_update()
     if study := session.scalar(query):
         return study
-    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
-    session.execute(insert(StudyRow).values(uid=uid).on_conflict_do_nothing())
+    session.execute(_insert(session, StudyRow).values(uid=uid).on_conflict_do_nothing())
     return session.scalars(query).one()
+
+
+def add_images(session: Session, study_id: int, identities: dict[str, str], *, overrule: bool) -> None:
+    """Records the identity of each image. For one that is known already, the new one counts only with `overrule`."""
+    rows = [{"study_id": study_id, "instance": name, "identity": identity} for name, identity in identities.items()]
+    insert = _insert(session, ImageRow.__table__)
+    if overrule:
+        insert = insert.on_conflict_do_update(
+            index_elements=["study_id", "instance"], set_={"identity": insert.excluded.identity}
+        )
+    if rows:
+        session.execute(insert if overrule else insert.on_conflict_do_nothing(), rows)
+
+
+def _insert(session: Session, table: Any) -> Any:
+    return (sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert)(table)
 
 
 def search(session: Session, text: str, state: State | None, limit: int, before: int | None) -> list[StudyRow]:
     """The newest studies. `text` is a whole accession number, patient ID or Study Instance UID: each has an index."""
     query = select(StudyRow).order_by(StudyRow.id.desc()).limit(limit)
     if text:
-        query = query.where(or_(StudyRow.accession == text, StudyRow.patient_id == text, StudyRow.uid == text))
+        named = or_(NamedPatientRow.accession == text, NamedPatientRow.patient_id == text)
+        among_others = StudyRow.id.in_(select(NamedPatientRow.study_id).where(named))
+        own = StudyRow.accession == text, StudyRow.patient_id == text, StudyRow.uid == text
+        query = query.where(or_(*own, among_others))
     if state:
         # The cast keeps SQLite from walking all studies of the state when a far better index is at hand.
         query = query.where(cast(StudyRow.state, Text) == state.value if text else StudyRow.state == state)
@@ -68,17 +99,26 @@ def make_due(study: StudyRow, at: datetime, reason: str = "") -> None:
     """Has the study examined at that time, and outdates any work on it that is under way."""
     study.state, study.reason, study.due_at, study.settled_at = State.WAITING, reason, at, None
     study.revision += 1
+    study.failures = 0
 
 
 def ask_again(study: StudyRow, why: str) -> None:
     """Has the study analysed although its images are the same. One that is still arriving keeps its time."""
     study.inputs = None
+    study.last_received_at = min(study.last_received_at, now())  # the clock may have been set back
     make_due(study, max(study.due_at or now(), study.last_received_at + RECEPTION_COVER))
     note(study, "re-run", why)
 
 
+def outdate_results(study: StudyRow) -> None:
+    """Has the study's next examination make new results, even from the same inputs."""
+    study.analyses[-1].identity = study.inputs = None
+
+
 def conclude(study: StudyRow, state: State, reason: str) -> None:
-    """Ends an examination that made no results."""
+    """Ends an examination that made no results. A held or failed study's earlier results are no longer sent."""
+    if state is not State.SKIPPED:
+        withdraw(study.deliveries, f"the study {'is held' if state is State.HELD else 'has failed'}")
     study.state, study.reason, study.due_at = state, reason, None
     study.revision += 1
     study.settled_at = now() if state is State.SKIPPED else None
@@ -102,6 +142,7 @@ def send(result: ResultRow, peer: str) -> None:
     if delivery is None:
         result.deliveries.append(delivery := DeliveryRow(peer=peer))
     delivery.state, delivery.attempts, delivery.reason, delivery.due_at = DeliveryState.PENDING, 0, "", now()
+    delivery.unwanted = False
 
 
 def withdraw(deliveries: Iterable[DeliveryRow], reason: str) -> None:

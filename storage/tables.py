@@ -1,4 +1,4 @@
-"""The tables of the index: studies and what became of them. A study's folder says which instances it has."""
+"""The tables of the index: studies, their images, and what became of them."""
 
 from datetime import UTC, date, datetime
 from enum import StrEnum
@@ -89,6 +89,8 @@ class StudyRow(Base):
     patient_id: Mapped[str] = mapped_column(default="", index=True)
     issuer: Mapped[str] = mapped_column(default="")
     patient_name: Mapped[str] = mapped_column(default="")
+    birth_date: Mapped[str] = mapped_column(default="")
+    sex: Mapped[str] = mapped_column(default="")
     accession: Mapped[str] = mapped_column(default="", index=True)
     description: Mapped[str] = mapped_column(default="")
     modality: Mapped[str] = mapped_column(default="")
@@ -104,6 +106,9 @@ class StudyRow(Base):
     due_at: Mapped[datetime | None] = mapped_column(index=True)
     """When a waiting study joins the queue."""
     may_wait: Mapped[bool] = mapped_column(default=True)
+    """False once an administrator has asked for the analysis of what is there."""
+    failures: Mapped[int] = mapped_column(default=0)
+    """How many attempts in a row have failed by the study's own fault."""
     inputs: Mapped[str | None]
     """A digest of what led to the current analysis, so that a re-send costs no second one."""
     settled_at: Mapped[datetime | None] = mapped_column(index=True)
@@ -111,6 +116,7 @@ class StudyRow(Base):
     purged_at: Mapped[datetime | None]
 
     arrivals: Mapped[list["ArrivalRow"]] = _owned("ArrivalRow.at")
+    named_patients: Mapped[list["NamedPatientRow"]] = _owned("NamedPatientRow.id")
     steps: Mapped[list["StepRow"]] = _owned("StepRow.id")
     analyses: Mapped[list["AnalysisRow"]] = _owned("AnalysisRow.id", back_populates="study")
 
@@ -118,6 +124,10 @@ class StudyRow(Base):
     def current(self) -> "AnalysisRow | None":
         """The latest analysis."""
         return self.analyses[-1] if self.analyses else None
+
+    @property
+    def deliveries(self) -> list["DeliveryRow"]:
+        return [delivery for analysis in self.analyses for delivery in analysis.deliveries]
 
 
 class ArrivalRow(Base):
@@ -128,7 +138,35 @@ class ArrivalRow(Base):
     study_id: Mapped[int] = _owner("studies", primary_key=True)
     peer: Mapped[str] = mapped_column(primary_key=True)
     called_ae_title: Mapped[str] = mapped_column(primary_key=True)
+    to_node: Mapped[bool | None]
+    """Whether that title was the node's own, and not a route's. None in rows from before revision 0002."""
     at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ImageRow(Base):
+    """An image that has come since the study's last purge, and which copy of it came last. It shows a lost file too."""
+
+    __tablename__ = "images"
+
+    study_id: Mapped[int] = _owner("studies", primary_key=True)
+    instance: Mapped[str] = mapped_column(primary_key=True)
+    identity: Mapped[str]
+    """With `instance`, the digests in the file's name."""
+
+
+class NamedPatientRow(Base):
+    """One of the patients of a study that is held because its images name several."""
+
+    __tablename__ = "named_patients"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = _owner("studies", index=True)
+    patient_id: Mapped[str] = mapped_column(index=True)
+    issuer: Mapped[str]
+    patient_name: Mapped[str]
+    birth_date: Mapped[str]
+    sex: Mapped[str]
+    accession: Mapped[str] = mapped_column(index=True)
 
 
 class StepRow(Base):
@@ -208,6 +246,8 @@ class DeliveryRow(Base):
     due_at: Mapped[datetime | None] = mapped_column(index=True)
     """Set exactly while it is pending."""
     delivered_at: Mapped[datetime | None]
+    unwanted: Mapped[bool] = mapped_column(default=False)
+    """An administrator withdrew it, so only a re-send that names the peer brings it back."""
 
     result: Mapped[ResultRow] = relationship(back_populates="deliveries")
 
@@ -223,6 +263,7 @@ class FactRow(Base):
     taken: Mapped[str] = mapped_column(primary_key=True)
     """The ISO date of a laboratory value; empty for a yes or no, whose value is 1 or 0."""
     value: Mapped[float]
+    recorded_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class AuditRow(Base):

@@ -8,7 +8,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from filelock import Timeout
 from sqlalchemy.exc import SQLAlchemyError
@@ -18,7 +17,7 @@ from dicom_node.config import Config, ConfigError, load_config
 from dicom_node.network import tls
 from dicom_node.network.access import addresses_of
 from dicom_node.network.web import bind, check_certificate
-from dicom_node.service import operations
+from dicom_node.service import health, operations
 from inference.models.card import ModelError
 from inference.models.library import Library
 from inference.phases.rules import RulesError, load_rules
@@ -58,8 +57,8 @@ def check(path: Path) -> Iterator[Check]:
     yield Check("configuration", CheckStatus.OK, str(path))
     yield _models(config)
     yield _disk(config)
-    database, workers = _database(config)
-    yield database
+    index_checks, workers = _database(config)
+    yield from index_checks
     yield from _ports(config, workers)
     yield from _tls(config)
     yield from _console(config)
@@ -97,7 +96,7 @@ def _disk(config: Config) -> Check:
     folder, least_mb = config.node.data_dir, config.limits.free_disk_mb
     try:
         store = FileStore(folder)
-        TemporaryFile(dir=store.incoming).close()
+        store.try_writing()
     except OSError as error:
         remedy = "Give the folder to the user that the node runs as, or change node.data_dir."
         return Check("disk", CheckStatus.FAILED, f"{folder} cannot be written to: {error.strerror}", remedy)
@@ -115,25 +114,30 @@ def _disk(config: Config) -> Check:
     return Check("disk", CheckStatus.OK, detail)
 
 
-def _database(config: Config) -> tuple[Check, int]:
-    """The check of the index, and the number of workers that are running."""
+def _database(config: Config) -> tuple[list[Check], int]:
+    """The checks of the index and of the work that it lists, and the number of workers that are running."""
     try:
         with closing(operations.open_index(config)) as index:
-            overview = operations.overview(index, config)
+            index.verify()
+            health.try_receiving(index)
+            overview, stalls = operations.overview(index, config), health.stalls(index, config)
     except (StorageError, SQLAlchemyError) as error:
         remedy = (
             "Start the server, create the database, or correct node.database_url."
             if config.node.database_url
             else "The node's user must be able to write index.sqlite. Restore a damaged one from the backup."
         )
-        return Check("database", CheckStatus.FAILED, str(error), remedy), 0
+        return [Check("database", CheckStatus.FAILED, str(error), remedy)], 0
     kind = "SQLite" if index.is_sqlite else "PostgreSQL"
     detail = f"{kind}; studies: {sum(overview.studies.values())}; workers running: {overview.workers}"
-    for state in (State.FAILED, State.HELD):
+    database = Check("database", CheckStatus.OK, detail)
+    for state in (State.HELD, State.FAILED):
         if count := overview.studies[state]:
             remedy = f"`liver-node studies list --state {state}` says why."
-            return Check("database", CheckStatus.WARNING, f"{detail}; {state}: {count}", remedy), overview.workers
-    return Check("database", CheckStatus.OK, detail), overview.workers
+            database = Check("database", CheckStatus.WARNING, f"{detail}; {state}: {count}", remedy)
+    # Work is bound to lie while the node is stopped, as for an upgrade.
+    verdict = CheckStatus.FAILED if overview.workers or _listener_runs(config) else CheckStatus.WARNING
+    return [database, *(Check("progress", verdict, stall.text, stall.remedy) for stall in stalls)], overview.workers
 
 
 def _ports(config: Config, workers: int) -> Iterator[Check]:

@@ -35,12 +35,12 @@ def settings(path: Path) -> "Config":
 @contextmanager
 def index_of(config: "Config") -> Iterator["Index"]:
     """Opens the index, and turns a failure of it or of an operation into a message."""
-    from sqlalchemy.exc import OperationalError
+    from sqlalchemy.exc import DBAPIError
 
     from dicom_node.service.operations import OperationError, open_index
     from storage.index import StorageError
 
-    with explained(StorageError, OperationError, OperationalError), closing(open_index(config)) as index:
+    with explained(StorageError, OperationError, DBAPIError), closing(open_index(config)) as index:
         yield index
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dicom_node.cli.administration import print_json, print_table, record_change, settings
+from dicom_node.cli.administration import actor, index_of, print_json, print_table, record_change, settings
 from dicom_node.cli.messages import explained, fail
 from dicom_node.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
 from dicom_node.results.kinds import ResultKind
@@ -74,7 +74,7 @@ def list_(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 @peers_app.command()
 def remove(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
-    """Stop a peer from connecting. Results that are still due to it wait until it is added again."""
+    """Stop a peer from connecting. Results that are still due to it wait a day for it to be added again."""
     from dicom_node.admin import config_file
     from dicom_node.config import ConfigError
 
@@ -82,6 +82,18 @@ def remove(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
         changed = config_file.remove_peer(config, name)
     typer.echo(f"Removed {name}.")
     record_change(changed, "removed peer", name)
+
+
+@peers_app.command()
+def withdraw(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Stop sending all results that wait for a peer, also for one that was removed."""
+    from dicom_node.service import operations
+
+    with index_of(settings(config)) as index:
+        count = operations.withdraw_from_peer(index, name, actor=actor())
+    if not count:
+        fail(f"No result is waiting for {name!r}.")
+    typer.echo(f"{count} objects will not be sent to {name}.")
 
 
 @peers_app.command()

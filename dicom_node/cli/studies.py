@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from storage.index import Index
 
 app = typer.Typer()
-studies_app = typer.Typer(help="See what happened to studies; re-run, re-send or delete them.", no_args_is_help=True)
+studies_app = typer.Typer(
+    help="See what happened to studies; re-run, re-send, withdraw or delete them.", no_args_is_help=True
+)
 app.add_typer(studies_app, name="studies")
 
 _MOST = 100_000
@@ -106,6 +108,23 @@ def resend(
 
 
 @studies_app.command()
+def withdraw(
+    study: Which = "",
+    number: Number = None,
+    peer: Annotated[str | None, typer.Option(help="By default, every peer that they wait for.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Stop sending a study's results that are still pending."""
+    from dicom_node.service import operations
+
+    with index_of(settings(config)) as index:
+        study_id = _find_one(index, study, number)
+        count = operations.withdraw(index, study_id, actor=actor(), peer=peer)
+    _done(as_json, {"id": study_id, "objects": count}, f"{count} objects of study {study_id} will not be sent.")
+
+
+@studies_app.command()
 def delete(
     study: Which = "",
     number: Number = None,
@@ -154,7 +173,7 @@ def _find(index: "Index", search: str, number: int | None, *, patients: bool) ->
     found = operations.list_studies(index, search, limit=_MOST)
     numbers = [study.id for study in found if patients or search in (study.accession, study.uid)]
     if found and not numbers:
-        fail(f"{search!r} is a patient ID. Name one study; `liver-node studies list` shows the patient's.")
+        fail(f"{search!r} is a patient ID, or a held study's second accession. `liver-node studies list` finds it.")
     if not numbers:
         kinds = "accession number, patient ID" if patients else "accession number"
         hint = f"For the node's own number, write --number {search}." if search.isdigit() else "Letter case counts."
@@ -191,6 +210,12 @@ def _print_study(detail: "StudyDetail") -> None:
         "Study UID": study.uid,
     }
     print_table(facts.items(), indent="  ")
+    if detail.patients:
+        typer.echo("\nPatients that it names")
+        rows = (
+            (person(p.patient_name), p.patient_id, p.issuer, p.birth_date, p.sex, p.accession) for p in detail.patients
+        )
+        print_table(rows, ("Name", "Patient ID", "Issuer", "Born", "Sex", "Accession"), indent="  ")
     typer.echo("\nSteps")
     print_table(((clock(step.at), step.name, step.detail) for step in detail.steps), indent="  ")
     for analysis in reversed(detail.analyses):

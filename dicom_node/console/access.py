@@ -10,6 +10,7 @@ from fastapi import Depends, HTTPException, Request
 from dicom_node.config import LiveConfig
 from dicom_node.console.sessions import PAUSE_SECONDS, Logins, Session, TooManyFailures
 from dicom_node.service import operations
+from dicom_node.service.reception import Reception
 from storage.index import Index
 
 COOKIE = "liver_node_session"
@@ -27,6 +28,7 @@ class NodeContext:
 
     live: LiveConfig
     index: Index
+    reception: Reception
     logins: Logins
 
 

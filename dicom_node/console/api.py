@@ -74,6 +74,12 @@ def resend(node: TheNode, actor: Actor, number: Number, peer: Text | None = None
     return {"id": number, "objects": operations.resend(node.index, node.live.current(), number, actor=actor, peer=peer)}
 
 
+@router.post("/studies/{number}/withdraw")
+def withdraw(node: TheNode, actor: Actor, number: Number, peer: Text | None = None) -> dict[str, int]:
+    """Stops sending the study's pending results."""
+    return {"id": number, "objects": operations.withdraw(node.index, number, actor=actor, peer=peer)}
+
+
 @router.delete("/studies/{number}")
 def delete(node: TheNode, actor: Actor, number: Number) -> dict[str, int]:
     """Removes the study's images, results and history from the node."""

@@ -12,15 +12,14 @@ from fastapi.staticfiles import StaticFiles
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException as AnyHTTPException
 
-from dicom_node.config import LiveConfig
 from dicom_node.console import api, login, monitoring, pages
 from dicom_node.console.access import LoginNeeded, NodeContext, screen
 from dicom_node.console.inputs import explain
 from dicom_node.console.rendering import render
 from dicom_node.console.sessions import Logins
 from dicom_node.service.operations import OperationError, UnknownStudy
+from dicom_node.service.reception import Reception
 from inference.domain.facts import FactError
-from storage.index import Index
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +36,10 @@ _HEADERS = {
 }
 
 
-def application(live: LiveConfig, index: Index) -> FastAPI:
+def application(reception: Reception) -> FastAPI:
     """The console as an ASGI application."""
     app = FastAPI(title="liver-node", version=version("liver-node"), openapi_url=None)
-    app.state.node = NodeContext(live, index, Logins(live))
+    app.state.node = NodeContext(reception.live, reception.index, reception, Logins(reception.live))
     for module in (login, pages, api, monitoring):
         app.include_router(module.router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))

@@ -2,12 +2,11 @@
 
 from contextlib import AbstractContextManager
 
-from dicom_node.config import LiveConfig
-from storage.index import Index
+from dicom_node.service.reception import Reception
 
 
-def serve_console(live: LiveConfig, index: Index) -> AbstractContextManager[None]:
+def serve_console(reception: Reception) -> AbstractContextManager[None]:
     """Serves the console while the context is open."""
     from dicom_node.console.server import running
 
-    return running(live, index)
+    return running(reception)

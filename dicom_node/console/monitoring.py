@@ -10,9 +10,8 @@ from prometheus_client.core import GaugeMetricFamily
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
-from dicom_node.config import Config
 from dicom_node.console.access import NodeContext, TheNode
-from dicom_node.service import operations
+from dicom_node.service import health, operations
 from dicom_node.service.operations import NodeOverview
 from storage.tables import AnalysisRow
 
@@ -20,11 +19,10 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/health")
-def health(node: TheNode) -> Response:
+def answer_health(node: TheNode) -> Response:
     """Answers 200, or 503 with the problems."""
-    config = node.live.current()
     try:
-        found = problems(operations.overview(node.index, config), config)
+        found = problems(node, operations.overview(node.index, node.live.current()))
     except (SQLAlchemyError, OSError):
         found = ["The database or the data folder cannot be used."]
     return JSONResponse({"status": "failing" if found else "ok", "problems": found}, 503 if found else 200)
@@ -36,14 +34,27 @@ def metrics(node: TheNode) -> Response:
     return Response(generate_latest(_Gauges(node)), media_type=CONTENT_TYPE_LATEST)
 
 
-def problems(overview: NodeOverview, config: Config) -> list[str]:
-    """The faults that stop every study. A peer that is down is not among them, since its results wait."""
-    found = []
+def problems(node: NodeContext, overview: NodeOverview) -> list[str]:
+    """The faults that stop studies from being received, analysed or delivered."""
+    config, found = node.live.current(), []
     if not overview.workers:
         found.append("No worker is running, so studies are received but not analysed.")
     if overview.free_disk_mb <= config.limits.free_disk_mb:
         found.append("The disk is nearly full, so images are refused.")
-    return found
+    elif fault := _reception_fault(node):
+        found.append(f"{fault}, so images are refused.")
+    return found + [stall.text for stall in health.stalls(node.index, config)]
+
+
+def _reception_fault(node: NodeContext) -> str | None:
+    try:
+        node.index.files.try_writing()
+        health.try_receiving(node.index)
+    except OSError as error:
+        return f"The data folder cannot be written to ({error.strerror})"
+    except SQLAlchemyError:
+        return "The index cannot be written to"
+    return "The index or the data folder fails" if node.reception.is_behind else None
 
 
 @dataclass(frozen=True)

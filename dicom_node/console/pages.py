@@ -39,7 +39,7 @@ def queue(request: Request, node: TheNode) -> Response:
         "queue.html",
         config=config,
         overview=overview,
-        problems=monitoring.problems(overview, config),
+        problems=monitoring.problems(node, overview),
         config_problem=node.live.problem,
         stuck=_in_states(node, _STUCK),
         stuck_count=sum(overview.studies[state] for state in _STUCK),
@@ -77,7 +77,9 @@ def study(request: Request, node: TheNode, actor: Actor, number: Number) -> Resp
         study=summary,
         steps=detail.steps,
         analyses=detail.analyses[::-1],
-        can_send=bool(stored),
+        patients=detail.patients,
+        can_send=bool(stored) and summary.state is not State.HELD,
+        awaiting=sorted({d.peer for each in detail.analyses for r in each.results for d in r.deliveries if d.due_at}),
         key_images=[result.id for result in stored if result.kind is ResultKind.KEY_IMAGES],
         impression=(viewing.findings(current) or {}).get("impression", []),
         peers=peers.with_a_port(node.live.current()),
@@ -116,6 +118,15 @@ def resend(
     except OperationError as error:
         return _tell(request, f"/studies/{number}", f"{error}.", "bad")
     return _tell(request, f"/studies/{number}", f"{count} objects are due to be sent.")
+
+
+@router.post("/studies/{number}/withdraw")
+def withdraw(request: Request, node: TheNode, actor: Actor, number: Number, peer: Annotated[str, Form()]) -> Response:
+    try:
+        count = operations.withdraw(node.index, number, actor=actor, peer=peer)
+    except OperationError as error:
+        return _tell(request, f"/studies/{number}", f"{error}.", "bad")
+    return _tell(request, f"/studies/{number}", f"{count} objects will not be sent to {peer}.")
 
 
 @router.post("/studies/{number}/delete")

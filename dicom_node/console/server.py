@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from dicom_node.config import ConfigError, LiveConfig
+from dicom_node.config import ConfigError
 from dicom_node.console.application import application
 from dicom_node.network.web import bind, check_certificate
-from storage.index import Index
+from dicom_node.service.reception import Reception
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +18,9 @@ _STOP_SECONDS = 2
 
 
 @contextmanager
-def running(live: LiveConfig, index: Index) -> Iterator[None]:
+def running(reception: Reception) -> Iterator[None]:
     """Serves the console while the context is open."""
-    console = live.current().console
+    console = reception.live.current().console
     assert console is not None
     check_certificate(console)
     try:
@@ -29,7 +29,7 @@ def running(live: LiveConfig, index: Index) -> Iterator[None]:
         place = f"{console.host}:{console.port}"
         raise ConfigError(f"The console cannot listen on {place}: {error.strerror}; check console.port") from None
     settings = uvicorn.Config(
-        application(live, index),
+        application(reception),
         ssl_certfile=console.certificate,
         ssl_keyfile=console.key and str(console.key),
         log_config=None,

@@ -32,6 +32,8 @@ class Origin:
 
     peer: str
     called_ae_title: str
+    to_node: bool
+    """Whether that title is the node's own, and not a route's."""
 
 
 def admit(config: Config, calling: str, called: str, address: str, *, over_tls: bool) -> Origin:
@@ -47,7 +49,7 @@ def admit(config: Config, calling: str, called: str, address: str, *, over_tls: 
         raise Rejected(Rejection.CALLING_TITLE, f"{placed[0]} must use TLS")
     if called not in config.called_titles:
         raise Rejected(Rejection.CALLED_TITLE, f"our AE titles are {', '.join(sorted(config.called_titles))}")
-    return Origin(name, called)
+    return Origin(name, called, called == config.node.ae_title)
 
 
 def addresses_of(host: str) -> set[Address]:

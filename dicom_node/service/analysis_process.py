@@ -21,6 +21,7 @@ import psutil
 
 from dicom_node.analysis.job import Job, Outcome
 from dicom_node.config import Limits
+from storage.files import is_disk_fault
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,10 @@ class OutOfTimeError(AnalysisError):
     """The analysis ran past its time limit. Another attempt would keep the other studies waiting as long again."""
 
 
+class DiskError(AnalysisError):
+    """The disk failed during the analysis, which is no fault of the study."""
+
+
 class Stopped(Exception):
     """The node is shutting down."""
 
@@ -52,6 +57,7 @@ class _Failure:
     kind: str
     message: str
     frames: str
+    is_disk_fault: bool
 
 
 class AnalysisProcess:
@@ -82,8 +88,9 @@ class AnalysisProcess:
                 with suppress(OSError):  # the child has just died, which waiting for its reply will show
                     self._pipe.send(job)
                 return self._reply(limits.analysis_seconds, limits.analysis_memory_mb)
-            except AnalysisError:
-                self._restart()
+            except AnalysisError as error:
+                if not (self._warm and isinstance(error, DiskError)):
+                    self._restart()
                 raise
 
     def close(self) -> None:
@@ -122,6 +129,8 @@ class AnalysisProcess:
             self._process.join(timeout=5)
             raise AnalysisError(f"the analysis crashed ({_ending(self._process.exitcode)})") from None
         if isinstance(reply, _Failure):
+            if reply.is_disk_fault:
+                raise DiskError(f"the analysis raised {reply.kind}", reply.message)
             log.error("%s in the analysis, at\n%s", reply.kind, reply.frames)
             raise AnalysisError(f"the analysis raised {reply.kind}", reply.message)
         return reply
@@ -156,7 +165,8 @@ def _guarded(function: Callable[..., object], *arguments: object) -> object:
         return function(*arguments)
     except Exception as error:  # noqa: BLE001 - the process boundary: whatever it is, the parent must hear of it
         message = " ".join(str(error).replace("\0", " ").split())[:500]
-        return _Failure(type(error).__name__, message, "".join(traceback.format_tb(error.__traceback__)))
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        return _Failure(type(error).__name__, message, frames, is_disk_fault(error))
 
 
 def _die_with_parent() -> None:

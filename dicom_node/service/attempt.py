@@ -14,17 +14,22 @@ from dicom_node.analysis.job import Job, Outcome
 from dicom_node.config import Config
 from dicom_node.results.kinds import ResultFile, ResultKind, Status
 from dicom_node.service import delivery, routing, triage
-from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, OutOfTimeError, Stopped
+from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, DiskError, OutOfTimeError, Stopped
+from dicom_node.service.contents import StudyContents, list_contents
 from dicom_node.service.patient_facts import get_facts
 from storage import files, journal, studies
-from storage.index import Index
+from storage.files import InstanceName
+from storage.index import Index, is_outage
 from storage.tables import AnalysisRow, DeliveryState, ResultRow, State, StudyRow, now
 
 log = logging.getLogger(__name__)
 
-_FAILED_ATTEMPT = "attempt failed"
-_LOOK_AGAIN = timedelta(minutes=5)
+ATTEMPTS = 3
+OUTAGE = "the disk or the database failed, and it will be tried again"
+LOOK_AGAIN = timedelta(minutes=5)
 """A missing phase is mostly given up on well before `node.incomplete_wait_minutes` are over."""
+_AFTER_FAILURE = timedelta(seconds=1)
+_AFTER_OUTAGE = timedelta(seconds=10)
 
 
 class _Outdated(Exception):
@@ -52,21 +57,49 @@ class AnalysisAttempt:
     revision: int
 
     def run(self, analysis_process: AnalysisProcess) -> None:
-        """Examines the study and records the outcome. Raises `AnalysisError` if another attempt is in order."""
+        """Examines the study and records the outcome, a failure too. It raises only if that cannot be recorded."""
         out = self.index.files.new_working_path()
-        try:
-            with suppress(_Outdated):
+        with suppress(_Outdated):
+            try:
                 if inputs := self._prepare(out):
                     self._analyse(analysis_process, inputs)
-        finally:
-            files.remove(out)
+            except _Outdated:
+                raise
+            except Stopped:
+                with self._study() as (_, study):
+                    studies.make_due(study, now(), "the node was stopped")
+            except Exception as error:  # noqa: BLE001 - whatever it is, the study must not be left as analysing
+                files.remove(out)  # first, since the disk may be full
+                if isinstance(error, DiskError) or is_outage(error):
+                    self._put_off(error)
+                else:
+                    self._count_failure(error)
+            finally:
+                files.remove(out)
 
-    def give_up(self, attempts: int, cause: str) -> None:
-        """Marks the study as failed, with the cause of its last failed attempt."""
-        with suppress(_Outdated), self._study() as (_, study):
-            last = study.steps[-1]
-            reason = last.detail if last.name == _FAILED_ATTEMPT else cause
-            studies.conclude(study, State.FAILED, f"{reason}; given up after {attempts} attempts")
+    def _put_off(self, error: Exception) -> None:
+        """A fault of the disk or the database is not the study's, and costs it no attempt."""
+        log.warning("Study %d: %s (%s)", self.study_id, OUTAGE, type(error).__name__)
+        with self._study() as (_, study):
+            studies.make_due(study, now() + _AFTER_OUTAGE, OUTAGE)
+
+    def _count_failure(self, error: Exception) -> None:
+        if isinstance(error, AnalysisError):
+            log.warning("Study %d: %s", self.study_id, error)
+            cause = error.detail
+        else:
+            log.error("Study %d could not be examined", self.study_id, exc_info=error)
+            cause = f"the node raised {type(error).__name__}"
+        with self._study() as (_, study):
+            failures = study.failures + 1
+            if isinstance(error, OutOfTimeError):
+                studies.conclude(study, State.FAILED, cause)
+            elif failures >= ATTEMPTS:
+                studies.conclude(study, State.FAILED, f"{cause}; given up after {failures} attempts")
+            else:
+                journal.note(study, "attempt failed", cause)
+                studies.make_due(study, now() + _AFTER_FAILURE, "an attempt failed")
+                study.failures = failures
 
     @contextmanager
     def _study(self) -> Iterator[tuple[Session, StudyRow]]:
@@ -82,12 +115,18 @@ class AnalysisAttempt:
         """The inputs of the analysis, or None if the study needs none."""
         with self._study() as (_, study):
             study.state, study.due_at = State.ANALYSING, None
-        found = triage.contents(self.index.files, study.uid)
+        found = list_contents(self.index, study)
         with self._study() as (session, study):
+            # A listener that was killed, or an earlier release, may have left images unlisted.
+            names = [] if found.has_unordered_copies else [InstanceName.of(path.name) for path in found.images]
+            studies.add_images(session, study.id, {name.instance: name.identity for name in names}, overrule=False)
             try:
                 plan = triage.plan(self.config, session, study, found)
             except triage.NoAnalysis as verdict:
-                _without_analysis(study, verdict.state, str(verdict))
+                if verdict.state is State.WAITING:
+                    self._wait(study, str(verdict))
+                else:
+                    _without_analysis(study, verdict.state, str(verdict))
                 return None
             inputs = self._inputs(session, study, found, plan, out)
             if study.current and inputs.digest == study.inputs:
@@ -97,14 +136,14 @@ class AnalysisAttempt:
             return inputs
 
     def _inputs(
-        self, session: Session, study: StudyRow, found: triage.StudyContents, plan: routing.Plan, out: Path
+        self, session: Session, study: StudyRow, found: StudyContents, plan: routing.Plan, out: Path
     ) -> _Inputs:
         root = self.index.files.root
         facts = get_facts(self.index, study.patient_id, study.issuer, study.study_date)
         if plan.hcc_risk and facts.hcc_risk is None:
             facts = replace(facts, hcc_risk=True)
         job = Job(
-            files=tuple(sorted(image.path for image in found.images)),
+            files=tuple(found.images),
             out=out,
             facts=facts,
             analyses=plan.analyses,
@@ -113,43 +152,28 @@ class AnalysisAttempt:
             current_identity=study.current.identity if study.current else None,
             replaces=tuple(_result_file(root, result) for old in _replaced(study) for result in old.results),
             priors=tuple(root / record for record in studies.prior_records(session, study)),
-            may_wait=study.may_wait and now() < study.last_received_at + self._longest_wait,
+            may_wait=study.may_wait and now() < triage.end_of_wait(self.config, study),
+            missing_images=found.awaited + found.refused,
         )
-        digest = files.digest(*(path.name for path in job.files), repr(facts), *sorted(plan.analyses))
+        missing = [str(job.missing_images)] if job.missing_images else []
+        digest = files.digest(*(path.name for path in job.files), repr(facts), *sorted(plan.analyses), *missing)
         return _Inputs(job, plan, dict(found.series), digest)
 
-    @property
-    def _longest_wait(self) -> timedelta:
-        return timedelta(minutes=self.config.node.incomplete_wait_minutes)
+    def _wait(self, study: StudyRow, reason: str) -> None:
+        studies.make_due(study, min(now() + LOOK_AGAIN, triage.end_of_wait(self.config, study)), reason)
+        journal.note(study, "waiting", reason)
 
     def _analyse(self, analysis_process: AnalysisProcess, inputs: _Inputs) -> None:
         inputs.job.out.mkdir(mode=0o700)
         log.info("Study %d: analysing %d images", self.study_id, len(inputs.job.files))
         started = time.monotonic()
-        try:
-            outcome = analysis_process.run(inputs.job, self.config.limits)
-        except Stopped:
-            with self._study() as (_, study):
-                studies.make_due(study, now(), "the node was stopped")
-            return
-        except OutOfTimeError as error:
-            log.warning("Study %d: %s", self.study_id, error)
-            with self._study() as (_, study):
-                studies.conclude(study, State.FAILED, error.detail)
-            return
-        except AnalysisError as error:
-            log.warning("Study %d: %s", self.study_id, error)
-            with self._study() as (_, study):
-                journal.note(study, _FAILED_ATTEMPT, error.detail)
-            raise
+        outcome = analysis_process.run(inputs.job, self.config.limits)
         for path in (*inputs.job.out.rglob("*"), inputs.job.out):
             files.sync(path)
         with self._study() as (_, study):
             match outcome.status:
                 case Status.INCOMPLETE:
-                    at_the_latest = study.last_received_at + self._longest_wait
-                    studies.make_due(study, min(now() + _LOOK_AGAIN, at_the_latest), outcome.reason)
-                    journal.note(study, "waiting", outcome.reason)
+                    self._wait(study, outcome.reason)
                 case Status.SKIPPED:
                     _without_analysis(study, State.SKIPPED, outcome.reason)
                 case Status.UNCHANGED:
@@ -173,8 +197,7 @@ class AnalysisAttempt:
             files.keep(outcome.record, record)
         files.remove(folder)  # left by an attempt that was killed just here
         files.keep(out, folder)
-        for earlier in study.analyses:
-            studies.withdraw(earlier.deliveries, "replaced by a later analysis")
+        studies.withdraw(study.deliveries, "replaced by a later analysis")
         analysis = AnalysisRow(
             identity=outcome.identity,
             status=outcome.status.value,
@@ -205,7 +228,7 @@ def _without_analysis(study: StudyRow, state: State, reason: str) -> None:
     studies.conclude(study, State.HELD if analysis and analysis.wrong_patient else state, reason)
     if analysis and not analysis.wrong_patient:
         studies.follow_deliveries(study, analysis)
-        study.reason = reason
+        study.reason, study.may_wait = reason, False
 
 
 def _replaced(study: StudyRow) -> list[AnalysisRow]:

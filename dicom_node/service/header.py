@@ -39,7 +39,8 @@ class Header:
     issuer: str
     patient_name: str
     accession: str
-    birth_date_and_sex: str
+    birth_date: str
+    sex: str
     description: str
     study_date: date | None
 
@@ -50,13 +51,28 @@ class Header:
     @property
     def identity(self) -> str:
         """The patient and accession number as one text. A correction in the PACS changes it."""
-        return "\\".join((self.patient_id, self.issuer, self.patient_name, self.birth_date_and_sex, self.accession))
+        return "\\".join((self.patient_id, self.issuer, self.patient_name, self.birth_date + self.sex, self.accession))
 
     def describe(self, study: StudyRow) -> None:
         """Copies the patient and the description of the examination into the study's row."""
         study.patient_id, study.issuer, study.patient_name = self.patient_id, self.issuer, self.patient_name
+        study.birth_date, study.sex = self.birth_date, self.sex
         study.accession, study.description = self.accession, self.description
         study.modality, study.study_date = self.modality, self.study_date
+
+
+def name_two_patients(a: Header | StudyRow, b: Header | StudyRow) -> bool:
+    """Whether the ID, issuer, name, birth date or sex differ. Of all but the ID, an empty value contradicts nothing."""
+    if (a.patient_id or a.patient_name) != (b.patient_id or b.patient_name):
+        return True
+    return any(ours and theirs and not ours & theirs for ours, theirs in zip(_traits(a), _traits(b), strict=True))
+
+
+def _traits(named: Header | StudyRow) -> list[set[str]]:
+    """A name may come in several scripts, and letter case and separators vary between a scanner and its workstation."""
+    names = {"".join(filter(str.isalnum, script.casefold())) for script in named.patient_name.split("=")}
+    birth_date = "".join(filter(str.isdigit, named.birth_date))
+    return [values - {""} for values in ({named.issuer}, names, {birth_date}, {named.sex.upper()} - {"U"})]
 
 
 def read_header(file: BinaryIO, syntax: UID) -> Header:
@@ -98,7 +114,8 @@ def _header(dataset: Dataset) -> Header:
         issuer=text("IssuerOfPatientID"),
         patient_name=text("PatientName"),
         accession=text("AccessionNumber"),
-        birth_date_and_sex=text("PatientBirthDate") + text("PatientSex"),
+        birth_date=text("PatientBirthDate"),
+        sex=text("PatientSex"),
         description=text("StudyDescription"),
         study_date=_date(text("StudyDate")),
     )

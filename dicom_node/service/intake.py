@@ -1,60 +1,54 @@
-"""Files the instances of one association, and tells the index when their studies are due.
-
-Before an instance is acknowledged, its file is on disk and the index holds a due time after the file's arrival.
-One commit sets that time a little late, and so covers all instances of the next quarter second.
-"""
+"""Checks and files the instances of one association."""
 
 import logging
-import os
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import timedelta
+from io import BytesIO
 
 from pydicom.uid import UID
 from sqlalchemy.exc import SQLAlchemyError
 
-from dicom_node.config import LiveConfig
 from dicom_node.network.access import Origin
 from dicom_node.network.dimse.spool import Refusal, Spool, StoreStatus
 from dicom_node.service.header import Header, UnreadableHeader, read_header
-from storage import files, journal, studies
-from storage.index import Index
-from storage.tables import ArrivalRow, State, now
+from dicom_node.service.reception import Cover, Reception
+from storage import files, journal
+from storage.files import Absence, InstanceName
 
 log = logging.getLogger(__name__)
 
-REFUSED_STEP = "refused"
 _FORGET_SECONDS = 60
-
-
-@dataclass
-class _Incoming:
-    instances: int
-    covered_until: float = 0
-    has_image: bool = False
+_SLOW_SECONDS = 1
+"""An instance that streams for longer than this keeps its study waiting."""
 
 
 class Intake:
     """Receives the instances of one association: checks each, stores its file and makes its study due."""
 
-    def __init__(self, live: LiveConfig, index: Index, origin: Origin) -> None:
-        self._live, self._index, self._origin = live, index, origin
-        self._config = live.current()
-        self._incoming: dict[str, _Incoming] = {}
+    def __init__(self, reception: Reception, origin: Origin) -> None:
+        self._reception, self._index, self._origin = reception, reception.index, origin
+        self._config = reception.live.current()
+        self._covers: dict[str, Cover] = {}
+        self._header: Header | None = None
+        self._last_stored: Header | None = None
+        self._postponed_at = 0.0
 
     def begin(self, sop_class: str, sop_uid: str, syntax: UID) -> Spool:
-        """Opens the file that the instance streams into."""
-        self._config = self._live.current()
+        """Gives the instance the spool that it streams into."""
+        self._config, self._header, self._postponed_at = self._reception.live.current(), None, time.monotonic()
         limits, store = self._config.limits, self._index.files
-        room_mb = store.free_mb() - limits.free_disk_mb
+        try:
+            room_mb = store.free_mb() - limits.free_disk_mb
+        except OSError:
+            room_mb = 0
         return Spool(store.incoming, sop_class, sop_uid, syntax, limits.instance_mb, room_mb)
 
     def accept(self, spool: Spool) -> None:
         """Files a complete instance, or raises `Refusal`. The node's own results are acknowledged and dropped."""
+        spool.file.seek(spool.data_set_offset)
         try:
-            header = _header_of(spool)
+            self._header = header = read_header(spool.file, spool.syntax)
         except UnreadableHeader as error:
             raise Refusal(StoreStatus.UNREADABLE, str(error)) from None
         if header.is_ours:
@@ -66,83 +60,84 @@ class Intake:
             self._file(header, spool)
         except SQLAlchemyError as error:
             raise Refusal(StoreStatus.OUT_OF_RESOURCES, f"the index fails ({type(error).__name__})") from None
+        self._last_stored = header
+
+    def still_arriving(self, spool: Spool) -> None:
+        """Keeps a slow instance's study waiting. Until its header has come, that is taken to be the last one's."""
+        if time.monotonic() < self._postponed_at + min(_SLOW_SECONDS, self._config.node.quiet_seconds / 3):
+            return
+        header = _header_in(spool)
+        with suppress(SQLAlchemyError, OSError):  # if the fault lasts, the instance is refused at its end
+            if header and header.is_image and not header.is_ours and _is_uid(header.study_uid):
+                if not files.is_whole(path := self._reception.path_of(header)):
+                    files.mark_absent(path, Absence.AWAITED)  # in case this process dies before the end
+                self._reception.postpone(header, self._origin)
+            elif self._last_stored:
+                self._reception.postpone(self._last_stored, self._origin)
+        self._postponed_at = time.monotonic()
 
     def refused(self, refusal: Refusal, spool: Spool | None) -> None:
-        """A lasting refusal becomes a step of the study, if the instance says which that is."""
+        """Has the study know that it lacks an image, if the instance says which study that is."""
         log.warning("Refused an instance from %s: %s", self._origin.peer, refusal)
-        if refusal.status is StoreStatus.OUT_OF_RESOURCES or spool is None:
-            return
-        header = None
-        with suppress(UnreadableHeader, OSError):
-            header = _header_of(spool)
-        try:
-            if header and _is_uid(header.study_uid):
-                self._announce(header, refusal)
-            else:
-                with self._index.write() as session:
-                    journal.audit(session, self._origin.peer, "was refused", detail=str(refusal))
-        except SQLAlchemyError:
-            log.exception("The refusal could not be recorded")
+        header = spool and (self._header or _header_in(spool))
+        is_lasting = refusal.status is not StoreStatus.OUT_OF_RESOURCES
+        if header and _is_uid(header.study_uid):
+            if (is_lasting or header.is_image) and not header.is_ours and not self._has(header):
+                absence = Absence.REFUSED if is_lasting else Absence.AWAITED
+                self._reception.record_refusal(header, self._origin, absence, str(refusal))
+        elif is_lasting:
+            with suppress(SQLAlchemyError), self._index.write() as session:
+                journal.audit(session, self._origin.peer, "was refused", detail=str(refusal))
+
+    def end(self) -> None:
+        """Tells the index of the images that came since the last commit."""
+        with suppress(SQLAlchemyError):  # they count without a row, which would only show their loss
+            for cover in self._covers.values():
+                if cover.unlisted:
+                    self._reception.close(cover)
+
+    def _has(self, header: Header) -> bool:
+        with suppress(OSError):
+            return files.is_whole(self._reception.path_of(header))
+        return False
 
     def _file(self, header: Header, spool: Spool) -> None:
-        path = self._index.files.instance_path(
-            header.study_uid, header.series_uid, header.sop_uid, header.identity, is_image=header.is_image
-        )
-        incoming = self._progress(header.study_uid)
-        self._cover(header, incoming)  # first, so that the purge leaves the folder alone
+        path, cover = self._reception.path_of(header), self._covers.get(header.study_uid)
+        name, is_listed = InstanceName.of(path.name), False
+        # First, so that the purge leaves the folder alone.
+        if cover is None or time.monotonic() >= cover.until or (header.is_image and header.identity != cover.identity):
+            cover = self._announce(header)
+            is_listed = True
         if files.is_whole(path):
-            # The first copy stays: this one may be lossy. Its time tells which identity came last.
-            os.utime(path)
+            # The first copy stays: this one may be lossy. Its association may not have synced it yet.
             files.sync(path)
             files.sync(path.parent)
         else:
             limit = self._config.limits.study_instances
-            if incoming.instances >= limit:
+            if len(cover.instances) >= limit and name.instance not in cover.instances:
                 raise Refusal(StoreStatus.PAST_A_LIMIT, f"over {limit} instances (limits.study_instances)")
             spool.file.flush()
             files.keep_instance(spool.path, path)
-            incoming.instances += 1
-        self._cover(header, incoming)
-
-    def _progress(self, study_uid: str) -> _Incoming:
-        if study_uid not in self._incoming:
-            recently = time.monotonic() - _FORGET_SECONDS
-            self._incoming = {uid: each for uid, each in self._incoming.items() if each.covered_until > recently}
-            self._incoming[study_uid] = _Incoming(self._index.files.count_instances(study_uid))
-        return self._incoming[study_uid]
-
-    def _cover(self, header: Header, incoming: _Incoming) -> None:
-        started = time.monotonic()
-        if started >= incoming.covered_until or header.is_image > incoming.has_image:
+            cover.instances.add(name.instance)
+        if header.is_image and not is_listed:
+            cover.unlisted[name.instance] = name.identity
+        files.clear_absence(path)
+        if time.monotonic() >= cover.until:
             self._announce(header)
-            incoming.covered_until = started + studies.RECEPTION_COVER.total_seconds()
-            incoming.has_image |= header.is_image
 
-    def _announce(self, header: Header, refusal: Refusal | None = None) -> None:
-        peer, called = self._origin.peer, self._origin.called_ae_title
-        with self._index.write() as session:
-            study = studies.lock_or_create(session, header.study_uid)
-            if study.revision == 0 or (header.is_image and study.modality not in ("CT", "MR")):
-                header.describe(study)
-            new_way = all((arrival.peer, arrival.called_ae_title) != (peer, called) for arrival in study.arrivals)
-            if new_way:
-                study.arrivals.append(ArrivalRow(peer=peer, called_ae_title=called))
-            if new_way or study.state is not State.WAITING or study.reason:
-                journal.note(study, "receiving", f"from {peer} as {called}")
-                journal.audit(session, peer, "sent", study.id, f"to {called}")
-                log.info("Study %d: receiving from %s", study.id, peer)
-            if refusal:
-                journal.note(study, REFUSED_STEP, f"an instance: {refusal}")
-            elif header.is_image:
-                study.purged_at = None
-            study.last_received_at, study.may_wait = now(), True
-            quiet = timedelta(seconds=self._config.node.quiet_seconds)
-            studies.make_due(study, study.last_received_at + studies.RECEPTION_COVER + quiet)
+    def _announce(self, header: Header) -> Cover:
+        cover = self._reception.announce(header, self._origin, self._covers.get(header.study_uid))
+        recently = time.monotonic() - _FORGET_SECONDS
+        self._covers = {uid: each for uid, each in self._covers.items() if each.until > recently}
+        self._covers[header.study_uid] = cover
+        return cover
 
 
-def _header_of(spool: Spool) -> Header:
-    spool.file.seek(spool.data_set_offset)
-    return read_header(spool.file, spool.syntax)
+def _header_in(spool: Spool) -> Header | None:
+    """As much of the header as the instance's first bytes hold."""
+    with suppress(UnreadableHeader):
+        return read_header(BytesIO(spool.head), spool.syntax)
+    return None
 
 
 def _is_uid(text: str) -> bool:

@@ -6,13 +6,14 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from filelock import Timeout
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from dicom_node.config import Config, LiveConfig
 from dicom_node.network.dimse.listener import listening
@@ -20,6 +21,7 @@ from dicom_node.service import housekeeping, logs
 from dicom_node.service.analysis_process import AnalysisProcess
 from dicom_node.service.intake import Intake
 from dicom_node.service.operations import open_index
+from dicom_node.service.reception import Reception
 from storage import files
 from storage.files import FileStore
 from storage.index import Index, StorageError
@@ -27,13 +29,50 @@ from storage.index import Index, StorageError
 log = logging.getLogger(__name__)
 
 _DISPATCH_SECONDS = 0.1
+_CATCH_UP_SECONDS = 1
 _HOUSEKEEPING_SECONDS = 60
+_FORGETTING_SECONDS = 900
 _PAUSE_AFTER_ERROR_SECONDS = 5
 _SHUTDOWN_SECONDS = 15
 
 
-ConsoleServer = Callable[[LiveConfig, Index], AbstractContextManager[None]]
+ConsoleServer = Callable[[Reception], AbstractContextManager[None]]
 """Serves the console while its context is open. The caller supplies it, because the console imports the service."""
+
+
+@dataclass(frozen=True)
+class _Chore:
+    task: Callable[[], None]
+    wait: Callable[[], object]
+
+
+class _Lifetime:
+    """Says when the node is to stop, and keeps the error that stopped it."""
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+        self.error: BaseException | None = None
+
+    def repeat(self, chore: _Chore) -> None:
+        """An outage of the database or the folder is sat out. Any other error ends the node, visibly."""
+        while not self.stop.is_set():
+            try:
+                chore.task()
+            except (SQLAlchemyError, OSError) as error:
+                log.error("The index or the data folder cannot be used (%s); trying again", type(error).__name__)
+                self.stop.wait(_PAUSE_AFTER_ERROR_SECONDS)
+            except Exception as error:
+                log.exception("The node cannot go on")
+                self.error = error
+                self.stop.set()
+            chore.wait()
+
+    def end_in(self, seconds: float) -> None:
+        """A silent peer or database must not hold the exit up. The node survives a kill at any moment."""
+        self.stop.set()
+        timer = threading.Timer(seconds, lambda: os._exit(1 if self.error else 0))
+        timer.daemon = True
+        timer.start()
 
 
 def run(
@@ -42,25 +81,32 @@ def run(
     """Runs a node until SIGTERM or SIGINT. `analysis` names the module that the child process runs."""
     os.umask(0o077)
     logs.configure()
-    stop = threading.Event()
+    life = _Lifetime()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda *_: life.stop.set())
     live = LiveConfig(config_path)
     config = live.current()
     with ExitStack() as stack:
-        if not config.node.database_url:
-            _take_folder(stack, config, listen=listen, work=work)
-        index = stack.enter_context(closing(open_index(config)))
-        if listen:
-            _start_listener(stack, live, index, console)
-        chores = _start_worker(stack, live, index, analysis, stop) if work else []
-        gc.freeze()  # pynetdicom collects often; what start-up made need not be walked each time
-        while not stop.wait(1):
-            live.current()  # reports a faulty edit now, not at the next association
-        log.info("Stopping")
-        _end_at_the_latest(_SHUTDOWN_SECONDS)
-    for chore in chores:
-        chore.result()
+        try:
+            if not config.node.database_url:
+                _take_folder(stack, config, listen=listen, work=work)
+            index = stack.enter_context(closing(open_index(config)))
+            chores = _start_listener(stack, Reception(live, index), console, life.stop) if listen else []
+            chores += _start_worker(stack, live, index, analysis, life.stop) if work else []
+            pool = stack.enter_context(ThreadPoolExecutor(len(chores), thread_name_prefix="chore"))
+            for chore in chores:
+                pool.submit(life.repeat, chore)
+            gc.freeze()  # pynetdicom collects often; what start-up made need not be walked each time
+            while not life.stop.wait(1):
+                live.current()  # reports a faulty edit now, not at the next association
+            log.info("Stopping")
+        except DBAPIError as error:
+            life.error = StorageError(f"The index cannot be used: {error.orig}")
+        except Exception as error:  # noqa: BLE001 - raised again below, once the parts have stopped
+            life.error = error
+        life.end_in(_SHUTDOWN_SECONDS)
+    if life.error:
+        raise life.error
     log.info("Stopped")
 
 
@@ -78,58 +124,44 @@ def _take_folder(stack: ExitStack, config: Config, *, listen: bool, work: bool) 
             files.sweep(scratch)
 
 
-def _start_listener(stack: ExitStack, live: LiveConfig, index: Index, console: ConsoleServer) -> None:
-    stack.enter_context(listening(live, partial(Intake, live, index)))
-    if live.current().console:
-        stack.enter_context(console(live, index))
+def _start_listener(
+    stack: ExitStack, reception: Reception, console: ConsoleServer, stop: threading.Event
+) -> list[_Chore]:
+    stack.callback(reception.catch_up)
+    stack.enter_context(listening(reception.live, partial(Intake, reception)))
+    if reception.live.current().console:
+        stack.enter_context(console(reception))
+    return [_Chore(reception.catch_up, partial(stop.wait, _CATCH_UP_SECONDS))]
 
 
 def _start_worker(
     stack: ExitStack, live: LiveConfig, index: Index, analysis: str, stop: threading.Event
-) -> list[Future[None]]:
+) -> list[_Chore]:
     analysis_process = stack.enter_context(closing(AnalysisProcess(analysis, live.current().node.models_dir)))
     from dicom_node.service.workflow import working
 
+    housekeeping.note_own_title(live.current(), index)
     worker = stack.enter_context(working(live, index, analysis_process))
 
+    def watch() -> None:
+        worker.watch()
+        housekeeping.follow_clock(live.current(), index)
+
     def keep_house() -> None:
-        worker.reconcile()
         housekeeping.purge(live.current(), index)
         housekeeping.sweep_abandoned(index)
-
-    def repeat(task: Callable[[], None], wait: Callable[[], object]) -> None:
-        """An outage of the database or the folder is sat out. Any other error ends the node, visibly."""
-        try:
-            while not stop.is_set():
-                try:
-                    task()
-                except (SQLAlchemyError, OSError):
-                    log.exception("The index or the data folder cannot be used; trying again")
-                    stop.wait(_PAUSE_AFTER_ERROR_SECONDS)
-                wait()
-        finally:
-            stop.set()
+        worker.delete_old_workflows()
+        index.erase_traces()
 
     def until_more_is_due() -> None:
         worker.results_ready.wait(_DISPATCH_SECONDS)
         worker.results_ready.clear()
 
-    def until_next_beat() -> None:
-        stop.wait(live.current().limits.worker_silence_seconds / 6)
-
     housekeeping.adopt_unknown_folders(index)
-    pool = stack.enter_context(ThreadPoolExecutor(3, thread_name_prefix="chore"))
-    stack.callback(stop.set)
     log.info("Worker %s is ready", worker.id)
     return [
-        pool.submit(repeat, worker.dispatch, until_more_is_due),
-        pool.submit(repeat, worker.watch_workers, until_next_beat),
-        pool.submit(repeat, keep_house, partial(stop.wait, _HOUSEKEEPING_SECONDS)),
+        _Chore(worker.dispatch, until_more_is_due),
+        _Chore(watch, lambda: stop.wait(live.current().limits.worker_silence_seconds / 6)),
+        _Chore(keep_house, partial(stop.wait, _HOUSEKEEPING_SECONDS)),
+        _Chore(lambda: housekeeping.forget_patients(live.current(), index), partial(stop.wait, _FORGETTING_SECONDS)),
     ]
-
-
-def _end_at_the_latest(seconds: float) -> None:
-    """A silent peer or database must not hold the exit up. Nothing is lost: the node survives a kill at any moment."""
-    timer = threading.Timer(seconds, os._exit, [0])
-    timer.daemon = True
-    timer.start()

@@ -8,14 +8,15 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from dicom_node.config import Config
 from dicom_node.results.kinds import ResultKind
+from dicom_node.service import delivery
 from storage import files, journal, studies
 from storage.index import Index
-from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, State, StudyRow, WorkerRow, now
+from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, ResultRow, State, StudyRow, WorkerRow, now
 
 _LARGEST_NUMBER = 2**31 - 1
 T = TypeVar("T")
@@ -101,6 +102,18 @@ class AnalysisReport:
 
 
 @dataclass(frozen=True)
+class NamedPatient:
+    """A patient as some of a study's images name them."""
+
+    patient_id: str
+    issuer: str
+    patient_name: str
+    birth_date: str
+    sex: str
+    accession: str
+
+
+@dataclass(frozen=True)
 class StudyDetail:
     """Everything that the index knows of one study."""
 
@@ -108,6 +121,8 @@ class StudyDetail:
     steps: tuple[Step, ...]
     analyses: tuple[AnalysisReport, ...]
     """Oldest first."""
+    patients: tuple[NamedPatient, ...]
+    """Empty, unless the study is held because it names several."""
 
 
 @dataclass(frozen=True)
@@ -166,15 +181,18 @@ def show(index: Index, study_id: int, *, actor: str) -> StudyDetail:
             _copy(StudySummary, study),
             tuple(_copy(Step, step) for step in study.steps),
             tuple(_report(index, analysis) for analysis in study.analyses),
+            tuple(_copy(NamedPatient, patient) for patient in study.named_patients),
         )
 
 
 def rerun(index: Index, study_id: int, *, actor: str) -> None:
-    """Examines the study now. It gets new results only if its inputs, the models among them, have changed."""
+    """Examines the study now. It gets new results only if its inputs have changed or its result files are gone."""
     with index.write() as session:
         study = _study(session, study_id)
         if study.purged_at:
             raise OperationError(f"The images of study {study_id} were purged; send it again from the PACS")
+        if study.current and not _has_its_files(index, study.current):
+            studies.outdate_results(study)
         study.due_at, study.may_wait = None, False
         studies.ask_again(study, f"asked for by {actor}")
         journal.audit(session, actor, "re-ran", study.id)
@@ -182,12 +200,12 @@ def rerun(index: Index, study_id: int, *, actor: str) -> None:
 
 def resend(index: Index, config: Config, study_id: int, *, actor: str, peer: str | None = None) -> int:
     """Sends the current results again, to `peer` or to everyone that they were meant for. Returns how many objects."""
-    if peer is not None and (peer not in config.peers or config.peers[peer].port is None):
+    if peer is not None and not delivery.is_listed(config, peer):
         raise OperationError(f"No peer with a port is named {peer!r}")
     with index.write() as session:
         study = _study(session, study_id)
         analysis = _sendable(index, study)
-        names = {peer} if peer else {delivery.peer for delivery in analysis.deliveries} & config.peers.keys()
+        names = {peer} if peer else {d.peer for d in analysis.deliveries if not d.unwanted} & config.peers.keys()
         wanted = [(r, name) for r in analysis.results for name in sorted(names) if r.kind in config.peers[name].results]
         if not wanted:
             raise OperationError(f"No destination takes the results of study {study_id}; name a peer that does")
@@ -201,16 +219,58 @@ def resend(index: Index, config: Config, study_id: int, *, actor: str, peer: str
         return len(wanted)
 
 
+def withdraw(index: Index, study_id: int, *, actor: str, peer: str | None = None) -> int:
+    """Stops sending the study's pending results, to `peer` or to anyone. Returns how many objects."""
+    with index.write() as session:
+        if count := _withdraw(session, _study(session, study_id), actor, peer):
+            return count
+    raise OperationError(f"No result of study {study_id} is waiting for {peer or 'a peer'}")
+
+
+def withdraw_from_peer(index: Index, peer: str, *, actor: str) -> int:
+    """Stops sending everything that waits for a peer, listed or not. Returns how many objects."""
+    waiting = DeliveryRow.peer == peer, DeliveryRow.due_at.is_not(None)
+    with index.read() as session:
+        numbers = set(session.scalars(select(AnalysisRow.study_id).join(ResultRow).join(DeliveryRow).where(*waiting)))
+    count = 0
+    for number in sorted(numbers):
+        with index.write() as session:
+            if study := studies.lock(session, number):
+                count += _withdraw(session, study, actor, peer)
+    return count
+
+
+def _withdraw(session: Session, study: StudyRow, actor: str, peer: str | None) -> int:
+    pending = [each for each in study.deliveries if each.due_at and peer in (None, each.peer)]
+    if not pending:
+        return 0
+    studies.withdraw(pending, f"asked for by {actor}")
+    for each in pending:
+        each.unwanted = True
+    if study.state in studies.WITH_RESULTS:
+        studies.follow_deliveries(study, study.analyses[-1])
+    detail = f"for {', '.join(sorted({each.peer for each in pending}))}"
+    journal.note(study, "withdrawn", f"{len(pending)} objects {detail}, asked for by {actor}")
+    journal.audit(session, actor, "withdrew", study.id, detail)
+    return len(pending)
+
+
 def delete(index: Index, study_id: int, *, actor: str) -> None:
     """Removes the study's images, results and history from the node. The PACS and the audit trail keep theirs."""
     bin_ = index.files.new_working_path()
     with index.write() as session:
         study = _study(session, study_id)
         journal.audit(session, actor, "deleted", study.id, study.uid)
-        session.delete(study)
-        session.flush()
-        index.files.set_aside(index.files.study_folder(study.uid), bin_)
+        discard(index, session, study, bin_)
     files.remove(bin_)
+    index.erase_traces()
+
+
+def discard(index: Index, session: Session, study: StudyRow, bin_: Path) -> None:
+    """Deletes a locked study's rows, and moves its folder into `bin_`, which the caller removes after the commit."""
+    session.delete(study)
+    session.flush()
+    index.files.set_aside(index.files.study_folder(study.uid), bin_)
 
 
 def audit(index: Index, actor: str, action: str, study_id: int | None = None, detail: str = "") -> None:
@@ -230,14 +290,19 @@ def audit_trail(
 def overview(index: Index, config: Config) -> NodeOverview:
     """Counts the studies, the pending deliveries, the running workers and the free disk space."""
     pending = select(DeliveryRow.peer, func.count()).where(DeliveryRow.due_at.is_not(None)).group_by(DeliveryRow.peer)
-    heard = WorkerRow.seen_at > now() - timedelta(seconds=config.limits.worker_silence_seconds)
     with index.read() as session:
         return NodeOverview(
             studies.count_by_state(session),
             dict(session.execute(pending).all()),
-            session.scalars(select(func.count()).where(heard)).one(),
+            session.scalars(select(func.count()).where(is_running(config))).one(),
             index.files.free_mb(),
         )
+
+
+def is_running(config: Config) -> ColumnElement[bool]:
+    """The condition that a worker was heard of lately. A time far ahead is from before the clock was set back."""
+    silence = timedelta(seconds=config.limits.worker_silence_seconds)
+    return WorkerRow.seen_at.between(now() - silence, now() + silence)
 
 
 def _study(session: Session, study_id: int) -> StudyRow:
@@ -253,9 +318,17 @@ def _sendable(index: Index, study: StudyRow) -> AnalysisRow:
         raise OperationError(f"Study {study.id} has no results")
     if analysis.wrong_patient:
         raise OperationError(f"The results of study {study.id} name another patient than its images now do")
-    if not all((index.files.root / result.path).exists() for result in analysis.results):
-        raise OperationError(f"The results of study {study.id} were purged; delete it here and send it again")
+    if study.state is State.HELD:
+        raise OperationError(f"Study {study.id} is held, so nothing is sent: {study.reason}")
+    if not _has_its_files(index, analysis):
+        if study.purged_at:
+            raise OperationError(f"The results of study {study.id} were purged; send the study again, and re-run it")
+        raise OperationError(f"The result files of study {study.id} are gone; a re-run makes them again")
     return analysis
+
+
+def _has_its_files(index: Index, analysis: AnalysisRow) -> bool:
+    return all((index.files.root / result.path).exists() for result in analysis.results)
 
 
 def _report(index: Index, analysis: AnalysisRow) -> AnalysisReport:
@@ -265,7 +338,7 @@ def _report(index: Index, analysis: AnalysisRow) -> AnalysisReport:
             result,
             kind=ResultKind(result.kind),
             path=path if (path := index.files.root / result.path).exists() else None,
-            deliveries=tuple(_copy(Delivery, delivery) for delivery in result.deliveries),
+            deliveries=tuple(_copy(Delivery, each) for each in result.deliveries),
         )
         for result in analysis.results
     )

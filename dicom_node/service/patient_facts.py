@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from inference.domain.facts import ClinicalFacts, LabValue
 from storage import journal, studies
 from storage.index import Index
-from storage.tables import FactRow, State, StudyRow
+from storage.tables import FactRow, State, StudyRow, now
 
 FACT_NAMES = tuple(field.name for field in fields(ClinicalFacts))
 
@@ -61,8 +61,10 @@ def set_facts(
         rows = {(row.name, row.taken): row for row in _rows(session, patient_id, issuer)}
         old = {key: row.value for key, row in rows.items()}
         new = {key: value for key, value in old.items() if key[0] not in forget}
-        for each in facts:
-            new |= _values(each)
+        given = {key: value for each in facts for key, value in _values(each).items()}
+        new |= given
+        for key in given.keys() & rows.keys():
+            rows[key].recorded_at = now()  # a fact that is confirmed starts its retention again
         changed = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
         if not changed:
             return []

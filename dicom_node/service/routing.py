@@ -11,6 +11,10 @@ class NotRouted(Exception):
     """No route takes the study. The text says why."""
 
 
+class TitleGone(NotRouted):
+    """The study was sent to a route's AE title, which the configuration no longer has."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """What the routes ask for one study: which analyses, which destinations, and whether HCC risk is implied."""
@@ -28,6 +32,10 @@ def plan(config: Config, study: StudyRow) -> Plan:
             taken.append((_route(config, study, arrival), arrival.peer))
         except NotRouted as error:
             reasons.append(str(error))
+    if not taken and (gone := {_called_title(config, arrival) for arrival in study.arrivals} - config.called_titles):
+        raise TitleGone(
+            f"it was sent to {min(gone)}, which no route has any more; add one and re-run, or send it again"
+        )
     if not taken:
         raise NotRouted("; ".join(reasons))
     return Plan(
@@ -37,14 +45,21 @@ def plan(config: Config, study: StudyRow) -> Plan:
     )
 
 
+def _called_title(config: Config, arrival: ArrivalRow) -> str:
+    """What was sent to the node's own title follows a change of that title."""
+    was_renamed = arrival.to_node and arrival.called_ae_title not in config.called_titles
+    return config.node.ae_title if was_renamed else arrival.called_ae_title
+
+
 def _route(config: Config, study: StudyRow, arrival: ArrivalRow) -> Route:
     """The first route of this called title and sender whose conditions hold."""
+    called = _called_title(config, arrival)
     candidates = {
         name: route
         for name, route in config.routes.items()
-        if config.called_title(route) == arrival.called_ae_title and route.admits(arrival.peer)
+        if config.called_title(route) == called and route.admits(arrival.peer)
     }
-    if not candidates and arrival.called_ae_title == config.node.ae_title:
+    if not candidates and called == config.node.ae_title:
         return Route()
     objections = {name: _objection(route, study, arrival) for name, route in candidates.items()}
     for name, objection in objections.items():

@@ -1,17 +1,18 @@
 """Whether a study that is due should be analysed at all, judged from its folder, its headers and the routes."""
 
 from collections import Counter
-from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import combinations
 
 from sqlalchemy.orm import Session
 
 from dicom_node.config import Config
 from dicom_node.service import routing
-from dicom_node.service.header import Header, stored_header
-from dicom_node.service.intake import REFUSED_STEP
+from dicom_node.service.contents import StudyContents
+from dicom_node.service.header import Header, name_two_patients
+from dicom_node.service.reception import REFUSED_STEP
 from storage import journal, studies
-from storage.files import FileStore, StoredImage
-from storage.tables import State, StudyRow
+from storage.tables import NamedPatientRow, State, StudyRow, now
 
 
 class NoAnalysis(Exception):
@@ -22,84 +23,110 @@ class NoAnalysis(Exception):
         self.state = state
 
 
-@dataclass(frozen=True)
-class StudyContents:
-    """What a study's folder holds."""
-
-    images: list[StoredImage]
-    headers: list[Header]
-    """One for each way in which the images name the patient; the one that came last is last."""
-    instances: int
-
-    @property
-    def series(self) -> Counter[str]:
-        """The number of images in each series."""
-        return Counter(image.series for image in self.images)
-
-
-def contents(store: FileStore, study_uid: str) -> StudyContents:
-    """Lists the study's folder, and reads one header for each way in which its images name the patient."""
-    images = store.images(study_uid)
-    latest = sorted({image.identity: position for position, image in enumerate(images)}.values())
-    return StudyContents(images, [stored_header(images[at].path) for at in latest], store.count_instances(study_uid))
+def end_of_wait(config: Config, study: StudyRow) -> datetime:
+    """Until when the study may wait for images that are missing or still on the scanner."""
+    return study.last_received_at + timedelta(minutes=config.node.incomplete_wait_minutes)
 
 
 def plan(config: Config, session: Session, study: StudyRow, found: StudyContents) -> routing.Plan:
     """Checks the study and routes it, or raises `NoAnalysis`. The study takes the patient that its images now name."""
-    _check_whole(study, found, config.limits.study_instances)
-    if _several_patients(found.headers):
-        raise NoAnalysis(
-            State.HELD, "its images name more than one patient; correct them in the PACS, or delete it here and re-send"
-        )
-    _take_identity(session, study, found.headers[-1])
-    if study.current and Counter(study.current.series) - found.series:
-        raise NoAnalysis(State.SKIPPED, "images came after the purge; send the whole study again for a new analysis")
+    study.named_patients.clear()
+    _check_size(study, found, config.limits.study_instances)
+    _check_one_patient(study, found)
+    if study.may_wait and (found.awaited or found.superseded) and now() < end_of_wait(config, study):
+        raise NoAnalysis(State.WAITING, _lacking(found.awaited + found.superseded))
+    _check_images(study, found)
+    own = [header for header in found.headers if (header.patient_id, header.issuer) == (study.patient_id, study.issuer)]
+    _take_identity(session, study, (own or found.headers)[0])
     study.images = len(found.images)
+    routed = _route(config, study)
+    if study.may_wait and found.awaited:
+        raise NoAnalysis(State.HELD, f"{_lacking(found.awaited)}; send it again, or re-run to analyse it without them")
+    return routed
+
+
+def _lacking(images: int) -> str:
+    return f"{images} of its images {'was' if images == 1 else 'were'} refused, cut short or lost"
+
+
+def _last_refusal(study: StudyRow) -> str:
+    return next((step.detail for step in reversed(study.steps) if step.name == REFUSED_STEP), "")
+
+
+def _check_size(study: StudyRow, found: StudyContents, most_instances: int) -> None:
+    if found.instances + bool(found.refused or "limits.study_instances" in _last_refusal(study)) > most_instances:
+        raise NoAnalysis(State.HELD, f"it has more than {most_instances} instances (limits.study_instances)")
+
+
+def _check_one_patient(study: StudyRow, found: StudyContents) -> None:
+    """Another patient is a correction only if all images name that one, and they are those that were analysed."""
+    named: list[Header | StudyRow] = [*found.headers]
+    reason = "its images name more than one patient; correct them in the PACS, or delete it here and re-send"
+    if found.has_unordered_copies:
+        reason = "its images came under several identities, and it is not known which came last; send it again"
+    elif _lacks_analysed_images(study, found):
+        named.insert(0, study)
+        reason = (
+            "its results and its new images name different patients; if the patient was corrected, send the whole "
+            "study again, and else give the new images a study UID of their own and delete this study here"
+        )
+    if found.has_unordered_copies or any(name_two_patients(a, b) for a, b in combinations(named, 2)):
+        columns = ("patient_id", "issuer", "patient_name", "birth_date", "sex", "accession")
+        study.named_patients = [NamedPatientRow(**{name: getattr(each, name) for name in columns}) for each in named]
+        raise NoAnalysis(State.HELD, reason)
+
+
+def _check_images(study: StudyRow, found: StudyContents) -> None:
+    if found.superseded:
+        raise NoAnalysis(State.HELD, "images under a corrected patient or accession were not stored; send it again")
+    if not found.images and not study.current:
+        if refusal := _last_refusal(study):
+            raise NoAnalysis(State.FAILED, f"no image was accepted; refused {refusal}")
+        if found.awaited:
+            raise NoAnalysis(State.FAILED, f"{_lacking(found.awaited)}, and it has no others; send it again")
+    if _lacks_analysed_images(study, found) and found.awaited and study.may_wait and not study.purged_at:
+        raise NoAnalysis(State.HELD, f"{_lacking(found.awaited)}; send it again")
+    if not found.images:
+        raise NoAnalysis(State.SKIPPED, "no CT or MR images came")
+    if _lacks_analysed_images(study, found):
+        reason = "images that were analysed are gone, as after the purge; send the whole study again for a new analysis"
+        raise NoAnalysis(State.SKIPPED, reason)
+
+
+def _lacks_analysed_images(study: StudyRow, found: StudyContents) -> bool:
+    return bool(study.current and Counter(study.current.series) - found.series)
+
+
+def _route(config: Config, study: StudyRow) -> routing.Plan:
     if not study.arrivals:  # it was found on disk; a skip would have it purged
         raise NoAnalysis(State.HELD, "its sender is not known; send it again or delete it")
     try:
         routed = routing.plan(config, study)
     except routing.NotRouted as error:
-        raise NoAnalysis(State.SKIPPED, str(error)) from None
+        raise NoAnalysis(State.HELD if isinstance(error, routing.TitleGone) else State.SKIPPED, str(error)) from None
     for name in routed.destinations:
         if name not in config.peers or config.peers[name].port is None:
             raise NoAnalysis(State.HELD, f"results cannot go back to {name}; give it a port or a route, then re-run")
     return routed
 
 
-def _check_whole(study: StudyRow, found: StudyContents, most_instances: int) -> None:
-    refusals = [step.detail for step in study.steps if step.name == REFUSED_STEP]
-    if not found.images and refusals and not study.current:
-        raise NoAnalysis(State.FAILED, f"no image was accepted; refused {refusals[-1]}")
-    if not found.images:
-        raise NoAnalysis(State.SKIPPED, "no CT or MR images came")
-    if found.instances + bool(refusals) > most_instances:
-        raise NoAnalysis(State.HELD, f"it has more than {most_instances} instances (limits.study_instances)")
-
-
-def _several_patients(headers: list[Header]) -> bool:
-    """A name may be spelt in two ways, and an issuer left out; an ID may not."""
-    ids = {header.patient_id or header.patient_name for header in headers}
-    return len(ids) > 1 or len({header.issuer for header in headers} - {""}) > 1
-
-
 def _take_identity(session: Session, study: StudyRow, header: Header) -> None:
     former = study.patient_id, study.issuer
+    if name_two_patients(study, header) or former != (header.patient_id, header.issuer):
+        studies.withdraw(study.deliveries, "it names another patient")
     header.describe(study)
     if not study.analyses or former == (study.patient_id, study.issuer):
         return
     journal.note(study, "patient corrected", "earlier results name another patient; remove them from the PACS")
     journal.audit(session, "node", "changed patient", study.id, f"from {former[0]} to {study.patient_id}")
-    for analysis in study.analyses:
-        studies.withdraw(analysis.deliveries, "it names another patient")
     for other in studies.of_patient(session, *former, locked=True):
         _unlink_prior(other, study)
 
 
 def _unlink_prior(study: StudyRow, prior: StudyRow) -> None:
     why = f"study {prior.id}, which may have served as its prior, is another patient's"
-    if study.current and study.current.at > prior.analyses[0].at:
-        study.current.identity = study.inputs = None  # the same images must now give new results
+    if study.current and study.current.id > prior.analyses[0].id:
+        studies.outdate_results(study)
         if study.purged_at:
             study.reason = f"{why}; send it again for new results"
             journal.note(study, "prior unlinked", study.reason)

@@ -1,15 +1,16 @@
 """The durable workflows, and the worker that hands them what the index says is due.
 
 The index holds the facts and the timers, so that the listener and the command line need nothing else. DBOS holds the
-queues: it orders the work, gives each piece to one worker, retries it, and passes it on when that worker dies.
+queues: it orders the work, gives each piece to one worker, and passes it on when that worker dies. A workflow may end
+or stall without having done its work, so the worker keeps comparing the two, and the index wins.
 """
 
 import logging
 import socket
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from typing import Any
 
@@ -17,28 +18,29 @@ from dbos import (
     DBOS,
     DBOSConfiguredInstance,
     DBOSPortableJSONSerializer,
+    PortableWorkflowError,
     SetEnqueueOptions,
     SetWorkflowID,
     WorkflowStatus,
 )
-from dbos import error as dbos_error
 from sqlalchemy import delete, select, update
+from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.config import LiveConfig
 from dicom_node.service import delivery
-from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess
+from dicom_node.service.analysis_process import AnalysisProcess
 from dicom_node.service.attempt import AnalysisAttempt
+from dicom_node.service.operations import is_running
 from storage import studies
 from storage.index import Index
 from storage.tables import State, StudyRow, WorkerRow, now
 
 log = logging.getLogger(__name__)
 
-ATTEMPTS = 3
 RECOVERIES = 8
 """How often a study may be in hand when its worker dies, before it is taken for the cause."""
 _WORKFLOW_VERSION = "1"
-"""Raise it only when a workflow's steps change. `reconcile` then queues the studies of the old version afresh."""
+"""Raise it only when a workflow's steps change. `watch` then queues the studies of the old version afresh."""
 _ANALYSES, _DELIVERIES = "analyses", "deliveries"
 _UNFINISHED = ["ENQUEUED", "PENDING"]
 _BATCH = 500
@@ -63,12 +65,12 @@ def working(live: LiveConfig, index: Index, analysis_process: AnalysisProcess) -
     DBOS.launch()
     try:
         DBOS.register_queue(_ANALYSES, worker_concurrency=1, polling_interval_sec=0.25, on_conflict="always_update")
-        DBOS.register_queue(_DELIVERIES, worker_concurrency=8, on_conflict="always_update")
+        DBOS.register_queue(_DELIVERIES, worker_concurrency=16, on_conflict="always_update")
         yield worker
     finally:
         analysis_process.close()
         DBOS.destroy(workflow_completion_timeout_sec=5)
-        with index.write() as session:
+        with suppress(SQLAlchemyError), index.write() as session:
             session.execute(delete(WorkerRow).where(WorkerRow.id == worker.id))
 
 
@@ -83,30 +85,33 @@ class Worker(DBOSConfiguredInstance):
         self.id = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         self.results_ready = threading.Event()
         self._live, self._index, self._analysis_process = live, index, analysis_process
+        self._running: dict[str, delivery.Lane | None] = {}
+        self._idle_at_last_look: set[str] = set()
         super().__init__("worker")
 
     @DBOS.workflow(name="analyse", max_recovery_attempts=RECOVERIES)
     def _analyse(self, study_id: int, revision: int) -> None:
-        try:
-            self._examine(study_id, revision)
-        except dbos_error.DBOSMaxStepRetriesExceeded as error:
-            last = error.errors[-1]
-            if not isinstance(last, AnalysisError):
-                log.error("Study %d could not be examined", study_id, exc_info=last)
-            self._give_up(study_id, revision, f"the node raised {type(last).__name__}")
-
-    @DBOS.step(retries_allowed=True, max_attempts=ATTEMPTS)
-    def _examine(self, study_id: int, revision: int) -> None:
-        AnalysisAttempt(self._live.current(), self._index, study_id, revision).run(self._analysis_process)
+        attempt = AnalysisAttempt(self._live.current(), self._index, study_id, revision)
+        self._run_step("Worker._examine", None, lambda: attempt.run(self._analysis_process))
         self.results_ready.set()
 
-    @DBOS.step()
-    def _give_up(self, study_id: int, revision: int, cause: str) -> None:
-        AnalysisAttempt(self._live.current(), self._index, study_id, revision).give_up(ATTEMPTS, cause)
-
     @DBOS.workflow(name="deliver")
-    def _deliver(self, peer: str) -> None:
-        DBOS.run_step({"name": "send"}, delivery.deliver, self._live.current(), self._index, peer)
+    def _deliver(self, peer: str, unanswered: bool = False) -> None:
+        lane = delivery.Lane(peer, unanswered)
+        self._run_step("send", lane, lambda: delivery.deliver(self._live.current(), self._index, lane))
+
+    def _run_step(self, name: str, lane: delivery.Lane | None, work: Callable[[], None]) -> None:
+        """Work that fails stays due in the index, or is made so by `watch`. No step is retried here."""
+        workflow_id = str(DBOS.workflow_id)
+        self._running[workflow_id] = lane
+        try:
+            DBOS.run_step({"name": name}, work)
+        except (SQLAlchemyError, OSError, PortableWorkflowError) as error:  # the last is a recorded failure, replayed
+            log.warning(
+                "Workflow %s broke off (%s), and its work will be taken up again", workflow_id, type(error).__name__
+            )
+        finally:
+            self._running.pop(workflow_id, None)
 
     def dispatch(self) -> None:
         """Queues what is due. Any number of workers may do this at once: the workflow ids drop duplicates."""
@@ -116,15 +121,14 @@ class Worker(DBOSConfiguredInstance):
             self._enqueue(study)
         if due:
             DBOS.wake_queue(_ANALYSES)
-        for peer in delivery.peers_due(self._index):
-            with SetEnqueueOptions(
-                deduplication_id=f"{_WORKFLOW_VERSION}-{peer}", duplication_policy="return-existing"
-            ):
-                DBOS.enqueue_workflow(_DELIVERIES, self._deliver, peer)
+        for lane in delivery.lanes_due(self._index) - set(self._running.copy().values()):
+            key = f"{_WORKFLOW_VERSION}{'-unanswered' * lane.unanswered}-{lane.peer}"
+            with SetEnqueueOptions(deduplication_id=key, duplication_policy="return-existing"):
+                DBOS.enqueue_workflow(_DELIVERIES, self._deliver, *lane)
             DBOS.wake_queue(_DELIVERIES)
 
     def _enqueue(self, study: StudyRow) -> None:
-        with SetWorkflowID(_workflow_id(study)), SetEnqueueOptions(priority=_priority(study)):
+        with SetWorkflowID(_workflow_id(study.id, study.revision)), SetEnqueueOptions(priority=_priority(study)):
             DBOS.enqueue_workflow(_ANALYSES, self._analyse, study.id, study.revision)
         untouched = StudyRow.id == study.id, StudyRow.revision == study.revision, StudyRow.state == State.WAITING
         with self._index.write() as session:
@@ -135,29 +139,43 @@ class Worker(DBOSConfiguredInstance):
         with self._index.write() as session:
             session.merge(WorkerRow(id=self.id, seen_at=now()))
 
-    def watch_workers(self) -> None:
-        """Says that this worker lives, and puts the work of the dead back on its queue."""
+    def watch(self) -> None:
+        """Says that this worker lives, and takes up again whatever has stopped making progress."""
         self.beat()
-        busy = {workflow.executor_id for workflow in _workflows(["PENDING"]) if workflow.executor_id}
-        silence = timedelta(seconds=self._live.current().limits.worker_silence_seconds)
+        pending = _workflows(["PENDING"])
+        self._cancel_stalled({workflow.workflow_id for workflow in pending if workflow.executor_id == self.id})
+        self._take_over({workflow.executor_id for workflow in pending if workflow.executor_id})
+        self._rescue_studies()
+
+    def _cancel_stalled(self, ours: set[str]) -> None:
+        """A workflow whose start or end DBOS fails to record, as on a full disk, stays pending and nothing runs it."""
+        idle = ours - self._running.keys()
+        if stalled := sorted(idle & self._idle_at_last_look):
+            DBOS.cancel_workflows(stalled)
+            log.warning("Cancelled %s, which had stalled", ", ".join(stalled))
+        self._idle_at_last_look = idle
+
+    def _take_over(self, busy: set[str]) -> None:
+        """Puts the work of dead workers back on its queue."""
         # On SQLite the folder's lock shows that there is no other worker.
-        gone = WorkerRow.id != self.id if self._index.is_sqlite else WorkerRow.seen_at < now() - silence
+        gone = WorkerRow.id != self.id if self._index.is_sqlite else ~is_running(self._live.current())
         with self._index.write() as session:
             session.execute(delete(WorkerRow).where(gone))
             dead = sorted(busy - set(session.scalars(select(WorkerRow.id))))
         if dead and DBOS.recover_workflows(dead):
             log.warning("Took over the work of %s", ", ".join(dead))
 
-    def reconcile(self) -> None:
-        """Makes due again each study whose workflow has ended without it, and deletes old workflows."""
+    def _rescue_studies(self) -> None:
+        """Makes due again each study whose workflow has ended without it."""
+        query = select(StudyRow.id, StudyRow.revision).where(StudyRow.state.in_([State.QUEUED, State.ANALYSING]))
         with self._index.read() as session:
-            expecting = list(
-                session.scalars(select(StudyRow).where(StudyRow.state.in_([State.QUEUED, State.ANALYSING])))
-            )
+            expecting = session.execute(query).all()
         unfinished = {workflow.workflow_id for workflow in _workflows(_UNFINISHED, app_version=_WORKFLOW_VERSION)}
-        for study in expecting:
-            if _workflow_id(study) not in unfinished:
-                self._rescue(study)
+        for study_id, revision in expecting:
+            if _workflow_id(study_id, revision) not in unfinished:
+                self._rescue(study_id, revision)
+
+    def delete_old_workflows(self) -> None:
         ended = _workflows(
             ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"],
             end_time=(now() - timedelta(hours=1)).isoformat(),
@@ -166,11 +184,11 @@ class Worker(DBOSConfiguredInstance):
         if ended:
             DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
 
-    def _rescue(self, seen: StudyRow) -> None:
-        workflow = DBOS.get_workflow_status(_workflow_id(seen))
+    def _rescue(self, study_id: int, revision: int) -> None:
+        workflow = DBOS.get_workflow_status(_workflow_id(study_id, revision))
         with self._index.write() as session:
-            study = studies.lock(session, seen.id)
-            if study is None or study.revision != seen.revision:
+            study = studies.lock(session, study_id)
+            if study is None or study.revision != revision:
                 return
             if workflow and workflow.status == "MAX_RECOVERY_ATTEMPTS_EXCEEDED":
                 studies.conclude(study, State.FAILED, f"its worker died more than {RECOVERIES} times while on it")
@@ -183,8 +201,8 @@ def _workflows(statuses: list[str], **filters: Any) -> list[WorkflowStatus]:
     return DBOS.list_workflows(status=statuses, load_input=False, load_output=False, **filters)
 
 
-def _workflow_id(study: StudyRow) -> str:
-    return f"analyse-{study.id}-{study.revision}"
+def _workflow_id(study_id: int, revision: int) -> str:
+    return f"analyse-{study_id}-{revision}"
 
 
 def _priority(study: StudyRow) -> int:

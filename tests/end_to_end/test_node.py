@@ -2,15 +2,18 @@
 
 import os
 import signal
+import subprocess
+import sys
+import threading
 
 import psutil
 import pytest
 
 from dicom_node.service import operations
 from storage.tables import State
-from tests.support.network import PATIENT_ID, answers, series, wait_for
-from tests.support.postgresql import postgresql
-from tests.support.service import Deployment, kill
+from tests.support.network import PATIENT_ID, answers, send, series, wait_for
+from tests.support.postgresql import postgresql, postgresql_server
+from tests.support.service import ROOT, Deployment, full_disk, kill
 
 
 class Gate:
@@ -117,3 +120,65 @@ def test_on_postgresql_a_dead_workers_study_passes_to_the_other(tmp_path, gate, 
         assert len(gate.analysing()) == 2
         assert len(site.pacs.received) == 8
         assert operations.overview(site.index, site.live.current()).workers == 1
+
+
+def test_a_disk_that_is_full_during_a_delivery_and_an_analysis_stops_neither_for_good(tmp_path, gate):
+    with Deployment(tmp_path, limits={"worker_silence_seconds": 3}) as site:
+        answer = threading.Event()
+        site.pacs.answer = lambda event: 0 if answer.wait() else 0xA700
+        site.pacs.start()
+        node = site.serve()
+        site.send(sending := series())
+        wait_for(lambda: site.pacs.ae.active_associations)
+        site.send(gate.study)
+        gate.analysing()
+        with full_disk(node):
+            answer.set()
+            gate.path.touch()
+            wait_for(lambda: site.pacs.received and not site.pacs.ae.active_associations)
+            wait_for(lambda: not list(site.index.files.working.iterdir()))
+            later = series(1)
+            assert send(site.port, later)[0].Status == 0xA700
+        site.send(later)
+        for study in (sending, gate.study, later):
+            site.reaches(study, State.DELIVERED)
+            assert len(site.pacs.of(study)) == 4
+
+
+def test_an_outage_of_postgresql_at_the_end_of_an_analysis_is_not_the_studys_fault(tmp_path, gate, unavailable):
+    with (
+        postgresql_server(unavailable) as database,
+        Deployment(tmp_path, node={"database_url": database.url}, limits={"worker_silence_seconds": 6}) as site,
+    ):
+        site.pacs.start()
+        site.serve()
+        site.send(gate.study)
+        gate.analysing()
+        database.stop()
+        gate.path.touch()
+        wait_for(lambda: "the disk or the database failed" in site.log)
+        database.start()
+        site.reaches(gate.study, State.DELIVERED)
+        assert "attempt failed" not in [step.name for step in site.detail(gate.study).steps]
+
+
+FATAL_ERROR_AND_SLOW_SHUTDOWN = """
+import pathlib, sys, time
+from dicom_node.service import node, reception
+
+def catch_up(self, calls=[]):
+    calls.append(1)
+    if len(calls) == 1:
+        raise KeyError
+    time.sleep(3600)
+
+reception.Reception.catch_up, node._SHUTDOWN_SECONDS = catch_up, 0.1
+node.run(pathlib.Path(sys.argv[1]), None, listen=True, work=False)
+"""
+
+
+def test_a_fatal_error_exits_with_1_even_if_the_shutdown_hangs(tmp_path):
+    with Deployment(tmp_path) as site:
+        command = [sys.executable, "-c", FATAL_ERROR_AND_SLOW_SHUTDOWN, site.path]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=90)
+    assert (done.returncode, "The node cannot go on" in done.stderr) == (1, True)

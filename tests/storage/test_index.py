@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta, timezone
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -75,3 +76,25 @@ def test_an_unreachable_database_is_named_without_its_password(tmp_path):
     with pytest.raises(StorageError, match="cannot be opened") as raised:
         Index(tmp_path, f"postgresql://node:hunter2@127.0.0.1:{free_port()}/none")
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_postgresql_database_that_is_not_utf8_is_refused(tmp_path, unavailable):
+    with postgresql(unavailable) as url, psycopg.connect(url, autocommit=True) as server:
+        for encoding in ("SQL_ASCII", "LATIN1"):
+            server.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
+            with pytest.raises(StorageError, match=f"has the encoding {encoding}"):
+                Index(tmp_path, f"{url.rpartition('/')[0]}/{encoding.lower()}")
+
+
+def test_only_one_thread_at_a_time_polls_for_sqlites_lock(tmp_path):
+    index, waiting, most_waiting = Index(tmp_path), [], []
+    event.listen(index.engine, "checkout", lambda *_: (waiting.append(1), most_waiting.append(len(waiting))))
+    event.listen(index.engine, "checkin", lambda *_: waiting.pop())
+
+    def touch(number):
+        with index.write() as session:
+            studies.lock_or_create(session, str(number))
+
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(touch, range(64)))
+    assert max(most_waiting) == 1

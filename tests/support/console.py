@@ -22,7 +22,7 @@ class ConsoleBench(Bench):
 
     def __enter__(self):
         super().__enter__()
-        self._stack.enter_context(running(self.live, self.index))
+        self._stack.enter_context(running(self.reception))
         return self
 
     def client(self, verify=False, **options):

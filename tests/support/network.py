@@ -1,5 +1,6 @@
 """Tiny studies, a sender and a PACS, all on loopback."""
 
+import copy
 import random
 import socket
 import time
@@ -8,6 +9,7 @@ from datetime import date
 from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 from pynetdicom import AE, evt
+from pynetdicom.pdu import P_DATA_TF
 from pynetdicom.sop_class import Verification
 
 from dicom_node.network.dimse.sender import tune
@@ -68,6 +70,38 @@ def series(count=3, like=None, **attributes):
         image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
         images.append(image)
     return images
+
+
+def as_patient(study, **attributes):
+    """The same images after a correction in the PACS."""
+    corrected = copy.deepcopy(study)
+    for image in corrected:
+        image.update(attributes)
+    return corrected
+
+
+def large_image(like):
+    """One that takes several PDUs."""
+    return series(1, like, PixelData=bytes(2**21))[0]
+
+
+def midway(association, action):
+    """Calls `action` once, when a part of a large image has been sent."""
+
+    def on_pdu(event):
+        if isinstance(event.pdu, P_DATA_TF) and len(event.pdu) > 2**19:
+            association.unbind(evt.EVT_PDU_SENT, on_pdu)
+            action()
+
+    association.bind(evt.EVT_PDU_SENT, on_pdu)
+
+
+def send_cut_short(port, image, **options):
+    association = associate(port, [image], **options)
+    if association.is_established:
+        association.dimse_timeout = 5
+        midway(association, lambda: association.dul.socket.socket.shutdown(socket.SHUT_WR))
+        assert "Status" not in association.send_c_store(image)
 
 
 def _no_delay(event):

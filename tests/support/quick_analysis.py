@@ -1,5 +1,6 @@
 """Stands in for `dicom_node.analysis.runner` where the service is under test. A study's description says what to do."""
 
+import errno
 import hashlib
 import json
 import os
@@ -38,11 +39,12 @@ def run(job):
     if order == "dynamic" and job.may_wait and len({header.SeriesInstanceUID for header in used}) < 2:
         return Outcome(Status.INCOMPLETE, "the late phase is still to come")
     inputs = sorted(header.SOPInstanceUID for header in used), first.PatientID, str(first.PatientName), job.facts
-    identity = hashlib.sha256(repr(inputs).encode()).hexdigest()
+    identity = hashlib.sha256(repr((inputs, job.missing_images)).encode()).hexdigest()
     if identity == job.current_identity:
         return Outcome(Status.UNCHANGED, identity=identity)
     told = {
         "images": len(used),
+        "missing": job.missing_images,
         "replaces": [result.sop_instance_uid for result in job.replaces],
         "priors": [path.read_text() for path in job.priors],
         "hcc_risk": job.facts.hcc_risk,
@@ -64,6 +66,8 @@ def _misbehave(order, argument, header):
             os.kill(os.getpid(), signal.SIGKILL)
         case "raise":
             raise ValueError(f"cannot cope with {header.PatientName}")
+        case "full":
+            raise ValueError("a library's own error") from OSError(errno.ENOSPC, "No space left on device")
         case "hog":
             hoard = b"x" * 400 * 2**20
             time.sleep(len(hoard))

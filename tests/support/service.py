@@ -1,22 +1,26 @@
 """A node in two forms: its parts driven step by step in this process, and whole as processes of its own."""
 
 import os
+import resource
 import signal
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
+import psutil
 import tomlkit
-from sqlalchemy import select, update
+from sqlalchemy import select, text, update
 
 from dicom_node.config import LiveConfig
 from dicom_node.network.dimse.listener import listening
-from dicom_node.service import delivery, operations
+from dicom_node.service import delivery, housekeeping, operations
 from dicom_node.service.attempt import AnalysisAttempt
 from dicom_node.service.intake import Intake
+from dicom_node.service.reception import Reception
+from storage import studies
 from storage.tables import DeliveryRow, State, StudyRow, now
 from tests.support import network, quick_analysis
 
@@ -64,6 +68,31 @@ class Site:
     def detail(self, study):
         return operations.show(self.index, self.summary(study).id, actor="test")
 
+    def images(self, study):
+        return self.index.files.images(study[0].StudyInstanceUID)
+
+    def holds(self, words):
+        """Whether any file of the data folder has these words. Closing the index here would drop SQLite's locks."""
+        return subprocess.run(["grep", "-rqF", words, self.index.files.root]).returncode == 0
+
+    def set_clock_back(self, study, by=timedelta(hours=1)):
+        """Leaves the study's timers as they are after that."""
+        with self.index.write() as session:
+            row = studies.lock_or_create(session, study[0].StudyInstanceUID)
+            row.last_received_at += by
+            for timer in (row, *row.deliveries):
+                timer.due_at = timer.due_at and timer.due_at + by
+
+    def damage_index(self):
+        """Overwrites the page of an SQLite index that only the storing of a study needs."""
+        with self.index.read() as session:
+            page = session.scalar(text("SELECT rootpage FROM sqlite_master WHERE name = 'arrivals'"))
+            size = session.scalar(text("PRAGMA page_size"))
+        self.index.close()
+        with (self.index.files.root / "index.sqlite").open("r+b") as file:
+            file.seek((page - 1) * size)
+            file.write(b"\xff" * size)
+
     def files(self):
         return [path for path in self.index.files.root.glob("*/**/*") if path.is_file()]
 
@@ -74,7 +103,8 @@ class Bench(Site):
     def __enter__(self):
         self.jobs = []
         self.during_analysis = lambda: None
-        self._stack.enter_context(listening(self.live, partial(Intake, self.live, self.index)))
+        self.reception = Reception(self.live, self.index)
+        self._stack.enter_context(listening(self.live, partial(Intake, self.reception)))
         return self
 
     def run(self, job, limits):
@@ -93,8 +123,12 @@ class Bench(Site):
         with self.index.write() as session:
             pending = DeliveryRow.due_at.is_not(None)
             session.execute(update(DeliveryRow).where(pending).values(due_at=now() - timedelta(seconds=1)))
-        for peer in delivery.peers_due(self.index):
-            delivery.deliver(self.live.current(), self.index, peer)
+        for lane in sorted(delivery.lanes_due(self.index)):
+            delivery.deliver(self.live.current(), self.index, lane)
+
+    def purge(self):
+        self.configure(retention={"days": 0})
+        housekeeping.purge(self.live.current(), self.index)
 
     def process(self, instances, **options):
         self.send(instances, **options)
@@ -132,6 +166,26 @@ class Deployment(Site):
         except AssertionError:
             raise AssertionError(f"not {state}: {self.detail(study)}\n{self.log}") from None
         return self.summary(study)
+
+
+@contextmanager
+def full_disk(*processes):
+    """Meanwhile the kernel fails every write of these processes and their children to a file."""
+
+    def limit(size):
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                parent = psutil.Process(process.pid)
+                parent.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+                for child in parent.children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        child.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    limit(0)
+    try:
+        yield
+    finally:
+        limit(resource.RLIM_INFINITY)
 
 
 def kill(process):

@@ -85,7 +85,7 @@ class _Gate:
             return
         association.acceptor.supported_contexts = contexts.acceptable(request.presentation_context_definition_list)
         association.dimse = provider = StreamingProvider(association, self._receiver_for(origin))
-        association.bind(evt.EVT_CONN_CLOSE, lambda _: provider.discard())
+        association.bind(evt.EVT_CONN_CLOSE, lambda _: provider.on_close())
 
     def _take_place(self, association: Association, places: int) -> None:
         with self._lock:

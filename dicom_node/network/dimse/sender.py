@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from dicom_node.network import tls
 from dicom_node.network.dimse import contexts
 
 _CONNECT_SECONDS = 10
+NO_ANSWER = "it broke off or did not answer"
+FILE_LOST = "our file is lost or damaged"
 
 
 class PeerError(Exception):
@@ -35,7 +37,7 @@ def echo(config: Config, peer_name: str) -> None:
         raise PeerError("it did not answer the C-ECHO" if status is None else f"it answered with status {status:04X}")
 
 
-def store(config: Config, peer_name: str, objects: Sequence[tuple[str, Path]]) -> Iterator[str | None]:
+def store(config: Config, peer_name: str, objects: Sequence[tuple[str, Path]]) -> Generator[str | None, None, None]:
     """For each SOP class and file in turn, None if the peer has it now, or else why not.
 
     An object that ends the association does not stop the others: they get a new one.
@@ -51,22 +53,21 @@ def store(config: Config, peer_name: str, objects: Sequence[tuple[str, Path]]) -
                     continue
                 problem = _store_one(association, path)
                 yield problem
-                if problem == _NO_ANSWER:
+                if problem == NO_ANSWER:
                     break
-
-
-_NO_ANSWER = "it broke off or did not answer"
 
 
 def _store_one(association: Association, path: Path) -> str | None:
     try:
         status = association.send_c_store(path).get("Status")
     except RuntimeError:  # the association had ended
-        return _NO_ANSWER
-    except (OSError, InvalidDicomError, ValueError) as error:
+        return NO_ANSWER
+    except (FileNotFoundError, InvalidDicomError):
+        return FILE_LOST
+    except (OSError, ValueError) as error:
         return f"our file cannot be read ({type(error).__name__})"
     if status is None:
-        return _NO_ANSWER
+        return NO_ANSWER
     return None if code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING) else f"it answered status {status:04X}"
 
 

@@ -5,13 +5,16 @@ import struct
 import uuid
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
+from typing import BinaryIO
 
 from pydicom.uid import UID, DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
 MEGABYTE = 2**20
+_HEAD_BYTES = 2**18
 
 
 class StoreStatus(IntEnum):
@@ -40,23 +43,33 @@ class Spool:
     """The temporary file that an instance streams into.
 
     It keeps the bytes as they came. Only a deflated data set is inflated, so that the limit holds for its true size.
+    `head` has the first bytes in memory, so that an instance which cannot be stored still says which study it is of.
     """
 
     def __init__(self, folder: Path, sop_class: str, sop_uid: str, syntax: UID, limit_mb: int, room_mb: float) -> None:
-        if room_mb <= 0:
-            raise Refusal(StoreStatus.OUT_OF_RESOURCES, LOW_DISK)
         deflated = syntax == DeflatedExplicitVRLittleEndian
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS) if deflated else None
         self._limit_mb, self._room_mb = limit_mb, room_mb
         self.syntax = ExplicitVRLittleEndian if deflated else syntax
         self.size = 0
         self.path = folder / uuid.uuid4().hex
-        self.file = os.fdopen(os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), "r+b")
-        self.data_set_offset = self.file.write(_file_header(sop_class, sop_uid, self.syntax))
+        self.head = bytearray()
+        self._file_header = _file_header(sop_class, sop_uid, self.syntax)
+        self._file: BinaryIO | None = None
+        self.data_set_offset = len(self._file_header)
+
+    @property
+    def file(self) -> BinaryIO:
+        """The open file, which is made at its first use."""
+        if self._file is None:
+            self._file = os.fdopen(os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), "r+b")
+            self._file.write(self._file_header)
+        return self._file
 
     def write(self, fragment: memoryview) -> None:
         """Appends a fragment, or raises `Refusal` if the instance or the disk is past its limit."""
         for piece in self._pieces(fragment):
+            self.head += piece[: _HEAD_BYTES - len(self.head)]
             self.size += len(piece)
             if self.size > self._limit_mb * MEGABYTE:
                 raise Refusal(StoreStatus.PAST_A_LIMIT, f"larger than {self._limit_mb} MB (limits.instance_mb)")
@@ -64,10 +77,20 @@ class Spool:
                 raise Refusal(StoreStatus.OUT_OF_RESOURCES, LOW_DISK)
             self.file.write(piece)
 
+    def skim(self, fragment: memoryview) -> None:
+        """Takes a fragment of a refused instance, and keeps only what belongs to `head`."""
+        if wanted := _HEAD_BYTES - len(self.head):
+            with suppress(Refusal):
+                self.head += next(self._pieces(fragment), b"")[:wanted]
+
     def close(self) -> None:
         """Removes the file, unless it was given another name."""
-        self.path.unlink(missing_ok=True)
-        self.file.close()
+        if self._file:
+            with suppress(OSError):  # a read-only disk keeps the file, and a full one fails the last write
+                try:
+                    self.path.unlink(missing_ok=True)
+                finally:
+                    self._file.close()
 
     def _pieces(self, fragment: memoryview) -> Iterator[bytes | memoryview]:
         if self._inflater is None:

@@ -4,11 +4,13 @@ pynetdicom would gather each data set in memory, however large, read the socket 
 response between two threads that each poll every millisecond.
 """
 
+import logging
 import queue
 import select
 import socket
 import ssl
 import struct
+import threading
 from contextlib import suppress
 from typing import Any, Protocol, cast
 
@@ -22,6 +24,8 @@ from pynetdicom.transport import AssociationSocket
 
 from dicom_node.network.dimse.spool import MEGABYTE, Refusal, Spool, StoreStatus, uid_bytes
 
+log = logging.getLogger(__name__)
+
 MAX_PDU_BYTES = MEGABYTE
 _TOLERATED_PDU_BYTES = 16 * MAX_PDU_BYTES  # some senders ignore the maximum that they were told
 _COMMAND, _LAST = 1, 2  # bits of a fragment's first byte
@@ -29,16 +33,22 @@ _C_STORE_RSP, _NO_DATA_SET = 0x8001, 0x0101
 
 
 class Receiver(Protocol):
-    """Takes the instances of one association. The first two may raise `Refusal` or `OSError`."""
+    """Takes the instances of one association. `begin` and `accept` may raise `Refusal` or `OSError`."""
 
     def begin(self, sop_class: str, sop_uid: str, syntax: UID) -> Spool:
-        """Opens the file for an instance whose first fragment has come."""
+        """Opens the file for an instance whose command has come."""
 
     def accept(self, spool: Spool) -> None:
         """Returns only once the instance would survive a power cut."""
 
+    def still_arriving(self, spool: Spool) -> None:
+        """Is called many times a second, from another thread, until the instance's last fragment has come."""
+
     def refused(self, refusal: Refusal, spool: Spool | None) -> None:
-        """Learns that an instance was refused. `spool` holds as much of it as was written."""
+        """Learns that an instance was refused, or that its transfer broke off."""
+
+    def end(self) -> None:
+        """Learns that the connection has closed."""
 
 
 def use_fast_socket(association: Association, connection: socket.socket) -> None:
@@ -77,6 +87,8 @@ class StreamingProvider(DIMSEServiceProvider):
         self._request: Dataset | None = None
         self._spool: Spool | None = None
         self._refusal: Refusal | None = None
+        self._arriving: Spool | None = None
+        self._arrival_lock = threading.Lock()
 
     def receive_primitive(self, primitive: P_DATA) -> None:
         for context_id, fragment in primitive.presentation_data_value_list:
@@ -87,36 +99,54 @@ class StreamingProvider(DIMSEServiceProvider):
             single.presentation_data_value_list.append((context_id, fragment))
             super().receive_primitive(single)
             if isinstance(self.message, C_STORE_RQ):
-                self.discard()
+                self._abandon()
                 self._request, self.message = self.message.command_set, None
+                self._advance(context_id, memoryview(b""), last=False)
 
     def get_msg(self, block: bool = False) -> Any:
         """The association's thread asks in a loop. Keeping it waiting leaves the interpreter to the socket's thread."""
         try:
             return self.msg_queue.get(timeout=0.01)
         except queue.Empty:
+            with self._arrival_lock:
+                if self._arriving:
+                    self._receiver.still_arriving(self._arriving)
             return None, None
 
-    def discard(self) -> None:
-        """Forgets the instance under way."""
-        self._close_spool()
-        self._request = self._refusal = None
+    def on_close(self) -> None:
+        """Tells the receiver that the connection has closed, and of an instance that this cut short."""
+        self._abandon()
+        self._receiver.end()
 
     def _advance(self, context_id: int, data: memoryview, *, last: bool) -> None:
+        """DICOM lets us answer only after the last fragment, so those of a refused instance are read and dropped."""
         request = cast(Dataset, self._request)
         if self._refusal is None:
-            try:
-                self._spool = self._spool or self._begin(request, context_id)
-                self._spool.write(data)
-                if last:
-                    self._receiver.accept(self._spool)
-            except Refusal as refusal:
-                self._refuse(refusal)
-            except OSError as error:
-                self._refuse(Refusal(StoreStatus.OUT_OF_RESOURCES, f"cannot write: {error.strerror}"))
+            self._refusal = self._take(request, context_id, data, last=last)
+            if self._refusal and self._spool:
+                self._spool.close()
+        elif self._spool:
+            self._spool.skim(data)
         if last:
             self._respond(request, context_id)  # only queued: this thread sends it on return
-            self.discard()
+            self._finish(self._refusal)
+
+    def _take(self, request: Dataset, context_id: int, data: memoryview, *, last: bool) -> Refusal | None:
+        try:
+            if self._spool is None:
+                self._spool = self._arriving = self._begin(request, context_id)
+            self._spool.write(data)
+            if last:
+                self._has_arrived()
+                self._receiver.accept(self._spool)
+        except Refusal as refusal:
+            return refusal
+        except OSError as error:
+            return Refusal(StoreStatus.OUT_OF_RESOURCES, f"cannot write: {error.strerror}")
+        except Exception as error:
+            log.exception("An instance could not be received")  # uncaught, it would leave the sender without an answer
+            return Refusal(StoreStatus.OUT_OF_RESOURCES, f"the node raised {type(error).__name__}")
+        return None
 
     def _begin(self, request: Dataset, context_id: int) -> Spool:
         self._syntaxes = self._syntaxes or {c.context_id: c.transfer_syntax[0] for c in self.assoc.accepted_contexts}
@@ -125,17 +155,21 @@ class StreamingProvider(DIMSEServiceProvider):
         sop_class, sop_uid = (str(request.get(key) or "") for key in ("AffectedSOPClassUID", "AffectedSOPInstanceUID"))
         return self._receiver.begin(sop_class, sop_uid, self._syntaxes[context_id])
 
-    def _refuse(self, refusal: Refusal) -> None:
-        """DICOM lets us answer only after the last fragment; until then they are dropped."""
-        self._refusal = refusal
-        self._receiver.refused(refusal, self._spool)
-        self._close_spool()
+    def _has_arrived(self) -> None:
+        with self._arrival_lock:
+            self._arriving = None
 
-    def _close_spool(self) -> None:
-        if self._spool:
-            with suppress(OSError):  # on a full disk, closing tries once more to write
-                self._spool.close()
-        self._spool = None
+    def _abandon(self) -> None:
+        if self._request is not None:
+            self._finish(self._refusal or Refusal(StoreStatus.OUT_OF_RESOURCES, "its transfer broke off"))
+
+    def _finish(self, refusal: Refusal | None) -> None:
+        self._has_arrived()
+        spool, self._spool, self._request, self._refusal = self._spool, None, None, None
+        if spool:
+            spool.close()
+        if refusal:
+            self._receiver.refused(refusal, spool)
 
     def _respond(self, request: Dataset, context_id: int) -> None:
         response = P_DATA()

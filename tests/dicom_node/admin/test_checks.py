@@ -1,10 +1,12 @@
 import socket
+from datetime import timedelta
 
 import pytest
 
 from dicom_node.analysis import runner
 from inference.domain.card import Card
 from inference.models.library import seal
+from storage.tables import StudyRow, WorkerRow, now
 from tests.support import network
 from tests.support.commands import run, run_json
 from tests.support.service import Site
@@ -98,3 +100,17 @@ def test_what_works_but_is_unwise_is_a_warning(site):
     assert found["peer ct"] == "warning: it cannot reach a node that listens on 127.0.0.1"
     site.configure(console={"host": "0.0.0.0", "users": {"ada": "a long password"}})
     assert "unencrypted" in complaints(site, 0)["console"]
+
+
+def test_a_damaged_index_fails(site):
+    site.damage_index()
+    assert complaints(site, 1).keys() == {"database"}
+
+
+def test_overdue_work_fails_unless_the_node_is_stopped(site):
+    with site.index.write() as session:
+        session.add(StudyRow(uid="1.2", due_at=now() - timedelta(minutes=6)))
+    assert complaints(site, 0)["progress"].startswith("warning: Studies that are overdue")
+    with site.index.write() as session:
+        session.add(WorkerRow(id="worker", seen_at=now()))
+    assert complaints(site, 1).keys() == {"progress"}

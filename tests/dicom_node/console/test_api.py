@@ -109,6 +109,34 @@ def test_health_names_what_stops_every_study(console, monkeypatch):
         assert (response.status_code, network.PATIENT_ID in response.text) == (503, False)
 
 
+@pytest.mark.parametrize(("fault", "problem"), [("index", "The index"), ("incoming", "The data folder")])
+def test_health_fails_while_every_image_is_refused(console, fault, problem):
+    with console.index.write() as session:
+        session.add(WorkerRow(id="worker", seen_at=now()))
+    if fault == "index":
+        console.damage_index()
+    else:  # root could write to a read-only folder
+        console.index.files.incoming.rmdir()
+        console.index.files.incoming.touch()
+    response = console.client().get("/health")
+    assert (response.status_code, response.json()["problems"][0].startswith(problem)) == (503, True)
+    assert network.send(console.port, network.series(1))[0].Status == 0xA700
+
+
+def test_results_are_withdrawn_by_the_api_and_on_the_page_and_a_held_studys_page_names_both_patients(console, api):
+    study = network.series()
+    console.send(network.series() + network.series() + study + network.series(1, study[0], PatientName="Second^Case"))
+    console.examine()
+    assert api.post("/api/studies/1/withdraw").json() == {"id": 1, "objects": 4}
+    assert api.post("/api/studies/1/withdraw").status_code == 409
+    browser, token = console.logged_in()
+    assert "Stop sending to pacs" in browser.get("/studies/2").text
+    browser.post("/studies/2/withdraw", data={"token": token, "peer": "pacs"})
+    assert api.get("/api/overview").json()["pending_deliveries"] == {}
+    page = browser.get("/studies/3").text
+    assert "Müllerin, Geheim" in page and "Second, Case" in page
+
+
 def test_metrics_count_name_no_patient_and_are_documented(console):
     study = network.series()
     console.pacs.answer = lambda event: 0xA700

@@ -3,7 +3,7 @@ import pytest
 from dicom_node.analysis.job import Job
 from dicom_node.config import Limits
 from dicom_node.results.kinds import Status
-from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess
+from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, DiskError
 from tests.support.network import series
 
 
@@ -40,3 +40,11 @@ def test_a_child_that_cannot_start_says_why(tmp_path):
         analysis_process.run(job(tmp_path, "liver"), Limits())
     analysis_process.close()
     assert "no_such_module" in raised.value.detail
+
+
+def test_a_full_disk_in_the_child_is_told_from_the_studys_own_fault(analysis_process, tmp_path):
+    with pytest.raises(DiskError):
+        analysis_process.run(job(tmp_path, "full"), Limits())
+    with pytest.raises(AnalysisError) as raised:
+        analysis_process.run(job(tmp_path, "raise"), Limits())
+    assert not isinstance(raised.value, DiskError)

@@ -1,35 +1,25 @@
-import copy
+import errno
 import struct
 from datetime import date, timedelta
 
+import pytest
 from pynetdicom.dsutils import encode
+from sqlalchemy.exc import OperationalError
 
 from dicom_node.analysis.job import Outcome
 from dicom_node.results.kinds import Status
-from dicom_node.service import housekeeping, operations
-from dicom_node.service.analysis_process import OutOfTimeError
+from dicom_node.service import health, housekeeping, operations
+from dicom_node.service.analysis_process import AnalysisError, DiskError, OutOfTimeError
 from dicom_node.service.attempt import AnalysisAttempt
 from dicom_node.service.patient_facts import set_facts
 from inference.domain.facts import ClinicalFacts
 from storage.tables import DeliveryState, State, StudyRow, now
-from tests.support.network import PATIENT_ID, series
+from tests.support.network import PATIENT_ID, as_patient, series
 from tests.support.quick_analysis import told
 
 
 def uids(results):
     return [result.SOPInstanceUID for result in results]
-
-
-def as_patient(study, **attributes):
-    corrected = copy.deepcopy(study)
-    for image in corrected:
-        image.update(attributes)
-    return corrected
-
-
-def purge(bench):
-    bench.configure(retention={"days": 0})
-    housekeeping.purge(bench.live.current(), bench.index)
 
 
 def test_a_study_goes_through_its_steps(bench):
@@ -200,7 +190,7 @@ def test_priors_outlive_the_purge_and_need_the_same_id_and_issuer(bench):
     for study in (prior, series(IssuerOfPatientID="ELSEWHERE"), series(PatientID=""), series(PatientID="")):
         bench.process(study)
     assert [job.priors for job in bench.jobs] == [()] * 4
-    purge(bench)
+    bench.purge()
     assert {path.name for path in bench.files()} == {"record.txt"}
     bench.process(series())
     assert told(bench.pacs.received[-1])["priors"] == [prior[0].StudyInstanceUID]
@@ -210,7 +200,7 @@ def test_after_the_purge_only_the_whole_study_is_analysed_again(bench):
     study = series(5)
     late = series(2, study[0])
     bench.process(study)
-    purge(bench)
+    bench.purge()
     bench.process(late)
     assert len(bench.jobs) == 1
     assert "after the purge" in bench.summary(study).reason
@@ -227,7 +217,7 @@ def test_the_purge_spares_what_is_young_undelivered_held_or_kept_only_here(bench
     bench.examine()
     housekeeping.purge(bench.live.current(), bench.index)
     assert bench.summary(delivered).purged_at is None
-    purge(bench)
+    bench.purge()
     left = [len(bench.index.files.images(each[0].StudyInstanceUID)) for each in (delivered, silent, undelivered, held)]
     assert left == [0, 0, 3, 4]
     kept = [bool(bench.detail(each).analyses[0].results[0].path) for each in (delivered, silent, undelivered)]
@@ -304,3 +294,55 @@ def test_an_analysis_that_runs_out_of_time_fails_at_once(bench):
     failed = bench.summary(study)
     assert (failed.state, failed.reason) == (State.FAILED, "the analysis took more than 900 s")
     assert (len(bench.jobs), bench.pacs.received) == (1, [])
+
+
+def raising(error):
+    def fail():
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize("error", [OperationalError("", {}, OSError()), OSError(errno.ENOSPC, ""), DiskError("full")])
+def test_a_fault_of_the_database_or_the_disk_costs_the_study_no_attempt(bench, error):
+    bench.send(study := series())
+    bench.during_analysis = raising(error)
+    for _ in range(5):
+        bench.examine()
+    assert bench.summary(study).state is State.WAITING
+    assert "fault of the disk or the database" in health.stalls(bench.index, bench.live.current())[0].text
+    bench.during_analysis = lambda: None
+    bench.examine()
+    assert bench.summary(study).state is State.DELIVERING
+
+
+@pytest.mark.parametrize(("error", "cause"), [(AnalysisError("it crashed"), "it crashed"), (KeyError(), "KeyError")])
+def test_a_studys_own_fault_gets_three_attempts(bench, error, cause):
+    bench.send(study := series())
+    bench.during_analysis = raising(error)
+    for _ in range(5):
+        bench.examine()
+    assert bench.summary(study).reason.endswith(f"{cause}; given up after 3 attempts")
+    assert len(bench.jobs) == 3
+
+
+def test_a_clock_set_back_delays_neither_a_study_nor_a_re_run_nor_a_delivery(bench):
+    bench.send(undelivered := series())
+    bench.examine()
+    bench.send((waiting := series()) + (urged := series()))
+    for study in (undelivered, waiting, urged):
+        bench.set_clock_back(study)
+    operations.rerun(bench.index, bench.summary(urged).id, actor="test")
+    assert bench.summary(urged).due_at < now() + timedelta(seconds=1)
+    housekeeping.follow_clock(bench.live.current(), bench.index)
+    assert bench.summary(waiting).due_at < now() + timedelta(seconds=1)
+    assert bench.detail(undelivered).analyses[0].results[0].deliveries[0].due_at <= now()
+
+
+def test_a_waiting_study_follows_a_change_of_the_nodes_title_and_is_held_if_its_routes_title_goes(bench):
+    bench.configure(routes={"trial": {"called_ae_title": "TRIAL", "destinations": []}})
+    bench.send(own := series())
+    bench.send(routed := series(), called="TRIAL")
+    bench.configure(node={"ae_title": "RENAMED"}, routes={"trial": {"called_ae_title": "SILENT"}})
+    bench.examine()
+    assert (bench.summary(own).state, bench.summary(routed).state) == (State.DELIVERING, State.HELD)

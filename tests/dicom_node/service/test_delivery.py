@@ -3,13 +3,16 @@ from datetime import timedelta
 
 import pytest
 from pydicom import uid
+from sqlalchemy import update
 
 from dicom_node.network.dimse import sender
 from dicom_node.results.kinds import ResultKind
-from dicom_node.service import delivery, operations
-from storage.tables import DeliveryState, State
-from tests.support.network import HOST, Pacs, series
-from tests.support.quick_analysis import CLASSES
+from dicom_node.service import delivery, health, operations
+from dicom_node.service.operations import OperationError
+from storage.tables import DeliveryRow, DeliveryState, State, now
+from tests.support import commands
+from tests.support.network import HOST, Pacs, as_patient, series
+from tests.support.quick_analysis import CLASSES, told
 from tests.support.service import Bench
 
 
@@ -116,5 +119,115 @@ def test_a_pacs_that_rejects_our_title_is_shown_backed_off_and_sent_to_again_on_
 
     bench.pacs.ae.require_calling_aet = []
     assert operations.resend(bench.index, bench.live.current(), detail.study.id, actor="test") == 4
-    delivery.deliver(bench.live.current(), bench.index, "pacs")
+    delivery.deliver(bench.live.current(), bench.index, delivery.Lane("pacs"))
     assert (bench.summary(study).state, len(bench.pacs.received)) == (State.DELIVERED, 4)
+
+
+def stalls(bench):
+    return [stall.text for stall in health.stalls(bench.index, bench.live.current())]
+
+
+def set_pending(bench, **values):
+    with bench.index.write() as session:
+        session.execute(update(DeliveryRow).where(DeliveryRow.due_at.is_not(None)).values(**values))
+
+
+def test_a_pacs_that_hangs_on_seg_costs_the_other_objects_one_time_out_in_all(bench):
+    bench.configure(limits={"idle_seconds": 2})
+    over, hung = threading.Event(), []
+
+    def answer(event):
+        if is_seg(event) and not over.is_set():
+            hung.append(event)
+            over.wait()
+            return 0xA700
+        return 0
+
+    bench.pacs.answer = answer
+    bench.send([image for _ in range(10) for image in series(1)])
+    bench.examine()
+    delivery.deliver(bench.live.current(), bench.index, delivery.Lane("pacs"))
+    over.set()
+    assert (len(hung), len(bench.pacs.received)) == (1, 30)
+    assert delivery.lanes_due(bench.index) == {delivery.Lane("pacs", unanswered=True)}
+    bench.deliver()
+    bench.deliver()
+    assert len(bench.pacs.received) == 40
+
+
+def test_a_correction_that_comes_during_a_delivery_stops_it(bench):
+    study = series()
+    bench.pacs.answer = lambda event: bench.send(as_patient(study[:1], PatientID="RIGHT")) or 0
+    bench.process(study)
+    assert len(bench.pacs.received) == 1
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(b"")])
+def test_lost_result_files_are_made_again(bench, damage):
+    bench.send(study := series())
+    bench.examine()
+    damage(bench.detail(study).analyses[0].results[0].path)
+    bench.deliver()
+    bench.examine()
+    bench.deliver()
+    assert bench.summary(study).state is State.DELIVERED
+    earlier, remade = bench.pacs.received[:3], bench.pacs.received[3:]
+    assert len(remade) == 4
+    assert {result.SOPInstanceUID for result in earlier} < set(told(remade[0])["replaces"])
+
+
+def test_a_re_run_makes_lost_results_again_and_without_the_images_the_study_fails(bench):
+    bench.configure(routes={"trial": {"destinations": []}})
+    bench.process(study := series())
+    bench.detail(study).analyses[0].results[0].path.unlink()
+    with pytest.raises(OperationError, match="a re-run makes them again"):
+        operations.resend(bench.index, bench.live.current(), 1, actor="test", peer="pacs")
+    operations.rerun(bench.index, 1, actor="test")
+    bench.examine()
+    bench.purge()
+    assert operations.resend(bench.index, bench.live.current(), 1, actor="test", peer="pacs") == 4
+    bench.detail(study).analyses[1].results[0].path.unlink()
+    bench.deliver()
+    assert bench.summary(study).state is State.FAILED
+    bench.process(study)
+    assert len(bench.detail(study).analyses) == 3
+
+
+def test_results_for_a_wrongly_chosen_peer_are_withdrawn_for_good(bench):
+    bench.configure(peers={"wrong": {"ae_title": "WRONG", "host": HOST, "port": Pacs().port}})
+    bench.process(study := series())
+    commands.run("studies", "resend", "ACC-1", "--peer", "wrong", config=bench.path)
+    assert commands.run_json("studies", "withdraw", "ACC-1", config=bench.path) == {"id": 1, "objects": 4}
+    assert bench.summary(study).state is State.DELIVERED
+    assert "No result" in commands.run("studies", "withdraw", "ACC-1", config=bench.path, exit_code=1).stderr
+    operations.resend(bench.index, bench.live.current(), 1, actor="test")
+    assert operations.overview(bench.index, bench.live.current()).pending_deliveries == {"pacs": 4}
+
+
+def test_results_for_a_removed_peer_are_shown_wait_a_day_and_can_be_withdrawn_sooner(bench):
+    bench.send(expiring := series())
+    bench.examine()
+    set_pending(bench, attempts=2 * delivery.ATTEMPTS_IN_A_DAY)
+    bench.send(withdrawn := series())
+    bench.examine()
+    commands.run("peers", "remove", "pacs", config=bench.path)
+    for _ in range(2):
+        bench.deliver()
+    assert stalls(bench) == ["Results wait for pacs, which is no longer listed."]
+    assert bench.summary(expiring).state is State.DELIVERING
+    with bench.index.write() as session:
+        session.execute(update(DeliveryRow).where(DeliveryRow.id <= 4).values(attempts=delivery.ATTEMPTS_IN_A_DAY + 1))
+    bench.deliver()
+    assert (bench.summary(expiring).state, bench.summary(withdrawn).state) == (State.KEPT, State.DELIVERING)
+    assert "4 objects" in commands.run("peers", "withdraw", "pacs", config=bench.path).stdout
+    assert (bench.summary(withdrawn).state, stalls(bench)) == (State.KEPT, [])
+
+
+def test_deliveries_count_as_stalled_when_overdue_or_failing_for_an_hour(bench):
+    bench.pacs.answer = lambda event: 0xA700
+    bench.process(series())
+    assert not stalls(bench)
+    set_pending(bench, due_at=now() - timedelta(minutes=6))
+    assert stalls(bench) == ["Results for pacs have been due for over 5 minutes."]
+    set_pending(bench, due_at=now(), attempts=delivery.ATTEMPTS_IN_AN_HOUR + 1)
+    assert stalls(bench) == ["Results have failed to reach pacs for over an hour."]

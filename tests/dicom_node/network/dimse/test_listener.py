@@ -12,15 +12,13 @@ from pydicom.encaps import encapsulate
 from pydicom.pixels import get_decoder
 from pynetdicom import AE, build_context
 from pynetdicom.dsutils import encode, split_dataset
-from pynetdicom.events import EVT_PDU_SENT
-from pynetdicom.pdu import P_DATA_TF
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
 from sqlalchemy.exc import OperationalError
 
 from dicom_node.network.dimse import contexts
 from dicom_node.service import operations
 from storage.tables import State
-from tests.support.network import HOST, answers, associate, send, series, wait_for
+from tests.support.network import HOST, answers, associate, midway, send, series, wait_for
 from tests.support.service import Bench
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -30,6 +28,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def bench(tmp_path):
     with Bench(tmp_path) as bench:
         yield bench
+
+
+def stored(bench):
+    """The files, without the marks of absent images."""
+    return [path for path in bench.files() if path.suffix not in (".awaited", ".refused")]
 
 
 def rejection(bench, **options):
@@ -195,7 +198,7 @@ def test_a_bad_instance_is_refused_by_name_and_the_next_is_taken(bench, attribut
     refused, taken = send(bench.port, [*series(1, **attributes), *series(1)])
     assert (refused.Status, taken.Status) == (status, 0)
     assert comment in refused.ErrorComment
-    assert len(bench.files()) == 1
+    assert len(stored(bench)) == 1
     bench.examine()
     reasons = [study.reason for study in operations.list_studies(bench.index, state=State.FAILED)]
     assert comment in " ".join(reasons + [entry.detail for entry in operations.audit_trail(bench.index)])
@@ -206,7 +209,7 @@ def test_the_size_limit_holds_for_what_a_deflated_instance_inflates_to(bench):
     fits, bomb = series(1, PixelData=bytes(3 * 2**20)) + series(1, PixelData=bytes(2**25))
     fits.file_meta.TransferSyntaxUID = bomb.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
     assert [response.Status for response in send(bench.port, [fits, bomb])] == [0, 0xC001]
-    assert [pydicom.dcmread(path).PixelData for path in bench.files()] == [fits.PixelData]
+    assert [pydicom.dcmread(path).PixelData for path in stored(bench)] == [fits.PixelData]
 
 
 def test_a_broken_sequence_fails_that_instance_alone(bench, monkeypatch):
@@ -225,11 +228,10 @@ def test_a_study_past_the_instance_limit_is_held_and_not_analysed_in_part(bench)
     assert not bench.jobs
 
 
-def test_a_low_disk_answers_a700_and_writes_nothing(bench):
+def test_a_low_disk_answers_a700_and_stores_nothing(bench):
     bench.configure(limits={"free_disk_mb": 2**40})
     assert send(bench.port, series(1))[0].Status == 0xA700
-    assert not bench.files()
-    assert not operations.list_studies(bench.index)
+    assert [(path.suffix, path.stat().st_size) for path in wait_for(bench.files)] == [(".awaited", 0)]
 
 
 @pytest.mark.parametrize(
@@ -237,6 +239,7 @@ def test_a_low_disk_answers_a700_and_writes_nothing(bench):
     [
         ("os.fsync", OSError(errno.ENOSPC, "No space left on device")),
         ("storage.index.Index.write", OperationalError("", {}, OSError())),
+        ("storage.files.keep_instance", UnicodeError()),
     ],
 )
 def test_a_failing_disk_or_index_answers_a700(bench, monkeypatch, target, error):
@@ -247,7 +250,7 @@ def test_a_failing_disk_or_index_answers_a700(bench, monkeypatch, target, error)
     bench.send(study[:1])
     monkeypatch.setattr(target, fail)
     assert send(bench.port, study[1:])[0].Status == 0xA700
-    assert len(bench.files()) == 1
+    assert len(stored(bench)) == 1
 
 
 def test_a_file_cut_short_by_a_power_cut_is_ignored_until_it_comes_again(bench):
@@ -257,7 +260,7 @@ def test_a_file_cut_short_by_a_power_cut_is_ignored_until_it_comes_again(bench):
     os.truncate(path, path.stat().st_size - 2)
     assert not bench.index.files.images(image.StudyInstanceUID)
     bench.send([image])
-    assert pydicom.dcmread(bench.index.files.images(image.StudyInstanceUID)[0].path).PixelData == image.PixelData
+    assert pydicom.dcmread(bench.index.files.images(image.StudyInstanceUID)[0]).PixelData == image.PixelData
 
 
 def test_a_connection_lost_inside_an_instance_leaves_only_what_was_acknowledged(bench):
@@ -265,16 +268,14 @@ def test_a_connection_lost_inside_an_instance_leaves_only_what_was_acknowledged(
     association = associate(bench.port, study)
     association.send_c_store(study[0])
 
-    def cut(event):
-        if isinstance(event.pdu, P_DATA_TF) and len(event.pdu) > 2**19:
-            wait_for(lambda: len(bench.files()) == 2)
-            event.assoc.dul.socket.socket.shutdown(socket.SHUT_RDWR)
-            association.unbind(EVT_PDU_SENT, cut)
+    def cut():
+        wait_for(lambda: len(stored(bench)) == 2)
+        association.dul.socket.socket.shutdown(socket.SHUT_RDWR)
 
-    association.bind(EVT_PDU_SENT, cut)
+    midway(association, cut)
     association.dimse_timeout = 5
     assert "Status" not in association.send_c_store(study[1])
-    wait_for(lambda: len(bench.files()) == 1)
+    wait_for(lambda: len(stored(bench)) == 1)
 
 
 def test_real_instances_of_every_kind_are_taken_unless_their_uids_are_empty(bench, shared):
