@@ -1,131 +1,148 @@
-"""Many senders, random kills of listener and worker, broken transfers and an unreliable PACS.
+"""Many senders, kills of listener and worker, full disks, database outages and an unreliable PACS.
 
-FAULT_RUN_STUDIES=200 makes it the long run, and FAULT_RUN_SEED draws other faults. The analysis is the quick one.
+Some studies also meet a mishap of their own, from tests/support/stories.py. FAULT_RUN_STUDIES=1000 makes it the long
+run, and FAULT_RUN_SEED draws other faults. The analysis is the quick one.
 """
 
+import gc
 import os
 import random
-import socket
-import threading
-import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 
-from dicom_node.service import operations
+import pytest
+
+from dicom_node.service import health, operations
 from storage.studies import IN_PROGRESS
 from storage.tables import State
-from tests.support.network import associate, series, wait_for
+from tests.support import stories
+from tests.support.bad_day import IDLE_SECONDS, BadDay
+from tests.support.network import HOST, free_port, series
+from tests.support.postgresql import postgresql_server
 from tests.support.quick_analysis import CLASSES, told
-from tests.support.service import Deployment, kill
+from tests.support.service import Deployment
 
-STUDIES = int(os.environ.get("FAULT_RUN_STUDIES", 24))
+STUDIES = int(os.environ.get("FAULT_RUN_STUDIES", 20))
 SEED = int(os.environ.get("FAULT_RUN_SEED", 0))
-SENDERS = 8
-MOST_STUDIES_PER_LIFE = 20
+IS_LONG = STUDIES >= 100
+SENDERS = 32 if IS_LONG else 10
+OUTAGE_SECONDS = 10 if IS_LONG else 2
+MISHAPS_OF_EACH_KIND = max(1, STUDIES // 60)
+BAD_STUDIES = {
+    "crashed": {"StudyDescription": "crash"},
+    "raised ValueError": {"StudyDescription": "raise"},
+    "limits.instance_voxels": {"Rows": 65535, "Columns": 65535},
+}
 
 
-def send_despite_faults(site, study, rng, faults):
-    """As a PACS does: what was not acknowledged is sent again. Sometimes it breaks off itself."""
-    remaining = list(study)
-    deadline = time.monotonic() + 300
-    while remaining:
-        assert time.monotonic() < deadline, site.log
-        association = associate(site.port, study)
-        association.dimse_timeout = 10
-        while remaining and association.is_established:
-            if rng.random() < 0.04:
-                faults["aborted associations"] += 1
-                association.abort()
-                time.sleep(rng.uniform(0, 1))  # often past the quiet period, so that a part is analysed first
-                break
-            try:
-                status = association.send_c_store(remaining[0]).get("Status")
-            except RuntimeError:
-                break
-            if status is None:
-                break
-            if status != 0xA700:
-                remaining.pop(0)
-        if not remaining:
-            association.release()
-        time.sleep(0.2)
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, unavailable):
+    with ExitStack() as stack:
+        yield stack.enter_context(postgresql_server(unavailable)) if request.param == "postgresql" else None
 
 
-def unreliable(rng, faults):
-    def answer(event):
-        draw = rng.random()
-        if draw < 0.1:
-            faults["PACS failures"] += 1
-            if draw < 0.03:
-                event.assoc.dul.socket.socket.shutdown(socket.SHUT_RDWR)
-                return 0  # stored, but the answer is lost
-            return 0xA700 if draw < 0.07 else 0x0110
-        return 0
-
-    return answer
-
-
-def kill_at_random(site, role, rng, faults, over):
-    """Runs the listener or the worker. Kills follow progress, so they meet work whatever the machine's speed."""
-    sign_of_progress = {"listen": ": receiving", "work": ": delivering"}[role]
-    while True:
-        goal = site.log.count(sign_of_progress) + rng.randint(1, MOST_STUDIES_PER_LIFE)
-        process = site.start(role)
-        while site.log.count(sign_of_progress) < goal and not over.wait(0.1):
-            assert process.poll() is None, site.log
-        if over.wait(rng.uniform(0, 0.2)):
-            return
-        kill(process)
-        faults[f"{role} kills"] += 1
-
-
-def test_every_valid_study_ends_with_one_current_set_and_every_bad_one_with_a_reason(tmp_path):
-    rng, faults, over = random.Random(SEED), Counter(), threading.Event()
-    valid = [series(rng.randint(3, 8), PatientID=f"P{number}") for number in range(STUDIES)]
-    mixed = series()
-    planted = {
-        "crashed": series(StudyDescription="crash"),
-        "raised ValueError": series(StudyDescription="raise"),
-        "more than one patient": series(1, mixed[0], PatientID="INTRUDER") + mixed,
-        "limits.instance_voxels": series(Rows=65535, Columns=65535),
-    }
-    queue = rng.sample(valid + list(planted.values()), STUDIES + len(planted))
-    seeds = [rng.random() for _ in queue]
-    with Deployment(tmp_path) as site, ThreadPoolExecutor(2) as killers, ThreadPoolExecutor(SENDERS) as senders:
-        site.pacs.answer = unreliable(random.Random(rng.random()), faults)
+@pytest.fixture
+def site(tmp_path, database):
+    with Deployment(
+        tmp_path,
+        node={"incomplete_wait_minutes": 0.03} | ({"database_url": database.url} if database else {}),
+        peers={"nowhere": {"ae_title": "NOWHERE", "host": HOST, "port": free_port()}},
+        limits={"worker_silence_seconds": 9, "idle_seconds": IDLE_SECONDS, "associations": 2 * SENDERS},
+    ) as site:
         site.pacs.start()
-        killings = [
-            killers.submit(kill_at_random, site, role, random.Random(rng.random()), faults, over)
-            for role in ("listen", "work")
+        gc.freeze()  # pynetdicom collects often
+        yield site
+        gc.unfreeze()
+
+
+def live_through(day, database, plot, rng):
+    """Tells each story under the faults, and returns what each expects once nothing is under way."""
+
+    def tell(story, study, seed):
+        expected = story(day, study, random.Random(seed))
+        day.until(lambda: day.site.summary(study).state not in IN_PROGRESS, study)
+        day.stories_ended += 1
+        return expected
+
+    def is_settled():
+        counts = operations.overview(day.site.index, day.site.live.current()).studies
+        return not any(counts[state] for state in (*IN_PROGRESS, State.DELIVERING))
+
+    def tell_all(seeds):
+        with ThreadPoolExecutor(SENDERS) as senders:
+            try:
+                expected = list(senders.map(lambda told, seed: tell(*told, seed), plot, seeds))
+                day.until(is_settled)
+                return expected
+            finally:
+                day.over.set()
+
+    per_life, per_outage = max(16, STUDIES // 8), max(8, STUDIES // 10)
+    with ThreadPoolExecutor(4) as pool:
+        parts = [
+            pool.submit(day.keep_killing, "listen", random.Random(rng.random()), per_life),
+            pool.submit(day.keep_killing, "work", random.Random(rng.random()), per_life),
+            pool.submit(day.keep_failing, database, random.Random(rng.random()), per_outage, OUTAGE_SECONDS),
+            pool.submit(tell_all, [rng.random() for _ in plot]),
         ]
+        wait(parts, return_when=FIRST_EXCEPTION)
+        day.over.set()
+        return [part.result() for part in parts][-1]
 
-        def settled():
-            time.sleep(0.5)
-            counts = operations.overview(site.index, site.live.current()).studies
-            return not any(counts[state] for state in (*IN_PROGRESS, State.DELIVERING))
 
-        try:
-            list(
-                senders.map(
-                    lambda study, seed: send_despite_faults(site, study, random.Random(seed), faults), queue, seeds
-                )
-            )
-            wait_for(settled, 300 + 5 * STUDIES)
-        finally:
-            over.set()
-        for killing in killings:
-            killing.result()
+def check(site, expected, results):
+    study, patient_id = expected.images, expected.images[0].PatientID
+    detail = site.detail(study)
+    assert (detail.study.state, detail.study.patient_id) == (expected.state, patient_id), detail
+    assert {result.PatientID for result in results} <= {patient_id, expected.earlier_patient_id}, detail
+    if not expected.has_results:
+        assert not results, detail
+        return
+    replaced = {uid for result in results for uid in told(result)["replaces"]}
+    current = [result for result in results if result.SOPInstanceUID not in replaced]
+    assert sorted(result.SOPClassUID for result in current) == sorted(CLASSES.values()), detail
+    assert not detail.analyses[-1].wrong_patient
+    for result in results if expected.never_in_part else current:
+        made_of = result.PatientID, told(result)["images"], told(result)["missing"]
+        assert made_of == (patient_id, len(study), expected.missing), detail
 
-        for study in valid:
-            results = site.pacs.of(study)
-            replaced = {uid for result in results for uid in told(result)["replaces"]}
-            current = [result for result in results if result.SOPInstanceUID not in replaced]
-            assert sorted(result.SOPClassUID for result in current) == sorted(CLASSES.values()), site.detail(study)
-            assert {told(result)["images"] for result in current} == {len(study)}
-            assert site.summary(study).state is State.DELIVERED
-            faults["studies first reported in part"] += len(results) > len(current)
-        for reason, study in planted.items():
-            assert reason in site.summary(study).reason
-        faults["objects repeated"] = len(site.pacs.received) - len({r.SOPInstanceUID for r in site.pacs.received})
-    print(f"{STUDIES} studies, {sum(map(len, valid))} images, seed {SEED}: {dict(faults)}")  # noqa: T201
-    assert all(faults[kind] for kind in ("listen kills", "work kills", "aborted associations", "PACS failures"))
+
+def test_no_study_is_lost_doubled_misfiled_or_stuck(site, database):
+    rng = random.Random(SEED)
+    day = BadDay(site, rng.random())
+    chosen = list(stories.MISHAPS) * MISHAPS_OF_EACH_KIND
+    chosen += [stories.plain] * (STUDIES - len(chosen))
+    plot = [(story, series(rng.randint(3, 5), PatientID=f"P{number}")) for number, story in enumerate(chosen)]
+    bad = {
+        reason: series(PatientID="BAD", PatientName="Deleted^Soon", **cause) for reason, cause in BAD_STUDIES.items()
+    }
+    plot += [(stories.plain, study) for study in bad.values()]
+    rng.shuffle(plot)
+
+    expectations = [each for each in live_through(day, database, plot, rng) if each.images[0].PatientID != "BAD"]
+
+    received = {}
+    for result in site.pacs.received:
+        received.setdefault(result.StudyInstanceUID, {})[result.SOPInstanceUID] = result
+    for expected in expectations:
+        check(site, expected, list(received.pop(expected.images[0].StudyInstanceUID, {}).values()))
+    assert not received
+    for reason, study in bad.items():
+        failed = site.summary(study)
+        assert (failed.state, reason in failed.reason) == (State.FAILED, True), failed
+        operations.delete(site.index, failed.id, actor="test")
+    assert not site.holds("Deleted^Soon")
+    assert not health.stalls(site.index, site.live.current())
+    assert not operations.overview(site.index, site.live.current()).pending_deliveries
+    assert "The node cannot go on" not in site.log
+
+    day.faults["objects repeated"] = len(site.pacs.received) - len({r.SOPInstanceUID for r in site.pacs.received})
+    day.faults["stalled workflows"] = site.log.count("which had stalled")
+    ends = Counter(expected.state.value for expected in expectations)
+    print(  # noqa: T201
+        f"{len(expectations)} studies, seed {SEED}, {MISHAPS_OF_EACH_KIND} of each of {len(stories.MISHAPS)} mishaps: "
+        f"{dict(ends)}; {dict(day.faults)}; longest answer {day.longest_answer_seconds:.1f} s"
+    )
+    kinds = ["listen kills", "work kills", "aborted associations", "PACS failures", "images refused", "full disks"]
+    assert all(day.faults[kind] for kind in kinds + ["database outages"] * bool(database))
