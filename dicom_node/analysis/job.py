@@ -37,6 +37,8 @@ class Job:
     """Whether a study that is evidently still on the scanner should be left for later."""
     received: datetime | None = None
     """When its last image came, with a time zone. The wait is counted from then."""
+    missing_images: int = 0
+    """How many of the study's images the node refused or lost. The impression says so."""
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         return Outcome(Status.INCOMPLETE, awaited)
     models = library.working_cards()
     earlier = priors.fingerprints(job.priors, study) if Analysis.LESIONS in job.analyses else []
-    identity = _identity(source, [used, study.facts, sorted(job.analyses), models, *earlier])
+    identity = _identity(source, job, [used, study.facts, sorted(job.analyses), models, *earlier])
     if unchanged := _unchanged(job, identity):
         return unchanged
 
@@ -90,7 +90,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
 
 def refuse(reason: str, source: SourceStudy, job: Job) -> Outcome:
     """Writes results that only say why the study is not analysed."""
-    identity = _identity(source, [reason])
+    identity = _identity(source, job, [reason])
     return _unchanged(job, identity) or _write(NotAnalysed(reason), source, job, identity)
 
 
@@ -99,6 +99,7 @@ def _unchanged(job: Job, identity: str) -> Outcome | None:
 
 
 def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, identity: str) -> Outcome:
+    findings = replace(findings, missing_images=job.missing_images)
     results = write_results(findings, source, job.out, identity, job.replaces)
     if isinstance(findings, NotAnalysed):
         return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)
@@ -113,8 +114,9 @@ def _fingerprint(volume: Volume) -> tuple[object, ...]:
     return volume.frames, zlib.crc32(np.ascontiguousarray(volume.pixels).data)
 
 
-def _identity(source: SourceStudy, inputs: list[object]) -> str:
+def _identity(source: SourceStudy, job: Job, inputs: list[object]) -> str:
     """A hash of the study, the patient's identity and the given inputs, which names one analysis."""
     header = next(iter(source.headers.values()))
     patient = [str(header.get(keyword, "")) for keyword in PATIENT_IDENTITY]
-    return hashlib.sha256(repr([source.study.instance_uid, patient, inputs]).encode()).hexdigest()
+    missing = [job.missing_images] if job.missing_images else []
+    return hashlib.sha256(repr([source.study.instance_uid, patient, inputs, *missing]).encode()).hexdigest()

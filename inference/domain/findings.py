@@ -84,6 +84,8 @@ class Findings:
     models: tuple[Card, ...]
     limitations: tuple[str, ...] = ()
     comparison: Comparison | None = None
+    missing_images: int = 0
+    """How many images of the study are known not to have reached the analysis."""
 
 
 @dataclass(frozen=True)
@@ -94,3 +96,4 @@ class NotAnalysed:
     protocol: Protocol | None = None
     shows_abdomen: bool = False
     """Whether the images themselves show an abdomen, so that a report is due whatever the headers name."""
+    missing_images: int = 0

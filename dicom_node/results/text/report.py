@@ -97,7 +97,11 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
 def compose_refusal(refusal: NotAnalysed, replaces: tuple[ResultFile, ...]) -> Report:
     """The report that says why a study was not analysed."""
     return Report(
-        impression=(f"NOT ANALYSED. {sentence(refusal.reason)}", "This report says nothing about the liver."),
+        impression=(
+            f"NOT ANALYSED. {sentence(refusal.reason)}",
+            *incompleteness(refusal),
+            "This report says nothing about the liver.",
+        ),
         replacement=_replacement(replaces),
         technique=(*(_protocol(refusal.protocol) if refusal.protocol else ()), *_software(())),
     )
@@ -136,11 +140,22 @@ def shortfalls(findings: Findings) -> Lines:
     general, arterial = findings.adequacy.general, findings.adequacy.arterial
     prone = findings.facts.prone_to_hcc if findings.search else False
     if prone and not findings.adequacy.for_hcc:
-        return (f"Limited study, not adequate to exclude HCC: {joined(findings.adequacy.reasons, '; ')}.",)
+        return (
+            *incompleteness(findings),
+            f"Limited study, not adequate to exclude HCC: {joined(findings.adequacy.reasons, '; ')}.",
+        )
     lines = [f"Limited study: {joined(general, '; ')}."] if general else []
     if arterial and prone is None:
         lines.append(f"If at risk for HCC, the study is not adequate to exclude it: {joined(arterial, '; ')}.")
-    return tuple(lines)
+    return (*incompleteness(findings), *lines)
+
+
+def incompleteness(findings: Findings | NotAnalysed) -> Lines:
+    """The warning that leads the impression of a study which lacks images."""
+    if not findings.missing_images:
+        return ()
+    images = words.counted(findings.missing_images, "image")
+    return (f"INCOMPLETE STUDY: {images} refused or lost in transfer. Lesions may be missed, undersized or misgraded.",)
 
 
 def general_impression(findings: Findings) -> Lines:
