@@ -206,7 +206,7 @@ def test_a_prior_that_arrives_late_is_compared_once_and_with_later_studies_only(
 
 def test_a_late_prior_leaves_a_purged_study_as_it_is(bench):
     bench.process(latest := series(StudyDate="20240405"))
-    purge(bench)
+    bench.purge()
     bench.process(series(StudyDate="20240105"))
     assert bench.summary(latest).state is State.DELIVERED
 
