@@ -56,3 +56,15 @@ build/models/ct-lesions build/models/mr-lesions: build/fold/ct-lesions
 build/models/%: | build/cohorts
 	$(call TRAIN,$*) --out $@ $(addprefix --start-from ,$^)
 	$(BIN)/liver-node evaluate $* build/cohorts/$*/*.csv --model $@ --report build/$*.html
+
+# The CT lesion classifier learns from the real HCCs, and from lesions that are simulated in the public scans.
+HCC := --source "HCC-TACE-Seg, doi:10.7937/TCIA.5FNA-0924: CC BY 4.0; its lesions are outlined and typed by model-labelled reads"
+build/ct-lesion-type/cohort.csv: | .venv/installed
+	$(BIN)/python -m inference.training.classifiers.public_livers "$(DATA)" build/livers.csv
+	$(BIN)/liver-node example-cohort ct-lesion-type $(@D) --livers build/livers.csv --studies 4
+
+build/models/ct-lesion-type: build/ct-lesion-type/cohort.csv
+	$(BIN)/liver-node train ct-lesion-type $< --out $@ --relative --caution 2 \
+		--epochs 24 --batch 32 --width 8 --pixels 32 --learning-rate 0.002 \
+		$(HCC) $(LITS) --terms "For non-commercial research only."
+	$(BIN)/liver-node evaluate ct-lesion-type $< --model $@ --report build/ct-lesion-type.html

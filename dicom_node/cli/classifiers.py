@@ -51,6 +51,12 @@ def train_ct(
     batch: Batch = CtSettings.batch,
     width: Width = CtSettings.width,
     pixels: Annotated[int, typer.Option(help="The input's side: 128, or for speed 64 or 32.")] = CtSettings.pixels,
+    relative: Annotated[
+        bool, typer.Option(help="Read each phase against the surrounding tissue, which takes less training.")
+    ] = CtSettings.relative,
+    caution: Annotated[
+        float, typer.Option(min=0, max=100, help="The weight of a further loss for reading a cancer as benign.")
+    ] = CtSettings.caution,
     learning_rate: Rate = CtSettings.learning_rate,
     seed: Seed = 0,
     sources: Sources = None,
@@ -61,7 +67,7 @@ def train_ct(
     """HCC, metastasis, benign or abscess on multiphase CT."""
     if pixels not in (32, 64, 128):
         raise typer.BadParameter("It must be 32, 64 or 128.", param_hint="--pixels")
-    settings = CtSettings(epochs, batch, width, pixels, learning_rate, seed)
+    settings = CtSettings(epochs, batch, width, pixels, learning_rate, seed, relative, caution)
     _train(ClassifierName.CT, manifest, out, settings, sources, terms, models_dir, phase_rules)
 
 
@@ -142,7 +148,7 @@ def example_cohort(
     patients: Annotated[int, typer.Option(min=6, max=999, help="How many phantoms to make.")] = 40,
     livers: Annotated[
         Path | None,
-        typer.Option(exists=True, dir_okay=False, help="A manifest of portal CT scans to use instead of phantoms."),
+        typer.Option(exists=True, dir_okay=False, help="A manifest of CT scans to use instead of phantoms."),
     ] = None,
     studies: Annotated[int, typer.Option(min=1, max=99, help="How many studies to simulate in each liver.")] = 1,
     seed: Seed = 0,

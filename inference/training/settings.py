@@ -13,6 +13,10 @@ class CtSettings:
     pixels: int = 128
     learning_rate: float = 1e-3
     seed: int = 0
+    relative: bool = False
+    """Whether it reads each phase against the surrounding tissue, and not in the paper's fixed window."""
+    caution: float = 0.0
+    """The weight of a further loss for reading a malignant lesion as benign."""
 
 
 @dataclass(frozen=True)

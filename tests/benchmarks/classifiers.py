@@ -1,7 +1,7 @@
 """Shows that each lesion classifier learns a simulated cohort in unseen livers, and is at chance with shuffled labels.
 
     python tests/benchmarks/classifiers.py WORK [MODEL ...]           small models, true and shuffled labels
-    python tests/benchmarks/classifiers.py WORK [MODEL ...] --shipped  rebuilds the shipped models, into WORK
+    python tests/benchmarks/classifiers.py WORK [MODEL ...] --shipped  rebuilds the shipped MR model, into WORK
 
 The livers are those of ../shared/data, under its split. A run that is interrupted goes on where it stopped.
 """
@@ -50,7 +50,7 @@ TERMS = "For non-commercial research only."
 # The MR features need an aorta, which only ct_organs has labelled.
 FOLDERS = {CT.name: ("ct", "ct_organs"), MR.name: ("ct_organs",), LIRADS.name: ("ct",)}
 STUDIES_EACH = {CT.name: 5, MR.name: 4, LIRADS.name: 2}
-SHIPPED = {CT.name: CtSettings(epochs=24, batch=32, width=8, pixels=64), MR.name: MrSettings()}
+SHIPPED = {MR.name: MrSettings()}
 # Simulated lesions form tight clusters, to which one shuffle may give the right label by luck. The mean is what counts.
 SHUFFLES = {CT.name: 2, MR.name: 12, LIRADS.name: 10}
 SMALL = {

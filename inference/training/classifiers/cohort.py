@@ -28,13 +28,15 @@ Sample = TypeVar("Sample")
 Label = TypeVar("Label")
 
 POINT_COLUMNS = ("x_mm", "y_mm", "z_mm")
-LESION_COLUMNS = {"lesion", *POINT_COLUMNS, "type", "aphe", "washout", "capsule", "diameter_mm"}
+LESION_COLUMNS = {"lesion", *POINT_COLUMNS, "type", "kind", "aphe", "washout", "capsule", "diameter_mm"}
 POINT_WITHIN_MM = 10.0
 ONE_LESION_SHARE = 0.9
 TYPES = {kind.value: kind for kind in LesionType if kind is not LesionType.INDETERMINATE} | {
     "hemangioma": LesionType.HAEMANGIOMA,
     "fnh": LesionType.BENIGN,
 }
+OTHER = "other"
+"""The type of a finding that belongs to none of the classes, such as a false detection."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +62,16 @@ def type_label(row: Row, classes: tuple[str, ...]) -> str:
     raise OutOfScopeError(f"{row.text('type').lower()} is not among its classes")
 
 
+def type_or_other(row: Row, classes: tuple[str, ...]) -> str:
+    """As `type_label`, for a model that also learns where to give no answer."""
+    return OTHER if row.required("type").lower() == OTHER else type_label(row, classes)
+
+
+def study_of(case: Case) -> tuple[tuple[str, str], ...]:
+    """The cells that all rows of one study share."""
+    return tuple(cell for cell in case.row.cells.items() if cell[0] not in LESION_COLUMNS)
+
+
 def read_cohort(
     cases: Sequence[Case],
     scope: Scope,
@@ -78,9 +90,8 @@ def read_cohort(
 
     studies = defaultdict(list)
     for case in cases:  # every label and place is checked before the first study is read
-        study = tuple(cell for cell in case.row.cells.items() if cell[0] not in LESION_COLUMNS)
         try:
-            studies[study].append((case, label_of(case.row, scope.classes), _place(case.row)))
+            studies[study_of(case)].append((case, label_of(case.row, scope.classes), _place(case.row)))
         except OutOfScopeError as reason:
             leave_out(case, f"outside the model's scope: {reason}.")
 

@@ -8,13 +8,14 @@ import torch
 from inference.domain.protocol import Phase
 from inference.lesions.classifiers.ct.classifier import CtClassifier
 from inference.lesions.classifiers.ct.crops import PHASES, Crops
+from inference.lesions.classifiers.verdicts import LIKELY
 from inference.models.library import Model
-from inference.training.classifiers.cohort import LesionEntry, patients_of
+from inference.training.classifiers.cohort import OTHER, LesionEntry, patients_of
 from inference.training.classifiers.sections import Answers, describe_abstentions, describe_answers
 from inference.training.metrics import auc, bootstrap, brier, delong_p
 from inference.training.progress import Tracker
 from inference.training.report import EvaluationReport, draw_calibration, p_value, panels
-from inference.training.system import EvaluationResult
+from inference.training.system import CohortError, EvaluationResult
 
 PRE, ARTERIAL, PORTAL, DELAYED = PHASES
 CHEATS: dict[str, dict[Phase, Phase]] = {
@@ -40,12 +41,22 @@ def evaluate_ct(
 ) -> EvaluationResult:
     """Reports accuracy and calibration, and how the answers change with wrong or absent phases."""
     classifier, classes = CtClassifier.load(model), model.card.scope.classes
+    others = [entry.sample for entry in unseen if entry.label == OTHER]
+    unseen = [entry for entry in unseen if entry.label != OTHER]
+    if not unseen:
+        raise CohortError(f"Every validation lesion has the type {OTHER}, so there is nothing to score.")
     lesions, truth = [entry.sample for entry in unseen], np.array([classes.index(entry.label) for entry in unseen])
     probabilities, distances = classifier.predict(lesions)
     answers = Answers(classes, truth, probabilities, patients_of(unseen))
     report.heading("Validation patients")
     result = describe_answers(report, answers)
     describe_abstentions(report, answers, distances)
+    if others:
+        chances, far = classifier.predict(others)
+        answered = np.count_nonzero((chances.max(1) >= LIKELY) & (far <= 1))
+        report.text(
+            f"Of {len(others)} findings of the type {OTHER}, which are not counted, it gives {answered} a class."
+        )
 
     report.heading("Calibration")
     briers = {name: bootstrap(brier, answers.patients, *curve) for name, curve in answers.curves.items()}

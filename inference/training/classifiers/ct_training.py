@@ -10,15 +10,17 @@ from scipy.optimize import minimize_scalar
 from torch.nn.functional import affine_grid, cross_entropy, grid_sample, interpolate
 
 from inference.domain.card import Card, Scope
+from inference.domain.lesion import LesionType
 from inference.domain.protocol import Phase
 from inference.lesions.classifiers.ct.classifier import LESIONS_AT_ONCE, run
-from inference.lesions.classifiers.ct.crops import PHASES, SLICES, WINDOW_HU, Crops
+from inference.lesions.classifiers.ct.crops import PHASES, SLICES, UNITS_PER_HU, Crops
 from inference.lesions.classifiers.ct.network import MultiphaseDenseNetwork, shrunk
 from inference.lesions.classifiers.distribution import TrainingDistribution, write_distributions
+from inference.lesions.classifiers.verdicts import MALIGNANT
 from inference.models.bundle import build_network, save_bundle
 from inference.models.device import best_device
 from inference.models.library import Model, seal
-from inference.training.classifiers.cohort import LesionEntry, patients_of
+from inference.training.classifiers.cohort import OTHER, LesionEntry, patients_of
 from inference.training.classifiers.fitting import (
     Schedule,
     fast_precision,
@@ -35,13 +37,16 @@ SCOPE = Scope(
     classes=("hcc", "metastasis", "benign", "abscess"),
     phases=(Phase.ARTERIAL, Phase.PORTAL),
     smallest_mm=5,
-    largest_mm=100,
+    largest_mm=150,
 )
 OPTIONAL = torch.tensor([phase not in SCOPE.phases for phase in PHASES])
 HIDDEN_SHARE = 0.3
 """How often training hides each optional phase, so that the network learns to do without it."""
-MOST_ZOOM, MOST_SHIFT, MOST_MISREGISTRATION = 1.2, 0.06, 0.03
-"""Shifts are shares of half the crop's side."""
+MOST_ZOOM, MOST_SHIFT, MOST_MISREGISTRATION = 1.2, 0.1, 0.03
+"""Shifts are shares of half the crop's side. With the zoom, they cover an outline that is a few millimetres off."""
+MOST_SLICE_SHIFT = 0.6
+REAL_SHARE, MOST_REPEATS = 0.06, 12
+"""Among simulated lesions, a few real ones are repeated until they make up this share of an epoch."""
 MOST_NOISE_HU, MOST_OFFSET_HU = 12.0, 8.0
 IN_DISTRIBUTION_SHARE = 0.99
 """The share of unseen lesions that the training distribution holds, in each of four phases."""
@@ -58,13 +63,15 @@ def fit_ct(
     track: Tracker,
 ) -> Model:
     """Trains the CT network, calibrates it, and writes its bundle with its training distributions."""
-    classes = card.scope.classes
+    knows_other = any(entry.label == OTHER for entry in entries)
+    classes = (*card.scope.classes, OTHER) if knows_other else card.scope.classes
     entries = [
         replace(entry, sample=replace(entry.sample, images=shrunk(entry.sample.images, settings.pixels)))
         for entry in entries
     ]
     target = f"{MultiphaseDenseNetwork.__module__}.{MultiphaseDenseNetwork.__name__}"
     definition = {"_target_": target, "classes": len(classes), "width": settings.width, "pixels": settings.pixels}
+    definition["relative"] = settings.relative
     torch.manual_seed(settings.seed)
     network, device = build_network(definition), best_device()
     # A phase that only a few patients have cannot be learnt, and is ignored for good.
@@ -81,22 +88,40 @@ def fit_ct(
             images = augment(images, rng)
             present &= ~(OPTIONAL & torch.from_numpy(rng.random(present.shape) < HIDDEN_SHARE))
         with fast_precision():
-            return cross_entropy(network(images, present.to(device))[0], truth_of(batch).to(device))
+            logits, truth = network(images, present.to(device))[0], truth_of(batch).to(device)
+        return cross_entropy(logits, truth) + settings.caution * benign_loss(logits, truth, classes)
 
     schedule = Schedule(settings.epochs, settings.batch, settings.learning_rate, WEIGHT_DECAY, settings.seed)
-    fit_network(network, loss_of, entries, schedule, work / "mp-cdn.checkpoint", track)
+    fit_network(network, loss_of, epoch_of(entries), schedule, work / "mp-cdn.checkpoint", track)
     network.half().float()  # calibrate the weights as they will be stored
 
     tuning = split_for_tuning(entries, settings.seed)[1]
     logits = run(network, [Crops(entry.sample.images, entry.sample.present & learnt) for entry in tuning])[0]
-    distributions = _distributions(network, entries, learnt, np.random.default_rng(settings.seed))
+    lesions = [entry for entry in entries if entry.label != OTHER]
+    distributions = _distributions(network, lesions, learnt, np.random.default_rng(settings.seed))
     config = {"network_def": definition, "temperature": temperature_for(logits, truth_of(tuning))}
+    config["knows_other"] = knows_other
     card = save_bundle(folder, network, config, card).card
     return seal(folder, card, [write_distributions(folder, distributions), *(folder / name for name in card.sha256)])
 
 
+def benign_loss(logits: torch.Tensor, truth: torch.Tensor, classes: Sequence[str]) -> torch.Tensor:
+    """The cross-entropy of "not benign" over the malignant lesions, per lesion of the batch."""
+    others = [name != LesionType.BENIGN for name in classes]
+    malignant = truth.new_tensor([name in MALIGNANT for name in classes])[truth]
+    return (malignant * (logits.logsumexp(1) - logits[:, others].logsumexp(1))).mean()
+
+
+def epoch_of(entries: Sequence[LesionEntry]) -> list[LesionEntry]:
+    """The lesions of one epoch. Simulated findings of no class come twice, as they are few and varied."""
+    real = [entry for entry in entries if not entry.simulated]
+    repeats = min(round(REAL_SHARE * len(entries) / max(len(real), 1)), MOST_REPEATS)
+    others = [entry for entry in entries if entry.simulated and entry.label == OTHER]
+    return [*entries, *real * (repeats - 1), *others]
+
+
 def augment(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
-    """Turns and scales all of a lesion's phases alike, then gives each its own small shift, and adds noise."""
+    """Turns, scales and moves all of a lesion's phases alike, then gives each its own small shift, and adds noise."""
     count, phases = images.shape[:2]
     angle, zoom = rng.uniform(0, 2 * np.pi, (count, 1)), MOST_ZOOM ** rng.uniform(-1, 1, (count, 1))
     affine = np.empty((count, phases, 2, 3), np.float32)
@@ -104,7 +129,9 @@ def augment(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
     affine[..., 0, 1], affine[..., 1, 0] = -zoom * np.sin(angle), zoom * np.sin(angle)
     affine[..., 2] = MOST_SHIFT * rng.uniform(-1, 1, (count, 1, 2))
     affine[..., 2] += MOST_MISREGISTRATION * rng.uniform(-1, 1, (count, phases, 2))
-    flat = images.flatten(0, 1)
+    source = (np.arange(SLICES) + MOST_SLICE_SHIFT * rng.uniform(-1, 1, (count, 1, 1))).clip(0, SLICES - 1)
+    weights = torch.from_numpy(1 - abs(source[..., None] - np.arange(SLICES))).clamp(0).to(images)
+    flat = (weights @ images.flatten(3)).view(images.shape).flatten(0, 1)
     points = affine_grid(torch.from_numpy(affine).flatten(0, 1).to(images.device), list(flat.shape), False)
     return _with_noise(
         grid_sample(flat, points, padding_mode="reflection", align_corners=False).view(images.shape), rng
@@ -122,7 +149,7 @@ def _with_noise(images: torch.Tensor, rng: np.random.Generator) -> torch.Tensor:
     count, grain = len(images), int(images.shape[-1] * rng.uniform(0.4, 1))
     field = torch.from_numpy(rng.standard_normal((1, len(PHASES) * SLICES, grain, grain), np.float32))
     noise = interpolate(field.to(images.device), images.shape[-2:], mode="bilinear").view(images.shape[1:])
-    limits = np.array([MOST_NOISE_HU, MOST_OFFSET_HU]) * 2 / (WINDOW_HU[1] - WINDOW_HU[0])
+    limits = np.array([MOST_NOISE_HU, MOST_OFFSET_HU]) * UNITS_PER_HU
     strength, offset = torch.from_numpy(rng.uniform(-limits, limits, (count, 2)).T).to(images).view(2, -1, 1, 1, 1, 1)
     return torch.addcmul(images + offset, strength, noise).clamp_(-1, 1)
 

@@ -16,6 +16,9 @@ from inference.domain.study import Modality
 from inference.imaging.grid import Box, Grid
 from inference.lesions.classifiers.lirads.classifier import NETWORK_OF
 from inference.lesions.classifiers.loading import CT_LESION_TYPE, LIRADS_FEATURES, MR_LESION_TYPE
+from inference.training.classifiers.cohort import OTHER
+from inference.training.classifiers.multiphase import MultiphaseScan, draw_into
+from inference.training.classifiers.variation import varied_design
 from inference.training.manifest import Split, fold
 from inference.training.prepared import SIMULATION_NOTE
 from inference.training.progress import Tracker
@@ -29,6 +32,8 @@ from inference.training.system import CohortError
 
 MANIFEST = "cohort.csv"
 LESIONS_PER_STUDY = 8
+MULTIPHASE_COPIES, DECOYS_PER_STUDY = 3, 2
+"""A real multiphase study is scarce, so it is used this many times as often, and is drawn twice as full."""
 MARGIN_MM = 25.0
 HCCS = (LesionKind.HCC, LesionKind.HCC_WITH_CAPSULE, LesionKind.HCC_WITHOUT_WASHOUT, LesionKind.MOSAIC_HCC)
 METASTASES = (LesionKind.HYPOVASCULAR_METASTASIS, LesionKind.HYPERVASCULAR_METASTASIS, LesionKind.RIM_METASTASIS)
@@ -51,7 +56,10 @@ class Host:
 
     patient: str
     split: Split
-    body: Body
+    body: Body | MultiphaseScan
+    real: bool = False
+    rows: tuple[dict[str, str], ...] = ()
+    """The manifest's rows for the patient's own lesions."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,8 @@ class ExampleRecipe:
     spacing_mm: tuple[float, float, float]
     moments: Callable[[Generator], Sequence[Moment]]
     design: Callable[[Generator], Design]
+    gains: tuple[float, float] | None = None
+    """The range of the liver's portal enhancement, if it is not the usual one."""
 
 
 def phantom_hosts(model: str, patients: int, seed: int, track: Tracker) -> Iterator[Host]:
@@ -78,32 +88,59 @@ def write_example(model: str, hosts: Iterable[Host], studies_each: int, folder: 
     """Simulates studies in each host, writes them as NIfTI, and returns their manifest."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CohortError(f"{folder} is not an empty folder.")
-    recipe, rng, rows = RECIPES[model], np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    rows: list[dict[str, str]] = []
     for number, host in enumerate(hosts, 1):
-        box = _around_liver(host.body)
-        body = host.body
-        body = replace(body, grid=body.grid.crop(box), structures=body.structures[box], blend=body.blend[box])
-        for study in range(1, studies_each + 1):
+        recipe = CT_IN_REAL_LIVERS if host.real and model == CT_LESION_TYPE else RECIPES[model]
+        rows += host.rows
+        for study, simulation in enumerate(_studies(recipe, host.body, studies_each, rng), 1):
             case = f"{number:03}-{study:02}"
-            simulation = _simulate(recipe, body, rng)
             shared = {"case": case, "patient": host.patient, "split": host.split.value, "simulated": "yes"}
             shared |= _write_study(simulation, folder, case)
             shared |= _risks(simulation, rng) if model == MR_LESION_TYPE else {}
-            for lesion in simulation.lesions:
-                signs = {name: _word(feature in lesion.truth.features) for feature, name in NETWORK_OF.items()}
-                label = signs if model == LIRADS_FEATURES else {"type": lesion.truth.type.value}
-                rows.append({"case": case, "lesion": str(lesion.number), **label, **shared})
+            rows += ({"case": case, "lesion": str(at), **label, **shared} for at, label in _labels(model, simulation))
     if not rows:
         raise CohortError("None of the livers could be used.")
-    with (folder / MANIFEST).open("w", newline="", encoding="utf-8") as file:
+    write_rows(folder / MANIFEST, rows)
+    return folder / MANIFEST
+
+
+def write_rows(path: Path, rows: Sequence[dict[str, str]]) -> None:
+    """Writes a manifest with every column that any of the rows has."""
+    with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(dict.fromkeys(column for row in rows for column in row)))
         writer.writeheader()
         writer.writerows(rows)
-    return folder / MANIFEST
+
+
+def _studies(recipe: ExampleRecipe, body: Body | MultiphaseScan, count: int, rng: Generator) -> Iterator[Simulation]:
+    if isinstance(body, MultiphaseScan):
+        for _ in range(MULTIPHASE_COPIES * count):
+            designs = [recipe.design(rng) for _ in range(DECOYS_PER_STUDY + 2 * LESIONS_PER_STUDY)]
+            yield draw_into(body, designs[DECOYS_PER_STUDY:], designs[:DECOYS_PER_STUDY], rng)
+    else:
+        box = _around_liver(body)
+        body = replace(body, grid=body.grid.crop(box), structures=body.structures[box], blend=body.blend[box])
+        yield from (_simulate(recipe, body, rng) for _ in range(count))
+
+
+def _labels(model: str, simulation: Simulation) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each outline's number and label. Those without a lesion lie in plain liver."""
+    for lesion in simulation.lesions:
+        truth = lesion.truth
+        if model == LIRADS_FEATURES:
+            yield lesion.number, {name: _word(feature in truth.features) for feature, name in NETWORK_OF.items()}
+        else:
+            unknown = model == CT_LESION_TYPE and truth.type is LesionType.CYST
+            yield lesion.number, {"type": OTHER if unknown else truth.type.value, "kind": truth.kind.value}
+    for number in range(len(simulation.lesions) + 1, int(simulation.anatomy.lesions.max()) + 1):
+        yield number, {"type": OTHER, "kind": "plain_liver"}
 
 
 def _simulate(recipe: ExampleRecipe, body: Body, rng: Generator) -> Simulation:
     exam = draw_exam(recipe.modality, rng, recipe.agent)
+    if recipe.gains:
+        exam = replace(exam, gain=rng.uniform(*recipe.gains))
     if rng.random() < 0.15:  # a fatty liver
         exam = replace(exam, liver=replace(LIVER, hu=rng.uniform(30, 50), fat_fraction=rng.uniform(0.05, 0.15)))
     designs = [recipe.design(rng) for _ in range(LESIONS_PER_STUDY)]
@@ -160,6 +197,12 @@ def _ct_moments(rng: Generator) -> Sequence[Moment]:
     return _four_passes(rng, Agent.IODINE)[: 4 if rng.random() < 0.75 else 3]
 
 
+def _clinical_ct_moments(rng: Generator) -> Sequence[Moment]:
+    """In practice the arterial pass is often early, and the delayed one is often left out."""
+    seconds = rng.integers((21, 50, 130), (43, 86, 300)).tolist()
+    return passes_at([0, *seconds], Agent.IODINE)[: 4 if rng.random() < 0.6 else 3]
+
+
 def _mr_moments(rng: Generator) -> Sequence[Moment]:
     agent = Agent.EXTRACELLULAR
     return *(passes_at(SIXTEEN_PASSES_S, agent) if rng.random() < 0.15 else _four_passes(rng, agent)), Moment(Phase.T2)
@@ -188,3 +231,4 @@ RECIPES = {
         Modality.MR, Agent.GADOXETATE, (3.0, 1.5, 1.5), lambda rng: _four_passes(rng, Agent.GADOXETATE), _observation
     ),
 }
+CT_IN_REAL_LIVERS = replace(RECIPES[CT_LESION_TYPE], moments=_clinical_ct_moments, design=varied_design, gains=(30, 80))

@@ -16,7 +16,7 @@ from inference.lesions.classifiers.target import Target
 from inference.models.library import Model
 from inference.training import cards
 from inference.training.classifiers import ct_training, lirads_training, mr_training
-from inference.training.classifiers.cohort import LesionEntry, read_cohort, type_label
+from inference.training.classifiers.cohort import LesionEntry, read_cohort, type_label, type_or_other
 from inference.training.classifiers.ct_evaluation import evaluate_ct
 from inference.training.classifiers.lirads_evaluation import evaluate_lirads
 from inference.training.classifiers.mr_evaluation import evaluate_mr
@@ -110,7 +110,7 @@ CT = LesionSystem(
     "A multiphase convolutional dense network (after Cao et al.) that types liver lesions on CT.",
     ct_training.SCOPE,
     ["type"],
-    type_label,
+    type_or_other,
     lambda entry: entry.label,
     crops_of,
     ct_training.fit_ct,

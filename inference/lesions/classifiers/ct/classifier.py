@@ -24,11 +24,14 @@ class CtClassifier:
     temperature: float
     distributions: Mapping[str, TrainingDistribution]
     """One for each phase that it learnt. Any other phase is treated as absent."""
+    knows_other: bool = False
+    """Whether the network's last output stands for a finding of none of its classes, such as plain liver."""
 
     @classmethod
     def load(cls, model: Model) -> "CtClassifier":
         network, config = load_bundle(model)
-        return cls(network.to(best_device()), config["temperature"], read_distributions(model.folder))
+        distributions, knows_other = read_distributions(model.folder), config.get("knows_other", False)
+        return cls(network.to(best_device()), config["temperature"], distributions, knows_other)
 
     def read(self, target: Target) -> tuple[np.ndarray, float]:
         """One lesion's probabilities, and its distance from the training data, which is over 1 out of distribution."""
@@ -45,7 +48,10 @@ class CtClassifier:
             if phase in self.distributions:
                 distances[:, index] = self.distributions[phase].distance(means[:, index].numpy())
         present = np.stack([lesion.present.numpy() for lesion in lesions])
-        return (logits / self.temperature).softmax(1).numpy(), (distances * present).max(1)
+        chances = (logits / self.temperature).softmax(1).numpy()
+        if self.knows_other:  # shared evenly, so that such a finding makes no class likely
+            chances = chances[:, :-1] + chances[:, -1:] / (chances.shape[1] - 1)
+        return chances, (distances * present).max(1)
 
 
 @torch.no_grad()

@@ -18,6 +18,7 @@ SLICE_MM = 5.0
 MARGIN_MM = 10.0
 SIDE_OVER_BOX = 1.5
 WINDOW_HU = (0.0, 300.0)
+UNITS_PER_HU = 2 / (WINDOW_HU[1] - WINDOW_HU[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def crop(values_hu: np.ndarray, grid: Grid, lesion: Box) -> torch.Tensor:
     used = np.flatnonzero(weights.any(0))
     block = np.nan_to_num(values_hu[used, low[0] : high[0], low[1] : high[1]], nan=WINDOW_HU[0])
     slabs = torch.tensordot(torch.from_numpy(weights[:, used]).float(), torch.from_numpy(block).float(), 1)
-    scaled = (slabs.clamp(*WINDOW_HU) - WINDOW_HU[0]) * (2 / (WINDOW_HU[1] - WINDOW_HU[0])) - 1
+    scaled = (slabs.clamp(*WINDOW_HU) - WINDOW_HU[0]) * UNITS_PER_HU - 1
     before, after = (low - first).tolist(), (first + size - high).tolist()
     square = pad(scaled, (before[1], after[1], before[0], after[0]), value=-1.0)
     return interpolate(square[None], (SIDE_PIXELS, SIDE_PIXELS), mode="bilinear", antialias=True)[0]

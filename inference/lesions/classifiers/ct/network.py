@@ -5,11 +5,14 @@ from monai.networks.blocks import Convolution
 from torch import nn
 from torch.nn.functional import avg_pool2d, max_pool2d
 
-from inference.lesions.classifiers.ct.crops import PHASES, SIDE_PIXELS, SLICES
+from inference.lesions.classifiers.ct.crops import PHASES, SIDE_PIXELS, SLICES, UNITS_PER_HU
 
 LAST_SIDE = 4
 STATE_SIZE = 64
 DROPOUT = 0.25
+LEAST_TISSUE_HU = 20.0
+CONTRAST_HU = 60.0
+"""Differences from the surrounding tissue well beyond this are flattened, so that fat and bone do not dominate."""
 
 
 def shrunk(images: torch.Tensor, pixels: int) -> torch.Tensor:
@@ -17,6 +20,13 @@ def shrunk(images: torch.Tensor, pixels: int) -> torch.Tensor:
     if images.shape[-1] == pixels:
         return images
     return avg_pool2d(images.flatten(0, -3), images.shape[-1] // pixels).unflatten(0, images.shape[:-2])
+
+
+def tissue_levels(images: torch.Tensor) -> torch.Tensor:
+    """The median of the soft tissue in each phase's middle slice, which is mostly liver."""
+    pixels = images[:, :, SLICES // 2, ::2, ::2].flatten(2)
+    tissue = pixels.where(pixels > LEAST_TISSUE_HU * UNITS_PER_HU - 1, torch.nan)
+    return tissue.nanmedian(2).values.nan_to_num(-1.0)
 
 
 class DenseBranch(nn.Module):
@@ -44,10 +54,13 @@ class DenseBranch(nn.Module):
 class MultiphaseDenseNetwork(nn.Module):
     """Each phase's flattened maps join a state that is handed on in order of time, with a flag for its presence."""
 
-    def __init__(self, classes: int, width: int, pixels: int = SIDE_PIXELS) -> None:
-        """With fewer `pixels` than the crops have, it averages them down first and has fewer stages."""
+    def __init__(self, classes: int, width: int, pixels: int = SIDE_PIXELS, relative: bool = False) -> None:
+        """With fewer `pixels` than the crops have, it averages them down first and has fewer stages.
+
+        A `relative` network reads each phase against its own tissue level, which differs much between injections.
+        """
         super().__init__()
-        self.pixels = pixels
+        self.pixels, self.relative = pixels, relative
         branches = [DenseBranch(width, (pixels // LAST_SIDE).bit_length() - 1) for _ in PHASES]
         self.branches = nn.ModuleList(branches)
         self.map_shape = (branches[0].channels, LAST_SIDE, LAST_SIDE)
@@ -60,8 +73,20 @@ class MultiphaseDenseNetwork(nn.Module):
         self.last = nn.Linear(STATE_SIZE, classes)
 
     def forward(self, images: torch.Tensor, present: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The logits, and the mean of each phase's last maps. An absent phase's images are never looked at."""
+        """The logits, and the mean of each phase's last maps, followed by its tissue level in a relative network.
+
+        An absent phase's images are never looked at.
+        """
         images = shrunk(images, self.pixels)
+        if not self.relative:
+            return self._read(images, present)
+        levels = tissue_levels(images)
+        logits, means = self._read(
+            ((images - levels[..., None, None, None]) / (CONTRAST_HU * UNITS_PER_HU)).tanh(), present
+        )
+        return logits, torch.cat([means, levels[..., None]], 2)
+
+    def _read(self, images: torch.Tensor, present: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         state = torch.zeros(len(images), STATE_SIZE, device=images.device)
         means = torch.zeros(len(images), len(PHASES), self.map_shape[0], device=images.device)
         for phase, (branch, summarise, link) in enumerate(zip(self.branches, self.summaries, self.links, strict=True)):
