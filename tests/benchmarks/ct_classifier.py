@@ -3,8 +3,9 @@
     make build/models/ct-lesion-type
     python tests/benchmarks/ct_classifier.py build/ct-lesion-type/cohort.csv build/models/ct-lesion-type WORK
 
-Each training patient with real lesions is left out in turn, and a model with the same settings is trained into WORK.
-The controls are simulated lesions, and plain liver, in the unseen patient's own images.
+Each half of the training patients with real lesions is left out in turn, and a model with the same settings is trained
+into WORK.
+The controls are simulated lesions, and plain liver, in the unseen patients' own images.
 """
 
 import argparse
@@ -53,21 +54,24 @@ def patients_with_real_lesions(cohort, split):
 
 def out_of_fold(cohort, settings, work):
     training = [entry for entry in cohort.entries if entry.case.split is Split.TRAIN]
-    for patient in patients_with_real_lesions(cohort, Split.TRAIN):
-        folder, others = work / patient, [entry for entry in training if entry.case.patient != patient]
+    patients = patients_with_real_lesions(cohort, Split.TRAIN)
+    for half in (patients[1::2], patients[::2]):
+        folder, others = work / "-".join(half), [entry for entry in training if entry.case.patient not in half]
         if not folder.exists():
             runs.train_on(CT, replace(cohort, entries=others), folder, settings, QUIET)
-        yield from answers(Model(folder, read_card(folder)), [one for one in training if one.case.patient == patient])
+        yield from answers(Model(folder, read_card(folder)), [one for one in training if one.case.patient in half])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("manifest", "model", "work"):
         parser.add_argument(name, type=Path)
+    parser.add_argument("--epochs", type=int, help="Train the folds' models for fewer epochs than the model had.")
     args = parser.parse_args()
     model = Model(args.model, read_card(args.model))
     cohort = CT.read(read_manifest(args.manifest), CT.scope, cohort_reader(), QUIET)
-    show("Out of fold", out_of_fold(cohort, CtSettings(**model.card.details["settings"]), args.work))
+    settings = CtSettings(**model.card.details["settings"])
+    show("Out of fold", out_of_fold(cohort, replace(settings, epochs=args.epochs or settings.epochs), args.work))
     unseen = patients_with_real_lesions(cohort, Split.VALIDATION)
     show("Validation", answers(model, [entry for entry in cohort.entries if entry.case.patient in unseen]))
 

@@ -53,7 +53,7 @@ def test_lesions_take_the_scans_own_levels_and_noise_and_a_decoy_is_left_as_it_w
     assert portal[numbers == 3] == pytest.approx(scan.images[Phase.PORTAL][numbers == 3], abs=0.5)
 
 
-def test_a_multiphase_host_brings_its_own_lesion_and_the_simulated_ones_stay_clear_of_it(scan, tmp_path):
+def test_a_multiphase_host_brings_its_own_lesion_which_may_be_pushed_aside_but_is_not_drawn_over(scan, tmp_path):
     own = ball(GRID, (60, 90, 60), 15)
     for name, values in {**scan.images, "organs": scan.structures, "mask": own.astype(np.uint8)}.items():
         sitk.WriteImage(GRID.image(values), tmp_path / f"{name}.nii")
@@ -68,7 +68,9 @@ def test_a_multiphase_host_brings_its_own_lesion_and_the_simulated_ones_stay_cle
     assert all(entry.simulated and entry.case.patient == "p" for entry in drawn)
     assert {entry.label for entry in drawn} == {*CT.scope.classes, OTHER}
     assert {entry.label for entry in drawn if entry.case.row.text("kind") == "plain_liver"} == {OTHER}
-    assert not sitk.GetArrayFromImage(sitk.ReadImage(drawn[0].case.path("mask")))[own].any()
+    mask, organs = (sitk.GetArrayFromImage(sitk.ReadImage(drawn[0].case.path(name))) for name in ("mask", "organs"))
+    kept = (organs == 0) & ball(GRID, (60, 90, 60), 25)
+    assert kept.sum() > own.sum() / 2 and np.mean(mask[kept] > 0) < 0.05
 
 
 @pytest.mark.parametrize(("real", "simulated", "shown"), [(1, 999, 12), (20, 980, 60), (500, 500, 500), (9, 0, 9)])
