@@ -13,6 +13,8 @@ from inference.imaging.masks import IN_PLANE, NEIGHBOURS
 
 SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
+EDGE_ODDS = 1.0
+"""The loss punishes a missed lesion more than a wide outline, so at even odds the network draws too wide."""
 REGION_MM, REGION_ODDS, REGION_RANGE = 10.0, -3.3, (-10.0, 6.0)
 """The network marks a faint mass in patches, with doubt between them; around a sharp lesion it has no doubt. So a
 lesion also takes in where the log-odds, cut to this range and blurred by this much, exceed these."""
@@ -44,13 +46,14 @@ class Candidate:
 def candidates(odds: Odds, grid: Grid, least_confidence: float = 0.0) -> list[Candidate]:
     """The lesions of which the network is sure enough, divided where it sees two touch."""
     region = ndimage.gaussian_filter(odds.lesion.clip(*REGION_RANGE), REGION_MM / np.array(grid.spacing_mm), truncate=2)
-    found = list(_parts(np.clip(region - REGION_ODDS, odds.lesion, odds.lesion - SURELY_LIVER_ODDS), odds, grid))
+    marked = odds.lesion - EDGE_ODDS
+    found = list(_parts(np.clip(region - REGION_ODDS, marked, odds.lesion - SURELY_LIVER_ODDS), odds, grid))
     # A sure nodule must not be lost with a doubtful region around it.
     doubtful = np.zeros(grid.shape, bool)
     for each in found:
         doubtful[each.box] |= each.mask & (each.confidence < least_confidence)
     if doubtful.any():
-        found += _parts(np.where(doubtful, odds.lesion, -np.abs(odds.lesion)), odds, grid)
+        found += _parts(np.where(doubtful, marked, -np.abs(marked)), odds, grid)
     return [each for each in found if each.confidence >= least_confidence]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 BLUR_VOXELS = (0, 0.7, 0.7)
-EDGE_SHARE = 0.6
+EDGE_SHARE = 0.5
 """Of the veins' usual excess over the liver: the brightness at which the network alone decides."""
 ODDS_PER_SHARE = 6.0
 
