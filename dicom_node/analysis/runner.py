@@ -48,7 +48,7 @@ def run(job: Job, progress: Progress = silent) -> Outcome:
     if not reading.studies:
         return Outcome(Status.SKIPPED, " ".join(["No file of the study could be read.", *reading.problems]))
     if len(reading.studies) > 1:
-        return Outcome(Status.SKIPPED, "Its images carry different patient IDs, so no result could be filed safely.")
+        return Outcome(Status.SKIPPED, "Its images name more than one patient, so no result could be filed safely.")
     return run_on(reading.studies[0], job, progress)
 
 

@@ -2,43 +2,38 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import chain
 
 from dicom_node.reading.attributes import Attributes
 from dicom_node.reading.files import Instance
 from dicom_node.reading.images import SourceImage
+from dicom_node.reading.patients import NamedPatient
 from dicom_node.reading.stacks import Stack, grouped
 
-VISIT = (
-    "IssuerOfPatientID",
-    "PatientName",
-    "PatientBirthDate",
-    "PatientSex",
-    "StudyDate",
-    "StudyTime",
-    "AccessionNumber",
-    "Modality",
-)
+VISIT = ("StudyDate", "StudyTime", "AccessionNumber", "Modality")
 
 
 def by_study(instances: list[Instance]) -> list[list[Instance]]:
     """The instances of each study, in order of UID. Patients who share a Study Instance UID get a study each.
 
-    Several UIDs are one study if patient, date, time and accession number agree, and they share a frame of reference
-    or have a single instance each.
+    Several UIDs are one study if patient, date, time and accession number agree, they share a frame of reference or
+    have a single instance and a frame of reference each, and no series occurs twice.
     """
     _restore_patient_ids(instances)
     stated: dict[tuple[str, str], list[Instance]] = defaultdict(list)
     for instance in instances:
         stated[instance.header.StudyInstanceUID, _text(instance, "PatientID")].append(instance)
-    studies: dict[Hashable, list[Instance]] = defaultdict(list)
-    for (study_uid, patient_id), group in sorted(stated.items()):
+    groups = [group for key in sorted(stated) for group in _by_patient(stated[key])]
+    spaces = Counter(_text(group[0], "FrameOfReferenceUID") for group in groups)
+    visits: dict[Hashable, list[list[Instance]]] = defaultdict(list)
+    for number, group in enumerate(groups):
         first = group[0]
-        is_one_image = len(group) == 1 and "NumberOfFrames" not in first.header
-        link = "single images" if is_one_image else _text(first, "FrameOfReferenceUID")
-        is_placed = link and patient_id and _text(first, "StudyDate")
-        visit = (link, *(_text(first, keyword) for keyword in VISIT)) if is_placed else study_uid
-        studies[patient_id, visit] += group
-    return list(studies.values())
+        patient, link = NamedPatient.of(first.header), _text(first, "FrameOfReferenceUID")
+        if len(group) == 1 and "NumberOfFrames" not in first.header and (not link or spaces[link] == 1):
+            link = "single images"
+        is_placed = link and patient.patient_id and _text(first, "StudyDate")
+        visits[(patient, link, *(_text(first, keyword) for keyword in VISIT)) if is_placed else number].append(group)
+    return [study for parts in visits.values() for study in (parts if _repeat_a_series(parts) else [[*chain(*parts)]])]
 
 
 def by_series(images: Iterable[SourceImage]) -> list[Stack]:
@@ -53,6 +48,29 @@ def by_series(images: Iterable[SourceImage]) -> list[Stack]:
         )
 
     return list(grouped(images, series).values())
+
+
+def _by_patient(instances: list[Instance]) -> list[list[Instance]]:
+    """Anonymisers give several people one ID. An instance that could be of either of two joins neither."""
+    named = [NamedPatient.of(instance.header) for instance in instances]
+    patients = set(named)
+    strangers = {patient: frozenset(filter(patient.is_other_than, patients)) for patient in patients}
+    groups = defaultdict(list)
+    for patient, instance in zip(named, instances, strict=True):
+        groups[strangers[patient]].append(instance)
+    return sorted(groups.values(), key=lambda group: NamedPatient.of(group[0].header))
+
+
+def _repeat_a_series(parts: list[list[Instance]]) -> bool:
+    """Whether two parts each have their own series of one number and name, as two examinations by one protocol do."""
+    seen: dict[tuple[str, str], set[str]] = {}
+    for part in (part for part in parts if len(parts) > 1 and len(part) > 1):
+        own = defaultdict(set)
+        for each in part:
+            own[_text(each, "SeriesNumber"), _text(each, "SeriesDescription")].add(each.header.SeriesInstanceUID)
+        if any(uids.isdisjoint(seen.setdefault(series, uids)) for series, uids in own.items()):
+            return True
+    return False
 
 
 def _restore_patient_ids(instances: list[Instance]) -> None:

@@ -15,6 +15,8 @@ SAME_STEP = 0.1  # relative
 # CT slabs follow each other within a breath-hold or two, and sooner than the portal phase follows the arterial one.
 # On MR each takes a breath-hold of its own.
 LONGEST_PAUSE_SECONDS = {Modality.CT: 25.0, Modality.MR: 90.0}
+# After a longer pause, an arterial chest may be followed by a portal abdomen under the same name.
+SAME_PHASE_SECONDS = 10.0
 SOFT_TISSUE_HU = (0, 500)
 SEAM_HU, SEAM_OVER_USUAL = 12.0, 1.5
 PART_WORDS = re.compile(
@@ -24,13 +26,24 @@ PART_WORDS = re.compile(
 
 
 def joined(stacks: list[Stack]) -> list[Stack]:
-    """The same stacks in the same order, with each slab added to the one that it continues."""
+    """Stacks in order of time, with each slab added to the earlier one that it continues."""
     stacks = list(stacks)
     for first, stack in enumerate(stacks):
         for second in range(first + 1, len(stacks)):
             if whole := _continued(stack, stacks[second]):
                 return joined([*stacks[:first], whole, *stacks[first + 1 : second], *stacks[second + 1 :]])
+            if _is_next_mr_pass(stack, stacks[second]):
+                break
     return stacks
+
+
+def _is_next_mr_pass(a: Stack, b: Stack) -> bool:
+    """Whether `b` scans the place of `a` again. The slabs after it are its own, which no seam would show on MR."""
+    if a[0].modality is not Modality.MR or not _look_alike(a[0], b[0]):
+        return False
+    ours, theirs = np.split(heights_mm(a + b), [len(a)])
+    overlap_mm = min(ours.max(), theirs.max()) - max(ours.min(), theirs.min())
+    return bool(overlap_mm >= MOST_OVERLAP * min(np.ptp(ours), np.ptp(theirs)))
 
 
 def _continued(a: Stack, b: Stack) -> Stack | None:
@@ -72,8 +85,8 @@ def _are_one_pass(lower: Stack, upper: Stack) -> bool:
     modality = lower[0].modality
     ours, theirs = ({image.triggered_time or image.time for image in slab} for slab in (lower, upper))
     pauses = [abs((a - b).total_seconds()) for a in ours for b in theirs if a and b]
-    if any(pauses):
-        return min(pauses) <= LONGEST_PAUSE_SECONDS[modality]
+    if any(pauses) and not SAME_PHASE_SECONDS < min(pauses) <= LONGEST_PAUSE_SECONDS[modality]:
+        return min(pauses) <= SAME_PHASE_SECONDS
     return modality is Modality.MR or _is_seamless([*lower[-2:], *upper[:2]])
 
 

@@ -162,7 +162,7 @@ def _latest_time(series: Iterable[list[SourceImage]], volumes: list[Volume]) -> 
 def _volumes(series: list[stacks.Stack], omissions: _Omissions) -> Iterator[Volume]:
     shared = shared_times(series)
     runs = [passes for images in series for passes in _runs(images, omissions)]
-    lone = slabs.joined([passes[0] for passes in runs if len(passes) == 1])
+    lone = slabs.joined(sorted((passes[0] for passes in runs if len(passes) == 1), key=_when))
     for passes in (*([stack] for stack in lone), *(passes for passes in runs if len(passes) > 1)):
         for index, (stack, began) in enumerate(zip(passes, pass_times(passes, shared), strict=True)):
             stated, parts = acquisition_of(stack, began, index, len(passes)), blocks(stack)
@@ -171,6 +171,11 @@ def _volumes(series: list[stacks.Stack], omissions: _Omissions) -> Iterator[Volu
             for block in parts:
                 with omissions.noted(block[0].instance, len(block)):
                     yield _volume(block, stated, len(parts))
+
+
+def _when(stack: stacks.Stack) -> tuple[datetime, int]:
+    first = stack[0]
+    return first.triggered_time or first.time or first.study_time, first.attributes.integer("SeriesNumber") or 0
 
 
 def _runs(series: stacks.Stack, omissions: _Omissions) -> Iterator[list[stacks.Stack]]:

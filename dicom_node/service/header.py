@@ -12,6 +12,7 @@ from pydicom.tag import BaseTag
 from pydicom.uid import UID
 
 from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
+from dicom_node.reading.patients import NamedPatient
 from dicom_node.results.identity import is_ours
 from storage.tables import StudyRow
 
@@ -62,17 +63,9 @@ class Header:
 
 
 def name_two_patients(a: Header | StudyRow, b: Header | StudyRow) -> bool:
-    """Whether the ID, issuer, name, birth date or sex differ. Of all but the ID, an empty value contradicts nothing."""
-    if (a.patient_id or a.patient_name) != (b.patient_id or b.patient_name):
-        return True
-    return any(ours and theirs and not ours & theirs for ours, theirs in zip(_traits(a), _traits(b), strict=True))
-
-
-def _traits(named: Header | StudyRow) -> list[set[str]]:
-    """A name may come in several scripts, and letter case and separators vary between a scanner and its workstation."""
-    names = {"".join(filter(str.isalnum, script.casefold())) for script in named.patient_name.split("=")}
-    birth_date = "".join(filter(str.isdigit, named.birth_date))
-    return [values - {""} for values in ({named.issuer}, names, {birth_date}, {named.sex.upper()} - {"U"})]
+    """Whether they cannot be one patient."""
+    ours, theirs = (NamedPatient(x.patient_id, x.issuer, x.patient_name, x.birth_date, x.sex) for x in (a, b))
+    return ours.is_other_than(theirs)
 
 
 def read_header(file: BinaryIO, syntax: UID) -> Header:

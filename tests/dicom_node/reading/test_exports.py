@@ -67,6 +67,25 @@ def test_two_passes_in_slabs_stay_two_passes(tmp_path):
     assert np.array_equal(second.pixels, PIXELS + 40)
 
 
+def test_ct_slabs_a_breath_apart_are_joined_if_no_seam_shows(tmp_path):
+    upper = slab(np.s_[13:], AcquisitionTime="120040")
+    assert_clean(read_back(upper + slab(np.s_[:17], SeriesInstanceUID="1.7", AcquisitionTime="120102"), tmp_path))
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+@pytest.mark.parametrize("seconds", [(0, 20, 35, 55), (0, None, 35, 55)])
+def test_mr_slabs_are_joined_within_their_pass(seconds, is_timed, tmp_path):
+    instances = []
+    for index, second in enumerate(seconds):
+        stated = {"SeriesInstanceUID": f"1.5.{index}", "SeriesNumber": index + 1}
+        if second is not None:
+            stated["AcquisitionTime"] = f"1200{second:02}" if is_timed else ""
+            instances += slab(np.s_[:17] if index % 2 else np.s_[13:], PIXELS + 40 * (index // 2), "MR", **stated)
+    first, second = read_back(instances, tmp_path).study.volumes
+    assert np.array_equal(first.pixels, PIXELS if seconds[1] else PIXELS[13:])
+    assert np.array_equal(second.pixels, PIXELS + 40)
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
@@ -74,6 +93,7 @@ def test_two_passes_in_slabs_stay_two_passes(tmp_path):
         ({"SeriesDescription": "Arterial"}, {"SeriesDescription": "Portal"}),
         ({"SeriesDescription": "70 s"}, {"SeriesDescription": "180 s"}),
         ({}, {"pixels": PIXELS + 40}),
+        ({"AcquisitionTime": "120040"}, {"AcquisitionTime": "120102", "pixels": PIXELS + 40}),
         ({}, {"ConvolutionKernel": "B70f"}),
     ],
 )
@@ -128,11 +148,40 @@ def test_one_series_uid_on_every_series(tmp_path):
 
 @pytest.mark.parametrize(
     ("differs", "studies"),
-    [({}, 1), ({"StudyDate": "20240302"}, 2), ({"FrameOfReferenceUID": "1.9"}, 2), ({"PatientID": "P2"}, 2)],
+    [
+        ({}, 1),
+        ({"StudyDate": "20240302"}, 2),
+        ({"FrameOfReferenceUID": "1.9"}, 2),
+        ({"PatientID": "P2"}, 2),
+        ({"SeriesNumber": 2}, 2),
+    ],
 )
 def test_a_study_uid_for_each_series(differs, studies, tmp_path):
-    other = slab(pixels=PIXELS + 40, StudyInstanceUID="1.10", SeriesInstanceUID="1.7", **differs)
-    assert len(read_studies(save(slab() + other, tmp_path))) == studies
+    stated = {"StudyInstanceUID": "1.10", "SeriesInstanceUID": "1.7", "SeriesNumber": 3} | differs
+    assert len(read_studies(save(slab() + slab(pixels=PIXELS + 40, **stated), tmp_path))) == studies
+
+
+def test_a_study_uid_on_every_image_joins_no_two_frames_of_reference(tmp_path):
+    instances = slab() + slab(pixels=PIXELS + 40, SeriesInstanceUID="1.7", FrameOfReferenceUID="1.9")
+    for instance in instances:
+        instance.StudyInstanceUID = uid.generate_uid()
+    assert [len(source.headers) for source in read_studies(save(instances, tmp_path))] == [30, 30]
+
+
+@pytest.mark.parametrize("patient_id", ["0", ""])
+@pytest.mark.parametrize(
+    ("differs", "studies"),
+    [
+        ({"PatientName": "C^D"}, 2),
+        ({"PatientSex": "M"}, 2),
+        ({"PatientBirthDate": "19600101"}, 2),
+        ({"PatientSex": "", "PatientBirthDate": ""}, 1),
+    ],
+)
+def test_two_people_under_one_study_uid_and_patient_id(patient_id, differs, studies, tmp_path):
+    stated = {"PatientID": patient_id, "PatientSex": "F", "PatientBirthDate": "19500101"}
+    instances = slab(np.s_[:3], **stated) + slab(np.s_[:3], SeriesInstanceUID="1.7", SeriesNumber=3, **stated | differs)
+    assert len(read_studies(save(instances, tmp_path))) == studies
 
 
 def test_a_patient_id_that_some_images_lost(tmp_path):
