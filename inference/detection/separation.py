@@ -84,7 +84,8 @@ def _at_walls(whole: np.ndarray, contact: np.ndarray, grid: Grid) -> list[np.nda
     """Divides a mask where the network sees two lesions meet all across it."""
     if not (whole & contact).any():
         return [whole]
-    cores, wide = _cores(_depth_mm(whole & ~contact, grid), NECK_RADII_MM[0])
+    cores, _ = ndimage.label(ndimage.binary_erosion(whole & ~contact, IN_PLANE))
+    wide = np.flatnonzero(np.bincount(cores.ravel())[1:] * grid.voxel_ml >= SMALLEST_ML) + 1
     return list(_shared_out(whole, cores, wide, grid).values()) if len(wide) > 1 else [whole]
 
 

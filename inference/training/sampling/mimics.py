@@ -11,7 +11,7 @@ from inference.training.sampling.patches import smooth_field, soften
 from inference.training.sampling.scene import Scene
 from inference.training.simulation.ducts import draw_ducts, paint_ducts
 from inference.training.simulation.fields import directions
-from inference.training.simulation.kinds import USUAL_GAIN_HU, draw_design
+from inference.training.simulation.kinds import USUAL_GAIN_HU, LesionKind, draw_design
 
 BULGES = 1.5
 """In widths of the duct. A smaller lesion within a duct could not be told from it."""
@@ -54,7 +54,7 @@ def add_ducts(scene: Scene, rng: np.random.Generator) -> None:
     for phase, image in scene.images.items():
         paint_ducts(ducts, image, liver, scene.exam, scene.moment(phase), rng)
     scene.marks[ducts.mask] = 0
-    if rng.random() < 0.5:
+    if rng.random() < 0.6:
         centre = ducts.confluence if rng.random() < 0.5 else rng.choice(np.argwhere(ducts.mask))
         if has_room(scene, centre, size_mm := rng.uniform(max(BULGES * ducts.width_mm, 10), 45)):
-            simulate(scene, draw_design(rng, None, size_mm), centre, rng)
+            simulate(scene, draw_design(rng, LesionKind.CYST if rng.random() < 0.25 else None, size_mm), centre, rng)

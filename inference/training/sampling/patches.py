@@ -17,6 +17,7 @@ ROLL_RADIANS = 1.0
 ROLLED_SHARE = 0.15
 SHEAR = 0.1
 BEND_MM = 3.0
+COARSE_NOISE_SHARE = 0.2
 EARLIER_PASS_SHARE = 0.3
 
 
@@ -119,8 +120,11 @@ class _Place:
 
 
 def noise(shape: torch.Size, spread: float, rng: np.random.Generator) -> torch.Tensor:
-    """White, or with the grain of a soft kernel."""
+    """White, with the grain of a soft kernel, or with the blotches of a coarse matrix and thick slices."""
     generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
+    if rng.random() < COARSE_NOISE_SHARE:
+        coarse = torch.randn((1, 1, *(size // 2 + 1 for size in shape)), generator=generator) * spread
+        return functional.interpolate(coarse, shape, mode="trilinear")[0, 0]
     white = torch.randn(shape, generator=generator) * spread
     return 2 * soften(white) if rng.random() < 0.5 else white
 
