@@ -9,7 +9,7 @@ from dicom_node.config import Config
 from dicom_node.service import delivery
 from dicom_node.service.attempt import OUTAGE
 from storage.index import Index
-from storage.tables import ArrivalRow, AuditRow, DeliveryRow, State, StepRow, StudyRow, now
+from storage.tables import ArrivalRow, AuditRow, DeliveryRow, ImageRow, State, StepRow, StudyRow, now
 
 OVERDUE_MINUTES = 5
 
@@ -31,6 +31,8 @@ def try_receiving(index: Index) -> None:
         study.arrivals.append(ArrivalRow(peer="", called_ae_title=""))
         study.steps.append(StepRow(id=number, name="", detail=""))
         session.add_all([study, AuditRow(id=number, actor="", action="", detail="")])
+        session.flush()
+        session.add(ImageRow(study_id=study.id, instance="", identity=""))
         session.flush()
         session.rollback()
 

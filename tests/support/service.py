@@ -83,10 +83,10 @@ class Site:
             for timer in (row, *row.deliveries):
                 timer.due_at = timer.due_at and timer.due_at + by
 
-    def damage_index(self):
+    def damage_index(self, table="arrivals"):
         """Overwrites the page of an SQLite index that only the storing of a study needs."""
         with self.index.read() as session:
-            page = session.scalar(text("SELECT rootpage FROM sqlite_master WHERE name = 'arrivals'"))
+            page = session.scalar(text("SELECT rootpage FROM sqlite_master WHERE name = :name"), {"name": table})
             size = session.scalar(text("PRAGMA page_size"))
         self.index.close()
         with (self.index.files.root / "index.sqlite").open("r+b") as file:

@@ -109,12 +109,14 @@ def test_health_names_what_stops_every_study(console, monkeypatch):
         assert (response.status_code, network.PATIENT_ID in response.text) == (503, False)
 
 
-@pytest.mark.parametrize(("fault", "problem"), [("index", "The index"), ("incoming", "The data folder")])
+@pytest.mark.parametrize(
+    ("fault", "problem"), [("arrivals", "The index"), ("images", "The index"), ("incoming", "The data folder")]
+)
 def test_health_fails_while_every_image_is_refused(console, fault, problem):
     with console.index.write() as session:
         session.add(WorkerRow(id="worker", seen_at=now()))
-    if fault == "index":
-        console.damage_index()
+    if problem == "The index":
+        console.damage_index(fault)
     else:  # root could write to a read-only folder
         console.index.files.incoming.rmdir()
         console.index.files.incoming.touch()
