@@ -190,6 +190,7 @@ class AnalysisRow(Base):
     study_id: Mapped[int] = _owner("studies", index=True)
     at: Mapped[datetime] = mapped_column(default=now)
     identity: Mapped[str | None]
+    """None once the results are outdated, so that they are made anew and never sent again."""
     status: Mapped[str]
     reason: Mapped[str]
     seconds: Mapped[float]

@@ -324,6 +324,10 @@ def _sendable(index: Index, study: StudyRow) -> AnalysisRow:
         if study.purged_at:
             raise OperationError(f"The results of study {study.id} were purged; send the study again, and re-run it")
         raise OperationError(f"The result files of study {study.id} are gone; a re-run makes them again")
+    if analysis.identity is None:
+        raise OperationError(
+            f"The results of study {study.id} are outdated, as by a corrected patient or prior, and it has no new ones"
+        )
     return analysis
 
 

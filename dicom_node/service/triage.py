@@ -114,6 +114,8 @@ def _take_identity(session: Session, study: StudyRow, header: Header) -> None:
     former = study.patient_id, study.issuer
     if name_two_patients(study, header) or former != (header.patient_id, header.issuer):
         studies.withdraw(study.deliveries, "it names another patient")
+        if study.analyses and former == (header.patient_id, header.issuer):
+            studies.outdate_results(study)  # `wrong_patient` knows only the ID and the issuer
     header.describe(study)
     if not study.analyses or former == (study.patient_id, study.issuer):
         return

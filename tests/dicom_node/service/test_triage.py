@@ -64,6 +64,16 @@ def test_nothing_is_sent_once_part_of_a_study_has_come_under_another_id(bench):
     assert not operations.list_studies(bench.index, "WRONG")
 
 
+def test_results_under_a_name_that_was_since_corrected_cannot_be_re_sent(bench):
+    bench.send(study := series(**FIRST))
+    bench.examine()
+    bench.process(as_patient(study, PatientName="Second^Case", StudyDescription="head"))  # so it gets no new results
+    with pytest.raises(OperationError, match="are outdated"):
+        operations.resend(bench.index, bench.live.current(), 1, actor="test")
+    bench.process(study)
+    assert (bench.summary(study).state, len(bench.pacs.received)) == (State.DELIVERED, 4)
+
+
 def test_results_that_were_withheld_go_out_when_the_correction_is_undone(bench):
     bench.send(study := series())
     bench.examine()
