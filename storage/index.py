@@ -79,11 +79,18 @@ class Index:
         with self._in_turn(), self._writing.begin() as session:
             yield session
 
-    def erase_traces(self) -> None:
-        """Empties SQLite's write-ahead log, which keeps earlier versions of deleted rows."""
+    def erase_traces(self, wait_seconds: int = _BUSY_SECONDS) -> None:
+        """Empties SQLite's write-ahead log, which keeps earlier versions of deleted rows.
+
+        Nothing can be written while it waits for the readers. If one outlasts `wait_seconds`, the log stays.
+        """
         if self.is_sqlite:
             with self._in_turn(), self.engine.execution_options(bare=True).connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={wait_seconds * 1000}").close()
+                try:
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}").close()
 
     def verify(self) -> None:
         """Reads all of an SQLite index, and raises `StorageError` if it is damaged."""

@@ -151,7 +151,7 @@ def _start_worker(
         housekeeping.purge(live.current(), index)
         housekeeping.sweep_abandoned(index)
         worker.delete_old_workflows()
-        index.erase_traces()
+        index.erase_traces(wait_seconds=1)  # a long reader, such as `check`, must not hold up reception
 
     def until_more_is_due() -> None:
         worker.results_ready.wait(_DISPATCH_SECONDS)

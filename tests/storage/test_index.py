@@ -98,3 +98,17 @@ def test_only_one_thread_at_a_time_polls_for_sqlites_lock(tmp_path):
     with ThreadPoolExecutor(32) as pool:
         list(pool.map(touch, range(64)))
     assert max(most_waiting) == 1
+
+
+def test_erasing_traces_gives_way_to_a_long_reader_and_succeeds_later(tmp_path):
+    index, log = Index(tmp_path), tmp_path / "index.sqlite-wal"
+    with ThreadPoolExecutor(1) as pool, index.read() as reader:
+        reader.execute(text("SELECT * FROM studies")).all()
+        with index.write() as session:
+            studies.lock_or_create(session, "1.1")
+        pool.submit(index.erase_traces, wait_seconds=0).result(timeout=20)
+        assert log.stat().st_size
+    with index.read() as first, index.read() as second:
+        assert {each.scalar(text("PRAGMA busy_timeout")) for each in (first, second)} == {30_000}
+    index.erase_traces(wait_seconds=0)
+    assert not log.stat().st_size
