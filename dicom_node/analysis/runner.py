@@ -103,6 +103,8 @@ def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, iden
     results = write_results(findings, source, job.out, identity, job.replaces)
     if isinstance(findings, NotAnalysed):
         return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)
+    if job.missing_images:  # its lesions may be cut short, and would seem to have grown in the next study
+        return Outcome(Status.ANALYSED, identity=identity, results=results)
     record = job.out / RECORD_FILE
     tracking_uids = {lesion.number: tracking_uid(identity, lesion) for lesion in findings.lesions}
     priors.write_record(findings, source.study, tracking_uids, record)

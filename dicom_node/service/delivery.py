@@ -141,13 +141,14 @@ def _send(
 ) -> Iterator[tuple[int, str | None]]:
     """Each delivery with its problem, if any. It stops when the next is withdrawn, or more images of the study come."""
     numbers = list(claimed)
-    with closing(sender.store(config, peer, list(claimed.values()))) as problems:
+
+    def is_sendable() -> bool:
+        with index.read() as session:
+            return bool(session.scalar(sendable(DeliveryRow.id).where(DeliveryRow.id == numbers[0])))
+
+    with closing(sender.store(config, peer, list(claimed.values()), is_sendable)) as problems:
         for problem in problems:
             yield numbers.pop(0), problem
-            if numbers:
-                with index.read() as session:
-                    if not session.scalar(sendable(DeliveryRow.id).where(DeliveryRow.id == numbers[0])):
-                        return
 
 
 def _record(index: Index, study_id: int, peer: str, problems: dict[int, str | None]) -> None:

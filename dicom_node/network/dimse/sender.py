@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -37,16 +37,21 @@ def echo(config: Config, peer_name: str) -> None:
         raise PeerError("it did not answer the C-ECHO" if status is None else f"it answered with status {status:04X}")
 
 
-def store(config: Config, peer_name: str, objects: Sequence[tuple[str, Path]]) -> Generator[str | None, None, None]:
+def store(
+    config: Config, peer_name: str, objects: Sequence[tuple[str, Path]], goes_on: Callable[[], bool] = lambda: True
+) -> Generator[str | None, None, None]:
     """For each SOP class and file in turn, None if the peer has it now, or else why not.
 
-    An object that ends the association does not stop the others: they get a new one.
+    An object that ends the association does not stop the others: they get a new one. `goes_on` is asked just before
+    each object, since a peer can take many seconds to accept an association.
     """
     remaining = list(objects)
     while remaining:
         with _associated(config, peer_name, {sop_class for sop_class, _ in remaining}) as association:
             accepted = {context.abstract_syntax for context in association.accepted_contexts}
             while remaining:
+                if not goes_on():
+                    return
                 sop_class, path = remaining.pop(0)
                 if sop_class not in accepted:
                     yield f"it does not accept {UID(sop_class).name}"

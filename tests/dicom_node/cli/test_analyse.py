@@ -114,3 +114,10 @@ def test_a_prior_must_be_a_folder_of_results(studies, tmp_path):
 def test_a_folder_without_dicom_is_refused(tmp_path):
     done = analyse(tmp_path, "--out", tmp_path / "out")
     assert done.exit_code == 1 and "holds no DICOM study" in done.output
+
+
+def test_a_study_that_lacks_images_is_no_prior(studies, tmp_path):
+    files = tuple(path for path in (studies / "1").rglob("*") if path.is_file())
+    outcome = runner.run(Job(files, tmp_path, missing_images=3))
+    assert outcome.results and outcome.record is None
+    assert findings(tmp_path)["impression"][0].startswith("INCOMPLETE STUDY")
