@@ -6,6 +6,7 @@ from scipy import ndimage
 from inference.domain.protocol import Phase
 from inference.imaging.statistics import median, smoothed, spread
 from inference.lesions.samples import Sample, Samples
+from inference.lesions.zones import LesionZones
 
 # A wall or a nodule counts from about 4 mm, as in Bosniak's classes of renal cysts. Anything thinner may be blur.
 THINNEST_MM = 3.0
@@ -17,6 +18,8 @@ BEYOND_SPOT_NOISE = 3.0
 OUTLINE_ERROR_MM = 3.5
 # A network may outline the fluid alone.
 BEYOND_OUTLINE_MM = 5.0
+# Of the fluid's surroundings. A lesion that lines more may be its wall.
+MOST_TOUCHING_SHARE = 0.1
 SEEN_IN = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.UNDETERMINED, Phase.TRANSITIONAL)
 
 
@@ -49,10 +52,24 @@ def _solid_voxels(sample: Sample, *, is_outlined: bool) -> np.ndarray:
     # Beyond the outline, what is brighter than liver is a vessel.
     around = (zones.safe | zones.other_lesions) & (zones.depth_mm > -BEYOND_OUTLINE_MM) & (level < 1)
     solid = not_fluid & not_liver & (zones.mask | around) & ~_is_partial_volume(level, sample)
+    solid &= ~_near_a_neighbour(zones, OUTLINE_ERROR_MM + sample.slice_mm / 2)
     if is_outlined:
         solid |= not_fluid & (zones.depth_mm >= max(OUTLINE_ERROR_MM, sample.slice_mm))
-    width = np.maximum(np.ceil(THINNEST_MM / zones.spacing_mm[1:]).astype(int), 2)
+    width = np.maximum(np.ceil(THINNEST_MM / zones.spacing_mm[1:]).astype(int), 3)  # a sharp edge blurs over two pixels
     return np.asarray(ndimage.binary_opening(solid, np.ones((1, *width), bool)))
+
+
+def _near_a_neighbour(zones: LesionZones, reach_mm: float) -> np.ndarray:
+    """Around another lesion that only touches this one. A solid part bulges into the fluid, or wraps around it."""
+    shell = (zones.depth_mm > -BEYOND_OUTLINE_MM) & ~zones.mask
+    others = zones.other_lesions & shell
+    if not 0 < others.sum() < MOST_TOUCHING_SHARE * shell.sum():
+        return np.zeros_like(shell)
+    own_mm, others_mm = (np.argwhere(mask) * zones.spacing_mm for mask in (zones.mask, others))
+    own_mm, others_mm = (np.linalg.norm(points - own_mm.mean(0), axis=1) for points in (own_mm, others_mm))
+    if np.quantile(others_mm, 0.25) < np.quantile(own_mm, 0.9):
+        return np.zeros_like(shell)
+    return np.asarray(ndimage.distance_transform_edt(~zones.other_lesions, zones.spacing_mm) <= reach_mm)
 
 
 def _is_partial_volume(level: np.ndarray, sample: Sample) -> np.ndarray:

@@ -52,11 +52,20 @@ def test_on_mr_with_and_without_contrast():
     assert plain.described(ClinicalFacts(hcc_risk=False)).type is LesionType.INDETERMINATE
 
 
-@pytest.mark.parametrize(("beside_hu", "kind"), [(60, LesionType.INDETERMINATE), (8, LesionType.CYST)])
-def test_a_neighbour_with_an_outline_of_its_own_counts_unless_it_is_fluid(beside_hu, kind):
-    fluid, beside = DISTANCE_MM <= 15, ball(19, 14)
-    nodule = ct(None, None, np.select([fluid, beside], [8, beside_hu], 115), diameter_mm=60)
-    assert outlined(nodule, np.select([fluid, beside], [3, 4])).type is kind
+OTHERS = {
+    "bulges into the fluid": (ball(14, 14), LesionType.INDETERMINATE),
+    "wraps around it": ((DISTANCE_MM > 15) & (DISTANCE_MM < 21) & (X > 5), LesionType.INDETERMINATE),
+    "only touches it": (ball(21.5, 14) & (DISTANCE_MM > 15), LesionType.CYST),
+}
+
+
+@pytest.mark.parametrize("other", OTHERS)
+@pytest.mark.parametrize("other_hu", [60, 8])
+def test_a_solid_lesion_with_an_outline_of_its_own_counts_unless_it_only_touches(other, other_hu):
+    fluid, (beside, kind) = DISTANCE_MM <= 15, OTHERS[other]
+    nodule = ct(None, None, np.select([beside, fluid], [other_hu, 8], 115), diameter_mm=60)
+    found = outlined(nodule, np.select([beside, fluid], [4, 3])).type
+    assert found is (kind if other_hu == 60 else LesionType.CYST)
 
 
 @pytest.mark.parametrize("diameter_mm", [14, 30, 50])
