@@ -25,7 +25,7 @@ from inference.models.loading import load_own_segmenter
 LIVER_MARGIN_MM = 16.0
 """Around the organ network's liver, for the parts of a mass that bulge beyond it."""
 MOST_ODDS = 8.0
-LEAST_CONFIDENCE = {Modality.CT: 0.95, Modality.MR: 0.9}
+LEAST_CONFIDENCE = {Modality.CT: 0.93, Modality.MR: 0.9}
 LEAST_SINGLE_CHANNEL_CONFIDENCE = 0.95
 """A network that reads one phase at a time adds false lesions with each."""
 FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}

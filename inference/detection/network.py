@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from inference.detection.shading import without_shading
 from inference.domain.aligned import AlignedStudy
 from inference.domain.protocol import Phase
+from inference.domain.study import Modality
 from inference.imaging.grid import Box
 from inference.imaging.resizing import resize
 from inference.models.channels import Output, channels
@@ -44,6 +46,8 @@ class PhaseStack:
         for volume in (aligned.reference, *filter(None, map(aligned.best, READ))):
             if (phase := volume.call.phase) not in volumes:
                 values = resize(volume.values[box], liver.shape)
+                if aligned.modality is Modality.MR:
+                    values = without_shading(values, liver)
                 if (seen := liver & ~np.isnan(values)).any() or not volumes:
                     volumes[phase], livers[phase] = values, float(np.median(values[seen] if seen.any() else values))
         return cls(volumes, livers)

@@ -114,7 +114,7 @@ RECIPES = {
         first_kernel=(1, 3, 3),
         patch=(24, 96, 96),
         settling_patch=(32, 112, 112),
-        steps=14_000,
+        steps=15_000,
         limits=(
             "Lesions in phases that the cohort lacks are simulated or redrawn, and their detection is unmeasured.",
         ),
