@@ -25,7 +25,8 @@ from inference.models.loading import load_own_segmenter
 LIVER_MARGIN_MM = 16.0
 """Around the organ network's liver, for the parts of a mass that bulge beyond it."""
 MOST_ODDS = 8.0
-LEAST_CONFIDENCE = {Modality.CT: 0.93, Modality.MR: 0.9}
+LEAST_CONFIDENCE = 0.93
+"""Out of fold, the true HCCs that were found lay above 0.95, and the false marks below."""
 LEAST_SINGLE_CHANNEL_CONFIDENCE = 0.95
 """A network that reads one phase at a time adds false lesions with each."""
 FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
@@ -64,7 +65,7 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     odds = read_phases(segmenter, stack)
     liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
 
-    least = LEAST_CONFIDENCE[aligned.modality] if segmenter.inputs.phases else LEAST_SINGLE_CHANNEL_CONFIDENCE
+    least = LEAST_CONFIDENCE if segmenter.inputs.phases else LEAST_SINGLE_CHANNEL_CONFIDENCE
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
     kept = [
         found

@@ -32,7 +32,7 @@ def test_init_writes_the_defaults_privately_with_a_password_of_its_own(tmp_path)
     assert passwords.matches(first, stored) and not passwords.matches(second, stored)
     assert first not in paths[0].read_text()
     assert stat.S_IMODE(paths[0].stat().st_mode) == 0o600
-    defaults = Config.model_validate({}, context={"folder": paths[0].parent})
+    defaults = Config.model_validate({"retention": {"history_days": 1096}}, context={"folder": paths[0].parent})
     assert config.model_copy(update={"console": None}) == defaults
 
 

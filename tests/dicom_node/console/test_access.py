@@ -9,6 +9,7 @@ from dicom_node.config import ConfigError, LiveConfig
 from dicom_node.console import api, pages, sessions
 from dicom_node.console.server import running
 from dicom_node.service import operations
+from dicom_node.service.reception import Reception
 from tests.support import network
 from tests.support.console import PASSWORD, USER, ConsoleBench
 
@@ -133,8 +134,14 @@ def test_https_and_the_reasons_for_not_starting(tmp_path):
     authority.configure_trust(trust)
     with ConsoleBench(tmp_path, certificate="console.pem", key="console.pem") as console:
         assert "Secure" in console.client(verify=trust).post("/login", data=RIGHT).headers["set-cookie"]
-        with pytest.raises(ConfigError, match=r"already in use.*console\.port"), running(console.live, console.index):
+        with (
+            pytest.raises(ConfigError, match=r"already in use.*console\.port"),
+            running(Reception(console.live, console.index)),
+        ):
             pass
         console.configure(console={"key": "config.toml"})
-        with pytest.raises(ConfigError, match="matching PEM"), running(LiveConfig(console.path), console.index):
+        with (
+            pytest.raises(ConfigError, match="matching PEM"),
+            running(Reception(LiveConfig(console.path), console.index)),
+        ):
             pass

@@ -68,8 +68,11 @@ def is_delivered(bench, worker, study):
 
 def test_workflows_that_stay_pending_under_a_live_worker_are_taken_up_again(bench, worker, monkeypatch):
     def full(*arguments, **options):
-        failed.append(arguments)
+        failed.extend(arguments)
         raise OperationalError("", {}, OSError("database or disk is full"))
+
+    def broken_off():
+        return {workflow.name for workflow in DBOS.list_workflows(status="PENDING") if workflow.workflow_id in failed}
 
     failed, first, second = [], series(), series()
     bench.send(first)
@@ -78,7 +81,7 @@ def test_workflows_that_stay_pending_under_a_live_worker_are_taken_up_again(benc
     with monkeypatch.context() as patch:
         patch.setattr("storage.studies.lock", full)
         patch.setattr(SystemDatabase, "update_workflow_outcome", full)
-        wait_for(lambda: worker.dispatch() or len(failed) >= 4)
+        wait_for(lambda: worker.dispatch() or len(broken_off()) == 2)
     assert sorted(workflow.name for workflow in DBOS.list_workflows(status="PENDING")) == ["analyse", "deliver"]
     for study in (first, second):
         wait_for(lambda study=study: is_delivered(bench, worker, study))
