@@ -7,6 +7,7 @@ import numpy as np
 from inference.detection.network import PhaseStack, read_phases
 from inference.detection.separation import SMALLEST_ML, Candidate, candidates
 from inference.detection.showing import phases_showing, with_true_margins
+from inference.detection.single_channel import read_in_turn
 from inference.detection.veins import vein_odds
 from inference.domain.aligned import AlignedStudy
 from inference.domain.card import Card
@@ -27,8 +28,6 @@ LIVER_MARGIN_MM = 16.0
 MOST_ODDS = 8.0
 LEAST_CONFIDENCE = 0.93
 """Out of fold, the true HCCs that were found lay above 0.95, and the false marks below."""
-LEAST_SINGLE_CHANNEL_CONFIDENCE = 0.95
-"""A network that reads one phase at a time adds false lesions with each."""
 FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
 """The lesion network's say in the liver's outline. It sees more detail than the organ network, and less of the body."""
 FEWEST_VOXELS = 8
@@ -62,14 +61,16 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     grid = segmenter.grid_for(aligned.grid.crop(box))
     structures = resample_labels(organs.labels, organs.grid, grid)
     stack = PhaseStack.of(aligned, box, _plain_liver(structures, organs, grid))
-    odds = read_phases(segmenter, stack)
+    if segmenter.inputs.phases:
+        odds = read_phases(segmenter, stack)
+    else:
+        odds = read_in_turn(segmenter, stack, structures == Structure.LIVER, grid)
     liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
 
-    least = LEAST_CONFIDENCE if segmenter.inputs.phases else LEAST_SINGLE_CHANNEL_CONFIDENCE
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
     kept = [
         found
-        for found in (candidates(odds, grid, least) if with_lesions else ())
+        for found in (candidates(odds, grid, LEAST_CONFIDENCE) if with_lesions else ())
         if in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER
     ]
     lesions: list[Detection] = []

@@ -27,7 +27,6 @@ READ = (
     Phase.DWI,
 )
 """The phases that are read beside the reference."""
-UNENHANCED_T1 = (Phase.PRECONTRAST, Phase.IN_PHASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +69,7 @@ class Odds:
 
 
 def read_phases(segmenter: Segmenter, stack: PhaseStack) -> Odds:
-    """All phases in one pass. A network with a single channel reads them in turn, and what any shows counts."""
-    if segmenter.inputs.phases:
-        return _read(segmenter, stack)
-    first, *others = stack.volumes
-    odds = _read(segmenter, stack.only([first]))
-    for phase in set(others) - set(UNENHANCED_T1):
-        seen = ~np.isnan(stack.volumes[phase])
-        np.maximum(odds.lesion, _read(segmenter, stack.only([phase])).lesion, out=odds.lesion, where=seen)
-    return odds
-
-
-def _read(segmenter: Segmenter, stack: PhaseStack) -> Odds:
+    """One pass of the network over all of the stack's phases."""
     volumes = {phase: torch.from_numpy(values) for phase, values in stack.volumes.items()}
     reference = next(iter(volumes))
     logits = segmenter.logits(channels(segmenter.inputs, volumes, stack.livers, reference))

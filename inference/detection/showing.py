@@ -20,16 +20,19 @@ LEAST_CONTRAST_HU = 5.0
 LEAST_CONTRAST_SHARE = 0.05
 
 
+def visibility(found: Candidate, stack: PhaseStack, phase: Phase, liver: np.ndarray, *, in_hu: bool) -> float:
+    """How far a lesion's outer third of values lies from the liver around it in one phase. From 1 it is visible."""
+    values = stack.volumes[phase][found.box]
+    around = liver[found.box] & ~np.isnan(values)
+    level = float(np.median(values[around])) if around.any() else stack.livers[phase]
+    apart = np.abs(ndimage.uniform_filter(np.nan_to_num(values - level), (1, 3, 3)))
+    contrast = np.quantile(apart[found.mask], 0.65) - (np.quantile(apart[around], 0.65) if around.any() else 0)
+    return float(contrast / (LEAST_CONTRAST_HU if in_hu else LEAST_CONTRAST_SHARE * max(level, 1e-6)))
+
+
 def phases_showing(found: Candidate, stack: PhaseStack, liver: np.ndarray, *, in_hu: bool) -> tuple[Phase, ...]:
     """Those in which it differs visibly from the liver around it; failing that, the one in which it differs most."""
-    mask, strengths = found.mask, {}
-    for phase, volume in stack.volumes.items():
-        values = volume[found.box]
-        around = liver[found.box] & ~np.isnan(values)
-        level = np.median(values[around]) if around.any() else stack.livers[phase]
-        apart = np.abs(ndimage.uniform_filter(np.nan_to_num(values - level), (1, 3, 3)))
-        contrast = np.quantile(apart[mask], 0.65) - (np.quantile(apart[around], 0.65) if around.any() else 0)
-        strengths[phase] = contrast / (LEAST_CONTRAST_HU if in_hu else LEAST_CONTRAST_SHARE * max(level, 1e-6))
+    strengths = {phase: visibility(found, stack, phase, liver, in_hu=in_hu) for phase in stack.volumes}
     least = min(1, max(strengths.values()))
     return tuple(phase for phase, strength in strengths.items() if strength >= least)
 
@@ -37,7 +40,11 @@ def phases_showing(found: Candidate, stack: PhaseStack, liver: np.ndarray, *, in
 def with_true_margins(lesions: list[Candidate], segmenter: Segmenter, stack: PhaseStack, grid: Grid) -> list[Candidate]:
     """Each lesion as the network outlines it without the arterial phase and diffusion, if it still sees all of it."""
     others = [phase for phase in stack.volumes if phase not in OVERSTATING]
-    if not lesions or len(others) == len(stack.volumes) or next(iter(stack.volumes)) in OVERSTATING:
+    if (
+        not (lesions and segmenter.inputs.phases)
+        or len(others) == len(stack.volumes)
+        or next(iter(stack.volumes)) in OVERSTATING
+    ):
         return lesions
     numbers = np.zeros(grid.shape, np.int32)
     for number, lesion in enumerate(lesions, start=1):

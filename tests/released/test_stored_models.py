@@ -1,6 +1,6 @@
 """The models that a site trained with a release verify, and answer as they did.
 
-When code moves, change the imports here and never the stored models. test_stored_site.py runs the lesion network.
+When code moves, change the imports here and never the stored models.
 """
 
 import json
@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 import torch
 
+from inference.anatomy.organs import find_organs
+from inference.detection.detect import detect
 from inference.lesions.classifiers.ct.classifier import CtClassifier
 from inference.lesions.classifiers.ct.crops import Crops
 from inference.lesions.classifiers.lirads.classifier import LiradsClassifier
 from inference.lesions.classifiers.mr.classifier import MrClassifier
 from inference.liver.fibrosis.model import StagingModel
 from inference.models.library import Library
+from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from tests.support.commands import run_json
 
 
@@ -70,3 +73,11 @@ def test_the_fibrosis_model(library, answers):
     then = answers["fibrosis"]
     scores = StagingModel.load(library.require("fibrosis")).scores(then["liver"])
     assert {question.name: score for question, score in scores.items()} == pytest.approx(then["scores"])
+
+
+def test_the_detector_with_one_channel_outlines_the_liver_of_a_multiphase_study(library):
+    phantom = phantom_study(spacing_mm=COARSE_MM)
+    organs = find_organs(phantom.aligned.reference.call.volume, library)
+    result, liver = detect(phantom.aligned, organs, library, with_lesions=True), phantom.anatomy.liver
+    assert result.model == library.require("ct-lesions").card != Library().require("ct-lesions").card
+    assert 2 * (result.liver & liver).sum() > 0.85 * (result.liver.sum() + liver.sum())

@@ -14,6 +14,8 @@ from inference.domain.protocol import Phase
 from inference.domain.study import Modality
 from inference.imaging.grid import Grid
 from inference.models.library import Library
+from inference.models.segmenter import Segmenter
+from inference.training.segmentation.recipes import RECIPES
 from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import FOUR_PHASE
@@ -72,5 +74,5 @@ def test_the_arterial_outline_stands_only_where_no_other_phase_shows_the_whole_m
     monkeypatch.setattr(showing, "read_phases", brightest)
     stack = PhaseStack(volumes, dict.fromkeys(volumes, 0.0))
     (joint,) = candidates(brightest(None, stack), grid)
-    (final,) = showing.with_true_margins([joint], None, stack, grid)
+    (final,) = showing.with_true_margins([joint], Segmenter(None, RECIPES["ct-lesions"].inputs), stack, grid)
     assert distance_mm[final.box][final.mask].max() == pytest.approx(expected_mm, abs=0.5)

@@ -54,9 +54,9 @@ def test_a_speck_is_no_lesion():
 
 
 def test_a_surer_lesion_has_the_higher_confidence():
-    lesion = np.where(ball(30, 10), 0.5, np.where(ball(80, 10), 5.0, -12.0))
+    lesion = np.where(ball(30, 10), 1.5, np.where(ball(80, 10), 5.0, -12.0))
     faint, sure = candidates(Odds(lesion, lesion), GRID)
-    assert 0.5 < faint.confidence < 0.7 < 0.98 < sure.confidence < 1
+    assert 0.8 < faint.confidence < 0.85 < 0.98 < sure.confidence < 1
 
 
 def test_a_mass_that_is_marked_in_patches_is_one_lesion():
