@@ -1,6 +1,6 @@
 """What comes out of an analysis. Every form of the report is made from these values alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from inference.domain.aligned import AlignedStudy
@@ -10,6 +10,7 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Lesion
 from inference.domain.liver import LiverAssessment
 from inference.domain.protocol import Protocol
+from inference.domain.veins import Veins
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Findings:
     comparison: Comparison | None = None
     missing_images: int = 0
     """How many images of the study are known not to have reached the analysis."""
+    veins: Veins = field(default_factory=Veins)
 
 
 @dataclass(frozen=True)
