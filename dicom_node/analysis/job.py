@@ -7,6 +7,8 @@ from pathlib import Path
 
 from dicom_node.results.kinds import ResultFile, Status
 from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Timeline
+from inference.domain.treatment import Treatment
 
 
 class Analysis(StrEnum):
@@ -39,6 +41,19 @@ class Job:
     """When its last image came, with a time zone. The wait is counted from then."""
     missing_images: int = 0
     """How many of the study's images the node refused or lost. The impression says so."""
+    anatomy_seg: bool = False
+    """Whether to write the second SEG, of the Couinaud segments and the veins."""
+
+
+@dataclass(frozen=True)
+class TrackedLesion:
+    """A lesion of the analysed study, with its past."""
+
+    number: int
+    tracking_uid: str
+    segments: tuple[int, ...]
+    treatment: Treatment | None
+    timeline: Timeline
 
 
 @dataclass(frozen=True)
@@ -51,3 +66,5 @@ class Outcome:
     results: tuple[ResultFile, ...] = ()
     record: Path | None = None
     """What a later study needs of this one. It must outlive the images."""
+    lesions: tuple[TrackedLesion, ...] = ()
+    """Given with the record."""

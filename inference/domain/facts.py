@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields, replace
 from datetime import date
 from typing import Any, NamedTuple
 
+from inference.domain.treatment import RecordedTreatment
+
 
 class FactError(ValueError):
     """A clinical fact that cannot be right or cannot be understood."""
@@ -46,12 +48,13 @@ class ClinicalFacts:
     primary_tumour: bool | None = None
     """A known malignancy outside the liver."""
     treated: bool | None = None
-    """A liver lesion has been treated."""
+    """A liver lesion has been treated, without a word on which, how or when."""
     vascular_disorder: bool | None = None
     """Budd-Chiari syndrome, cardiac congestion, hereditary telangiectasia or congenital fibrosis."""
     ast_u_per_l: LabValue | None = None
     alt_u_per_l: LabValue | None = None
     platelets_1e9_per_l: LabValue | None = None
+    treatments: tuple[RecordedTreatment, ...] | None = None
 
     def __post_init__(self) -> None:
         for key, test in LABORATORY.items():
@@ -76,6 +79,11 @@ class ClinicalFacts:
     def at_risk(self) -> bool | None:
         """Whether LI-RADS applies. A vascular disorder grows benign nodules that look like HCC, and so excludes it."""
         return False if self.vascular_disorder else self.prone_to_hcc
+
+    def as_of(self, day: date | None) -> "ClinicalFacts":
+        """Without the treatments from that day on, which a study of that day does not show. The rest are sorted."""
+        done = {each for each in self.treatments or () if day is None or each.day < day}
+        return replace(self, treatments=tuple(sorted(done, key=lambda each: (each.day, str(each)))) or None)
 
     def known(self) -> dict[str, Any]:
         return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}

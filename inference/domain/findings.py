@@ -5,6 +5,7 @@ from datetime import date
 
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
+from inference.domain.board import Board
 from inference.domain.card import Card
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Lesion
@@ -88,6 +89,7 @@ class Findings:
     missing_images: int = 0
     """How many images of the study are known not to have reached the analysis."""
     veins: Veins = field(default_factory=Veins)
+    board: Board = Board()
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,13 @@
 """What is found out about one lesion."""
 
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 
+import numpy as np
+
 from inference.domain.protocol import Phase
+from inference.domain.treatment import Response, Treatment
 from inference.imaging.grid import Point
 
 # Two outlines of an unchanged lesion can differ by almost this much. RECIST's progression is a fifth too.
@@ -226,6 +230,73 @@ def has_changed(prior_mm: float, now_mm: float) -> bool:
 
 
 @dataclass(frozen=True)
+class TimePoint:
+    """A lesion in one study. Records for priors store it, so its fields keep their names."""
+
+    day: date
+    long_axis_mm: int
+    category: Category | None = None
+    """With a risk of HCC unknown, the one that a risk would give."""
+    response: Response | None = None
+    enhancing_mm: int | None = None
+    """Of a treated lesion, as `Viability.enhancing_mm`."""
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A lesion in each study that outlined it, the oldest first and this one last. Empty without a study date."""
+
+    points: tuple[TimePoint, ...] = ()
+
+    @property
+    def baseline(self) -> TimePoint | None:
+        return next(iter(self.points), None)
+
+    @property
+    def nadir(self) -> TimePoint | None:
+        """Where it was smallest, this study included."""
+        return min(self.points, key=lambda point: point.long_axis_mm, default=None)
+
+    @property
+    def before_treatment(self) -> TimePoint | None:
+        """Of a treated lesion, the last study that showed it untreated."""
+        return next((point for point in self.points[-2::-1] if point.response is None), None)
+
+
+@dataclass(frozen=True)
+class Viability:
+    """A treated lesion's response, and the evidence for it."""
+
+    response: Response
+    evidence: str
+    """A clause with the numbers behind it, or why it cannot be judged."""
+    enhancing: Caliper | None = None
+    """Across the largest enhancing part, without crossing dead tissue or lipiodol."""
+    phase: Phase | None = None
+    """The one in which that part was measured."""
+
+    @property
+    def enhancing_mm(self) -> int | None:
+        """0 for a nonviable lesion, and None where no diameter can be given."""
+        if self.enhancing:
+            return round(self.enhancing.length_mm)
+        return 0 if self.response is Response.NONVIABLE else None
+
+
+@dataclass(frozen=True, eq=False)
+class EarlierImage:
+    """A lesion in one phase of the prior study: the axial slice on which it is widest, centred on it."""
+
+    phase: Phase
+    values: np.ndarray
+    """Rows and columns. Hounsfield units, or MR signal with the liver at 100. NaN where nothing was kept."""
+    outline: np.ndarray
+    """The lesion's mask on the same pixels."""
+    pixel_mm: tuple[float, float]
+    is_ct: bool
+
+
+@dataclass(frozen=True)
 class Lesion:
     """One lesion. Detection gives its size and place, comparison its past, and `lesions.decision` the rest."""
 
@@ -245,3 +316,21 @@ class Lesion:
     tracking_uid: str | None = None
     """Inherited from the prior study; None where the lesion has no past."""
     change: Change | None = None
+    timeline: Timeline = Timeline()
+    earlier_images: tuple[EarlierImage, ...] = ()
+    """Empty for a lesion that the prior study did not outline."""
+    treatment: Treatment | None = None
+    viability: Viability | None = None
+    """Given if and only if it was treated."""
+
+    @property
+    def category(self) -> Category | None:
+        """With a risk of HCC unknown, the one that a risk would give."""
+        return self.grade.category if self.grade else None
+
+    @property
+    def response(self) -> Response | None:
+        return self.viability.response if self.viability else None
+
+    def has(self, feature: Feature) -> bool:
+        return any(each.feature is feature and each.present for each in self.observations)

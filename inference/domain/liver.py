@@ -42,6 +42,21 @@ class FibrosisStage:
 
 
 @dataclass(frozen=True)
+class Remnant:
+    """The liver that a standard resection leaves, without lesions."""
+
+    resection: str
+    """Its Brisbane name, such as "right hepatectomy"."""
+    segments: tuple[int, ...]
+    """Those that stay."""
+    volume_ml: float
+    percent: float
+    """Of the whole liver without lesions."""
+    lesions: tuple[int, ...] = ()
+    """The numbers of the possible tumours that reach into it."""
+
+
+@dataclass(frozen=True)
 class LiverAssessment:
     """The volumes, fat, uptake of contrast agent and fibrosis of the liver."""
 
@@ -52,7 +67,7 @@ class LiverAssessment:
     spleen_volume_is_partial: bool = False
     liver_to_spleen_volume_ratio: float | None = None
     segment_volumes_ml: tuple[float, ...] | None = None
-    """Segments 1 to 8."""
+    """Segments 1 to 8. These and the lobes are without lesions."""
     left_lobe_ml: float | None = None
     """Segments II-IV."""
     right_lobe_ml: float | None = None
@@ -71,3 +86,6 @@ class LiverAssessment:
     fibrosis: FibrosisStage | None = None
     notes: tuple[str, ...] = ()
     """Whole sentences on what was not assessed, and why. Without a stage, one says that imaging gave none."""
+    lesion_free_ml: float | None = None
+    """The liver without its lesions."""
+    remnants: tuple[Remnant, ...] = ()
