@@ -23,6 +23,7 @@ SERIES = {
     ResultKind.TEXT: Series(9002, "AI liver report (research)"),
     ResultKind.MEASUREMENTS: Series(9003, "AI liver measurements (research)"),
     ResultKind.SEG: Series(9004, "AI liver segmentation (research)"),
+    ResultKind.ANATOMY: Series(9005, "AI liver segments and veins (research)"),
 }
 
 

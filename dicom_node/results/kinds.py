@@ -12,6 +12,12 @@ class ResultKind(StrEnum):
     MEASUREMENTS = "measurements"
     TEXT = "text"
     KEY_IMAGES = "key_images"
+    ANATOMY = "anatomy"
+    """A second SEG, of the Couinaud segments and the veins. It is large, and made only on request."""
+
+
+USUAL_KINDS = tuple(kind for kind in ResultKind if kind is not ResultKind.ANATOMY)
+"""What is made and sent where nothing else is asked for."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The structures that are outlined and measured, as the SEG, the SR and the key images all name them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 from pydicom.sr.codedict import codes
@@ -10,15 +11,16 @@ from dicom_node.results.rounding import rounded_caliper
 from dicom_node.results.text import wording as words
 from dicom_node.results.uids import derived_uid, tracking_uid
 from inference.detection.size import measure
-from inference.domain.anatomy import Anatomy
 from inference.domain.findings import Findings
 from inference.domain.lesion import Caliper, Lesion
+from inference.domain.veins import Thrombus, Vein
 from inference.imaging.grid import Grid
 
 Colour = tuple[int, int, int]
 
 LIVER_COLOUR = (80, 200, 130)
 SPLEEN_COLOUR = (100, 145, 255)
+THROMBUS_COLOUR = (255, 70, 70)
 LESION_COLOURS = (
     (255, 220, 75),
     (255, 120, 210),
@@ -31,22 +33,40 @@ LESION_COLOURS = (
 )
 """Light enough for text on black, and apart from the organs' colours and from their neighbours in number."""
 LIVER_LABEL, SPLEEN_LABEL = 1, 2
+SCT = codes.SCT
+VEIN_CODES = {
+    Vein.PORTAL_TRUNK: SCT.PortalVein,
+    Vein.RIGHT_PORTAL: SCT.RightMainBranchOfPortalVein,
+    Vein.LEFT_PORTAL: SCT.LeftMainBranchOfPortalVein,
+    Vein.HEPATIC: SCT.HepaticVein,
+    Vein.VENA_CAVA: SCT.InferiorVenaCava,
+}
 
 
-@dataclass(frozen=True)
-class Outline:
-    """One organ or lesion, with the name, code, colour and size that every result gives it."""
+@dataclass(frozen=True, kw_only=True)
+class Segment:
+    """One structure of a SEG, with the name, codes and colour that every result gives it."""
 
     label: int
-    """Its value in `label_map`."""
+    """Its value in the label map."""
     name: str
     code: Code
     colour: Colour
     tracking_uid: str
+    category: Code = field(default_factory=lambda: SCT.AnatomicalStructure)
+    sites: tuple[Code, ...] = ()
+    """The organs or vessels that it lies in."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outline(Segment):
+    """One organ, lesion or thrombus of the main SEG, with its size."""
+
     long_axis: Caliper
     volume_ml: float | None
     is_partial: bool = False
     lesion: Lesion | None = None
+    thrombus: Thrombus | None = None
 
 
 def lesion_colour(lesion: Lesion) -> Colour:
@@ -54,47 +74,98 @@ def lesion_colour(lesion: Lesion) -> Colour:
     return LESION_COLOURS[(lesion.number - 1) % len(LESION_COLOURS)]
 
 
+def thrombus_name(thrombus: Thrombus) -> str:
+    """Its label in the SEG, the measurements and the key images."""
+    return f"Thrombus {thrombus.number}"
+
+
 def list_outlines(findings: Findings, identity: str) -> list[Outline]:
-    """Liver, spleen, and the lesions by number."""
-    anatomy, liver = findings.anatomy, findings.liver
-
-    def organ(label: int, code: Code, colour: Colour, mask: np.ndarray, ml: float | None, is_partial: bool) -> Outline:
-        uid = derived_uid(identity, code.meaning)
-        return Outline(label, code.meaning, code, colour, uid, _span(mask, anatomy.grid), ml, is_partial)
-
-    outlines = [
-        organ(LIVER_LABEL, codes.SCT.Liver, LIVER_COLOUR, anatomy.liver, liver.volume_ml, liver.volume_is_partial)
-    ]
-    if anatomy.spleen.any():
-        size = liver.spleen_volume_ml, liver.spleen_volume_is_partial
-        outlines.append(organ(SPLEEN_LABEL, codes.SCT.Spleen, SPLEEN_COLOUR, anatomy.spleen, *size))
-    return outlines + [
-        Outline(
-            label=SPLEEN_LABEL + lesion.number,
-            name=words.lesion_name(lesion),
-            code=codes.SCT.Lesion,
-            colour=lesion_colour(lesion),
-            tracking_uid=tracking_uid(identity, lesion),
-            long_axis=lesion.size.long_axis,
-            volume_ml=lesion.size.volume_ml,
-            lesion=lesion,
-        )
-        for lesion in sorted(findings.lesions, key=lambda lesion: lesion.number)
+    """Liver, spleen, the lesions by number, and the thrombi."""
+    lesions = sorted(findings.lesions, key=lambda lesion: lesion.number)
+    return [
+        *_organs(findings, identity),
+        *(_lesion(lesion, identity) for lesion in lesions),
+        *(_thrombus(thrombus, findings, identity) for thrombus in findings.veins.thrombi),
     ]
 
 
-def label_map(anatomy: Anatomy) -> np.ndarray:
-    """Lesions are cut out of the liver, because overlapping segments confuse viewers."""
-    labels = anatomy.lesions.astype(np.min_scalar_type(SPLEEN_LABEL + int(anatomy.lesions.max())))
+def label_map(findings: Findings) -> np.ndarray:
+    """Lesions and thrombi are cut out of the liver, because overlapping segments confuse viewers."""
+    anatomy, thrombi = findings.anatomy, findings.veins.thrombi
+    last = _last_lesion_label(findings)
+    labels = anatomy.lesions.astype(np.min_scalar_type(last + max((each.number for each in thrombi), default=0)))
     is_lesion = labels > 0
     labels[is_lesion] += SPLEEN_LABEL
     labels[anatomy.liver & ~is_lesion] = LIVER_LABEL
     labels[anatomy.spleen & ~is_lesion] = SPLEEN_LABEL
+    for thrombus in thrombi:
+        labels[findings.veins.thrombus_numbers == thrombus.number] = last + thrombus.number
     return labels
 
 
+def _last_lesion_label(findings: Findings) -> int:
+    return SPLEEN_LABEL + int(findings.anatomy.lesions.max())
+
+
+def _organs(findings: Findings, identity: str) -> Iterator[Outline]:
+    anatomy, liver = findings.anatomy, findings.liver
+    for label, code, colour, mask, volume_ml, is_partial in (
+        (LIVER_LABEL, SCT.Liver, LIVER_COLOUR, anatomy.liver, liver.volume_ml, liver.volume_is_partial),
+        (
+            SPLEEN_LABEL,
+            SCT.Spleen,
+            SPLEEN_COLOUR,
+            anatomy.spleen,
+            liver.spleen_volume_ml,
+            liver.spleen_volume_is_partial,
+        ),
+    ):
+        if mask.any():
+            yield Outline(
+                label=label,
+                name=code.meaning,
+                code=code,
+                colour=colour,
+                tracking_uid=derived_uid(identity, code.meaning),
+                long_axis=_span(mask, anatomy.grid),
+                volume_ml=volume_ml,
+                is_partial=is_partial,
+            )
+
+
+def _lesion(lesion: Lesion, identity: str) -> Outline:
+    return Outline(
+        label=SPLEEN_LABEL + lesion.number,
+        name=words.lesion_name(lesion),
+        code=SCT.Lesion,
+        colour=lesion_colour(lesion),
+        tracking_uid=tracking_uid(identity, lesion),
+        category=SCT.MorphologicallyAbnormalStructure,
+        sites=(SCT.Liver,),
+        long_axis=lesion.size.long_axis,
+        volume_ml=lesion.size.volume_ml,
+        lesion=lesion,
+    )
+
+
+def _thrombus(thrombus: Thrombus, findings: Findings, identity: str) -> Outline:
+    return Outline(
+        label=_last_lesion_label(findings) + thrombus.number,
+        name=thrombus_name(thrombus),
+        code=SCT.Thrombus,
+        colour=THROMBUS_COLOUR,
+        tracking_uid=derived_uid(identity, thrombus_name(thrombus)),
+        # Programs pick the liver's lesions by their category, so a thrombus has another.
+        category=SCT.Tissue,
+        sites=tuple(VEIN_CODES[vein] for vein in thrombus.veins),
+        long_axis=_span(np.asarray(findings.veins.thrombus_numbers == thrombus.number), findings.anatomy.grid),
+        volume_ml=thrombus.volume_ml,
+        thrombus=thrombus,
+    )
+
+
 def _span(mask: np.ndarray, grid: Grid) -> Caliper:
-    """An organ's long axis on its largest slice. OHIF shows no report in which any structure lacks a line."""
+    """A long axis on its largest slice. OHIF shows no report in which any structure lacks a line."""
     largest = int(np.argmax([np.count_nonzero(plane) for plane in mask]))
     box = slice(largest, largest + 1), slice(None), slice(None)
     return rounded_caliper(measure(mask[box], grid.crop(box)).long_axis)

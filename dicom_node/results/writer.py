@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import highdicom as hd
@@ -10,6 +11,7 @@ from pydicom.uid import BasicTextSRStorage
 
 from dicom_node.reading.studies import SourceStudy
 from dicom_node.results import findings_file
+from dicom_node.results.anatomy_segments import anatomy_map, anatomy_segments
 from dicom_node.results.dicom.measurements import build_measurements
 from dicom_node.results.dicom.segmentation import build_segmentation
 from dicom_node.results.dicom.text_report import build_text_report
@@ -37,32 +39,48 @@ def write_results(
     out: Path,
     identity: str,
     replaces: tuple[ResultFile, ...] = (),
+    *,
+    anatomy_seg: bool = False,
 ) -> tuple[ResultFile, ...]:
-    """Writes the DICOM objects, in the order in which to send them, and findings.json."""
+    """Writes the DICOM objects, in the order in which to send them, and findings.json.
+
+    `anatomy_seg` adds the SEG of Couinaud segments and veins, if the study has any.
+    """
     out.mkdir(parents=True, exist_ok=True)
     if isinstance(findings, NotAnalysed):
         return _write_refusal(findings, source, out, identity, replaces)
-    return _write_findings(rounded(findings), source, out, identity, replaces)
+    return _write_findings(rounded(findings), source, out, identity, replaces, anatomy_seg)
 
 
 def _write_findings(
-    findings: Findings, source: SourceStudy, out: Path, identity: str, replaces: tuple[ResultFile, ...]
+    findings: Findings,
+    source: SourceStudy,
+    out: Path,
+    identity: str,
+    replaces: tuple[ResultFile, ...],
+    anatomy_seg: bool,
 ) -> tuple[ResultFile, ...]:
     stack = Stack(findings.aligned.reference.call.volume, source)
     header = stack.instances[0]
     report = compose(findings, stack, replaces)
-    outlines, labels = list_outlines(findings, identity), label_map(findings.anatomy)
+    outlines, labels = list_outlines(findings, identity), label_map(findings)
     description = findings_file.describe(findings, report, stack, identity)
     text = findings_file.as_text(description, header.StudyInstanceUID, identity)
     result_set = _result_set(source, header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
 
     def objects() -> Objects:
-        seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, result_set)
+        seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, result_set, ResultKind.SEG)
         yield ResultKind.SEG, seg
         yield ResultKind.MEASUREMENTS, build_measurements(findings, report, outlines, seg, stack, result_set)
         yield ResultKind.TEXT, build_text_report(report, result_set)
         for image in build_key_images(findings, report, stack, result_set):
             yield ResultKind.KEY_IMAGES, image
+        if anatomy_seg and (planes := stack.lay(anatomy_map(findings), findings.anatomy.grid)).any():
+            own = replace(result_set, key=result_set.key + hashlib.sha256(planes.tobytes()).hexdigest())
+            yield (
+                ResultKind.ANATOMY,
+                build_segmentation(planes, anatomy_segments(identity), stack, own, ResultKind.ANATOMY),
+            )
 
     return _save(objects(), text, result_set, out)
 

@@ -1,4 +1,6 @@
-"""The BINARY Segmentation, on the reference volume's own images."""
+"""A BINARY Segmentation, on the reference volume's own images."""
+
+from collections.abc import Sequence
 
 import highdicom as hd
 import numpy as np
@@ -7,55 +9,59 @@ from pydicom.dataset import Dataset
 from pydicom.uid import CTImageStorage
 from pydicom.valuerep import format_number_as_ds
 
-from dicom_node.results.dicom.codes import DCM, SCT
+from dicom_node.results.dicom.codes import DCM
 from dicom_node.results.identity import PRODUCT
 from dicom_node.results.kinds import ResultKind
-from dicom_node.results.outlines import Outline
+from dicom_node.results.outlines import Segment
 from dicom_node.results.result_set import VERSION, ResultSet
 from dicom_node.results.stack import Stack
 from dicom_node.results.uids import derived_uid
 
+CONTENT_LABELS = {ResultKind.SEG: "LIVER_AI", ResultKind.ANATOMY: "LIVER_ANATOMY_AI"}
 
-def build_segmentation(planes: np.ndarray, outlines: list[Outline], stack: Stack, result_set: ResultSet) -> Dataset:
-    """`planes` holds the outlines' labels for each frame of the stack, and is renumbered in place."""
-    outlines = _renumber(planes, outlines)
+
+def build_segmentation(
+    planes: np.ndarray, segments: Sequence[Segment], stack: Stack, result_set: ResultSet, kind: ResultKind
+) -> Dataset:
+    """`planes` holds the segments' labels for each frame of the stack, and is renumbered in place."""
+    segments = _renumber(planes, segments)
     seg = hd.seg.Segmentation(
         source_images=_classic_images(stack, result_set),
         pixel_array=planes,
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
-        segment_descriptions=[_description(number, outline) for number, outline in enumerate(outlines, start=1)],
-        content_label="LIVER_AI",
+        segment_descriptions=[_description(number, segment) for number, segment in enumerate(segments, start=1)],
+        content_label=CONTENT_LABELS[kind],
         content_description="Automated outlines, for research only",
-        **result_set.arguments(ResultKind.SEG),
+        **result_set.arguments(kind),
     )
     _refer_to_sources(seg, stack)
     return seg
 
 
-def _renumber(planes: np.ndarray, outlines: list[Outline]) -> list[Outline]:
+def _renumber(planes: np.ndarray, segments: Sequence[Segment]) -> list[Segment]:
     """Viewers hang on a gap in the numbers, and on a segment without voxels, such as one between two images."""
     used = [plane for plane in planes if plane.any()]
     present = {int(label) for plane in used for label in np.flatnonzero(np.bincount(plane[plane > 0]))}
-    outlines = [outline for outline in outlines if outline.label in present]
+    kept = [segment for segment in segments if segment.label in present]
     numbers = np.zeros(max(present) + 1, planes.dtype)
-    numbers[[outline.label for outline in outlines]] = range(1, len(outlines) + 1)
+    numbers[[segment.label for segment in kept]] = range(1, len(kept) + 1)
     for plane in used:
         plane[plane > 0] = numbers[plane[plane > 0]]
-    return outlines
+    return kept
 
 
-def _description(number: int, outline: Outline) -> hd.seg.SegmentDescription:
+def _description(number: int, segment: Segment) -> hd.seg.SegmentDescription:
     return hd.seg.SegmentDescription(
         segment_number=number,
-        segment_label=outline.name,
-        segmented_property_category=SCT.MorphologicallyAbnormalStructure if outline.lesion else SCT.AnatomicalStructure,
-        segmented_property_type=outline.code,
+        segment_label=segment.name,
+        segmented_property_category=segment.category,
+        segmented_property_type=segment.code,
         algorithm_type=hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
         algorithm_identification=hd.AlgorithmIdentificationSequence(PRODUCT, DCM.ArtificialIntelligence, VERSION),
-        tracking_uid=outline.tracking_uid,
-        tracking_id=outline.name,
-        anatomic_regions=[SCT.Liver] if outline.lesion else None,
-        display_color=CIELabColor.from_rgb(*outline.colour),
+        tracking_uid=segment.tracking_uid,
+        tracking_id=segment.name,
+        anatomic_regions=list(segment.sites) or None,
+        display_color=CIELabColor.from_rgb(*segment.colour),
     )
 
 

@@ -15,7 +15,7 @@ import SimpleITK as sitk
 from pydicom import config
 from pydicom.dataset import Dataset
 
-from dicom_node.results.kinds import ResultKind
+from dicom_node.results.kinds import USUAL_KINDS, ResultKind
 from dicom_node.results.writer import write_results
 from inference.domain.findings import NotAnalysed
 from inference.imaging.grid import Grid
@@ -47,7 +47,7 @@ def assert_valid(program):
 def test_every_object_is_valid(tmp_path, assert_valid, modality, enhanced, count):
     source = save_and_read(Scan(modality, enhanced).instances(balls(count)), tmp_path / "in")
     results = write_results(with_everything(findings_for(source, EVERYTHING)), source, tmp_path, "id")
-    assert {result.kind for result in results} == set(ResultKind)
+    assert {result.kind for result in results} == set(USUAL_KINDS)
     assert len(read_result(results, ResultKind.SEG).SegmentSequence) == 2 + count
     assert_valid(results)
 

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from dicom_node.reading.segmentation import read_segmentation
 from dicom_node.results.dicom.segmentation import build_segmentation
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.outlines import label_map, list_outlines
@@ -16,6 +17,7 @@ from dicom_node.results.stack import Stack
 from dicom_node.results.writer import write_results
 from inference.detection.size import measure
 from inference.domain.lesion import Lesion
+from inference.domain.veins import Vein
 from tests.support.analysed import (
     BODY,
     LESION,
@@ -28,6 +30,7 @@ from tests.support.analysed import (
     read_result,
     save_and_read,
 )
+from tests.support.drawn_veins import with_veins
 
 TURNS = [(1, 0, 0, 0, 1, 0), (0, 1, 0, 1, 0, 0)]
 
@@ -77,8 +80,9 @@ def repaint(seg, frames):
 
 def segmentation_of(findings, source):
     stack = Stack(findings.aligned.reference.call.volume, source)
-    planes = stack.lay(label_map(findings.anatomy), findings.anatomy.grid)
-    return build_segmentation(planes, list_outlines(findings, "id"), stack, ResultSet("key", stack.instances[0]))
+    planes = stack.lay(label_map(findings), findings.anatomy.grid)
+    result_set = ResultSet("key", stack.instances[0])
+    return build_segmentation(planes, list_outlines(findings, "id"), stack, result_set, ResultKind.SEG)
 
 
 @settings(max_examples=30)
@@ -179,3 +183,42 @@ def test_thirty_lesions_on_six_hundred_slices_cost_only_the_frames_that_they_lie
     assert seg.NumberOfFrames == sum(len(np.unique(plane[plane >= LIVER])) for plane in pixels)
     assert len(seg.PixelData) == seg.NumberOfFrames * pixels[0].size / 8
     assert peak < 32 * pixels.size / 2, "as much as half a volume for each segment"
+
+
+def masks_by_name(result, grid):
+    read = read_segmentation(result.path, grid)
+    return {name: read.labels == number for number, name in read.names.items()}
+
+
+def test_a_thrombus_is_a_segment_of_its_own_and_neither_a_lesion_nor_liver(source, tmp_path):
+    findings = with_veins(findings_for(source))
+    results = write_results(findings, source, tmp_path, "id")
+    seg, masks = read_result(results, ResultKind.SEG), masks_by_name(results[0], findings.anatomy.grid)
+    assert list(masks)[2:] == ["Lesion 1", "Lesion 2", "Lesion 3", "Thrombus 1", "Thrombus 2"]
+    for number in (1, 2):
+        assert np.array_equal(masks[f"Thrombus {number}"], findings.veins.thrombus_numbers == number)
+    assert seg.pixel_array.sum() == sum(mask.sum() for mask in masks.values()), "no overlap"
+    lesion, thrombus = seg.SegmentSequence[2], seg.SegmentSequence[5]
+    assert thrombus.SegmentedPropertyTypeCodeSequence[0].CodeValue == "396339007"
+    assert thrombus.SegmentedPropertyCategoryCodeSequence != lesion.SegmentedPropertyCategoryCodeSequence
+    assert [region.CodeValue for region in thrombus.AnatomicRegionSequence] == ["73931004", "32764006"]
+
+
+def test_segments_without_tumour_and_veins_come_in_a_second_seg_on_request(source, tmp_path):
+    findings = with_veins(findings_for(source))
+    usual = write_results(findings, source, tmp_path / "usual", "id")
+    *same, second = write_results(findings, source, tmp_path / "asked", "id", anatomy_seg=True)
+    assert [result.sop_instance_uid for result in same] == [result.sop_instance_uid for result in usual]
+    assert second.kind is ResultKind.ANATOMY
+    assert second.series_instance_uid not in {result.series_instance_uid for result in usual}
+
+    anatomy, veins = findings.anatomy, findings.veins.labels
+    masks = masks_by_name(second, anatomy.grid)
+    assert list(masks) == ["Segment II", "Segment VII", "Main portal vein", "Right portal vein", "Inferior vena cava"]
+    assert np.array_equal(masks["Segment VII"], (anatomy.segments == 7) & (anatomy.lesions == 0) & (veins == 0))
+    assert np.array_equal(masks["Right portal vein"], veins == Vein.RIGHT_PORTAL)
+
+
+def test_a_study_without_segments_or_veins_gets_no_second_seg(source, tmp_path):
+    results = write_results(findings_for(source), source, tmp_path, "id", anatomy_seg=True)
+    assert ResultKind.ANATOMY not in {result.kind for result in results}
