@@ -100,7 +100,7 @@ def _unchanged(job: Job, identity: str) -> Outcome | None:
 
 def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, identity: str) -> Outcome:
     findings = replace(findings, missing_images=job.missing_images)
-    results = write_results(findings, source, job.out, identity, job.replaces)
+    results = write_results(findings, source, job.out, identity, job.replaces, anatomy_seg=job.anatomy_seg)
     if isinstance(findings, NotAnalysed):
         return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)
     if job.missing_images:  # its lesions may be cut short, and would seem to have grown in the next study
