@@ -8,8 +8,9 @@ from inference.detection.network import PhaseStack, read_phases
 from inference.detection.separation import SMALLEST_ML, Candidate, candidates
 from inference.detection.showing import phases_showing, with_true_margins
 from inference.detection.single_channel import read_in_turn
-from inference.detection.veins import vein_odds
+from inference.detection.veins import found_veins
 from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import FoundVeins
 from inference.domain.card import Card
 from inference.domain.detection import Detection
 from inference.domain.found_organs import FoundOrgans
@@ -43,7 +44,7 @@ class DetectorResult:
     lesions: tuple[Detection, ...]
     """They do not overlap."""
     liver: np.ndarray
-    veins: np.ndarray | None
+    veins: FoundVeins | None
     """None where the network has not learnt them, or the study has no phase that fills them."""
     model: Card
 
@@ -62,7 +63,7 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     structures = resample_labels(organs.labels, organs.grid, grid)
     stack = PhaseStack.of(aligned, box, _plain_liver(structures, organs, grid))
     if segmenter.inputs.phases:
-        odds = read_phases(segmenter, stack)
+        odds = read_phases(segmenter, stack, with_veins=True)
     else:
         odds = read_in_turn(segmenter, stack, structures == Structure.LIVER, grid)
     liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
@@ -80,10 +81,7 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
         phases = phases_showing(found, stack, around, in_hu=aligned.modality is Modality.CT)
         lesions += _enlarged(found, phases, grid, aligned.grid, taken)
 
-    veins = None
-    if odds.vein is not None and aligned.modality is Modality.CT and Phase.PORTAL in stack.volumes:
-        sharp = vein_odds(odds.vein, stack.volumes[Phase.PORTAL], stack.livers[Phase.PORTAL])
-        veins = _mask(np.minimum(sharp, liver_odds), box, aligned.grid) & ~taken
+    veins = odds.veins and found_veins(odds.veins, stack, liver_odds > 0, grid)
     return DetectorResult(tuple(lesions), _mask(liver_odds, box, aligned.grid), veins, model.card)
 
 

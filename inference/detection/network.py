@@ -12,8 +12,8 @@ from inference.domain.protocol import Phase
 from inference.domain.study import Modality
 from inference.imaging.grid import Box
 from inference.imaging.resizing import resize
-from inference.models.channels import Output, channels
-from inference.models.segmenter import Segmenter, log_odds
+from inference.models.channels import Output, VeinOutput, channels
+from inference.models.segmenter import Segmenter, log_odds, most_likely
 
 READ = (
     Phase.PORTAL,
@@ -57,6 +57,16 @@ class PhaseStack:
 
 
 @dataclass(frozen=True, eq=False)
+class VeinOdds:
+    """The log-odds of a vein within the liver, of any vein, and of a thrombus; and the `VeinKind` that is likeliest."""
+
+    inner: np.ndarray
+    any: np.ndarray
+    thrombus: np.ndarray
+    kinds: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Odds:
     """The network's log-odds, on the grid of its input."""
 
@@ -65,20 +75,29 @@ class Odds:
     lesion: np.ndarray
     contact: np.ndarray | None = None
     """That a voxel of a lesion touches another lesion."""
-    vein: np.ndarray | None = None
+    veins: VeinOdds | None = None
 
 
-def read_phases(segmenter: Segmenter, stack: PhaseStack) -> Odds:
+def read_phases(segmenter: Segmenter, stack: PhaseStack, *, with_veins: bool = False) -> Odds:
     """One pass of the network over all of the stack's phases."""
     volumes = {phase: torch.from_numpy(values) for phase, values in stack.volumes.items()}
     reference = next(iter(volumes))
-    logits = segmenter.logits(channels(segmenter.inputs, volumes, stack.livers, reference))
+    outputs = segmenter.logits(channels(segmenter.inputs, volumes, stack.livers, reference))
+    logits, shape = outputs[: len(Output)], stack.volumes[reference].shape
 
     def odds(of: torch.Tensor, *classes: int) -> np.ndarray:
-        return resize(log_odds(of, *classes), stack.volumes[reference].shape)
+        return resize(log_odds(of, *classes), shape)
 
-    liver = odds(logits, *range(Output.LIVER, len(logits)))
-    if len(logits) < len(Output):
+    liver = odds(logits, *range(Output.LIVER, min(len(logits), Output.OUTER_VEIN)))
+    if len(logits) <= Output.CONTACT:
         return Odds(liver, odds(logits, Output.LESION))
+    veins = None
+    if with_veins and len(outputs) > VeinOutput.THROMBUS:
+        veins = VeinOdds(
+            odds(logits, Output.VEIN),
+            odds(logits, Output.VEIN, Output.OUTER_VEIN),
+            resize(outputs[VeinOutput.THROMBUS].numpy(), shape),
+            most_likely(outputs[VeinOutput.PORTAL : VeinOutput.THROMBUS], shape[1:]) + 1,
+        )
     lesion = [Output.LESION, Output.CONTACT]
-    return Odds(liver, odds(logits, *lesion), odds(logits[lesion], 1), odds(logits, Output.VEIN))
+    return Odds(liver, odds(logits, *lesion), odds(logits[lesion], 1), veins)

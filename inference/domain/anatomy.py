@@ -1,12 +1,32 @@
 """The organs, lesions and segments of a study, as masks on the aligned study's grid."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
 from inference.domain.structures import Structure
 from inference.imaging.grid import Grid
+
+
+class VeinKind(IntEnum):
+    """The value of a vein in `FoundVeins.kinds`."""
+
+    PORTAL = 1
+    HEPATIC = 2
+    CAVA = 3
+
+
+@dataclass(frozen=True, eq=False)
+class FoundVeins:
+    """The veins in and around the liver as the detector marks them, on a grid of their own."""
+
+    grid: Grid
+    kinds: np.ndarray
+    """`VeinKind` values, thrombi included. Away from the main veins only the outline is sure, and not the kind."""
+    thrombus_odds: np.ndarray
+    """Log-odds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +42,7 @@ class Anatomy:
     """Couinaud segments 1 to 8 throughout the liver, where they can be given."""
     liver_is_cut_off: bool = False
     spleen_is_cut_off: bool = False
-    veins: np.ndarray | None = None
-    """A mask of the portal and hepatic veins within the liver, on portal CT. The vena cava is in `structures`."""
+    veins: FoundVeins | None = None
 
     @cached_property
     def liver(self) -> np.ndarray:

@@ -18,14 +18,26 @@ STANDS_FOR = {Phase.TRANSITIONAL: Phase.DELAYED, Phase.IN_PHASE: Phase.PRECONTRA
 
 
 class Output(IntEnum):
-    """A detector's classes. One that was trained without the last two has only the first three."""
+    """A detector's classes. One from version 0.1.0 has only the first three, and one for MR the first five."""
 
     BACKGROUND = 0
     LIVER = 1
     LESION = 2
     VEIN = 3
+    """Within the liver."""
     CONTACT = 4
     """Lesion, where it touches another."""
+    OUTER_VEIN = 5
+    """The portal vein and the vena cava outside the liver."""
+
+
+class VeinOutput(IntEnum):
+    """A CT detector's further outputs: which vein a voxel would belong to, and the log-odds of a thrombus."""
+
+    PORTAL = 6
+    HEPATIC = 7
+    CAVA = 8
+    THROMBUS = 9
 
 
 def channel_count(inputs: Preprocessing) -> int:

@@ -25,7 +25,7 @@ COLUMNS = (
 )
 BTCV_LABELS = "6=liver 1=spleen 2=kidney 3=kidney 4=gallbladder 8=aorta 9=vena_cava 10=portal_vein"
 CHAOS_LABELS = "1=liver 2=kidney 3=kidney 4=spleen"
-READS_LEAVE_OPEN = {200: "unsure", 255: "unsure"}  # tumour in vein, and what was not judged
+READS_MARKS = {200: "thrombus", 255: "unsure"}
 CHAOS_MASKS = {"in_phase": "t1_label", "opposed_phase": "t1_label", "t2": "t2_label"}
 
 
@@ -57,7 +57,7 @@ def _reads(data: Path) -> Iterator[dict[str, str]]:
             "modality": "CT",
             "image": str(data / "studies" / path.stem),
             "mask": str(path.with_suffix(".nii.gz")),
-            "labels": " ".join(f"{number}={name}" for number, name in (names | READS_LEAVE_OPEN).items()),
+            "labels": " ".join(f"{number}={name}" for number, name in (names | READS_MARKS).items()),
             "rough": "yes",
         }
 

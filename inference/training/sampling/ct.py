@@ -12,7 +12,7 @@ from inference.imaging.grid import Grid
 from inference.training.sampling import contrast
 from inference.training.sampling.ascites import ascites
 from inference.training.sampling.masses import grow_mass
-from inference.training.sampling.patches import noise, smooth_field, soften, thicken
+from inference.training.sampling.patches import noise, soften, thicken
 from inference.training.sampling.scans import MOST_LESION_MARK, Scan
 from inference.training.sampling.scene import Scene
 from inference.training.simulation.tissues import draw_exam
@@ -61,8 +61,6 @@ def ct_scene(
     lifted = ARTERIAL in shown and ARTERIAL not in scanned and PORTAL in shown and rng.random() < 0.4
     if lifted:
         shown[PORTAL] = _lesions_towards_liver(shown[PORTAL], structures, scan, rng)
-    if PORTAL in shown and scanned == {PORTAL} and rng.random() < 0.08:
-        shown[PORTAL] = _veins_unfilled(shown[PORTAL], structures, scan, rng)
     if rng.random() < 0.12:
         fluid, structures = ascites(structures, shown[phases[0]] < 0, grid.spacing_mm, rng)
         marks, water_hu = marks * (fluid < 0.5), rng.uniform(0, 25)
@@ -107,10 +105,3 @@ def _lesions_towards_liver(
         return portal
     near = soften(soften(lesion.float())).mul(3).clamp(max=1)
     return portal + near * (scan.liver_value - soften(soften(portal))).clamp(min=0) * rng.uniform(0.5, 1.0)
-
-
-def _veins_unfilled(
-    portal: torch.Tensor, structures: torch.Tensor, scan: Scan, rng: np.random.Generator
-) -> torch.Tensor:
-    vessels = (soften(portal) - scan.liver_value - 5).clamp(min=0) * soften((structures == Structure.LIVER).float())
-    return portal - vessels * torch.sigmoid(3 * smooth_field(portal.shape, 3, rng)) * rng.uniform(1.3, 2.2)

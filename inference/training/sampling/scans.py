@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
@@ -12,8 +13,13 @@ from inference.domain.study import Modality
 from inference.models.preprocessing import bright_value
 
 POINTS_PER_LABEL = 2000
-MOST_LESION_MARK, VEIN, UNSURE = 250, 254, 255
+MOST_LESION_MARK, THROMBUS, PORTAL, HEPATIC, CAVA, VEIN, UNSURE = range(249, 256)
+"""`VEIN` is a portal or a hepatic one."""
+VENOUS = (Phase.PORTAL, Phase.DELAYED)
 LEAST_DONOR_MM = 10.0
+MAIN_VEIN_MM = 25.0
+VEIN_POINTS = {PORTAL: 550, HEPATIC: 230, CAVA: 220, THROMBUS: 400}
+"""How often patches are centred on each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +44,25 @@ class Scan:
     """The labels that the mask's authors drew. Any other may be present and unmarked."""
     phase: Phase | None = None
     marks: np.ndarray | None = None
-    """For a detector: each lesion's number, `VEIN`, or `UNSURE` where the mask's author did not decide."""
+    """For a detector: each lesion's number, a vein's mark, `THROMBUS`, or `UNSURE` where nobody decided."""
     passes: tuple[tuple[Phase, np.ndarray], ...] = ()
     """The study's other volumes, registered to `image`, and NaN where they do not reach."""
     liver_is_drawn: bool = True
     """If not, it is the organ network's, and its edge teaches nothing."""
+    has_veins: bool = False
+    """Whether the veins within its liver were drawn."""
 
     @cached_property
-    def has_veins(self) -> bool:
-        """Whether its veins were drawn."""
-        return self.marks is not None and bool((self.marks == VEIN).any())
+    def vein_points(self) -> np.ndarray:
+        """Some voxels of the main veins, and of a thrombus."""
+        found = [np.empty((0, 3), int)]
+        if self.marks is not None:
+            for mark, count in VEIN_POINTS.items():
+                voxels = np.argwhere(self.marks == mark)
+                voxels = voxels[:: max(1, len(voxels) // POINTS_PER_LABEL)]
+                if len(voxels := voxels[in_main_vein(voxels, self.marks, self.labels, self.spacing_mm)]):
+                    found.append(voxels[np.linspace(0, len(voxels) - 1, count).astype(int)])
+        return np.concatenate(found)
 
     @cached_property
     def lesions(self) -> list[MarkedLesion]:
@@ -108,3 +123,30 @@ def in_liver(scan: Scan, rng: np.random.Generator) -> np.ndarray:
     if len(scan.lesion_points) and rng.random() < 0.5:
         return np.asarray(rng.choice(scan.lesion_points) + rng.uniform(-1, 1, 3) * (20, 40, 40) / scan.spacing_mm)
     return np.asarray(rng.choice(scan.points[Structure.LIVER]) + rng.normal(0, 22, 3) / scan.spacing_mm)
+
+
+def at_vein(scan: Scan, rng: np.random.Generator) -> np.ndarray:
+    """A random index near a main vein, of a scan that has `vein_points`."""
+    return np.asarray(rng.choice(scan.vein_points) + rng.normal((0, 0, -8), (10, 14, 14)) / scan.spacing_mm)
+
+
+def is_vein(marks: np.ndarray) -> np.ndarray:
+    """Where `marks` hold a vein of any kind, or a thrombus in one."""
+    return np.asarray((marks > MOST_LESION_MARK) & (marks < UNSURE))
+
+
+def in_main_vein(
+    points: np.ndarray, marks: np.ndarray, structures: np.ndarray, spacing_mm: tuple[float, float, float]
+) -> np.ndarray:
+    """Which of these vein voxels lie near the hilum or the vena cava: not in the splenic vein, nor in a twig."""
+    coarse = np.s_[:, ::3, ::3]
+    liver = structures[coarse] == Structure.LIVER
+    roots = ((marks[coarse] == PORTAL) & ~liver) | (marks[coarse] == CAVA)
+    near = np.ones(len(points), bool)
+    for mask in (liver, roots):
+        if not len(voxels := np.argwhere(mask) * (1, 3, 3)):
+            return ~np.ones_like(near)
+        voxels = voxels[:: max(1, len(voxels) // POINTS_PER_LABEL)]
+        gaps_mm = torch.cdist(*(torch.from_numpy(each * spacing_mm).float() for each in (points, voxels)))
+        near &= (gaps_mm < MAIN_VEIN_MM).any(1).numpy()
+    return near

@@ -1,6 +1,6 @@
 """A training patch while it is being composed: its phases, and what is known of each voxel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -33,6 +33,11 @@ class Scene:
     """As in `Scan.marks`."""
     exam: ScanConditions
     arterial_s: float
+    thrombus: np.ndarray = field(init=False)
+    """The simulated ones, under which `marks` still name the vein."""
+
+    def __post_init__(self) -> None:
+        self.thrombus = np.zeros(self.grid.shape, bool)
 
     @property
     def liver(self) -> np.ndarray:

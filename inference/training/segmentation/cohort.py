@@ -19,7 +19,7 @@ from inference.imaging.resampling import resample_labels
 from inference.training.manifest import Case, cases_of, read_manifest
 from inference.training.nifti import is_nifti, read_labels
 from inference.training.reader import CohortReader, UnreadableCaseError
-from inference.training.sampling.scans import MOST_LESION_MARK, UNSURE, VEIN
+from inference.training.sampling.scans import MOST_LESION_MARK, THROMBUS, UNSURE, VEIN
 from inference.training.segmentation.phases import further_columns, read_phases
 from inference.training.tables import Row, TableError
 
@@ -39,8 +39,8 @@ STRUCTURE_WORDS = {
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
 LEAST_SHARE_IN_IMAGE = 0.8
 """How much of a mask must lie in its image. A mask that was saved without its geometry mostly misses it."""
-UNSURE_WORD = "unsure"
-"""In `labels`, for a number that marks what the mask's author did not decide."""
+MARK_WORDS = {"unsure": UNSURE, "thrombus": THROMBUS}
+"""In `labels`, for what the mask's author did not decide, and for clot or tumour in a vein."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,12 +141,15 @@ def _lesion_marks(numbers: np.ndarray, labels: np.ndarray, names: Mapping[int, s
             parts, found = ndimage.label(numbers[box] == number, NEIGHBOURS)
             marks[box][parts > 0] = (parts[parts > 0] + count - 1) % MOST_LESION_MARK + 1
             count += found
-    marks[np.isin(numbers, _unsure(names))] = UNSURE
+    for number, mark in _marked(names).items():
+        marks[numbers == number] = mark
     return marks
 
 
-def _unsure(names: Mapping[int, str]) -> list[int]:
-    return [number for number, name in names.items() if UNSURE_WORD in name.lower()]
+def _marked(names: Mapping[int, str]) -> dict[int, int]:
+    """The mark of each number that has one of the `MARK_WORDS` in its name. "Unsure" comes first."""
+    words = reversed(MARK_WORDS.items())
+    return {number: mark for word, mark in words for number, name in names.items() if word in name.lower()}
 
 
 def _nifti_mask(path: Path, grid: Grid) -> np.ndarray:
@@ -163,9 +166,9 @@ def _structures(numbers: np.ndarray, stored: Mapping[int, str], row: Row) -> tup
     if not stated and numbers.max() > max(names):
         raise UnreadableCaseError(f'the mask has labels up to {numbers.max()}. Name them in labels, as in "6=liver".')
     table = _table(numbers, names, _structure)
-    table[_unsure(names)] = Structure.BACKGROUND
+    table[list(_marked(names))] = Structure.BACKGROUND
     if Structure.LIVER in table:  # or a doubtful lesion would leave a hole in the liver
-        table[_unsure(names)] = Structure.LIVER
+        table[list(_marked(names))] = Structure.LIVER
     labels = table[numbers]
     only_lesions = stated and Structure.LIVER not in table and Structure.LESION in table
     if not (only_lesions or (labels == Structure.LIVER).any()):
@@ -211,9 +214,9 @@ def _names(stored: Mapping[int, str], row: Row) -> Mapping[int, str]:
         return stored
     text = row.text("labels") or USUAL_LABELS
     names = {int(number): name.strip() for number, name in re.findall(r"\b(\d{1,4})\s*=\s*([^\d=,;]+)", text)}
-    understood = all(_structure(name) or UNSURE_WORD in name.lower() for name in names.values())
+    understood = all(_structure(name) or number in _marked(names) for number, name in names.items())
     if len(names) != text.count("=") or not names or not understood:
-        known = ", ".join([*(structure.name.lower() for structure in sorted(STRUCTURE_WORDS)), UNSURE_WORD])
+        known = ", ".join([*(structure.name.lower() for structure in sorted(STRUCTURE_WORDS)), *MARK_WORDS])
         raise row.error(f'labels is {text!r}. Write it like "{USUAL_LABELS}", with any of: {known}.')
     return names
 

@@ -22,7 +22,7 @@ from inference.training.segmentation.recipes import RECIPES
 
 COMMAND = "python -m inference.training.segmentation.portable"
 JOB, START, TRAINED, SCANS = "job.json", "start.pt", "trained.pt", "prepared-scans"
-FORMAT = 1
+FORMAT = 2
 
 
 class JobError(Exception):
@@ -65,6 +65,7 @@ class JobFolder:
             "phase": scan.phase,
             "passes": [phase for phase, _ in scan.passes],
             "liver_is_drawn": scan.liver_is_drawn,
+            "has_veins": scan.has_veins,
         }
         marks = np.zeros_like(scan.labels) if scan.marks is None else scan.marks
         images = np.stack([scan.image, *(values for _, values in scan.passes)])
@@ -84,6 +85,7 @@ class JobFolder:
                 stored["marks"],
                 tuple(zip(map(Phase, about["passes"]), passes, strict=True)),
                 about["liver_is_drawn"],
+                about["has_veins"],
             )
 
     def write_job(self, job: Job, network: nn.Module) -> None:

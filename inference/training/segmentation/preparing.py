@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from inference import pipeline
-from inference.anatomy.organs import organ_finder
+from inference.anatomy.organs import find_organs, organ_finder
 from inference.domain.findings import NotAnalysed
 from inference.domain.protocol import Protocol
 from inference.domain.structures import Structure
@@ -18,9 +18,10 @@ from inference.imaging.resizing import resize
 from inference.models.channels import STANDS_FOR
 from inference.models.library import Library
 from inference.registration import align
-from inference.training.sampling.scans import MOST_LESION_MARK, UNSURE, Scan
+from inference.training.sampling.scans import MOST_LESION_MARK, UNSURE, VEIN, Scan
 from inference.training.segmentation.cohort import LabelledVolume
 from inference.training.segmentation.recipes import Recipe, Task
+from inference.training.segmentation.vein_names import with_named_veins
 
 FINEST_SHARE = 0.6
 """The finest spacing that a scan is kept at, as a share of the network's, so that a cohort fits in memory."""
@@ -57,6 +58,14 @@ def scan_of(labelled: LabelledVolume, recipe: Recipe, library: Library) -> Scan:
     labels, marks = resample_labels(labels, source, grid), resample_labels(labelled.marks, volume.grid, grid)
     if not (labels if recipe.task is Task.SEGMENTS else labels == Structure.LIVER).any():
         raise labelled.case.row.error("the liver in its mask is smaller than one of the network's voxels.")
+    has_veins = bool((marks == VEIN).any())
+    marks = _without_edges(marks, grid) if labelled.case.row.flag("rough") else marks
+    if recipe.learns_veins:
+        vessels = labels
+        if liver_is_drawn and not {Structure.PORTAL_VEIN, Structure.VENA_CAVA} <= labelled.labelled:
+            organs = find_organs(volume, library)
+            vessels = resample_labels(organs.labels, organs.grid, grid)
+        marks = with_named_veins(marks, vessels, grid)
     return Scan(
         volume.modality,
         stored(pixels),
@@ -64,9 +73,10 @@ def scan_of(labelled: LabelledVolume, recipe: Recipe, library: Library) -> Scan:
         grid.spacing_mm,
         labelled.labelled if liver_is_drawn else labelled.labelled | {Structure.LIVER},
         labelled.phase,
-        _without_edges(marks, grid) if labelled.case.row.flag("rough") else marks,
+        marks,
         tuple((each.call.phase, stored(each.values)) for each in passes),
         liver_is_drawn,
+        has_veins,
     )
 
 

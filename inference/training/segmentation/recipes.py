@@ -9,7 +9,7 @@ import numpy as np
 
 from inference.domain.structures import Structure
 from inference.domain.study import Modality
-from inference.models.channels import Output, channel_count
+from inference.models.channels import Output, VeinOutput, channel_count
 from inference.models.preprocessing import Preprocessing
 from inference.training.sampling import lesions, organs
 from inference.training.sampling.patches import Patch, Shape
@@ -27,7 +27,7 @@ class Task(Enum):
     """What a network outlines: its number of classes, and the manifest's column with their mask."""
 
     ORGANS = len(Structure), "mask"
-    LESIONS = len(Output), "mask"
+    LESIONS = Output.CONTACT + 1, "mask"
     SEGMENTS = organs.COUINAUD_CLASSES, "segments"
 
     def __init__(self, classes: int, manifest_column: str) -> None:
@@ -62,6 +62,11 @@ class Recipe:
         return CT_PHASES if self.task is Task.ORGANS and self.modality is Modality.CT else self.inputs.phases
 
     @property
+    def learns_veins(self) -> bool:
+        """Whether it names the veins and finds their thrombi, which takes masks that exist for CT alone."""
+        return self.task is Task.LESIONS and self.modality is Modality.CT
+
+    @property
     def loss(self) -> PatchLoss:
         """What training minimises."""
         return detection_loss if self.task is Task.LESIONS else half_resolution_loss
@@ -78,7 +83,7 @@ class Recipe:
             "_target_": "DynUNet",
             "spatial_dims": 3,
             "in_channels": channel_count(self.inputs),
-            "out_channels": self.task.classes,
+            "out_channels": max(VeinOutput) + 1 if self.learns_veins else self.task.classes,
             "kernel_size": [list(self.first_kernel)] + [3] * (levels - 1),
             "strides": [[1, 2, 2]] + [2] * (levels - 1),
             "upsample_kernel_size": [2] * (levels - 1),

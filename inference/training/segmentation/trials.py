@@ -7,7 +7,7 @@ import numpy as np
 
 from inference import pipeline
 from inference.anatomy.organs import organ_finder
-from inference.domain.anatomy import Anatomy
+from inference.domain.anatomy import Anatomy, FoundVeins, VeinKind
 from inference.domain.findings import NotAnalysed
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
@@ -68,7 +68,7 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
                 FALSE_LESIONS: scores.false_lesions(truth | unsure, found.lesions),
             }
             if found.veins is not None and (scan.marks == VEIN).any():
-                figures["vein_dice"] = scores.dice(scan.marks == VEIN, found.veins)
+                figures["vein_dice"] = _vein_dice(scan, found.veins)
             detections = scores.detections(truth, labels, grid)
         for organ in ORGANS if task is Task.ORGANS else ORGANS[:1]:
             if organ in scan.labelled:
@@ -89,6 +89,13 @@ def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> La
         if made and made.visible:
             image, labels = made.image, np.where(made.mask, np.uint8(Structure.LESION), made.labels)
     return replace(scan.showing(image), labels=labels)
+
+
+def _vein_dice(scan: LabelledVolume, found: FoundVeins) -> float:
+    """Within the mask's liver, at which drawn veins end, and without the vena cava, which only some masks take in."""
+    kinds = resample_labels(found.kinds, found.grid, scan.volume.grid)
+    judged = (scan.labels == Structure.LIVER) & (kinds != VeinKind.CAVA)
+    return scores.dice((scan.marks == VEIN) & judged, (kinds > 0) & judged)
 
 
 def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid: Grid) -> dict[str, float]:
@@ -113,5 +120,4 @@ def predict(scan: LabelledVolume, library: Library, *, lesions: bool) -> Anatomy
     vessels = resample_labels(organs.labels * (organs.labels > Structure.SPLEEN), organs.grid, grid)
     structures = whole(found.structures)
     segments = None if found.segments is None else whole(found.segments)
-    veins = None if found.veins is None else whole(found.veins)
-    return Anatomy(grid, np.where(structures, structures, vessels), whole(found.lesions), segments, veins=veins)
+    return Anatomy(grid, np.where(structures, structures, vessels), whole(found.lesions), segments, veins=found.veins)

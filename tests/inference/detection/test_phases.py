@@ -47,10 +47,10 @@ def test_a_nodule_that_shows_in_the_arterial_phase_is_found_even_if_that_lies_a_
 
 
 @pytest.mark.parametrize("phase", [Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED])
-def test_any_one_phase_is_enough_and_only_the_portal_one_gives_veins(phase):
+def test_any_one_phase_is_enough_and_only_the_venous_ones_give_veins(phase):
     (share,), result = found_in(phantom_of(LesionKind.CYST), phase)
     assert share > 0.6
-    assert (result.veins is not None and result.veins.any()) == (phase is Phase.PORTAL)
+    assert (result.veins is not None and result.veins.kinds.any()) == (phase in (Phase.PORTAL, Phase.DELAYED))
 
 
 def test_the_sequences_of_an_mr_study_give_one_lesion():

@@ -1,0 +1,92 @@
+"""The vein stage: the detector's marks and the registered phases in, the read of the main veins out."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import Anatomy, FoundVeins
+from inference.domain.study import Modality
+from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
+from inference.imaging.grid import Grid
+from inference.imaging.resampling import resample, resample_labels
+from inference.veins.blood import PORTAL_VEINS, VENOUS, Blood
+from inference.veins.thrombi import Defect, defects, judge
+from inference.veins.tree import follow
+
+CONTACT_MM = 3.0
+"""Between the centres of two voxels. The vein's wall and the error of both outlines lie within it."""
+MOST_THROMBI = 9
+NOT_FOUND, NOT_FILLED = "not found in the images", "not filled with contrast"
+
+
+def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
+    """Lesions go by their numbers in `anatomy`."""
+    found, segments = anatomy.veins, anatomy.segments
+    if found is None or segments is None:
+        return Veins(not_assessable=dict.fromkeys(Vein, _why_not_read(aligned, anatomy)))
+    grid = found.grid
+    lesions = resample_labels(anatomy.lesions, anatomy.grid, grid)
+    tree = follow(found, resample_labels(segments, anatomy.grid, grid))
+    if not tree.labels.any():
+        return Veins(not_assessable=dict.fromkeys(Vein, NOT_FOUND))
+    blood = Blood.measure(tree.labels * (found.thrombus_odds <= 0), grid, aligned)
+
+    thrombi: list[Thrombus] = []
+    numbers = np.zeros(anatomy.grid.shape, np.uint8)
+    for defect in sorted(defects(found), key=lambda defect: -defect.mask.sum())[:MOST_THROMBI]:
+        thrombus = judge(len(thrombi) + 1, defect, tree.labels, lesions, grid, blood, aligned)
+        if thrombus and _draw(thrombus.number, defect, found, anatomy, numbers):
+            thrombi.append(thrombus)
+
+    clear = [vein for vein in Vein if not any(vein in thrombus.veins for thrombus in thrombi)]
+    patent = tuple(vein for vein in clear if vein in blood.levels_hu and blood.has_filled(vein))
+    unread = {vein: NOT_FILLED if vein in blood.levels_hu else NOT_FOUND for vein in clear if vein not in patent}
+    return Veins(
+        overall(thrombi, unread),
+        tuple(thrombi),
+        patent,
+        unread,
+        tree.trunk_mm if Vein.PORTAL_TRUNK in patent else None,
+        _distances_mm(lesions, tree.labels * np.isin(tree.labels, [v for v in Vein if v not in unread]), grid),
+        resample_labels(tree.labels, grid, anatomy.grid) * (anatomy.lesions == 0),
+        numbers,
+    )
+
+
+def overall(thrombi: list[Thrombus], unread: dict[Vein, str]) -> TumourInVein:
+    """Most tumour in vein is portal, so it is "not seen" only if the trunk and both branches could be read."""
+    for verdict in (TumourInVein.PRESENT, TumourInVein.SUSPECTED):
+        if any(thrombus.tumour is verdict for thrombus in thrombi):
+            return verdict
+    return TumourInVein.NOT_ASSESSABLE if unread.keys() & PORTAL_VEINS else TumourInVein.NOT_SEEN
+
+
+def _why_not_read(aligned: AlignedStudy, anatomy: Anatomy) -> str:
+    if aligned.modality is not Modality.CT:
+        return "read on CT only"
+    if not aligned.passes(*VENOUS):
+        return "not shown without a portal or delayed phase"
+    return "not outlined by the installed detector" if anatomy.veins is None else "only partly within the scan"
+
+
+def _draw(number: int, defect: Defect, found: FoundVeins, anatomy: Anatomy, numbers: np.ndarray) -> bool:
+    """Writes a thrombus into `numbers`, unless all of it is outlined as a lesion."""
+    source, odds = found.grid.crop(defect.box), found.thrombus_odds[defect.box]
+    box = anatomy.grid.box_covering(source)
+    mask = resample(np.where(defect.mask, odds, -np.abs(odds)), source, anatomy.grid.crop(box), outside=-1) > 0
+    mask &= (anatomy.lesions[box] == 0) & (numbers[box] == 0)
+    numbers[box][mask] = number
+    return bool(mask.any())
+
+
+def _distances_mm(lesions: np.ndarray, veins: np.ndarray, grid: Grid) -> dict[int, dict[Vein, float]]:
+    trees = {vein: KDTree(points) for vein in Vein if len(points := grid.to_patient(np.argwhere(veins == vein)))}
+    distances = {}
+    for number, box in enumerate(ndimage.find_objects(lesions), start=1):
+        if box:
+            mask = lesions[box] == number
+            surface = grid.crop(box).to_patient(np.argwhere(mask & ~ndimage.binary_erosion(mask)))
+            gaps_mm = {vein: float(tree.query(surface)[0].min()) for vein, tree in trees.items()}
+            distances[number] = {vein: mm * (mm > CONTACT_MM) for vein, mm in gaps_mm.items()}
+    return distances

@@ -1,0 +1,148 @@
+"""The vein stage on drawn tubes. What the network marks is given, so these test the rules alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from inference.domain.aligned import AlignedStudy, AlignedVolume
+from inference.domain.anatomy import Anatomy, FoundVeins, VeinKind
+from inference.domain.lesion import Presence
+from inference.domain.protocol import Agent, Phase, PhaseCall
+from inference.domain.study import Modality, Volume
+from inference.domain.veins import TumourInVein, Vein
+from inference.imaging.grid import Grid
+from inference.veins import read_veins
+
+GRID = Grid((56, 64, 96), (2.5, 2.0, 2.0), (-100.0, -64.0, -70.0))
+POINTS = GRID.to_patient(np.moveaxis(np.indices(GRID.shape), 0, -1))
+X, Y, Z = np.moveaxis(POINTS, -1, 0)
+PRE, ARTERIAL, PORTAL, DELAYED = Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED
+BLOOD_HU = {PRE: 40, ARTERIAL: 90, PORTAL: 170, DELAYED: 110}
+CLOT, TUMOUR = dict.fromkeys(BLOOD_HU, 48), {PRE: 42, ARTERIAL: 95, PORTAL: 85, DELAYED: 80}
+
+
+def tube(start, end, radius_mm):
+    way = np.subtract(end, start)
+    along = ((POINTS - start) @ way / (way @ way)).clip(0, 1)
+    return np.linalg.norm(POINTS - start - along[..., None] * way, axis=-1) < radius_mm
+
+
+def ball(centre, radius_mm):
+    return np.linalg.norm(POINTS - centre, axis=-1) < radius_mm
+
+
+FORK = (0, 0, -10)
+IN_RIGHT, IN_TRUNK = tube((-16, 5, -7), (-36, 11, -4), 5.5), tube((8, 0, -22), (22, 0, -42), 6.5)
+HEPATIC = tube((5, 40, 50), (-60, 20, 35), 5)
+
+
+def veins_of(thrombus=None, hu=CLOT, phases=(PORTAL, ARTERIAL, PRE), lesion=None, trunk_mm=13, unfilled=None, odds=8):
+    portal = tube((36, 0, -62), FORK, trunk_mm / 2) | tube(FORK, (-75, 22, 2), 5.5) | tube(FORK, (45, -35, 20), 5)
+    cava = tube((5, 40, -70), (5, 40, 70), 11)
+    kinds = np.select([portal, cava, HEPATIC], [VeinKind.PORTAL, VeinKind.CAVA, VeinKind.HEPATIC]).astype(np.uint8)
+    nothing = np.zeros(GRID.shape, bool)
+    thrombus = nothing if thrombus is None else thrombus
+    kinds[thrombus & (kinds == 0)] = VeinKind.PORTAL
+    liver = (Z > -35) & (Z < 60) & ~ball((8, 0, -25), 26) & ~cava
+    segments = (liver * np.select([X < -45, X < 0, X < 25], [7, 8, 4], 2)).astype(np.uint8)
+    volumes = []
+    for phase in phases:
+        values = np.where(kinds > 0, BLOOD_HU[phase], 0.6 * BLOOD_HU[phase]).astype(np.float32)
+        values[nothing if unfilled is None else unfilled & (kinds > 0)] = 50
+        values[thrombus] = hu[phase]
+        volumes.append(AlignedVolume(PhaseCall(Volume(Modality.CT, GRID, None), phase), values))
+    aligned = AlignedStudy(GRID, Modality.CT, Agent.IODINE, volumes[0], tuple(volumes))
+    lesions = (nothing if lesion is None else lesion & (kinds == 0)).astype(np.uint16) * 3
+    found = FoundVeins(GRID, kinds, np.where(thrombus, odds, -8).astype(np.float32))
+    return aligned, Anatomy(GRID, liver.astype(np.uint8), lesions, segments, veins=found)
+
+
+def read(*arguments, **options):
+    return read_veins(*veins_of(*arguments, **options))
+
+
+def name_at(veins, point):
+    return veins.labels[tuple(GRID.to_index(point).round().astype(int))]
+
+
+def test_open_veins_are_named_and_patent():
+    veins = read()
+    assert veins.tumour_in_vein is TumourInVein.NOT_SEEN and veins.patent == tuple(Vein) and not veins.not_assessable
+    points = [(14, 0, -30), (-25, 7, -6), (18, -14, 2), (-25, 31, 43), (5, 40, 0)]
+    assert [name_at(veins, point) for point in points] == list(Vein)
+    assert name_at(veins, (-70, 21, 1)) == 0
+
+
+@pytest.mark.parametrize("trunk_mm", [10, 13, 17])
+def test_the_trunk_is_measured_across_its_own_course(trunk_mm):
+    assert read(trunk_mm=trunk_mm).portal_trunk_mm == pytest.approx(trunk_mm, abs=1.2)
+
+
+def test_a_lesion_gets_its_contact_and_its_distances():
+    distances_mm = read(lesion=ball((-28, -8, -6), 14)).distances_mm[3]
+    assert distances_mm[Vein.RIGHT_PORTAL] == 0 and distances_mm[Vein.VENA_CAVA] == pytest.approx(34, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("hu", "phases", "beside_mass", "enhances", "verdict"),
+    [
+        (CLOT, (PORTAL, PRE), False, Presence.ABSENT, TumourInVein.NOT_SEEN),
+        (CLOT, (PORTAL, PRE), True, Presence.ABSENT, TumourInVein.SUSPECTED),
+        (TUMOUR, (PORTAL, ARTERIAL, PRE), True, Presence.PRESENT, TumourInVein.PRESENT),
+        (TUMOUR, (PORTAL, ARTERIAL, PRE), False, Presence.PRESENT, TumourInVein.SUSPECTED),
+        ({PRE: 45, PORTAL: 65}, (PORTAL, PRE), True, Presence.PRESENT, TumourInVein.PRESENT),
+        ({PRE: 45, PORTAL: 64}, (PORTAL, PRE), True, Presence.NOT_ASSESSABLE, TumourInVein.SUSPECTED),
+        ({PRE: 45, PORTAL: 55}, (PORTAL, PRE), False, Presence.NOT_ASSESSABLE, TumourInVein.SUSPECTED),
+        ({PRE: 88, PORTAL: 90}, (PORTAL, PRE), False, Presence.ABSENT, TumourInVein.NOT_SEEN),
+        ({PORTAL: 55}, (PORTAL,), False, Presence.ABSENT, TumourInVein.NOT_SEEN),
+        ({PORTAL: 84}, (PORTAL,), True, Presence.NOT_ASSESSABLE, TumourInVein.SUSPECTED),
+        ({PORTAL: 85}, (PORTAL,), True, Presence.PRESENT, TumourInVein.PRESENT),
+    ],
+)
+def test_only_what_surely_enhances_and_invades_is_tumour_in_vein(hu, phases, beside_mass, enhances, verdict):
+    veins = read(IN_RIGHT, hu, phases, ball((-28, -8, -6), 14) if beside_mass else None)
+    (thrombus,) = veins.thrombi
+    assert (thrombus.enhances, thrombus.tumour, veins.tumour_in_vein) == (enhances, verdict, verdict)
+    assert thrombus.veins == (Vein.RIGHT_PORTAL,) and thrombus.lesions == (3,) * beside_mass
+    assert Vein.RIGHT_PORTAL not in veins.patent and f"portal {hu[PORTAL]} HU" in thrombus.evidence
+    assert ((veins.thrombus_numbers == 1) == IN_RIGHT).all() and thrombus.length_mm == pytest.approx(30, abs=3)
+
+
+def test_an_enhancing_thrombus_that_widens_the_vein_needs_no_mass():
+    (thrombus,) = read(tube((12, 0, -28), (22, 0, -42), 13), TUMOUR).thrombi
+    assert thrombus.expands_vein and thrombus.tumour is TumourInVein.PRESENT and thrombus.veins[0] is Vein.PORTAL_TRUNK
+
+
+def test_the_detector_s_doubt_withholds_lr_tiv():
+    verdicts = [read(IN_RIGHT, TUMOUR, lesion=ball((-28, -8, -6), 14), odds=odds).tumour_in_vein for odds in (1, 3, 5)]
+    assert verdicts == [TumourInVein.NOT_SEEN, TumourInVein.SUSPECTED, TumourInVein.PRESENT]
+
+
+def test_what_fills_with_the_blood_is_inflow_and_no_thrombus():
+    veins = read(IN_TRUNK, {PRE: 40, ARTERIAL: 45, PORTAL: 160})
+    assert not veins.thrombi and veins.tumour_in_vein is TumourInVein.NOT_SEEN
+
+
+def test_tumour_that_draws_level_with_the_blood_in_a_late_pass_stays_a_thrombus():
+    assert read(IN_TRUNK, TUMOUR | {DELAYED: 100}, (PORTAL, DELAYED)).thrombi
+
+
+def test_veins_that_have_not_filled_are_not_assessable_whatever_is_marked_in_them():
+    veins = read(tube((-15, 34, 45), (-25, 31, 43), 5), unfilled=HEPATIC)
+    assert not veins.thrombi and list(veins.not_assessable) == [Vein.HEPATIC]
+    assert read(unfilled=Y < 25).tumour_in_vein is TumourInVein.NOT_ASSESSABLE
+
+
+def test_a_branch_that_is_not_found_is_never_called_patent():
+    aligned, anatomy = veins_of()
+    found = replace(anatomy.veins, kinds=anatomy.veins.kinds * ~((Y < -4) & (X > 0) & (Z > -14)))
+    veins = read_veins(aligned, replace(anatomy, veins=found))
+    assert list(veins.not_assessable) == [Vein.LEFT_PORTAL] and veins.tumour_in_vein is TumourInVein.NOT_ASSESSABLE
+
+
+@pytest.mark.parametrize(("modality", "reason"), [(Modality.MR, "CT only"), (Modality.CT, "portal or delayed")])
+def test_a_study_that_cannot_show_the_veins_says_why(modality, reason):
+    aligned, anatomy = veins_of(phases=(ARTERIAL,))
+    veins = read_veins(replace(aligned, modality=modality), replace(anatomy, veins=None))
+    assert veins.tumour_in_vein is TumourInVein.NOT_ASSESSABLE and reason in veins.not_assessable[Vein.PORTAL_TRUNK]
