@@ -13,6 +13,7 @@ from inference.imaging.resampling import resample, resample_labels
 from inference.veins.blood import PORTAL_VEINS, VENOUS, Blood
 from inference.veins.thrombi import Defect, defects, judge
 from inference.veins.tree import follow
+from inference.veins.trunk import trunk_diameter_mm
 
 CONTACT_MM = 3.0
 """Between the centres of two voxels. The vein's wall and the error of both outlines lie within it."""
@@ -47,7 +48,7 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
         tuple(thrombi),
         patent,
         unread,
-        tree.trunk_mm if Vein.PORTAL_TRUNK in patent else None,
+        trunk_diameter_mm(tree, grid, blood, aligned) if Vein.PORTAL_TRUNK in patent else None,
         _distances_mm(lesions, tree.labels * np.isin(tree.labels, [v for v in Vein if v not in unread]), grid),
         resample_labels(tree.labels, grid, anatomy.grid) * (anatomy.lesions == 0),
         numbers,

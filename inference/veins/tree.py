@@ -10,7 +10,7 @@ from inference.domain.veins import Vein
 from inference.imaging.grid import Grid
 from inference.imaging.masks import NEIGHBOURS, largest_part
 from inference.imaging.paths import travel_times
-from inference.imaging.resampling import resample_labels
+from inference.imaging.resampling import resample, resample_labels
 
 COARSE_MM = (2.5, 2.5, 2.5)
 GAP_SPEED = 0.2
@@ -18,8 +18,8 @@ GAP_SPEED = 0.2
 LONGEST_WAY_MM = 220.0
 TRUNK_MM, BRANCH_MM, HEPATIC_MM = 45.0, 45.0, 50.0
 """How far each is followed from the bifurcation or the vena cava. Further out the network mistakes one for another."""
-MEASURED_MM = np.arange(8.0, 34.0, 5.0)
-"""The stretches of the trunk, by their distance from the bifurcation, over which its width is taken."""
+LEAST_HEPATIC_ML = 0.5
+"""Of one piece. Smaller ones are specks along the vena cava."""
 RIGHT_LOBE, LEFT_LOBE = (5, 6, 7, 8), (2, 3, 4)
 FAR_RIGHT, FAR_LEFT = (6, 7), (2, 3)
 
@@ -30,7 +30,8 @@ class Tree:
 
     labels: np.ndarray
     """`Vein` values."""
-    trunk_mm: float | None
+    upstream_mm: np.ndarray
+    """In the portal trunk, how far each voxel lies before the bifurcation."""
 
 
 def follow(found: FoundVeins, segments: np.ndarray) -> Tree:
@@ -43,15 +44,14 @@ def follow(found: FoundVeins, segments: np.ndarray) -> Tree:
         names[0][box], upstream_mm[box] = _portal(portal[box], segments[box], grid.crop(box))
     if (cava := _joined(kinds == VeinKind.CAVA)).any():
         box = grid.box_around(cava, HEPATIC_MM)
-        hepatic = kinds[box] == VeinKind.HEPATIC
+        parts, _ = ndimage.label(kinds[box] == VeinKind.HEPATIC, NEIGHBOURS)
+        hepatic = (parts > 0) & (np.bincount(parts.ravel()) * grid.voxel_ml >= LEAST_HEPATIC_ML)[parts]
         near = travel_times(np.where(hepatic, 1, GAP_SPEED), cava[box], grid.crop(box), HEPATIC_MM) < HEPATIC_MM
         names[1][box] = np.select([cava[box], hepatic & near], [Vein.VENA_CAVA, Vein.HEPATIC])
     # Each name reaches a voxel further, so that it covers the finer outline.
     inflow, outflow = (resample_labels(_spread(each), grid, found.grid) for each in names)
     labels = np.select([found.kinds == VeinKind.PORTAL, found.kinds > 0], [inflow, outflow])
-    counts, _ = np.histogram(upstream_mm[names[0] == Vein.PORTAL_TRUNK], MEASURED_MM)
-    areas_mm2 = counts[counts > 0] * grid.voxel_ml * 1000 / np.diff(MEASURED_MM)[0]
-    return Tree(labels, float(2 * np.sqrt(np.median(areas_mm2) / np.pi)) if len(areas_mm2) > 2 else None)
+    return Tree(labels, resample(upstream_mm, grid, found.grid, outside=0))
 
 
 def _joined(mask: np.ndarray) -> np.ndarray:
@@ -89,8 +89,10 @@ def _portal(portal: np.ndarray, segments: np.ndarray, grid: Grid) -> tuple[np.nd
     beyond_mm = root - root[fork]
     to_right, to_left = (np.full(grid.shape, np.inf) if way is None else way - way[fork] for way in (right, left))
     upstream = (np.minimum(to_right, to_left) >= 0) & (segments <= 1)
-    trunk = (beyond_mm <= 0) | upstream
+    trunk = largest_part(portal & ((beyond_mm <= 0) | upstream))
     is_right = in_right | (~in_left & (to_right < to_left))
     names = np.select([trunk, is_right], [Vein.PORTAL_TRUNK, Vein.RIGHT_PORTAL], Vein.LEFT_PORTAL)
     upstream_mm = np.minimum(to_right, to_left)
-    return names * (portal & np.where(trunk, upstream_mm <= TRUNK_MM, beyond_mm <= BRANCH_MM)), upstream_mm
+    return names * (
+        portal & np.where(trunk, upstream_mm <= TRUNK_MM, (beyond_mm <= BRANCH_MM) & (beyond_mm > 0))
+    ), upstream_mm
