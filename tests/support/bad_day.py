@@ -1,15 +1,19 @@
 """A node under faults, and the senders' and the administrator's ways of carrying on through them."""
 
+import itertools
 import random
 import socket
 import threading
 import time
 from collections import Counter
+from contextlib import ExitStack, contextmanager, suppress
 
+import httpx
 from pydicom import uid
 from sqlalchemy.exc import SQLAlchemyError
 
-from tests.support.network import associate
+from tests.support import commands
+from tests.support.network import HOST, associate
 from tests.support.service import full_disk, kill
 
 PATIENCE_SECONDS = 600
@@ -18,15 +22,21 @@ A700 = 0xA700
 
 
 class BadDay:
-    """Kills and outages follow the studies' progress, so they meet work whatever the machine's speed."""
+    """Kills and outages follow the studies' progress, so they meet work whatever the machine's speed.
 
-    def __init__(self, site, seed):
-        self.site, self.faults, self.over = site, Counter(), threading.Event()
+    Locks are taken in this order: `settings`, `outages`, and then the listener's or the worker's.
+    """
+
+    def __init__(self, site, database, seed):
+        self.site, self.database, self.faults = site, database, Counter()
+        self.all_told, self.over = threading.Event(), threading.Event()
         self.title, self.stories_ended, self.longest_answer_seconds = "LIVER_AI", 0, 0
         self.barred, self.hanging = set(), set()
         """The UIDs of the studies whose results the PACS does not take, and of those on whose SEG it will hang."""
-        self.settings = threading.Lock()
-        self._processes, self._outages, self._rng = {}, [], random.Random(seed)
+        self.settings, self.outages = threading.Lock(), threading.Lock()
+        """The first is held to change the configuration or run a command, the second to cause or ward off an outage."""
+        self._turns = {"listen": threading.Lock(), "work": threading.Lock()}
+        self._processes, self._killed, self._outage_end, self._rng = {}, set(), 0, random.Random(seed)
         site.pacs.answer = self._answer
 
     def _answer(self, event):
@@ -35,6 +45,7 @@ class BadDay:
             return A700
         if study_uid in self.hanging and event.request.AffectedSOPClassUID == uid.SegmentationStorage:
             self.hanging.discard(study_uid)
+            self.faults["hangs on a SEG"] += 1
             self.over.wait(IDLE_SECONDS + 1)
             return A700
         if draw < 0.06:
@@ -49,36 +60,94 @@ class BadDay:
         """Runs the listener or the worker, and starts it again as systemd would."""
         while True:
             goal, began = self.stories_ended + rng.randint(1, most_stories), time.monotonic()
-            self._processes[role] = process = self.site.start(role)
+            with self._turns[role]:
+                self._processes[role] = process = self.site.start(role)
             while self.stories_ended < goal and process.poll() is None and not self.over.wait(0.2):
                 pass
             if self.over.wait(rng.uniform(0, 0.3)):
                 return
-            if process.poll() is None:
+            with self.stopped(role):
+                if process not in self._killed:
+                    assert process.returncode and self._outage_end > began, self.site.log[-5000:]
+                    self.faults["starts that an outage failed"] += 1
+
+    @contextmanager
+    def stopped(self, role):
+        """Kills the listener or the worker, which starts again when the context ends."""
+        with self._turns[role]:
+            if (process := self._processes.get(role)) and process.poll() is None:
+                self._killed.add(process)
                 kill(process)
                 self.faults[f"{role} kills"] += 1
-            else:
-                assert process.returncode and any(end > began for end in self._outages), self.site.log[-5000:]
-                self.faults["starts that an outage failed"] += 1
+            yield
 
-    def keep_failing(self, database, rng, most_stories, seconds):
-        """Fills the disk and stops the database in turn. Without a server, it is the disk each time."""
-        while True:
-            goal = self.stories_ended + rng.randint(most_stories // 2, most_stories)
-            while self.stories_ended < goal:
-                if self.over.wait(0.2):
+    def restart(self, role):
+        with self.stopped(role):
+            pass
+
+    @contextmanager
+    def listener_spared(self):
+        """The listener is up and stays up, so that it can be asked during a fault that would fail its start."""
+        while self.until(self.health):
+            with self._turns["listen"]:
+                if self.health():
+                    yield
                     return
-            self._outages.append(float("inf"))
-            if database and len(self._outages) % 2:
-                database.stop()
-                time.sleep(seconds)
-                database.start()
-                self.faults["database outages"] += 1
-            else:
-                with full_disk(*self._processes.values()):
-                    time.sleep(seconds)
-                self.faults["full disks"] += 1
-            self._outages[-1] = time.monotonic()
+
+    @contextmanager
+    def outage(self, kind):
+        """A fault of the whole node, during which a start may fail. There is one at a time."""
+        with self.outages:
+            self._outage_end = float("inf")
+            yield
+            self._outage_end = time.monotonic()
+            self.faults[kind] += 1
+
+    def keep_failing(self, rng, most_stories, seconds):
+        """Stops the database and fills the disk in turn, each at least once. Without a server, it is the disk."""
+        for turn in itertools.count():
+            goal = self.stories_ended + rng.randint(most_stories // 2, most_stories)
+            while self.stories_ended < goal and not self.all_told.wait(0.2):
+                pass
+            if self.all_told.is_set() and turn >= 2:
+                return
+            stops = self.database and turn % 2 == 0
+            with self.outage("database outages" if stops else "full disks"), ExitStack() as fault:
+                with self.listener_spared():
+                    if stops:
+                        self.database.stop()
+                        fault.callback(self.database.start)
+                    else:
+                        fault.enter_context(full_disk(*self._processes.values()))
+                    end = time.monotonic() + seconds
+                    self.health_says("cannot be used" if stops else "cannot be")
+                time.sleep(max(0, end - time.monotonic()))
+
+    def health(self):
+        """The answer to `/health`, or None while the listener is down."""
+        with suppress(httpx.TransportError):
+            url = f"http://{HOST}:{self.site.live.current().console.port}/health"
+            return httpx.get(url, trust_env=False, verify=False, timeout=60)
+
+    def health_says(self, words):
+        """`/health` must not pass now, and must name this fault once no graver one hides it."""
+
+        def names_it():
+            answer = self.health()
+            assert not answer or answer.status_code == 503, f"/health passes, and should say {words!r}"
+            return answer and words in answer.text
+
+        self.until(names_it)
+
+    def command(self, *words, **options):
+        """Runs `liver-node`, which takes over this process's output meanwhile."""
+        assert self.settings.locked()
+        return commands.run(*words, **{"config": self.site.path} | options)
+
+    def check_says(self, subject, words="", **options):
+        """`liver-node check` must fail now, at this subject."""
+        lines = self.command("check", exit_code=1, **options).stdout.splitlines()
+        assert any(line.split()[:2] == ["failed", subject] and words in line for line in lines), lines
 
     def send(self, images, rng, until=lambda status: status != A700):
         """As a PACS does: what was not acknowledged is sent again. Sometimes it breaks off itself."""
@@ -92,16 +161,18 @@ class BadDay:
                     association.abort()
                     time.sleep(rng.uniform(0, 1))  # often past the quiet period, so that a part is analysed first
                     break
-                if (status := self._store(association, remaining[0])) is None or not until(status):
+                if (status := self.store(association, remaining[0])) is None or not until(status):
                     break
                 remaining.pop(0)
             association.release()
             if not remaining:
                 return
+            assert not self.over.is_set()
             assert time.monotonic() < deadline, self.site.log[-5000:]
             time.sleep(1)
 
-    def _store(self, association, image):
+    def store(self, association, image):
+        """The status of the answer, or None without one."""
         began = time.monotonic()
         try:
             status = association.send_c_store(image).get("Status")
@@ -124,7 +195,7 @@ class BadDay:
             assert not self.over.is_set()
             waited = time.monotonic() - began
             assert waited < PATIENCE_SECONDS, study and self.site.detail(study)
-            time.sleep(min(0.5 + waited / 2, 5))
+            time.sleep(min(0.3 + waited / 4, 2))
 
     def do(self, action):
         self.until(lambda: [action()])
