@@ -43,7 +43,7 @@ VEIN_CODES = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Segment:
     """One structure of a SEG, with the name, codes and colour that every result gives it."""
 
@@ -58,7 +58,7 @@ class Segment:
     """The organs or vessels that it lies in."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Outline(Segment):
     """One organ, lesion or thrombus of the main SEG, with its size."""
 
@@ -67,6 +67,11 @@ class Outline(Segment):
     is_partial: bool = False
     lesion: Lesion | None = None
     thrombus: Thrombus | None = None
+
+    @property
+    def tag(self) -> str:
+        """What marks it on a picture: a lesion's number, or a thrombus's after a T."""
+        return f"T{self.thrombus.number}" if self.thrombus else str(self.lesion.number) if self.lesion else self.name
 
 
 def lesion_colour(lesion: Lesion) -> Colour:

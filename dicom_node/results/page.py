@@ -1,8 +1,10 @@
 """The stored text report and key images, read back, so that a page or a terminal shows just what the PACS was sent."""
 
 import base64
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 
@@ -11,6 +13,10 @@ from jinja2 import Environment, PackageLoader
 from PIL import Image
 from pydicom.dataset import Dataset
 from pydicom.uid import BasicTextSRStorage, SecondaryCaptureImageStorage
+
+from dicom_node.results.picture_area import picture_area
+
+IMPRESSION = "Impressions"
 
 _templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
 _templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
@@ -23,6 +29,12 @@ class Paragraph:
     concept: str
     lines: list[str]
 
+    @property
+    def lesion(self) -> str | None:
+        """The name of the lesion that it describes, which is also the caption of that lesion's key image."""
+        named = re.match(r"Lesion \d+", self.lines[0]) if self.concept == "Observation" else None
+        return named[0] if named else None
+
 
 @dataclass(frozen=True)
 class Page:
@@ -30,16 +42,39 @@ class Page:
 
     header: Dataset
     sections: dict[str, list[Paragraph]]
-    pictures: dict[str, bytes]
-    """The key images as PNG, by caption: "Summary", "Lesion 1" and so on."""
+    key_images: dict[str, Path]
+    """By caption, in their order: "Summary", "Lesion 1" and so on."""
+
+    @cached_property
+    def pictures(self) -> dict[str, bytes]:
+        """The whole key images as PNG, by caption."""
+        return {caption: key_image_png(path) for caption, path in self.key_images.items()}
 
     def text(self, heading: str) -> str:
         return "\n\n".join("\n".join(paragraph.lines) for paragraph in self.sections[heading])
 
     def html(self) -> str:
-        """One page that needs no other file."""
+        """One page that needs no other file, and says each thing once. So it leaves out the key images' text."""
+        paths = self.key_images if "Findings" in self.sections else {}
+        pictures = {caption: key_image_png(path, pictures_only=True) for caption, path in paths.items()}
         template = _templates.get_template("page.html")
-        return template.render(report=self.header, sections=self.sections, pictures=self.pictures)
+        return template.render(report=self.header, sections=_without_repeats(self.sections), pictures=pictures)
+
+
+def _without_repeats(sections: dict[str, list[Paragraph]]) -> dict[str, list[Paragraph]]:
+    """Without the lines that the impression has said. A lesion's paragraph keeps its name as its first line."""
+    said = {line for paragraph in sections.get(IMPRESSION, []) for line in paragraph.lines}
+
+    def shortened(paragraph: Paragraph) -> Paragraph:
+        lines = [line for line in paragraph.lines if line not in said]
+        if paragraph.lesion and paragraph.lines[0] in said:
+            lines.insert(0, paragraph.lesion)
+        return replace(paragraph, lines=lines)
+
+    return {
+        heading: paragraphs if heading == IMPRESSION else [each for each in map(shortened, paragraphs) if each.lines]
+        for heading, paragraphs in sections.items()
+    }
 
 
 def read_page(files: Iterable[Path]) -> Page:
@@ -53,19 +88,17 @@ def read_page(files: Iterable[Path]) -> Page:
         for section in reports[0].ContentSequence
         if section.ValueType == "CONTAINER"
     }
-    pictures = {
-        header.ImageComments: key_image_png(path)
-        for path, header in headers.items()
-        if header.SOPClassUID == SecondaryCaptureImageStorage
-    }
-    return Page(reports[0], sections, pictures)
+    captures = [path for path, header in headers.items() if header.SOPClassUID == SecondaryCaptureImageStorage]
+    captures.sort(key=lambda path: int(headers[path].InstanceNumber))
+    return Page(reports[0], sections, {headers[path].ImageComments: path for path in captures})
 
 
-def key_image_png(path: Path) -> bytes:
+def key_image_png(path: Path, *, pictures_only: bool = False) -> bytes:
     """A stored key image as PNG."""
-    image = pydicom.dcmread(path)
+    stored = pydicom.dcmread(path)
+    image = Image.frombytes("RGB", (stored.Columns, stored.Rows), stored.PixelData)
     png = BytesIO()
-    Image.frombytes("RGB", (image.Columns, image.Rows), image.PixelData).save(png, "PNG", compress_level=3)
+    image.crop(picture_area(stored) if pictures_only else None).save(png, "PNG", compress_level=3)
     return png.getvalue()
 
 

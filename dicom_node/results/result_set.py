@@ -8,17 +8,20 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
+import highdicom as hd
 from pydicom import config
 from pydicom.charset import convert_encodings
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
 from pydicom.dataset import Dataset
+from pydicom.sr.codedict import codes
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, validate_value
 
 from dicom_node.reading.attributes import Attributes
 from dicom_node.results.identity import MANUFACTURER, PRODUCT, SERIES
 from dicom_node.results.kinds import ResultFile, ResultKind
 from dicom_node.results.uids import derived_uid
+from inference.domain.card import Card
 
 VERSION = version(PRODUCT)
 
@@ -44,6 +47,7 @@ class ResultSet:
     replaces: tuple[ResultFile, ...] = ()
     mislabelled: Mapping[str, bytes] = field(default_factory=dict)
     """The source's names and identifiers that are not in its declared character set, as they are stored."""
+    models: tuple[Card, ...] = ()
 
     @cached_property
     def made(self) -> datetime:
@@ -77,6 +81,7 @@ class ResultSet:
             "software_versions": VERSION,
             "device_serial_number": "none",
             "specific_character_set": "ISO_IR 192",
+            "contributing_equipment": [_equipment(card) for card in self.models] or None,
         }
 
     def stand_in(self, sop_class_uid: str, sop_instance_uid: str, series_instance_uid: str) -> Dataset:
@@ -110,6 +115,22 @@ class ResultSet:
                     setattr(result, keyword, [_copy(item, Dataset(), keywords)])
             if self.mislabelled:
                 _keep_spelling(result, stated.texts("SpecificCharacterSet"), self.mislabelled)
+
+
+def _equipment(card: Card) -> hd.ContributingEquipment:
+    """A model as an item of the Contributing Equipment Sequence. A card does not name the model's maker."""
+    return hd.ContributingEquipment(
+        manufacturer="Not stated",
+        purpose_of_reference=codes.DCM.ProcessingEquipment,
+        manufacturer_model_name=_long_string(card.name),
+        software_versions=_long_string(card.version),
+        contribution_description=f"A model that {PRODUCT} ran, trained on {card.trained_on}",
+    )
+
+
+def _long_string(text: str) -> str:
+    """As much of the text as the VR LO holds. Validators count its 64 characters in bytes."""
+    return " ".join(text.replace("\\", "/").split()).encode()[:64].decode(errors="ignore")
 
 
 def _keep_spelling(result: Dataset, character_set: tuple[str, ...], stored: Mapping[str, bytes]) -> None:

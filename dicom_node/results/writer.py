@@ -16,6 +16,7 @@ from dicom_node.results.dicom.measurements import build_measurements
 from dicom_node.results.dicom.segmentation import build_segmentation
 from dicom_node.results.dicom.text_report import build_text_report
 from dicom_node.results.folder import FINDINGS_FILE, object_name
+from dicom_node.results.key_images.scene import Scene
 from dicom_node.results.key_images.series import build_key_images, build_refusal_image
 from dicom_node.results.kinds import ResultFile, ResultKind
 from dicom_node.results.outlines import label_map, list_outlines
@@ -67,13 +68,14 @@ def _write_findings(
     description = findings_file.describe(findings, report, stack, identity)
     text = findings_file.as_text(description, header.StudyInstanceUID, identity)
     result_set = _result_set(source, header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
+    result_set = replace(result_set, models=findings.models)
 
     def objects() -> Objects:
         seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, result_set, ResultKind.SEG)
         yield ResultKind.SEG, seg
         yield ResultKind.MEASUREMENTS, build_measurements(findings, report, outlines, seg, stack, result_set)
         yield ResultKind.TEXT, build_text_report(report, result_set)
-        for image in build_key_images(findings, report, stack, result_set):
+        for image in build_key_images(Scene(findings, stack, outlines, labels), report, result_set):
             yield ResultKind.KEY_IMAGES, image
         if anatomy_seg and (planes := stack.lay(anatomy_map(findings), findings.anatomy.grid)).any():
             own = replace(result_set, key=result_set.key + hashlib.sha256(planes.tobytes()).hexdigest())

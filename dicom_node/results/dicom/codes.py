@@ -6,11 +6,14 @@ from pydicom.sr.coding import Code
 
 from dicom_node.results.identity import MANUFACTURER
 from dicom_node.results.text.wording import PHASES, capitalised
+from inference.domain.board import OverallResponse, ResponseCriteria
 from inference.domain.lesion import Category, Feature, LesionType, Presence
 from inference.domain.protocol import Phase
 from inference.domain.study import Modality
+from inference.domain.treatment import Response
+from inference.domain.veins import TumourInVein
 
-DCM, LN, SCT, UCUM = codes.DCM, codes.LN, codes.SCT, codes.UCUM
+DCM, LN, SCT, UCUM, UMLS = codes.DCM, codes.LN, codes.SCT, codes.UCUM, codes.UMLS
 
 PRIVATE_SCHEME = "99LIVERNODE"
 LONGEST_CODE_VALUE = 16
@@ -62,6 +65,23 @@ TYPES = {
 STEATOSIS = Code("197321007", "SCT", "Steatosis of liver")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 LIRADS = Code("RID49823", "RADLEX", "LI-RADS assessment")
+TREATED_LESION = Code("RID50574", "RADLEX", "Treated lesion")
+TUMOUR_IN_VEIN = {
+    TumourInVein.PRESENT: SCT.Present,
+    TumourInVein.SUSPECTED: SCT.Suspected,
+    TumourInVein.NOT_SEEN: SCT.Absent,
+    TumourInVein.NOT_ASSESSABLE: SCT.Undetermined,
+}
+CRITERIA = {
+    ResponseCriteria.RECIST: DCM.RECIST1Point1,
+    ResponseCriteria.MRECIST: Code("MRECIST", PRIVATE_SCHEME, "mRECIST"),
+}
+TARGET_RESPONSES = {
+    OverallResponse.COMPLETE: DCM.TargetLesionCompleteResponse,
+    OverallResponse.PARTIAL: DCM.TargetLesionPartialResponse,
+    OverallResponse.STABLE: DCM.TargetLesionStableDisease,
+    OverallResponse.PROGRESSIVE: DCM.TargetLesionProgressiveDisease,
+}
 
 LESION_TYPE = private("lesion_type", "lesion type that the images suggest")
 NEARBY_LIVER = private("nearby_liver", "median of the nearby liver")
@@ -76,14 +96,30 @@ SEGMENT_VOLUME = private("segment_volume", "volume of a liver segment")
 FIBROSIS_STAGE = private("fibrosis_stage", "fibrosis stage from imaging")
 MODEL_SCORE = private("model_score", "score of a model, at even odds")
 BAND = private("band", "band")
+TREATMENT_KIND = private("treatment_kind", "kind of treatment")
+TREATMENT_RESPONSE = private("lr_tr", "LI-RADS treatment response")
+ENHANCING_DIAMETER = private("enhancing_axis", "enhancing diameter")
+VEIN_DISTANCE = private("vein_distance", "distance to a vein")
+ENHANCEMENT = private("enhancement", "enhancement")
+EXPANDED_VEIN = private("expanded_vein", "expansion of the vein")
+TOUCHED_LESION = private("touched_lesion", "lesion that it touches")
+TARGET_SUM = private("target_sum", "sum of the diameters of the liver's target lesions")
+LIVER_RESPONSE = private("liver_response", "response in the liver alone")
+WITHOUT_LESIONS = private("without_lesions", "lesions left out")
+LESION_FREE_VOLUME = private("lesion_free", "liver volume without lesions")
+REMNANT_VOLUME = private("remnant_volume", "volume of the future liver remnant")
+REMNANT_SHARE = private("remnant_share", "share of the future liver remnant")
+RESECTION = private("resection_name", "resection")
+TUMOUR_VOLUME = private("tumour_volume", "volume of all possible tumours")
+TUMOUR_SHARE = private("tumour_share", "share of all possible tumours in the liver")
 LIMITS = private("limits", "limits of the analysis")
 OBSERVATION = private("observation", "observation")
 ORGANS = private("organs", "liver and spleen")
 LIMITATION = private("limitation", "limitation")
 NOT_ASSESSED = private("not_assessed", "not assessed")
 
-# RadLex has no released code for LR-NC.
 _CATEGORIES = {
+    Category.NC: "RID50798",
     Category.LR_1: "RID49794",
     Category.LR_2: "RID49795",
     Category.LR_3: "RID49796",
@@ -106,6 +142,18 @@ _FEATURES = {
     Feature.TRANSITIONAL_HYPOINTENSITY: "RID50599",
     Feature.HEPATOBILIARY_HYPOINTENSITY: "RID50600",
     Feature.FOLLOWS_BLOOD_POOL: "RID39472",
+    Feature.TUMOUR_IN_VEIN: "RID50597",
+    Feature.TARGETOID_RESTRICTION: "RID50595",
+    Feature.TARGETOID_HEPATOBILIARY: "RID50596",
+    Feature.SUBTHRESHOLD_GROWTH: "RID50591",
+    Feature.SIZE_STABILITY: "RID50602",
+    Feature.SIZE_REDUCTION: "RID50603",
+}
+_RESPONSES = {
+    Response.VIABLE: "RID50803",
+    Response.NONVIABLE: "RID50804",
+    Response.EQUIVOCAL: "RID50805",
+    Response.NONEVALUABLE: "RID50806",
 }
 _PHASES = {
     Phase.PRECONTRAST: "RID11086",
@@ -119,7 +167,12 @@ _PHASES = {
 
 def category(which: Category) -> Code:
     """The code of a LI-RADS category."""
-    return _radlex_or_private(_CATEGORIES.get(which), which, which)
+    return Code(_CATEGORIES[which], "RADLEX", which)
+
+
+def response(which: Response) -> Code:
+    """The code of a LI-RADS treatment response category."""
+    return Code(_RESPONSES[which], "RADLEX", f"LR-TR {which}")
 
 
 def feature(which: Feature) -> Code:

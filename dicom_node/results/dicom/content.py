@@ -4,13 +4,16 @@ import highdicom as hd
 from highdicom.sr import ContentItem, RelationshipTypeValues
 from pydicom.sr.coding import Code
 
-from dicom_node.results.dicom.codes import DCM
+from dicom_node.results.dicom.codes import DCM, SCT
 from dicom_node.results.identity import PRODUCT
+from dicom_node.results.text.wording import sentence
 from dicom_node.results.uids import derived_uid
 
 CONTAINS = RelationshipTypeValues.CONTAINS
 MODIFIES = RelationshipTypeValues.HAS_CONCEPT_MOD
 QUALIFIES = RelationshipTypeValues.HAS_PROPERTIES
+INFERRED_FROM = RelationshipTypeValues.INFERRED_FROM
+"""TID 300 allows a number below a number only in this relationship."""
 ENGLISH = Code("en", "RFC5646", "English")
 
 
@@ -30,10 +33,26 @@ def numeric(name: Code, value: float, unit: Code, relationship: RelationshipType
 
 
 def parent(item: ContentItem, children: list[ContentItem]) -> ContentItem:
-    """The item, with these children below it."""
+    """The item, with these further children below it."""
     if children:
-        item.ContentSequence = hd.sr.ContentSequence(children)
+        item.ContentSequence = hd.sr.ContentSequence([*item.get("ContentSequence", []), *children])
     return item
+
+
+def modified(item: ContentItem, name: Code, value: Code) -> ContentItem:
+    """The item with a coded concept modifier."""
+    return parent(item, [coded(name, value, MODIFIES)])
+
+
+def located(item: ContentItem, site: Code) -> ContentItem:
+    """The item with its finding site."""
+    return modified(item, SCT.FindingSite, site)
+
+
+def explained(item: ContentItem, *reasons: str | None) -> ContentItem:
+    """The item, with its reasons as a comment if it has any."""
+    explanation = " ".join(sentence(reason) for reason in reasons if reason)
+    return parent(item, [text(DCM.Comment, explanation, QUALIFIES)] if explanation else [])
 
 
 def section(name: Code, children: list[ContentItem]) -> ContentItem:

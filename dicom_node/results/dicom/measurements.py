@@ -4,8 +4,6 @@ Each structure has two groups under one tracking UID. OHIF draws the caliper gro
 structure. 3D Slicer tabulates the volume groups (TID 1411) by position, so these hold the volume and nothing else.
 """
 
-from collections.abc import Iterator
-
 import highdicom as hd
 import numpy as np
 from highdicom.sr import ContentItem
@@ -15,7 +13,9 @@ from pydicom.sr.coding import Code
 from dicom_node.results.dicom import codes
 from dicom_node.results.dicom.codes import DCM, SCT, UCUM
 from dicom_node.results.dicom.content import coded, device_observer, language, section, text
-from dicom_node.results.dicom.evaluations import lesion_items, liver_items
+from dicom_node.results.dicom.lesion_items import lesion_items
+from dicom_node.results.dicom.liver_items import liver_items
+from dicom_node.results.dicom.vein_items import thrombus_items, vein_items
 from dicom_node.results.identity import PRODUCT
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.outlines import LIVER_LABEL, Outline
@@ -25,6 +25,9 @@ from dicom_node.results.text import wording as words
 from dicom_node.results.text.report import Report, worst_first
 from inference.domain.findings import Findings
 from inference.domain.lesion import Caliper
+
+VALUE_ORDER = ("NUM", "CODE", "TEXT")
+"""That of the rows of TID 1501."""
 
 
 def build_measurements(
@@ -57,19 +60,21 @@ def build_measurements(
     )
     # The bulk is added now, since highdicom's constructors would copy and search it several times over.
     for outline, group in zip(by_concern, caliper_groups, strict=True):
-        group[0].ContentSequence.extend(_assessment(outline, findings))
+        items = [text(DCM.Comment, _label(outline)), *_assessment(outline, findings)]
+        group[0].ContentSequence.extend(sorted(items, key=lambda item: VALUE_ORDER.index(item.ValueType)))
     imaging_measurements = document.ContentSequence[-1]
-    imaging_measurements.ContentSequence = [*_algorithms(findings), *imaging_measurements.ContentSequence]
+    algorithm = hd.sr.AlgorithmIdentification(PRODUCT, VERSION)
+    imaging_measurements.ContentSequence = [*algorithm, *imaging_measurements.ContentSequence]
     document.ContentSequence.append(section(codes.QUALITATIVE_EVALUATIONS, _remarks(report)))
     return document
 
 
 def _identification(outline: Outline) -> dict:
-    sites = [codes.COUINAUD[segment] for segment in outline.lesion.segments[:1]] if outline.lesion else [outline.code]
+    segments = [codes.COUINAUD[segment] for segment in outline.lesion.segments[:1]] if outline.lesion else []
     return {
         "tracking_identifier": hd.sr.TrackingIdentifier(uid=outline.tracking_uid, identifier=outline.name),
-        "finding_type": outline.code if outline.lesion else SCT.Organ,
-        "finding_sites": [hd.sr.FindingSite(site) for site in sites or [SCT.Liver]],
+        "finding_type": outline.code if outline.sites else SCT.Organ,
+        "finding_sites": [hd.sr.FindingSite(site) for site in segments or outline.sites or [outline.code]],
     }
 
 
@@ -77,15 +82,15 @@ def _caliper_group(outline: Outline, stack: Stack) -> hd.sr.MeasurementsAndQuali
     calipers = [_caliper(SCT.LongAxis, outline.long_axis, stack)]
     if outline.lesion:
         calipers.append(_caliper(SCT.ShortAxis, outline.lesion.size.short_axis, stack))
-    group = hd.sr.MeasurementsAndQualitativeEvaluations(measurements=calipers, **_identification(outline))
-    group[0].ContentSequence.append(text(DCM.Comment, _label(outline)))
-    return group
+    return hd.sr.MeasurementsAndQualitativeEvaluations(measurements=calipers, **_identification(outline))
 
 
 def _label(outline: Outline) -> str:
     """OHIF prints this on the image, and never shows the codes."""
     if lesion := outline.lesion:
         return f"AI {outline.name.lower()}: {words.joined([words.lesion_type(lesion), words.category(lesion)])}"
+    if thrombus := outline.thrombus:
+        return f"AI {outline.name.lower()}: tumour in vein {thrombus.tumour}"
     return f"AI {outline.name.lower()}{', partly imaged' if outline.is_partial else ''}"
 
 
@@ -111,6 +116,7 @@ def _volume_group(
     if segment_number is None:
         return hd.sr.MeasurementsAndQualitativeEvaluations(**arguments)
     series = hd.sr.SourceSeriesForSegmentation(seg.ReferencedSeriesSequence[0].SeriesInstanceUID)
+    series.ConceptNameCodeSequence[0].CodeMeaning = DCM.SourceSeriesForSegmentation.meaning  # highdicom misspells it
     segment = hd.sr.ReferencedSegment(seg.SOPClassUID, seg.SOPInstanceUID, segment_number, source_series=series)
     group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(referenced_segment=segment, **arguments)
     if outline.is_partial:
@@ -121,13 +127,9 @@ def _volume_group(
 def _assessment(outline: Outline, findings: Findings) -> list[ContentItem]:
     if outline.lesion:
         return list(lesion_items(outline.lesion, findings))
-    return list(liver_items(findings.liver, findings.models)) if outline.label == LIVER_LABEL else []
-
-
-def _algorithms(findings: Findings) -> Iterator[ContentItem]:
-    yield from hd.sr.AlgorithmIdentification(PRODUCT, VERSION)
-    for card in findings.models:
-        yield from hd.sr.AlgorithmIdentification(card.name, card.version)
+    if outline.thrombus:
+        return list(thrombus_items(outline.thrombus))
+    return [*liver_items(findings), *vein_items(findings.veins)] if outline.label == LIVER_LABEL else []
 
 
 def _remarks(report: Report) -> list[ContentItem]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import distribution
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from dicom_node.results.text.wording import DISCLAIMER
 
 WIDTH, HEIGHT, MARGIN, GAP = 1536, 1152, 24, 10
 TOP, BOTTOM = 104, HEIGHT - 48
+FULL_WIDTH = WIDTH - 2 * MARGIN
 OVERSAMPLING = 3
 """Pillow does not smooth lines, so they are drawn larger and reduced."""
 
@@ -23,6 +24,8 @@ BRIGHT, PLAIN, FAINT = (232, 234, 237), (200, 204, 210), (148, 154, 164)
 RED, AMBER, GREEN = (255, 122, 110), (240, 190, 90), (130, 205, 160)
 
 Spot = tuple[float, float]
+Size = tuple[int, int]
+"""Width and height, in pixels."""
 
 
 class Area(NamedTuple):
@@ -60,6 +63,7 @@ class Style:
 
 
 BODY, NOTE, HEADING, TITLE = Style(), Style(18, FAINT), Style(16, FAINT, bold=True), Style(32, BRIGHT, bold=True)
+SMALL = Style(17)
 
 
 @cache
@@ -100,14 +104,25 @@ class Canvas:
         self.image.paste(part.image, (left, top))
 
 
-def new_page(title: str, subtitle: str, colour: Colour = BRIGHT) -> Canvas:
-    """An empty page with its title and the disclaimer."""
-    page = Canvas(WIDTH, HEIGHT)
-    page.text((MARGIN, 16), title, Style(TITLE.size, colour, bold=True))
-    page.text((MARGIN, 60), subtitle, Style(22))
-    page.rule(MARGIN, WIDTH - MARGIN, BOTTOM + 10)
-    page.text((MARGIN, BOTTOM + 18), DISCLAIMER, NOTE)
-    return page
+class Sheet(Canvas):
+    """A whole page, with its title and the disclaimer."""
+
+    def __init__(self, caption: str, title: str, subtitle: str, colour: Colour = BRIGHT) -> None:
+        super().__init__(WIDTH, HEIGHT)
+        self.caption = caption
+        self.pictures: Area | None = None
+        """The part that holds the pictures. The rest repeats the report, for viewers that show no SR."""
+        self._title_end = MARGIN + TITLE.font.getlength(title)
+        self.text((MARGIN, 16), title, replace(TITLE, colour=colour))
+        self.text((MARGIN, 60), subtitle, Style(22))
+        self.rule(MARGIN, WIDTH - MARGIN, BOTTOM + 10)
+        self.text((MARGIN, BOTTOM + 18), DISCLAIMER, NOTE)
+
+    def verdict(self, text: str, colour: Colour) -> None:
+        """Writes the page's answer opposite its title, as large as fits."""
+        room = WIDTH - 2 * MARGIN - self._title_end
+        size = min(TITLE.size, int(TITLE.size * room / TITLE.font.getlength(text)))
+        self.text((WIDTH - MARGIN, 46), text, Style(size, colour, bold=True), "rs")
 
 
 def wrapped(text: str, style: Style, width: int) -> list[str]:
@@ -141,6 +156,13 @@ class Column:
     def paragraph(self, text: str, style: Style = BODY) -> None:
         self.row([(0, text, style)])
 
+    def section(self, heading: str, paragraphs: Sequence[str], style: Style = BODY) -> None:
+        """Nothing, if there are no paragraphs."""
+        if paragraphs:
+            self.heading(heading)
+        for text in paragraphs:
+            self.paragraph(text, style)
+
     def row(self, cells: Sequence[tuple[int, str, Style]]) -> None:
         """Each cell begins at its own indent, and ends where the next begins."""
         ends = [*(indent for indent, _, _ in cells[1:]), self._area.width]
@@ -149,7 +171,7 @@ class Column:
         if self._has_room(height):
             for x, lines, style in blocks:
                 for index, line in enumerate(lines):
-                    baseline = self._y + BODY.size + index * style.line_height
+                    baseline = self._y + max(style.size for _, _, style in cells) + index * style.line_height
                     self._canvas.text((self._area.left + x, baseline), line, style, "ls")
             self._y += height + 4
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from dicom_node.results.key_images.canvas import BRIGHT, OVERSAMPLING, Canvas, Spot, Style
+from dicom_node.results.key_images.canvas import BLACK, BRIGHT, OVERSAMPLING, Canvas, Size, Spot, Style
 from dicom_node.results.outlines import Colour
 from inference.domain.lesion import Caliper
 from inference.imaging.grid import Grid, Point
@@ -21,6 +21,7 @@ SEAM = (30, 30, 30)
 STAIRS_SIGMA = 0.5
 """In voxels: enough to round the steps of an outline, and too little to lose a single voxel."""
 MARKER = Style(18, BRIGHT, bold=True)
+SCALE_BARS_MM = (5, 10, 20, 50, 100)
 DIRECTIONS = (("R", "L"), ("A", "P"), ("F", "H"))
 """The letters for the negative and the positive end of each patient axis."""
 
@@ -33,13 +34,22 @@ def signal_window(picture: np.ndarray) -> Window:
     return low, 1.25 * high if high > max(low, 0.0) else low + 1
 
 
+def coronal_slice(values: np.ndarray, grid: Grid, point_mm: Point) -> tuple[np.ndarray, Grid]:
+    """The coronal plane through a point, as an array and a grid of one slice whose rows run from the head down."""
+    row = round(grid.to_index(point_mm)[1])
+    (slices, _, columns), (slice_mm, row_mm, column_mm), (up, back, left) = grid.shape, grid.spacing_mm, grid.axes
+    corner_mm, down = grid.point((slices - 1, row, 0)), (-up[0], -up[1], -up[2])
+    return values[None, ::-1, row], Grid(
+        (1, slices, columns), (row_mm, slice_mm, column_mm), corner_mm, (back, down, left)
+    )
+
+
 @dataclass(frozen=True)
 class View:
     """Arrays may be on any crop of one grid. Of three-dimensional ones, the slice through the centre is shown."""
 
     centre_mm: Point
-    size: tuple[int, int]
-    """Width and height of the picture."""
+    size: Size
     pixel_mm: float
 
     @classmethod
@@ -58,8 +68,12 @@ class View:
         return np.asarray(values[round(grid.to_index(self.centre_mm)[0])])
 
     def shown(self, values: np.ndarray, grid: Grid) -> np.ndarray:
+        return self.plane(values, grid)[self.box(grid)]
+
+    def box(self, grid: Grid) -> tuple[slice, slice]:
+        """The rows and columns that are in view."""
         left, top, right, bottom = (max(round(edge), 0) for edge in self._edges(grid))
-        return self.plane(values, grid)[top:bottom, left:right]
+        return slice(top, bottom), slice(left, right)
 
     def picture(self, values: np.ndarray, grid: Grid, window: Window) -> Canvas:
         grey = np.nan_to_num(np.interp(self.plane(values, grid), window, (0, 255)))
@@ -79,8 +93,10 @@ class View:
         scale = self.size / (edges[1] - edges[0])
         rows, columns = (np.flatnonzero(plane.any(axis))[[0, -1]] for axis in (1, 0))
         corners = (np.column_stack([columns, rows]) + np.array([[-1], [2]]) - edges[0]) * scale + [[-3], [3]]
-        corners = corners.round().astype(int)
+        corners = corners.round().astype(int).clip(-3, np.add(self.size, 3))
         size = OVERSAMPLING * (corners[1] - corners[0])
+        if not size.all():
+            return
         soft = ndimage.gaussian_filter(plane * np.float32(255), STAIRS_SIGMA, mode="constant")
         inside = np.asarray(_resampled(soft, (edges[0] + corners / scale).ravel(), tuple(size.tolist()))) > 120
         for ink, width in ((SEAM, 9), (colour, 5)):
@@ -95,12 +111,17 @@ class View:
             for ends in ((start, end), (start - across, start + across), (end - across, end + across)):
                 canvas.line([(x, y) for x, y in ends], colour, width)
 
-    def mark_sides(self, canvas: Canvas, grid: Grid) -> None:
+    def annotate(self, canvas: Canvas, grid: Grid, source: str) -> None:
+        """Adds the patient's sides, a scale bar, and the name of the image that the picture is from."""
         width, height = self.size
         (upper, _), (left, right) = (_letters(axis) for axis in grid.axes[1:])
         canvas.text((6, height / 2), left, MARKER, "lm", halo=True)
         canvas.text((width - 6, height / 2), right, MARKER, "rm", halo=True)
         canvas.text((width / 2, 4), upper, MARKER, "ma", halo=True)
+        canvas.text((6, height - 5), source, Style(14 if width < 260 else 16), "ld", halo=True)
+        bar_mm = max((mm for mm in SCALE_BARS_MM if mm / self.pixel_mm <= width / 4), default=SCALE_BARS_MM[0])
+        canvas.draw.rectangle((width - 11 - bar_mm / self.pixel_mm, 9, width - 10, 13), BRIGHT, BLACK)
+        canvas.text((width - 10, 16), f"{bar_mm} mm", Style(14), "ra", halo=True)
 
     def _edges(self, grid: Grid) -> np.ndarray:
         """Left, top, right and bottom in Pillow's coordinates, which count from the outer corner of the first voxel."""

@@ -13,6 +13,7 @@ from dicom_node.results.dicom import codes
 from dicom_node.results.identity import is_ours
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.page import read_page
+from dicom_node.results.result_set import VERSION
 from dicom_node.results.text.wording import DISCLAIMER, LIVER_FIGURES
 from dicom_node.results.writer import warm_up, write_results
 from inference.domain.findings import NotAnalysed
@@ -126,9 +127,8 @@ def test_features_type_and_category_are_coded_but_not_a_conditional_category(mea
     answers = [about(measurements, "Lesion 2", name)[0].ConceptCodeSequence[0].CodeMeaning for name in features]
     assert answers == ["Present", "Absent", "Undetermined"]
     assert about(measurements, "Lesion 3", "LI-RADS assessment") == []
-    assert (
-        about(measurements, "Lesion 3", "Comment")[0].TextValue == "AI lesion 3: HCC pattern, LR-4 if at risk for HCC"
-    )
+    comments = [item.TextValue for item in about(measurements, "Lesion 3", "Comment")]
+    assert "AI lesion 3: HCC pattern, LR-4 if at risk for HCC" in comments
 
 
 def test_models_speak_by_name_and_only_validated_ones_with_probabilities(results, measurements):
@@ -142,7 +142,15 @@ def test_models_speak_by_name_and_only_validated_ones_with_probabilities(results
         assert "stage S2 to S3 (Scheuer)" in form
         assert "hepatitis B" in form
         assert DISCLAIMER in form
-    assert "ct-lesions" in [item.TextValue for item in content_items(measurements, "Algorithm Name")]
+
+
+def test_each_model_is_contributing_equipment_and_the_measurements_name_one_algorithm(results, measurements):
+    for result in results:
+        equipment = pydicom.dcmread(result.path).ContributingEquipmentSequence
+        named = {(item.ManufacturerModelName, item.SoftwareVersions) for item in equipment}
+        assert {("ct-lesions", "1.2"), ("site-classifier", "3")} <= named
+    items = content_items(measurements, "Imaging Measurements")[0].ContentSequence
+    assert [item.TextValue for item in items if item.ValueType == "TEXT"] == ["liver-node", VERSION]
 
 
 def test_every_structure_has_a_caliper_and_a_segment_and_all_is_in_evidence(results, measurements):

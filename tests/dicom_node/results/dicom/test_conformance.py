@@ -20,7 +20,17 @@ from dicom_node.results.writer import write_results
 from inference.domain.findings import NotAnalysed
 from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample_labels
-from tests.support.analysed import EVERYTHING, Scan, balls, findings_for, read_result, save_and_read, with_everything
+from tests.support.analysed import (
+    DETECTOR,
+    EVERYTHING,
+    Scan,
+    balls,
+    findings_for,
+    read_result,
+    save_and_read,
+    with_everything,
+)
+from tests.support.drawn_veins import with_veins
 
 
 def run(*command):
@@ -49,6 +59,14 @@ def test_every_object_is_valid(tmp_path, assert_valid, modality, enhanced, count
     results = write_results(with_everything(findings_for(source, EVERYTHING)), source, tmp_path, "id")
     assert {result.kind for result in results} == set(USUAL_KINDS)
     assert len(read_result(results, ResultKind.SEG).SegmentSequence) == 2 + count
+    assert_valid(results)
+
+
+def test_thrombi_the_second_seg_and_a_model_of_any_name_are_valid(source, tmp_path, assert_valid):
+    card = DETECTOR.model_copy(update={"name": "größe\\" * 20, "version": "1\n2"})
+    findings = with_veins(findings_for(source, models=(card,)))
+    results = write_results(findings, source, tmp_path, "id", anatomy_seg=True)
+    assert {result.kind for result in results} == set(ResultKind)
     assert_valid(results)
 
 

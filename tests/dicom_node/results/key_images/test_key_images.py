@@ -4,26 +4,63 @@ from io import BytesIO
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 from PIL import Image
 
-from dicom_node.results.key_images.canvas import Area, Canvas, Column
+from dicom_node.results.key_images.canvas import BRIGHT, Area, Canvas, Column
 from dicom_node.results.key_images.overview import LiverOverview
+from dicom_node.results.key_images.scene import Scene
+from dicom_node.results.key_images.tiles import CloseUp
 from dicom_node.results.key_images.view import View, signal_window
 from dicom_node.results.kinds import ResultKind
-from dicom_node.results.outlines import LIVER_COLOUR, SPLEEN_COLOUR, lesion_colour
+from dicom_node.results.outlines import (
+    LIVER_COLOUR,
+    SPLEEN_COLOUR,
+    THROMBUS_COLOUR,
+    label_map,
+    lesion_colour,
+    list_outlines,
+)
 from dicom_node.results.page import key_image_png
+from dicom_node.results.rounding import rounded
+from dicom_node.results.stack import Stack
 from dicom_node.results.text.report import DETAILED_LESIONS
 from dicom_node.results.writer import write_results
 from inference.domain.aligned import AlignedVolume
 from inference.domain.lesion import PhaseValue
 from inference.domain.protocol import Phase, PhaseCall
 from inference.imaging.grid import Grid
+from inference.registration.study import RegisteredVolume
 from tests.support.analysed import CYST, HCC, Scan, balls, findings_for, save_and_read
+from tests.support.drawn_veins import with_veins
 
 
 def centre_of(colour, canvas):
     rows, columns = np.nonzero(np.abs(np.asarray(canvas.image, int) - colour).sum(-1) < 30)
     return (columns.min() + columns.max()) / 2, (rows.min() + rows.max()) / 2
+
+
+def scene_of(findings, source):
+    findings = rounded(findings)
+    stack = Stack(findings.aligned.reference.call.volume, source)
+    return Scene(findings, stack, list_outlines(findings, "id"), label_map(findings))
+
+
+def close_up_of(findings, source, name="Lesion 1"):
+    scene = scene_of(findings, source)
+    return CloseUp(scene, next(outline for outline in scene.outlines if outline.name == name))
+
+
+def has_colour(canvas, colour):
+    return (np.abs(np.asarray(canvas.image, int) - colour).sum(-1) < 30).any()
+
+
+def with_arterial(findings, *, deeper_mm=0.0):
+    """The same images as an arterial phase, in which the liver lay that much lower."""
+    reference = findings.aligned.reference
+    breath = sitk.TranslationTransform(3, (0, 0, -deeper_mm))
+    arterial = RegisteredVolume(PhaseCall(reference.call.volume, Phase.ARTERIAL), reference.values, transform=breath)
+    return replace(findings, aligned=replace(findings.aligned, volumes=(arterial, reference)))
 
 
 @pytest.fixture
@@ -43,13 +80,14 @@ def written(monkeypatch):
 def test_the_patients_right_is_on_the_left_however_the_images_were_stored(tmp_path, written, orientation):
     source = save_and_read(Scan(matrix=(93, 93), orientation=orientation).instances(balls(3)), tmp_path / "in")
     findings = findings_for(source)
-    axial = LiverOverview(findings).slice_through((0, 0, 0), (400, 300), [])
+    scene = scene_of(findings, source)
+    axial = LiverOverview(scene).slice_through((0, 0, 0), (400, 300))
     (liver_x, liver_y), (spleen_x, spleen_y) = centre_of(LIVER_COLOUR, axial), centre_of(SPLEEN_COLOUR, axial)
     assert liver_x < spleen_x
     assert liver_y < spleen_y
-    assert dict(written) == {"R": (6, 150), "L": (394, 150), "A": (200, 4)}
+    assert [dict(written)[side] for side in "RLA"] == [(6, 150), (394, 150), (200, 4)]
 
-    front = LiverOverview(findings).liver_map((400, 300), list(findings.lesions))
+    front = LiverOverview(scene).liver_map((400, 300), scene.marked)
     right, high, low = (centre_of(lesion_colour(lesion), front) for lesion in findings.lesions)
     assert right[0] < low[0]
     assert high[1] < low[1]
@@ -124,3 +162,72 @@ def test_text_never_leaves_its_area_and_says_when_it_is_cut():
 def test_a_window_always_has_a_width(values):
     black, white = signal_window(np.array(values))
     assert black < white
+
+
+@pytest.mark.parametrize(
+    ("portal_hu", "seen_in", "expected"),
+    [(108, (), "arterial"), (60, (), "portal venous"), (60, (Phase.ARTERIAL,), "arterial")],
+)
+def test_a_lesion_is_outlined_on_the_phase_that_shows_it(source, written, portal_hu, seen_in, expected):
+    values = PhaseValue(Phase.ARTERIAL, None, 130, 70), PhaseValue(Phase.PORTAL, None, portal_hu, 110)
+    findings = with_arterial(findings_for(source, {"values": values, "seen_in": seen_in}))
+    close_up_of(findings, source).measured((364, 364))
+    assert f"outlined on {expected}" in dict(written)
+
+
+@pytest.mark.parametrize(
+    ("deeper_mm", "expected"), [(0, "series 4, image 11"), (15, "series 4, image 8"), (90, "beyond series 4")]
+)
+def test_a_tile_names_the_image_of_its_own_phase_in_which_the_lesion_lay(source, written, deeper_mm, expected):
+    close_up = close_up_of(with_arterial(findings_for(source), deeper_mm=deeper_mm), source)
+    for volume in close_up.volumes:
+        close_up.plain(volume, (364, 364))
+    assert [text for text, _ in written if "series" in text] == [expected, "series 4, image 11"]
+
+
+def test_neighbours_in_view_are_outlined_and_numbered(healthy, written):
+    findings = findings_for(healthy, lesions_at=[((-40, 0, 0), 10), ((-20, 0, 0), 6), ((-40, 0, 25), 6)])
+    tile = close_up_of(findings, healthy).measured((364, 364))
+    assert [has_colour(tile, lesion_colour(lesion)) for lesion in findings.lesions] == [True, True, False]
+    assert [text for text, _ in written if text.isdigit()] == ["2"]
+
+
+@pytest.mark.parametrize(("radius_mm", "is_crossed"), [(5, False), (13, False), (20, True)])
+def test_calipers_stay_off_a_small_lesion(healthy, monkeypatch, radius_mm, is_crossed):
+    drawn = []
+    monkeypatch.setattr(View, "caliper", lambda _view, _canvas, caliper, _grid: drawn.append(caliper))
+    findings = findings_for(healthy, lesions_at=[((-35, 0, 0), radius_mm)])
+    close_up_of(findings, healthy).measured((364, 364))
+    along = np.linspace(drawn[0].start_mm, drawn[0].end_mm, 50)
+    crossed = findings.anatomy.lesions[*findings.anatomy.grid.to_index(along).round().astype(int).T]
+    assert (crossed.any(), len(drawn)) == (is_crossed, 2 if is_crossed else 1)
+    assert np.linalg.norm(along[-1] - along[0]) == pytest.approx(findings.lesions[0].size.long_axis.length_mm)
+
+
+@pytest.mark.parametrize(("pixel_mm", "bar_mm"), [(0.25, 20), (0.6, 50)])
+def test_the_scale_bar_is_as_long_as_it_says(written, pixel_mm, bar_mm):
+    canvas = Canvas(400, 300)
+    View((0, 0, 0), (400, 300), pixel_mm).annotate(canvas, Grid((1, 9, 9), (1, 1, 1)), "")
+    assert f"{bar_mm} mm" in dict(written)
+    assert (np.asarray(canvas.image)[11, 250:] == BRIGHT).all(-1).sum() == pytest.approx(bar_mm / pixel_mm, abs=1)
+
+
+def test_the_coronal_view_has_the_head_up_and_the_right_on_the_left(tmp_path):
+    source = save_and_read(Scan().instances([((-40, 0, 0), 10), ((-20, 0, 20), 6)]), tmp_path / "in")
+    findings = findings_for(source)
+    coronal = close_up_of(findings, source).coronal((400, 260))  # half a millimetre a pixel
+    own, other = (lesion_colour(lesion) for lesion in findings.lesions)
+    assert centre_of(own, coronal) == pytest.approx((200, 130), abs=3)
+    assert np.asarray(coronal.image)[90, 240, 0] > np.asarray(coronal.image)[170, 240, 0], "it is brighter than liver"
+    x, y = centre_of(other, coronal)
+    assert x > 220
+    assert y < 110
+
+
+def test_each_thrombus_has_a_page_before_the_lesions(source, tmp_path, written):
+    findings = with_veins(findings_for(source))
+    results = write_results(findings, source, tmp_path, "id")
+    pages = [pydicom.dcmread(result.path) for result in results if result.kind is ResultKind.KEY_IMAGES]
+    assert [page.ImageComments for page in pages][:4] == ["Summary", "Thrombus 1", "Thrombus 2", "Lesion 1"]
+    assert {"Tumour in vein", "T1", "T2", "It gains 48 HU in the arterial phase."} <= dict(written).keys()
+    assert has_colour(close_up_of(findings, source, "Thrombus 2").measured((364, 364)), THROMBUS_COLOUR)
