@@ -9,6 +9,7 @@ from dicom_node.results.text import wording as words
 from dicom_node.results.uids import derived_uid
 from inference.domain.findings import Findings
 from inference.domain.veins import Vein
+from inference.imaging.resampling import resample_labels
 
 COUINAUD_COLOURS = (
     (240, 240, 140),
@@ -53,7 +54,8 @@ def anatomy_map(findings: Findings) -> np.ndarray:
     if anatomy.segments is not None:
         labels[anatomy.liver] = anatomy.segments[anatomy.liver]
     if anatomy.veins is not None:
-        labels[anatomy.veins] = BRANCH_LABEL
+        is_vein = resample_labels(anatomy.veins.kinds, anatomy.veins.grid, anatomy.grid) > 0
+        labels[is_vein & anatomy.liver] = BRANCH_LABEL
     if main_veins is not None:
         labels[main_veins > 0] = LAST_COUINAUD + main_veins[main_veins > 0]
     labels[anatomy.lesions > 0] = 0

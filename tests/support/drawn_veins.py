@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from inference.detection.size import measure
+from inference.domain.anatomy import FoundVeins, VeinKind
 from inference.domain.lesion import Presence
 from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 
@@ -57,4 +58,8 @@ def with_veins(findings):
         thrombus_numbers=numbers,
     )
     segments = (anatomy.liver * np.where(x < -25, 7, 2)).astype(np.uint8)
-    return replace(findings, anatomy=replace(anatomy, segments=segments), veins=read)
+    twig = (np.hypot(x + 70, z) <= 3) & (y > 15)
+    found = FoundVeins(
+        grid, np.select([cava, portal | twig], [VeinKind.CAVA, VeinKind.PORTAL]).astype(np.uint8), numbers - 0.5
+    )
+    return replace(findings, anatomy=replace(anatomy, segments=segments, veins=found), veins=read)

@@ -44,10 +44,10 @@ def lesion_items(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
         yield from by_class(DCM.Probability, opinion.probabilities, opinion.model, findings.models)
     if lesion.change:
         yield from _change(lesion.change)
-    for each in findings.board.responses:
-        if lesion.number in each.targets:
+    for response in findings.board.responses:
+        if lesion.number in response.targets:
             target = coded(DCM.BaselineCategory, DCM.TargetLesionAtBaseline)
-            yield modified(target, DCM.ResponseEvaluationMethod, codes.CRITERIA[each.criteria])
+            yield modified(target, DCM.ResponseEvaluationMethod, codes.CRITERIA[response.criteria])
     for vein, distance_mm in findings.veins.distances_mm.get(lesion.number, {}).items():
         yield located(numeric(codes.VEIN_DISTANCE, distance_mm, UCUM.Millimeter), VEIN_CODES[vein])
 

@@ -22,7 +22,7 @@ class LiverOverview:
     def __init__(self, scene: Scene) -> None:
         self._scene, anatomy = scene, scene.findings.anatomy
         self._organs = ((anatomy.liver, LIVER_COLOUR), (anatomy.spleen, SPLEEN_COLOUR))
-        self._footprint_mm = scene.grid.to_patient(np.argwhere(scene.labels.any(0)[None]))
+        self._footprint_mm = scene.grid.to_patient(np.argwhere(scene.labels.any(0, keepdims=True)))
 
     def slice_through(self, point_mm: Point, size: Size, volume: AlignedVolume | None = None) -> Canvas:
         """A slice of the reference or of another volume, with all its outlines."""
@@ -44,7 +44,7 @@ class LiverOverview:
         """Thicker parts are brighter, and every lesion and thrombus shines through."""
         scene = self._scene
         _, grid = coronal_slice(scene.labels, scene.grid, scene.grid.origin_mm)
-        view = View.around(_upright(scene.labels.any(1)), grid, size, 0)
+        view = View.around(_upright(scene.labels.max(1)), grid, size, 0)
         view = View(view.centre_mm, size, view.pixel_mm * min(size) / (min(size) - 2 * MAP_MARGIN_PIXELS))
         canvas = Canvas(*size)
         for mask, colour in self._organs[::-1]:

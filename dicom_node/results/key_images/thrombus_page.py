@@ -4,7 +4,7 @@ from functools import partial
 
 from dicom_node.results.key_images import canvas as look
 from dicom_node.results.key_images.canvas import Sheet
-from dicom_node.results.key_images.layout import lay_out
+from dicom_node.results.key_images.layout import Drawing, lay_out
 from dicom_node.results.key_images.overview import LiverOverview
 from dicom_node.results.key_images.scene import Scene
 from dicom_node.results.key_images.tiles import CloseUp
@@ -28,7 +28,7 @@ def draw_thrombus_page(thrombus: Thrombus, outline: Outline, scene: Scene, overv
     page = Sheet(outline.name, title, sentence(joined(vein.label for vein in thrombus.veins))[:-1], outline.colour)
     page.verdict(*VERDICTS[thrombus.tumour])
     close_up = CloseUp(scene, outline)
-    panels = [partial(overview.slice_through, close_up.centre_mm), close_up.coronal]
+    panels: list[Drawing] = [partial(overview.slice_through, close_up.centre_mm), close_up.coronal]
     left, right = lay_out(page, close_up, [close_up.measured], panels)
     signs = {
         "Enhances": ANSWERS[thrombus.enhances],

@@ -214,8 +214,11 @@ def test_segments_without_tumour_and_veins_come_in_a_second_seg_on_request(sourc
 
     anatomy, veins = findings.anatomy, findings.veins.labels
     masks = masks_by_name(second, anatomy.grid)
-    assert list(masks) == ["Segment II", "Segment VII", "Main portal vein", "Right portal vein", "Inferior vena cava"]
-    assert np.array_equal(masks["Segment VII"], (anatomy.segments == 7) & (anatomy.lesions == 0) & (veins == 0))
+    main_veins = ["Main portal vein", "Right portal vein", "Inferior vena cava"]
+    assert list(masks) == ["Segment II", "Segment VII", *main_veins, "Other veins in the liver"]
+    is_vein = anatomy.veins.kinds > 0
+    assert np.array_equal(masks["Other veins in the liver"], is_vein & anatomy.liver & (veins == 0))
+    assert np.array_equal(masks["Segment VII"], (anatomy.segments == 7) & (anatomy.lesions == 0) & ~is_vein)
     assert np.array_equal(masks["Right portal vein"], veins == Vein.RIGHT_PORTAL)
 
 

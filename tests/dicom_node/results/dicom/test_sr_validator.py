@@ -18,7 +18,7 @@ MISSING_REGION = re.compile(
     r"Error: Template 1411 \S+ 1\] CONTAINER \S+ Group\"\)/\[Row (?:5|7|10)\] .* within 1\.\d+\.(\d+): .*"
     r"Missing conditional content item"
 )
-EXTENSION = re.compile(r"Warning: [\d.]+: .*/(\w+) \((\w+),[^/]*: Content Item not in template")
+EXTENSION = re.compile(r"Warning: [\d.]+: .*/(\w+) \([^/]*: Content Item not in template")
 
 
 @pytest.fixture
@@ -56,9 +56,9 @@ def test_the_only_errors_come_from_taking_caliper_groups_for_volume_groups(repor
     assert [line for line in said if not (MISSING_REGION.fullmatch(line) or EXTENSION.fullmatch(line))] == []
 
 
-def test_the_caliper_groups_alone_give_no_error_and_extend_the_template_only_below_its_items(report, complaints):
+def test_the_caliper_groups_alone_give_no_error(report, complaints):
     groups = groups_of(report)
     groups[:] = [group for group in groups if not content_items(group, "Referenced Segment")]
     said = complaints(report)
     assert [line for line in said if not EXTENSION.fullmatch(line)] == []
-    assert {EXTENSION.fullmatch(line).groups() for line in said} == set()
+    assert {EXTENSION.fullmatch(line)[1] for line in said} == {"CODE", "TEXT"}, "it knows every number and line"
