@@ -1,7 +1,7 @@
 """The analysis of a study, stage by stage.
 
-phases → anatomy → registration → detection → comparison → the liver → features → opinions → type and category
-→ adequacy
+phases → anatomy → registration → detection → comparison → veins → the liver → features → treatment → opinions
+→ type and category → adequacy → conclusions
 """
 
 from collections.abc import Callable
@@ -14,27 +14,25 @@ from inference.adequacy.judge import judge
 from inference.adequacy.sensitivity import lesion_search
 from inference.anatomy.organs import find_organs, organ_finder, reference_organs
 from inference.anatomy.plausibility import why_implausible
+from inference.board.conclude import conclude
 from inference.detection.detect import lesion_model
 from inference.detection.drawing import Drawing, draw
 from inference.domain.aligned import AlignedStudy
-from inference.domain.anatomy import Anatomy
-from inference.domain.card import Card
+from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Findings, NotAnalysed
 from inference.domain.found_organs import FoundOrgans
-from inference.domain.lesion import Lesion
-from inference.domain.liver import LiverAssessment
 from inference.domain.organs import LEAST_LIVER_ML
 from inference.domain.protocol import Protocol
+from inference.domain.ranking import is_benign
 from inference.domain.structures import Structure
 from inference.domain.study import Study, Volume
-from inference.lesions.classifiers import consult
-from inference.lesions.decision import decide
-from inference.lesions.features import measure_features
+from inference.lesions.characterise import Lesions, characterise
 from inference.liver.assess import assess
-from inference.liver.volumes import organ_volumes
+from inference.liver.volumes import organ_volumes, with_remnants
 from inference.models.library import Library
 from inference.phases.identify import identify
 from inference.registration import align
+from inference.veins import read_veins
 
 MARGIN_MM = 25.0
 """Around the liver and spleen: room for the finer outline, and for context in the key images."""
@@ -104,14 +102,27 @@ def analyse(
     outlined = outline(seen, library, lesions=wanted.lesions, progress=progress)
     if isinstance(outlined, NotAnalysed):
         return outlined
-    study, (aligned, drawing) = seen.study, outlined
+    return interpret(seen.study, seen.protocol, *outlined, library, wanted, progress)
 
+
+def interpret(
+    study: Study,
+    protocol: Protocol,
+    aligned: AlignedStudy,
+    drawing: Drawing,
+    library: Library,
+    wanted: AnalysisOptions = AnalysisOptions(),
+    progress: Progress = silent,
+) -> Findings:
+    """Runs every stage after the outlines."""
+    study = replace(study, facts=study.facts.as_of(study.date))
     search = lesion_search(lesion_model(aligned.modality, library).card, aligned) if wanted.lesions else None
     compared = (
         priors.compare(drawing.lesions, aligned, drawing.anatomy, study, wanted.prior_records)
         if search
         else priors.ComparedLesions((), drawing.anatomy)
     )
+    veins = read_veins(aligned, compared.anatomy)
 
     # The liver comes before the lesions, because the MR classifier takes steatosis into account.
     progress("Assessing the liver")
@@ -123,37 +134,29 @@ def analyse(
 
     if wanted.lesions:
         progress("Characterising the lesions")
-    lesions, classifiers = _characterise(compared.lesions, aligned, compared.anatomy, study, liver, library)
-    return Findings(
-        seen.protocol,
+    facts = study.facts.without_lesion_numbers() if compared.numbers_restart else study.facts
+    lesions = characterise(
+        Lesions(compared.lesions, compared.anatomy, veins),
+        aligned,
+        replace(study, facts=ClinicalFacts(steatosis=liver.steatosis).overruled_by(facts)),
+        library,
+        renumber=compared.comparison is None,
+    )
+    findings = Findings(
+        protocol,
         study.facts,
         aligned,
-        compared.anatomy,
-        liver,
-        lesions,
+        lesions.anatomy,
+        with_remnants(liver, lesions.anatomy, [each for each in lesions.listed if not is_benign(each)]),
+        lesions.listed,
         search,
         judge(aligned, drawing.anatomy),
-        models=drawing.models + liver_models + classifiers,
-        limitations=(*_flaws(seen.protocol), *drawing.limitations, *compared.limitations),
+        models=drawing.models + liver_models + lesions.classifiers,
+        limitations=(*_flaws(protocol), *drawing.limitations, *compared.limitations),
         comparison=compared.comparison,
+        veins=lesions.veins,
     )
-
-
-def _characterise(
-    lesions: tuple[Lesion, ...],
-    aligned: AlignedStudy,
-    anatomy: Anatomy,
-    study: Study,
-    liver: LiverAssessment,
-    library: Library,
-) -> tuple[tuple[Lesion, ...], tuple[Card, ...]]:
-    """Features, then the classifiers' opinions, then type and category. The cards are those classifiers'."""
-    facts = study.facts if study.facts.steatosis is not None else replace(study.facts, steatosis=liver.steatosis)
-    age_years = study.patient.age_years
-    features = [measure_features(lesion, aligned, anatomy, facts) for lesion in lesions]
-    advice, classifiers = consult(features, aligned, anatomy, facts, library, age_years)
-    decided = (decide(measured, given, facts, age_years) for measured, given in zip(features, advice, strict=True))
-    return tuple(decided), classifiers
+    return replace(findings, board=conclude(findings, study, compared.past))
 
 
 def _why_no_volume(protocol: Protocol) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dicom_node.results.kinds import ResultFile, Status
 from inference.domain.facts import ClinicalFacts
-from inference.domain.lesion import Timeline
+from inference.domain.timeline import Timeline
 from inference.domain.treatment import Treatment
 
 
@@ -43,6 +43,10 @@ class Job:
     """How many of the study's images the node refused or lost. The impression says so."""
     anatomy_seg: bool = False
     """Whether to write the second SEG, of the Couinaud segments and the veins."""
+    limitations: tuple[str, ...] = ()
+    """Whole sentences from the service for the report, as on earlier studies that it could not fetch."""
+    merged_ids: tuple[tuple[str, str], ...] = ()
+    """The patient's other IDs, each with its issuer. Records under them are priors too."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dicom_node.analysis.job import Analysis, Job, Outcome
+from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.reading.studies import SourceStudy, read
 from dicom_node.results.folder import RECORD_FILE
@@ -55,7 +55,9 @@ def run(job: Job, progress: Progress = silent) -> Outcome:
 def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcome:
     """Analyses a study that has been read, unless it is out of scope, still on the scanner or unchanged."""
     library = Library(job.models_dir)
-    study = replace(source.study, facts=from_headers(source.headers.values()).overruled_by(job.facts))
+    facts = from_headers(source.headers.values()).overruled_by(job.facts)
+    patient = replace(source.study.patient, merged_ids=job.merged_ids)
+    study = replace(source.study, patient=patient, facts=facts.as_of(source.study.date))
     region = stated_region(study, job.phase_rules)
     if region is BodyRegion.ELSEWHERE:
         return Outcome(Status.SKIPPED, "The headers name a body part other than the abdomen.")
@@ -74,7 +76,8 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         return Outcome(Status.INCOMPLETE, awaited)
     models = library.working_cards()
     earlier = priors.fingerprints(job.priors, study) if Analysis.LESIONS in job.analyses else []
-    identity = _identity(source, job, [used, study.facts, sorted(job.analyses), models, *earlier])
+    asked = [*job.limitations, *(["anatomy SEG"] if job.anatomy_seg else [])]
+    identity = _identity(source, job, [used, study.facts, sorted(job.analyses), models, *earlier, *asked])
     if unchanged := _unchanged(job, identity):
         return unchanged
 
@@ -84,6 +87,8 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         findings = replace(findings, reason=" ".join([findings.reason, *source.problems]))
         if region is BodyRegion.UNSTATED and not findings.shows_abdomen:
             return Outcome(Status.SKIPPED, findings.reason)
+    else:
+        findings = replace(findings, limitations=(*findings.limitations, *job.limitations))
     progress("Writing the results")
     return _write(findings, source, job, identity)
 
@@ -108,7 +113,11 @@ def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, iden
     record = job.out / RECORD_FILE
     tracking_uids = {lesion.number: tracking_uid(identity, lesion) for lesion in findings.lesions}
     priors.write_record(findings, source.study, tracking_uids, record)
-    return Outcome(Status.ANALYSED, identity=identity, results=results, record=record)
+    lesions = tuple(
+        TrackedLesion(each.number, tracking_uids[each.number], each.segments, each.treatment, each.timeline)
+        for each in findings.lesions
+    )
+    return Outcome(Status.ANALYSED, identity=identity, results=results, record=record, lesions=lesions)
 
 
 def _fingerprint(volume: Volume) -> tuple[object, ...]:

@@ -25,6 +25,9 @@ def analyse(
         list[Path] | None,
         typer.Option(exists=True, file_okay=False, help="The results folder of an earlier study, to compare with."),
     ] = None,
+    anatomy_seg: Annotated[
+        bool, typer.Option("--anatomy-seg", help="Write a second SEG, of the Couinaud segments and the veins.")
+    ] = False,
     phase_rules: PhaseRules = None,
     models_dir: ModelsDir = None,
 ) -> None:
@@ -44,6 +47,14 @@ def analyse(
         records = tuple(earlier / RECORD_FILE for earlier in prior or ())
         with explained(FolderError, ModelError, RulesError, OSError):
             files = tuple(find_files(folder))
-            job = Job(files, out, facts, models_dir=models_dir, phase_rules=phase_rules, priors=records)
+            job = Job(
+                files,
+                out,
+                facts,
+                models_dir=models_dir,
+                phase_rules=phase_rules,
+                priors=records,
+                anatomy_seg=anatomy_seg,
+            )
             reports = analyse_each(job, progress)
     typer.echo("\n\n".join(f"{report.impression}\nReport: {report.page}" for report in reports))

@@ -1,7 +1,8 @@
 """The options by which any command takes clinical facts."""
 
+import re
 from collections.abc import Callable
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from functools import wraps
 from inspect import Parameter, Signature, signature
@@ -10,8 +11,9 @@ from typing import Annotated, Any
 import typer
 
 from dicom_node.cli.messages import explained
-from dicom_node.facts.kinds import QUESTIONS, TESTS, lab_value
+from dicom_node.facts.kinds import QUESTIONS, TESTS, lab_value, treatment
 from inference.domain.facts import LABORATORY, ClinicalFacts, FactError
+from inference.domain.treatment import RecordedTreatment, TreatmentKind
 
 
 class Answer(StrEnum):
@@ -30,7 +32,23 @@ _OPTIONS = (
     *(_option(name, Answer, f"{label}{hint and f' ({hint})'}.") for name, (label, hint) in QUESTIONS.items()),
     *(_option(word, float, f"In {LABORATORY[name].unit}.") for word, name in TESTS.items()),
     _option("lab_date", datetime, "When the blood was taken.", formats=["%Y-%m-%d"]),
+    _option(
+        "treatment",
+        list[str],
+        f"A treatment, such as ablation:2025-03-01:2 for lesion 2. Repeatable. Kinds: {', '.join(TreatmentKind)}.",
+        metavar="KIND:DATE[:LESION]",
+    ),
 )
+
+
+def _treatment(text: str) -> RecordedTreatment:
+    if match := re.fullmatch(r"([^:]+):(\d{4}-\d\d-\d\d)(?::(\d{1,6}))?", text.strip()):
+        try:
+            day = date.fromisoformat(match[2])
+        except ValueError:
+            raise FactError(f"--treatment {text}: there is no day {match[2]}") from None
+        return treatment(match[1], day, int(match[3]) if match[3] else None)
+    raise FactError(f"--treatment {text}: write it as KIND:DATE or KIND:DATE:LESION, such as ablation:2025-03-01:2")
 
 
 def _facts(given: dict[str, Any]) -> ClinicalFacts:
@@ -40,7 +58,7 @@ def _facts(given: dict[str, Any]) -> ClinicalFacts:
             if given["lab_date"] is None:
                 raise FactError(f"--{word} needs --lab-date, the day the blood was taken")
             known[name] = lab_value(given[word], given["lab_date"].date())
-    return ClinicalFacts(**known)
+    return ClinicalFacts(**known, treatments=tuple(map(_treatment, given["treatment"] or ())) or None)
 
 
 def with_fact_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -23,6 +23,7 @@ PatientId = Annotated[str, typer.Argument(help="Exactly as in the DICOM headers.
 Issuer = Annotated[str, typer.Option(help="The Issuer of Patient ID, where the headers have one.")]
 Rerun = Annotated[bool, typer.Option(help="Analyse the patient's studies again if their facts change.")]
 NAMES = {name: name.replace("_", "-") for name in QUESTIONS} | {name: word for word, name in TESTS.items()}
+NAMES["treatments"] = "treatments"
 
 
 @facts_app.command("set")
@@ -100,6 +101,8 @@ def _print_facts(facts: ClinicalFacts) -> None:
     for name, value in known.items():
         if isinstance(value, LabValue):
             typer.echo(f"{NAMES[name]}: {value.value:g} {LABORATORY[name].unit} on {value.taken}")
+        elif isinstance(value, tuple):
+            typer.echo("\n".join(f"treatment: {each}" for each in value))
         else:
             typer.echo(f"{NAMES[name]}: {'yes' if value else 'no'}")
     if not known:

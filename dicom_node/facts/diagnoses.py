@@ -63,6 +63,12 @@ def from_headers(headers: Iterable[Dataset]) -> ClinicalFacts:
         diagnoses.update(_codes(header, DIAGNOSES))
         for request in (header, *_items(header, REQUEST_ATTRIBUTES)):
             reasons.update(_codes(request, REASONS))
+    return from_codes(diagnoses, reasons)
+
+
+def from_codes(diagnosed: Iterable[tuple[str, str]], requested_for: Iterable[tuple[str, str]]) -> ClinicalFacts:
+    """The facts in diagnoses and in the reasons for a request, each a coding scheme designator and a code value."""
+    diagnoses, reasons = _understood(diagnosed), _understood(requested_for)
     # A tumour given as the reason for a scan is often only suspected. A chronic disease is why it was booked.
     either = diagnoses | reasons
     has_spread = None if _among(diagnoses, LIVER_CANCER) else _among(diagnoses, UNKNOWN_PRIMARY)
@@ -83,9 +89,17 @@ def _among(found: set[tuple[str, str]], codes: Codes) -> bool | None:
 def _codes(header: Dataset, tags: tuple[int, ...]) -> Iterator[tuple[str, str]]:
     for tag in tags:
         for item in _items(header, tag):
-            designator = str(item.get("CodingSchemeDesignator") or "").strip().upper()
-            if code := CODE.fullmatch(str(item.get("CodeValue") or "").strip().upper().replace(".", "")):
-                yield from ((scheme, code[1]) for scheme, name in SCHEMES.items() if re.fullmatch(name, designator))
+            yield str(item.get("CodingSchemeDesignator") or ""), str(item.get("CodeValue") or "")
+
+
+def _understood(coded: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+    return {
+        (scheme, code[1])
+        for designator, value in coded
+        if (code := CODE.fullmatch(value.strip().upper().replace(".", "")))
+        for scheme, name in SCHEMES.items()
+        if re.fullmatch(name, designator.strip().upper())
+    }
 
 
 def _items(header: Dataset, tag: int) -> list[Dataset]:

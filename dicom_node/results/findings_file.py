@@ -15,9 +15,11 @@ from dicom_node.results.stack import Stack
 from dicom_node.results.text import wording as words
 from dicom_node.results.text.report import Report
 from dicom_node.results.uids import tracking_uid
+from inference.domain.board import Board
 from inference.domain.findings import Findings, NotAnalysed
 from inference.domain.lesion import Caliper, Lesion
 from inference.domain.protocol import PhaseCall, Protocol
+from inference.domain.veins import Veins
 from inference.imaging.grid import Point
 
 FORMAT = 1
@@ -38,9 +40,11 @@ def describe(findings: Findings, report: Report, stack: Stack, identity: str) ->
         "status": Status.ANALYSED,
         "modality": findings.aligned.modality,
         "impression": report.impression,
-        "lesions": [_lesion(lesion, stack, identity) for lesion in findings.lesions],
+        "lesions": [_lesion(lesion, findings.veins, stack, identity) for lesion in findings.lesions],
         "lesion_search": findings.search and asdict(findings.search),
         "adequacy": {"for_hcc": findings.adequacy.for_hcc, "reasons": findings.adequacy.reasons},
+        "veins": _veins(findings.veins),
+        "board": _board(findings.board),
         "liver": liver,
         "spleen": spleen,
         "comparison": findings.comparison and asdict(findings.comparison),
@@ -64,6 +68,8 @@ def describe_refusal(refusal: NotAnalysed, report: Report) -> Json:
         "lesions": [],
         "lesion_search": None,
         "adequacy": {"for_hcc": False, "reasons": [refusal.reason]},
+        "veins": _veins(Veins()),
+        "board": _board(Board()),
         "liver": {"volume_ml": None, "fat_fraction_percent": None},
         "spleen": {"volume_ml": None},
         "protocol": refusal.protocol and _protocol(refusal.protocol, {}),
@@ -86,8 +92,14 @@ def _plain(value: date | np.generic) -> object:
     return value.isoformat() if isinstance(value, date) else value.item()
 
 
-def _lesion(lesion: Lesion, stack: Stack, identity: str) -> Json:
+def _lesion(lesion: Lesion, veins: Veins, stack: Stack, identity: str) -> Json:
     size, frame = lesion.size, stack.frame_at(lesion.size.long_axis.start_mm)
+    viability, timeline = lesion.viability, lesion.timeline
+    marks = {
+        "baseline": timeline.baseline,
+        "nadir": timeline.nadir,
+        "before_treatment": lesion.treatment and timeline.before_treatment,
+    }
     return {
         "number": lesion.number,
         "tracking_uid": tracking_uid(identity, lesion),
@@ -103,6 +115,11 @@ def _lesion(lesion: Lesion, stack: Stack, identity: str) -> Json:
         "lirads": words.assigned_category(lesion),
         "lirads_if_at_risk": words.conditional_category(lesion),
         "lirads_reasons": lesion.grade.reasons if lesion.grade else (),
+        "treatment": lesion.treatment and asdict(lesion.treatment),
+        "response": lesion.response,
+        "response_reason": viability and viability.evidence,
+        "enhancing_mm": lesion.enhancing_mm,
+        "vein_distances_mm": {vein.name.lower(): mm for vein, mm in veins.distances_mm.get(lesion.number, {}).items()},
         "confidence": lesion.confidence,
         "seen_in": lesion.seen_in,
         "image": {
@@ -111,14 +128,38 @@ def _lesion(lesion: Lesion, stack: Stack, identity: str) -> Json:
             "frame_number": frame.frame_number,
             "sop_instance_uid": frame.sop_instance_uid,
         },
-        "calipers_mm": {"long_axis": _ends(size.long_axis), "short_axis": _ends(size.short_axis)},
+        "calipers_mm": {
+            "long_axis": _ends(size.long_axis),
+            "short_axis": _ends(size.short_axis),
+            "enhancing": _ends(viability.enhancing) if viability and viability.enhancing else None,
+        },
         "values": [asdict(value) for value in lesion.values],
         "features": {
             each.feature: {"presence": each.presence, "evidence": each.evidence} for each in lesion.observations
         },
         "opinions": [asdict(each) | {"probabilities": dict(each.probabilities)} for each in lesion.opinions],
         "change": lesion.change and asdict(lesion.change) | {"course": words.course(lesion)},
+        "history": [asdict(point) for point in timeline.points],
+        **{name: point and asdict(point) for name, point in marks.items()},
     }
+
+
+def _veins(veins: Veins) -> Json:
+    thrombi = [
+        asdict(each) | {"veins": [vein.name.lower() for vein in each.veins], "centre_mm": _point(each.centre_mm)}
+        for each in veins.thrombi
+    ]
+    return {
+        "tumour_in_vein": veins.tumour_in_vein,
+        "thrombi": thrombi,
+        "patent": [vein.name.lower() for vein in veins.patent],
+        "not_assessable": {vein.name.lower(): why for vein, why in veins.not_assessable.items()},
+        "portal_trunk_mm": veins.portal_trunk_mm,
+    }
+
+
+def _board(board: Board) -> Json:
+    return {name: value for name, value in asdict(board).items() if name != "baselines"}
 
 
 def _point(point_mm: Point) -> list[float]:

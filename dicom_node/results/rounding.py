@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
+from inference.domain.board import Board
 from inference.domain.findings import Findings
 from inference.domain.lesion import Caliper, Lesion, PhaseValue
 from inference.domain.liver import LiverAssessment, SerumScore
 from inference.domain.study import Modality
+from inference.domain.veins import Veins
 
 Probabilities = tuple[tuple[str, float], ...]
 
 LIVER_DECIMALS = {
     "volume_ml": 0,
+    "lesion_free_ml": 0,
     "spleen_volume_ml": 0,
     "left_lobe_ml": 0,
     "right_lobe_ml": 0,
@@ -32,7 +35,8 @@ def rounded(findings: Findings) -> Findings:
         undetected = (replace(old, prior_long_axis_mm=fixed(old.prior_long_axis_mm)) for old in comparison.undetected)
         comparison = replace(comparison, vanished=tuple(vanished), undetected=tuple(undetected))
     lesions = tuple(_lesion(lesion, findings.aligned.modality) for lesion in findings.lesions)
-    return replace(findings, liver=_liver(findings.liver), lesions=lesions, comparison=comparison)
+    liver, veins, board = _liver(findings.liver), _veins(findings.veins), _board(findings.board)
+    return replace(findings, liver=liver, lesions=lesions, comparison=comparison, veins=veins, board=board)
 
 
 def fixed(value: float, decimals: int = 0) -> float:
@@ -53,7 +57,9 @@ def rounded_caliper(caliper: Caliper) -> Caliper:
 
 
 def _lesion(lesion: Lesion, modality: Modality) -> Lesion:
-    size, change = lesion.size, lesion.change
+    size, change, viability = lesion.size, lesion.change, lesion.viability
+    if viability and viability.enhancing:
+        viability = replace(viability, enhancing=rounded_caliper(viability.enhancing))
     if change and change.prior_long_axis_mm is not None:
         before = tuple((days, fixed(size_mm)) for days, size_mm in change.before)
         change = replace(change, prior_long_axis_mm=fixed(change.prior_long_axis_mm), before=before)
@@ -69,6 +75,7 @@ def _lesion(lesion: Lesion, modality: Modality) -> Lesion:
         values=tuple(_value(value, modality) for value in lesion.values),
         opinions=tuple(replace(each, probabilities=_probabilities(each.probabilities)) for each in lesion.opinions),
         change=change,
+        viability=viability,
     )
 
 
@@ -89,10 +96,28 @@ def _liver(liver: LiverAssessment) -> LiverAssessment:
         liver,
         **figures,
         segment_volumes_ml=segments and tuple(map(fixed, segments)),
+        remnants=tuple(replace(x, volume_ml=fixed(x.volume_ml), percent=fixed(x.percent)) for x in liver.remnants),
         fib4=_score(liver.fib4),
         apri=_score(liver.apri),
         fibrosis=stage and replace(stage, probabilities=_probabilities(stage.probabilities)),
     )
+
+
+def _veins(veins: Veins) -> Veins:
+    thrombi = tuple(
+        replace(each, length_mm=fixed(each.length_mm), width_mm=fixed(each.width_mm), volume_ml=scaled(each.volume_ml))
+        for each in veins.thrombi
+    )
+    distances = {number: {vein: fixed(mm) for vein, mm in each.items()} for number, each in veins.distances_mm.items()}
+    trunk_mm = veins.portal_trunk_mm and fixed(veins.portal_trunk_mm)
+    return replace(veins, thrombi=thrombi, distances_mm=distances, portal_trunk_mm=trunk_mm)
+
+
+def _board(board: Board) -> Board:
+    if (burden := board.burden) is None:
+        return board
+    percent = burden.percent and fixed(burden.percent, 0 if burden.percent >= 1 else 1)
+    return replace(board, burden=replace(burden, volume_ml=scaled(burden.volume_ml), percent=percent))
 
 
 def _score(score: SerumScore | None) -> SerumScore | None:

@@ -39,6 +39,10 @@ class LiverResponse:
     """The least sum before this study, or the baseline's at the baseline."""
     reason: str = ""
     """A clause on what decided, where the sums alone did not."""
+    gone: tuple[int, ...] = ()
+    """The targets that count as 0 mm, since they are shown to be gone or have merged with another target."""
+    new: tuple[int, ...] = ()
+    """The tumours that are shown to be new since the baseline."""
 
 
 class Eligibility(StrEnum):
@@ -68,7 +72,7 @@ class Transplant:
 
 @dataclass(frozen=True)
 class Burden:
-    """The lesions that are or may be tumour, dead parts included."""
+    """The lesions that are treated or at least probably malignant, dead parts included."""
 
     lesions: int
     volume_ml: float
@@ -81,6 +85,8 @@ class Board:
     """The conclusions that rest on all lesions together. What does not apply to the patient is None or empty."""
 
     responses: tuple[LiverResponse, ...] = ()
+    baselines: tuple[LiverResponse, ...] = ()
+    """What this study would give as a baseline. It becomes one if the first treatment follows it."""
     transplant: Transplant | None = None
     burden: Burden | None = None
     portal_hypertension: tuple[str, ...] = ()

@@ -80,10 +80,19 @@ class ClinicalFacts:
         """Whether LI-RADS applies. A vascular disorder grows benign nodules that look like HCC, and so excludes it."""
         return False if self.vascular_disorder else self.prone_to_hcc
 
+    @property
+    def any_treatment(self) -> bool | None:
+        """Whether the liver's lesions have been treated in any way."""
+        return True if self.treatments else self.treated
+
     def as_of(self, day: date | None) -> "ClinicalFacts":
         """Without the treatments from that day on, which a study of that day does not show. The rest are sorted."""
         done = {each for each in self.treatments or () if day is None or each.day < day}
         return replace(self, treatments=tuple(sorted(done, key=lambda each: (each.day, str(each)))) or None)
+
+    def without_lesion_numbers(self) -> "ClinicalFacts":
+        """For a study whose lesions are not numbered as in the earlier reports."""
+        return replace(self, treatments=self.treatments and tuple(replace(t, lesion=None) for t in self.treatments))
 
     def known(self) -> dict[str, Any]:
         return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}

@@ -1,12 +1,13 @@
 """What is found out about one lesion."""
 
 from dataclasses import dataclass
-from datetime import date
 from enum import StrEnum
 
 import numpy as np
 
+from inference.domain.category import Category
 from inference.domain.protocol import Phase
+from inference.domain.timeline import Timeline
 from inference.domain.treatment import Response, Treatment
 from inference.imaging.grid import Point
 
@@ -26,19 +27,6 @@ class LesionType(StrEnum):
     ABSCESS = "abscess"
     BENIGN = "benign"
     INDETERMINATE = "indeterminate"
-
-
-class Category(StrEnum):
-    """A LI-RADS CT/MRI v2018 category."""
-
-    NC = "LR-NC"
-    LR_1 = "LR-1"
-    LR_2 = "LR-2"
-    LR_3 = "LR-3"
-    LR_4 = "LR-4"
-    LR_5 = "LR-5"
-    M = "LR-M"
-    TIV = "LR-TIV"
 
 
 class Presence(StrEnum):
@@ -171,6 +159,13 @@ class Grade:
     conditional: bool
     """The patient's risk is unknown: the text may give the category with that condition, and no code is written."""
     reasons: tuple[str, ...]
+    excluded: bool = False
+    """LI-RADS is not for this patient, whether the lesion was treated or not."""
+
+    @property
+    def applies(self) -> bool:
+        """Whether LI-RADS is known to be for this patient."""
+        return not (self.conditional or self.excluded)
 
 
 class Verdict(StrEnum):
@@ -227,40 +222,6 @@ class Change:
 def has_changed(prior_mm: float, now_mm: float) -> bool:
     """Whether two long axes differ by more than the error of measurement."""
     return abs(round(now_mm) - round(prior_mm)) >= max(ERROR_MM, ERROR_SHARE * round(prior_mm))
-
-
-@dataclass(frozen=True)
-class TimePoint:
-    """A lesion in one study. Records for priors store it, so its fields keep their names."""
-
-    day: date
-    long_axis_mm: int
-    category: Category | None = None
-    """With a risk of HCC unknown, the one that a risk would give."""
-    response: Response | None = None
-    enhancing_mm: int | None = None
-    """Of a treated lesion, as `Viability.enhancing_mm`."""
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """A lesion in each study that outlined it, the oldest first and this one last. Empty without a study date."""
-
-    points: tuple[TimePoint, ...] = ()
-
-    @property
-    def baseline(self) -> TimePoint | None:
-        return next(iter(self.points), None)
-
-    @property
-    def nadir(self) -> TimePoint | None:
-        """Where it was smallest, this study included."""
-        return min(self.points, key=lambda point: point.long_axis_mm, default=None)
-
-    @property
-    def before_treatment(self) -> TimePoint | None:
-        """Of a treated lesion, the last study that showed it untreated."""
-        return next((point for point in self.points[-2::-1] if point.response is None), None)
 
 
 @dataclass(frozen=True)
@@ -322,6 +283,8 @@ class Lesion:
     treatment: Treatment | None = None
     viability: Viability | None = None
     """Given if and only if it was treated."""
+    enhancing_mm: int | None = None
+    """Its longest diameter without dead tissue, if it was treated or has APHE. 0 where nothing enhances."""
 
     @property
     def category(self) -> Category | None:

@@ -152,6 +152,8 @@ class Patient:
     issuer: str = ""
     age_years: float | None = None
     sex: str | None = None
+    merged_ids: tuple[tuple[str, str], ...] = ()
+    """Other IDs of the same person, each with its issuer."""
 
 
 @dataclass(frozen=True)

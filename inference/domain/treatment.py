@@ -44,6 +44,8 @@ class Basis(StrEnum):
 
     RECORDED = "recorded"
     LIPIODOL = "lipiodol"
+    MARGIN = "margin"
+    """It adjoins a treated lesion, and had no outline of its own before."""
     PRESUMED = "presumed"
     """The patient was treated, nobody said which lesion, and it may have been this one."""
 

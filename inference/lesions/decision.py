@@ -7,12 +7,20 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Category, Feature, Grade, Lesion, LesionType, Observation, Opinion, Verdict
 from inference.domain.protocol import Phase
 from inference.domain.study import ADULT_YEARS
+from inference.domain.treatment import Basis
 from inference.lesions.features import LesionFeatures
 from inference.lesions.lirads.category import Benign
 from inference.lesions.lirads.margin import categorise_with_margin
 from inference.lesions.pattern import pattern, type_name
 
 TYPE_CHANGED = "The category rests on the measured features alone, and a classifier changed the type."
+AFTER_TREATMENT = (
+    Feature.LIPIODOL,
+    Feature.TUMOUR_IN_VEIN,
+    Feature.RESTRICTED_DIFFUSION,
+    Feature.MILD_T2_HYPERINTENSITY,
+)
+"""The features that keep their meaning in a treated lesion."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ def decide(
     return replace(
         measured.lesion,
         values=features.values,
-        observations=features.observations,
+        observations=_reported(features),
         type=kind,
         type_reasons=(found.reason, *changes),
         grade=grade(features, found.benign, facts, age_years, notes=[TYPE_CHANGED for _ in changes]),
@@ -81,22 +89,41 @@ def grade(
     notes: Sequence[str] = (),
 ) -> Grade:
     """The LI-RADS category with its reasons, or why there is none. `notes` end the reasons for a category."""
-    if exclusion := _exclusion(features, facts, age_years):
-        return Grade(None, False, (exclusion,))
+    if exclusion := _exclusion(facts, age_years):
+        return Grade(None, False, (exclusion,), excluded=True)
+    if features.lesion.treatment and (Feature.TUMOUR_IN_VEIN not in features.present or features.missing_phases):
+        return Grade(None, facts.at_risk is None, _without_category(features, facts, age_years))
     change, lacking = features.lesion.change, features.missing_phases
     ruling = categorise_with_margin(
-        features.size_mm, features.present, change, facts.treated, benign=benign, lacking=lacking
+        features.size_mm, features.present, change, facts.any_treatment, benign=benign, lacking=lacking
     )
     source = [f"APHE, washout and capsule were read by {features.read_by}."] if features.read_by else []
     reasons = (*source, *ruling.reasons, *_warnings(features, ruling.category), *notes)
     return Grade(ruling.category, facts.at_risk is None, reasons)
 
 
-def _exclusion(features: LesionFeatures, facts: ClinicalFacts, age_years: float | None) -> str | None:
-    if Feature.LIPIODOL in features.present:
-        return "Lipiodol or calcification: a treated lesion takes no LI-RADS category."
-    if facts.treated:
-        return "Treatment is recorded: a treated lesion takes no LI-RADS category."
+def _without_category(features: LesionFeatures, facts: ClinicalFacts, age_years: float | None) -> tuple[str, ...]:
+    """Why a treated lesion has none, and the one that it would have if its treatment is only presumed."""
+    reason, treatment = "A treated lesion takes a response in place of a category.", features.lesion.treatment
+    if treatment is None or treatment.basis is not Basis.PRESUMED:
+        return (reason,)
+    untreated = replace(features, lesion=replace(features.lesion, treatment=None))
+    category = grade(untreated, pattern(untreated, facts).benign, facts, age_years).category
+    return reason, f"If this lesion is not the one that was treated, it is {category}."
+
+
+def _reported(features: LesionFeatures) -> tuple[Observation, ...]:
+    """Lipiodol and the changes around a treated lesion imitate the features of an untreated one."""
+    treatment = features.lesion.treatment
+    if treatment is None or treatment.basis is Basis.PRESUMED:
+        return features.observations
+    return tuple(
+        each if each.feature in AFTER_TREATMENT else Observation.unknown(each.feature, "the lesion was treated")
+        for each in features.observations
+    )
+
+
+def _exclusion(facts: ClinicalFacts, age_years: float | None) -> str | None:
     if age_years is not None and age_years < ADULT_YEARS:
         return f"LI-RADS does not apply under the age of {ADULT_YEARS}."
     if facts.vascular_disorder:

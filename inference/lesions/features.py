@@ -7,9 +7,12 @@ from inference.domain.anatomy import Anatomy
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Feature, Lesion, Observation, PhaseValue, Presence
 from inference.domain.protocol import Agent, Phase
+from inference.domain.veins import Veins
 from inference.lesions.samples import Samples
 from inference.lesions.signs import arterial, blood_pool, content, mr, small, venous, washout
 from inference.lesions.signs.growth import growth
+from inference.lesions.signs.vein import tumour_in_vein
+from inference.lesions.treated.lipiodol import has_specks
 from inference.lesions.zones import find_zones
 
 # Unenhanced liver stays below this. So does a very fatty one after contrast, and its tumours can measure like water.
@@ -33,6 +36,8 @@ class LesionFeatures:
     """On MR, the agent may be gadoxetate or an extracellular one."""
     read_by: str | None = None
     """The classifier whose APHE, washout and capsule stand in for the measured ones."""
+    has_dense_specks: bool = False
+    """Too little to imply a treatment alone. After chemoembolisation they show that it reached this lesion."""
 
     @property
     def size_mm(self) -> int:
@@ -55,14 +60,16 @@ class LesionFeatures:
         return self.lesion.change is not None and self.lesion.change.is_new
 
 
-def measure_features(lesion: Lesion, aligned: AlignedStudy, anatomy: Anatomy, facts: ClinicalFacts) -> LesionFeatures:
+def measure_features(
+    lesion: Lesion, aligned: AlignedStudy, anatomy: Anatomy, facts: ClinicalFacts, veins: Veins | None = None
+) -> LesionFeatures:
     """The lesion's values in each phase, and each feature as present, absent or not assessable."""
     samples = Samples(find_zones(lesion, anatomy), aligned, anatomy)
     observations = (
         *_enhancement_signs(samples),
         *_signs_of_modality(samples),
-        Observation.unknown(Feature.TUMOUR_IN_VEIN, "the veins are not examined"),
-        *growth(lesion.size.rounded_mm, lesion.change, facts.treated),
+        tumour_in_vein(lesion.number, veins or Veins()),
+        *growth(lesion.size.rounded_mm, lesion.change, facts.any_treatment),
     )
     has_aphe = any(each.present and each.feature is Feature.NONRIM_APHE for each in observations)
     missing = [samples.missing(phase) for phase in (Phase.ARTERIAL, Phase.PORTAL) if not samples.of(phase)]
@@ -74,6 +81,7 @@ def measure_features(lesion: Lesion, aligned: AlignedStudy, anatomy: Anatomy, fa
         missing_phases="; ".join(missing),
         may_miss_aphe=not has_aphe and arterial.only_early(samples),
         agent_is_unknown=samples.agent_is_unknown,
+        has_dense_specks=has_specks(samples),
     )
 
 

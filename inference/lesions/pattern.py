@@ -6,11 +6,17 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Category, Feature, LesionType
 from inference.domain.protocol import Phase
 from inference.lesions.features import LesionFeatures
-from inference.lesions.lirads.category import TARGETOID, Benign, table
+from inference.lesions.lirads.category import ADDITIONAL_MAJOR, TARGETOID, Benign, table
 
 # Any one of these rules out every benign type.
 WORRYING = frozenset(
-    {*TARGETOID, Feature.NONPERIPHERAL_WASHOUT, Feature.THRESHOLD_GROWTH, Feature.RESTRICTED_DIFFUSION}
+    {
+        *TARGETOID,
+        Feature.NONPERIPHERAL_WASHOUT,
+        Feature.THRESHOLD_GROWTH,
+        Feature.RESTRICTED_DIFFUSION,
+        Feature.TUMOUR_IN_VEIN,
+    }
 )
 
 
@@ -25,10 +31,10 @@ class Pattern:
 
 def pattern(features: LesionFeatures, facts: ClinicalFacts) -> Pattern:
     """Tries the benign patterns, then the targetoid, hypervascular and hypovascular ones."""
+    if features.lesion.treatment:
+        return _undecided("A treated lesion cannot be typed by its enhancement.")
     if Feature.LIPIODOL in features.present:
-        return _undecided("Lipiodol or calcification: a treated lesion cannot be typed by its enhancement.")
-    if facts.treated:
-        return _undecided("Treatment is recorded: a treated lesion cannot be typed by its enhancement.")
+        return _undecided("Calcification or lipiodol hides its enhancement.")
     if not features.present & WORRYING and (benign := _cyst(features) or _benign_mass(features, facts)):
         if features.is_new:
             return _undecided("It looks benign, but is new since the prior study.")
@@ -116,10 +122,12 @@ def _hypervascular(features: LesionFeatures, facts: ClinicalFacts) -> Pattern | 
     present = features.present
     if Feature.NONRIM_APHE not in present:
         return None
-    if table(features.size_mm, present) is not Category.LR_5:
-        return _undecided("Nonrim APHE, without the size and further features that make the pattern of HCC.")
-    signs = (Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE, Feature.THRESHOLD_GROWTH)
-    seen = "Nonrim APHE with " + " and ".join(feature.label for feature in signs if feature in present)
+    signs = [feature.label for feature in (*ADDITIONAL_MAJOR, Feature.TUMOUR_IN_VEIN) if feature in present]
+    if not signs:
+        return _undecided("Nonrim APHE alone: the pattern of HCC also needs washout, a capsule or threshold growth.")
+    seen = "Nonrim APHE with " + " and ".join(signs)
+    if table(features.size_mm, present) is not Category.LR_5 and Feature.TUMOUR_IN_VEIN not in present:
+        return _undecided(f"{seen}: at {features.size_mm} mm, that is not enough for the pattern of HCC.")
     if facts.vascular_disorder:
         return _undecided(f"{seen}: in a vascular disorder of the liver, benign nodules can look like HCC.")
     if facts.at_risk:

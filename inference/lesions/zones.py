@@ -9,7 +9,7 @@ from scipy import ndimage
 from inference.domain.anatomy import Anatomy
 from inference.domain.lesion import Lesion
 from inference.domain.structures import Structure
-from inference.imaging.grid import Box
+from inference.imaging.grid import Box, Grid
 
 # Nearby liver starts beyond the capsule, the corona and the error of a mask, and ends before perfusion and coil
 # sensitivity differ. A large mass disturbs the liver further out, so both limits grow with it.
@@ -43,6 +43,12 @@ class LesionZones:
 
     def cut(self, values: np.ndarray) -> np.ndarray:
         return _pool(values[self.box], self.pooling)
+
+    def grid_within(self, study: Grid) -> Grid:
+        """The grid of these masks, from the aligned study's."""
+        cropped = study.crop(self.box)
+        origin_mm = cropped.point((np.array(self.pooling) - 1) / 2)
+        return Grid(self.mask.shape, tuple(self.spacing_mm.tolist()), origin_mm, cropped.axes)
 
     @cached_property
     def voxel_ml(self) -> float:

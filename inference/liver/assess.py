@@ -7,6 +7,7 @@ from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card
 from inference.domain.liver import LiverAssessment
 from inference.domain.study import Study
+from inference.domain.treatment import TreatmentKind
 from inference.liver.fat import measure_fat
 from inference.liver.fibrosis.serum import score_serum
 from inference.liver.fibrosis.staging import stage_fibrosis
@@ -24,7 +25,8 @@ def assess(
     fat, uptake = measure_fat(aligned, parenchyma), measure_uptake(aligned, parenchyma)
     serum = score_serum(study.facts, study.patient.age_years, study.date)
     staging = stage_fibrosis(aligned, anatomy, library)
-    sizes = with_segments(organ_volumes(anatomy), anatomy)
+    resected = any(each.kind is TreatmentKind.RESECTION for each in study.facts.treatments or ())
+    sizes = with_segments(organ_volumes(anatomy), anatomy, resected=resected)
     assessment = replace(
         sizes,
         normalised_enhancement=uptake.normalised_enhancement,

@@ -1,12 +1,28 @@
 """The volumes of the liver, its segments and the spleen."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from inference.anatomy.outline import LEAST_SPLEEN_ML
 from inference.domain.anatomy import Anatomy
-from inference.domain.liver import LiverAssessment
+from inference.domain.lesion import Lesion
+from inference.domain.liver import LiverAssessment, Remnant
+
+RESECTIONS = {
+    "right hepatectomy": (5, 6, 7, 8),
+    "right trisectionectomy": (4, 5, 6, 7, 8),
+    "left hepatectomy": (2, 3, 4),
+    "left trisectionectomy": (2, 3, 4, 5, 8),
+    "left lateral sectionectomy": (2, 3),
+    "right posterior sectionectomy": (6, 7),
+}
+"""The segments that each removes, by its Brisbane name. Segment I stays."""
+AFTER_RESECTION = (
+    "A resection is recorded, and the segments are drawn as in a whole liver: a lesion's segment may be wrong, and "
+    "no volumes of segments or remnants are given."
+)
 
 
 def organ_volumes(anatomy: Anatomy) -> LiverAssessment:
@@ -14,7 +30,8 @@ def organ_volumes(anatomy: Anatomy) -> LiverAssessment:
     liver_ml, spleen_ml = (
         int(np.count_nonzero(mask)) * anatomy.grid.voxel_ml for mask in (anatomy.liver, anatomy.spleen)
     )
-    liver = LiverAssessment(liver_ml, anatomy.liver_is_cut_off)
+    lesions_ml = int(np.count_nonzero(anatomy.lesions[anatomy.liver])) * anatomy.grid.voxel_ml
+    liver = LiverAssessment(liver_ml, anatomy.liver_is_cut_off, lesion_free_ml=liver_ml - lesions_ml)
     if spleen_ml < LEAST_SPLEEN_ML:
         return replace(liver, notes=("No spleen was found.",))
     both = replace(liver, spleen_volume_ml=spleen_ml, spleen_volume_is_partial=anatomy.spleen_is_cut_off)
@@ -23,13 +40,16 @@ def organ_volumes(anatomy: Anatomy) -> LiverAssessment:
     return replace(both, liver_to_spleen_volume_ratio=liver_ml / spleen_ml)
 
 
-def with_segments(assessment: LiverAssessment, anatomy: Anatomy) -> LiverAssessment:
-    """Adds the volumes of the segments and lobes, where the whole liver was imaged."""
+def with_segments(assessment: LiverAssessment, anatomy: Anatomy, *, resected: bool = False) -> LiverAssessment:
+    """Adds the volumes of the segments and lobes without lesions, where the whole liver was imaged."""
     if anatomy.segments is None:
         return assessment
+    if resected:
+        return replace(assessment, notes=(*assessment.notes, AFTER_RESECTION))
     if anatomy.liver_is_cut_off:
         return replace(assessment, notes=(*assessment.notes, "Segment volumes are not given, as the liver is cut off."))
-    segments_ml = (np.bincount(anatomy.segments[anatomy.liver], minlength=9)[1:] * anatomy.grid.voxel_ml).tolist()
+    parenchyma = anatomy.liver & (anatomy.lesions == 0)
+    segments_ml = (np.bincount(anatomy.segments[parenchyma], minlength=9)[1:] * anatomy.grid.voxel_ml).tolist()
     rest_ml = sum(segments_ml[3:])
     return replace(
         assessment,
@@ -38,3 +58,20 @@ def with_segments(assessment: LiverAssessment, anatomy: Anatomy) -> LiverAssessm
         right_lobe_ml=sum(segments_ml[4:]),
         segmental_volume_ratio=sum(segments_ml[:3]) / rest_ml if rest_ml else None,
     )
+
+
+def with_remnants(assessment: LiverAssessment, anatomy: Anatomy, tumours: Sequence[Lesion]) -> LiverAssessment:
+    """Adds what each standard resection would leave, where the segments were measured."""
+    segments_ml = assessment.segment_volumes_ml
+    if anatomy.segments is None or not segments_ml or not sum(segments_ml):
+        return assessment
+    outlined = anatomy.lesions > 0
+    numbers, segments = anatomy.lesions[outlined], anatomy.segments[outlined]
+    reach = {each.number: np.bincount(segments[numbers == each.number], minlength=9) for each in tumours}
+    remnants = []
+    for name, removed in RESECTIONS.items():
+        kept = tuple(segment for segment in range(1, 9) if segment not in removed)
+        volume_ml = sum(segments_ml[segment - 1] for segment in kept)
+        left_behind = tuple(number for number, voxels in reach.items() if voxels[list(kept)].any())
+        remnants.append(Remnant(name, kept, volume_ml, 100 * volume_ml / sum(segments_ml), left_behind))
+    return replace(assessment, remnants=tuple(remnants))

@@ -1,7 +1,7 @@
 """Compares a study's lesions with those of the patient's latest earlier study."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -12,17 +12,22 @@ import SimpleITK as sitk
 
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
+from inference.domain.board import LiverResponse
 from inference.domain.findings import Comparison, UndetectedLesion, VanishedLesion
 from inference.domain.lesion import Change, Lesion, has_changed
 from inference.domain.study import Study
+from inference.domain.timeline import Timeline
+from inference.domain.veins import TumourInVein
 from inference.priors.evidence import doubt_of_absence, doubt_of_likeness, doubt_of_resizing
 from inference.priors.matching import Ball, match
+from inference.priors.pictures import earlier_images
 from inference.priors.record import (
     PriorLesion,
     Record,
     RecordError,
     Subject,
     coarse_organs,
+    id_key,
     read_organs,
     read_record,
     read_snapshot,
@@ -36,6 +41,20 @@ UNREADABLE = "The record of an earlier study could not be read, so that study wa
 
 
 @dataclass(frozen=True)
+class Past:
+    """What the prior study hands on about the liver as a whole."""
+
+    responses: tuple[LiverResponse, ...] | None
+    """None where its record is too old to have any."""
+    baselines: tuple[LiverResponse, ...]
+    tumour_in_vein: TumourInVein
+    living: frozenset[int]
+    """The numbers of its tumours that were not shown to be dead."""
+    merged: Mapping[int, int]
+    """Its lesions that are now part of another, each with that one's number."""
+
+
+@dataclass(frozen=True)
 class ComparedLesions:
     """A study's lesions after the comparison, numbered as in the prior study."""
 
@@ -44,6 +63,9 @@ class ComparedLesions:
     anatomy: Anatomy
     comparison: Comparison | None = None
     limitations: tuple[str, ...] = ()
+    past: Past | None = None
+    numbers_restart: bool = False
+    """The patient has other studies, and none was compared: their lesions' numbers mean nothing here."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +116,7 @@ def compare(
         pair = _Pair(take_snapshot(aligned, anatomy), then, registration.transform, from_prior)
         found = _follow(lesions, anatomy, prior, pair, last_number)
         return replace(found, limitations=(*limitations, *found.limitations))
-    return ComparedLesions(lesions, anatomy, limitations=tuple(limitations))
+    return ComparedLesions(lesions, anatomy, limitations=tuple(limitations), numbers_restart=bool(limitations))
 
 
 def fingerprints(records: Iterable[Path], study: Study) -> list[str]:
@@ -105,13 +127,14 @@ def fingerprints(records: Iterable[Path], study: Study) -> list[str]:
 def _earlier(paths: Iterable[Path], study: Study) -> tuple[list[_Prior], list[str]]:
     """This patient's earlier studies, the latest first, and what is to be said of those left out."""
     subject, priors, limitations = Subject.of(study), [], []
+    keys = {subject.key, *(id_key(*each) for each in study.patient.merged_ids)} - {""}
     for path in paths:
         try:
             record = read_record(path)
         except RecordError:
             limitations.append(UNREADABLE)
             continue
-        if not subject.has_id_of(record.subject) or record.study_uid == study.instance_uid or record.lesions is None:
+        if record.subject.key not in keys or record.study_uid == study.instance_uid or record.lesions is None:
             continue
         if record.date is None or study.date is None:
             limitations.append("Another study of this patient was not compared, because a study date is missing.")
@@ -130,7 +153,7 @@ def _follow(
     matches = match(now, then)
     left_over = [index for index in range(len(then)) if index not in matches.values()]
     numbers = np.zeros(max((lesion.number for lesion in lesions), default=0) + 1, np.uint16)
-    followed, limitations = [], []
+    followed, limitations, merged = [], [], {}
 
     for index, lesion in enumerate(lesions):
         if index in matches:
@@ -138,7 +161,9 @@ def _follow(
             left_over = [other for other in left_over if other not in joined]
             old = prior.lesions[matches[index]]
             change = _change(lesion, [(prior.lesions[i], then[i]) for i in (matches[index], *joined)], prior.days, pair)
-            followed.append(replace(lesion, number=old.number, tracking_uid=old.tracking_uid, change=change))
+            parts = [old, *(prior.lesions[other] for other in joined)]
+            followed.append(_continued(replace(lesion, change=change), parts, prior.date, pair.then))
+            merged |= {part.number: old.number for part in parts[1:]}
             if joined:
                 others = ", ".join(str(prior.lesions[other].number) for other in joined)
                 limitations.append(
@@ -147,7 +172,8 @@ def _follow(
         else:
             last_number += 1
             doubt = doubt_of_absence(lesion.number, lesion.size.long_axis.length_mm, pair.now, pair.then_as_now)
-            followed.append(replace(lesion, number=last_number, change=Change(None, prior.days, doubt=doubt)))
+            change = Change(None, prior.days, doubt=doubt)
+            followed.append(replace(lesion, number=last_number, change=change, timeline=Timeline(appeared=True)))
         numbers[lesion.number] = followed[-1].number
 
     unmatched = (prior.lesions[index] for index in left_over)
@@ -159,8 +185,22 @@ def _follow(
         tuple(UndetectedLesion(old.number, old.long_axis_mm, doubt) for old, doubt in doubts.items() if doubt),
     )
     renumbered = replace(anatomy, lesions=numbers[anatomy.lesions])
-    return ComparedLesions(
-        tuple(sorted(followed, key=lambda each: each.number)), renumbered, comparison, tuple(limitations)
+    record, living = prior.record, frozenset(old.number for old in prior.lesions if old.may_live)
+    past = Past(record.responses, record.baselines, record.tumour_in_vein, living, merged)
+    listed = tuple(sorted(followed, key=lambda each: each.number))
+    return ComparedLesions(listed, renumbered, comparison, tuple(limitations), past)
+
+
+def _continued(lesion: Lesion, parts: list[PriorLesion], prior_date: date, then: Snapshot) -> Lesion:
+    """A lesion with the name and the past of the first of the earlier lesions that it takes in."""
+    old = parts[0]
+    return replace(
+        lesion,
+        number=old.number,
+        tracking_uid=old.tracking_uid,
+        timeline=old.timeline_until(prior_date),
+        treatment=next((part.treatment for part in parts if part.treatment), None),
+        earlier_images=earlier_images(then, [part.number for part in parts]),
     )
 
 

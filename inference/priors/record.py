@@ -7,7 +7,6 @@ the liver alone in each phase.
 import datetime as dt
 import hashlib
 import json
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -20,12 +19,18 @@ from pydantic import BaseModel
 
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
+from inference.domain.board import LiverResponse
 from inference.domain.findings import Findings
 from inference.domain.lesion import Lesion
 from inference.domain.organs import Organs
+from inference.domain.patient_id import is_stand_in
 from inference.domain.protocol import Phase
+from inference.domain.ranking import is_tumour
 from inference.domain.structures import Structure
 from inference.domain.study import Modality, Study
+from inference.domain.timeline import Timeline, TimePoint
+from inference.domain.treatment import Response, Treatment
+from inference.domain.veins import TumourInVein
 from inference.imaging.grid import Grid, Point
 from inference.imaging.resampling import resample_labels
 from inference.imaging.resizing import resize
@@ -42,27 +47,30 @@ PORTAL_AORTA_TO_LIVER = (1.3, 2.0)
 USUAL_PORTAL_AORTA_HU = 160.0
 # An age is given in whole years, and sometimes as at the time of booking.
 BIRTH_YEARS_APART = 2.5
-# What anonymisers and scanners write for everyone in place of an ID.
-NO_ID = re.compile(r"[\W_0x]*|anon(ym(ous|i[sz]ed)?)?|unknown|none|null|n/?a|no.?id", re.IGNORECASE)
 
 
 class RecordError(Exception):
     """A record is missing, damaged, or from a later release."""
 
 
+def id_key(patient_id: str, issuer: str) -> str:
+    """A digest of a patient ID and its issuer. Empty for an ID that names nobody."""
+    names = [patient_id.strip(), issuer.strip()]
+    return "" if is_stand_in(patient_id) else hashlib.sha256(json.dumps(names).encode()).hexdigest()
+
+
 class Subject(BaseModel, frozen=True):
     """Enough about a patient to tell whether two studies are of the same one."""
 
     key: str
-    """A digest of the patient ID and issuer; empty without an ID."""
+    """From `id_key`."""
     sex: str | None
     birth_year: float | None
 
     @classmethod
     def of(cls, study: Study) -> "Subject":
         patient = study.patient
-        names = [patient.id.strip(), patient.issuer.strip()]
-        key = "" if NO_ID.fullmatch(names[0]) else hashlib.sha256(json.dumps(names).encode()).hexdigest()
+        key = id_key(patient.id, patient.issuer)
         born = None if patient.age_years is None or study.date is None else round(study.date.year - patient.age_years)
         return cls(key=key, sex=patient.sex if patient.sex in ("F", "M") else None, birth_year=born)
 
@@ -90,6 +98,16 @@ class PriorLesion(BaseModel, frozen=True):
     """Its long axis in earlier studies: days before this one and mm, the latest first."""
     comparable_days: int = 0
     """How far back those sizes are comparable with this one."""
+    timeline: Timeline | None = None
+    """None in older records, which know only its sizes."""
+    treatment: Treatment | None = None
+    may_live: bool = True
+    """It was a tumour, and not shown to be dead. Older records do not say."""
+
+    def timeline_until(self, day: dt.date) -> Timeline:
+        """Its timeline, given the date of the record's study."""
+        sizes = (*self.before[::-1], (0, self.long_axis_mm))
+        return self.timeline or Timeline(tuple(TimePoint(day - dt.timedelta(ago), round(mm)) for ago, mm in sizes))
 
 
 class StoredPhases(BaseModel, frozen=True):
@@ -112,6 +130,10 @@ class Record(BaseModel, frozen=True):
     """None where lesions were not looked for."""
     phases: StoredPhases | None = None
     """None in the records of release 0.1.0."""
+    responses: tuple[LiverResponse, ...] | None = None
+    """None in older records."""
+    baselines: tuple[LiverResponse, ...] = ()
+    tumour_in_vein: TumourInVein = TumourInVein.NOT_ASSESSABLE
 
 
 def coarse_organs(aligned: AlignedStudy, anatomy: Anatomy) -> Organs:
@@ -137,6 +159,9 @@ def write_record(findings: Findings, study: Study, tracking_uids: Mapping[int, s
         grid=organs.grid,
         lesions=lesions if findings.search else None,
         phases=StoredPhases(grid=snapshot.grid, modality=snapshot.modality, techniques=techniques),
+        responses=findings.board.responses,
+        baselines=findings.board.baselines,
+        tumour_in_vein=findings.veins.tumour_in_vein,
     )
     # Registration needs neither units nor more than a thousand grey levels, and these compress well.
     values = np.round(organs.values * (1000 / max(float(np.abs(organs.values).max()), 1e-6))).astype(np.int16)
@@ -159,6 +184,9 @@ def _prior_lesion(lesion: Lesion, tracking_uid: str) -> PriorLesion:
         volume_ml=size.volume_ml,
         before=change.history if change else (),
         comparable_days=max((days for days, _ in change.comparable_history), default=0) if change else 0,
+        timeline=lesion.timeline if lesion.timeline.points else None,
+        treatment=lesion.treatment,
+        may_live=is_tumour(lesion) and lesion.response is not Response.NONVIABLE,
     )
 
 

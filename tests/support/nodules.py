@@ -16,6 +16,7 @@ from inference.domain.study import Acquisition, Modality, Volume
 from inference.imaging.grid import Grid
 from inference.lesions.decision import decide
 from inference.lesions.features import measure_features
+from inference.lesions.treated.attribution import with_treatments
 
 GRID = Grid((28, 64, 64), (2.5, 1.1, 1.1), (-30.0, 10.0, 200.0))
 Z, Y, X = (np.indices(GRID.shape) - np.reshape((14, 32, 32), (3, 1, 1, 1))) * np.reshape(GRID.spacing_mm, (3, 1, 1, 1))
@@ -75,9 +76,10 @@ class Nodule:
         return describe(replace(lesion, change=change), aligned, anatomy, facts, **options)
 
 
-def describe(lesion, aligned, anatomy, facts, age_years=None):
+def describe(lesion, aligned, anatomy, facts, age_years=None, veins=None):
     """The lesion as the rules decide it, without classifiers."""
-    return decide(measure_features(lesion, aligned, anatomy, facts), (), facts, age_years)
+    (features,) = with_treatments([measure_features(lesion, aligned, anatomy, facts, veins)], aligned, anatomy, facts)
+    return decide(features, (), facts, age_years)
 
 
 def ct(*values, **options):

@@ -22,7 +22,12 @@ def build_text_report(report: Report, result_set: ResultSet) -> Dataset:
             (DCM.Impression, (*report.impression, DISCLAIMER)),
         ],
         # Not as "Finding" items, whose long lines OHIF cuts off.
-        LN.Findings: [*((codes.OBSERVATION, lines) for lines in report.lesions), (codes.ORGANS, report.liver)],
+        LN.Findings: [
+            *((codes.OBSERVATION, lines) for lines in report.lesions),
+            (codes.VEINS, report.veins),
+            (codes.ORGANS, report.liver),
+            (codes.BOARD, report.board),
+        ],
         codes.LIMITS: [(codes.LIMITATION, report.limitations), (codes.NOT_ASSESSED, report.not_assessed)],
         LN.CurrentProcedureDescriptions: [(DCM.ProcedureDescription, report.technique)],
     }

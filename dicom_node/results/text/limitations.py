@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from dicom_node.results.text import wording as words
+from dicom_node.results.text.veins import veins_not_assessed
 from inference.domain.aligned import AlignedStudy
 from inference.domain.findings import Findings
 from inference.domain.protocol import Agent, Phase
+from inference.domain.treatment import TreatmentKind
+from inference.domain.words import listed
 
 
 def limitations(findings: Findings) -> Iterator[str]:
@@ -20,7 +23,11 @@ def limitations(findings: Findings) -> Iterator[str]:
         if findings.facts.prone_to_hcc is False and findings.aligned.passes(Phase.ARTERIAL):
             yield from map(words.sentence, findings.adequacy.arterial)
         if findings.lesions and not findings.search.validated_on_patients:
-            yield f"The search is not validated, and may miss or invent lesions. {findings.search.sensitivity}"
+            yield f"The search for lesions is not validated, and may miss or invent some. {findings.search.sensitivity}"
+    numbers = {lesion.number for lesion in findings.lesions}
+    for each in findings.facts.treatments or ():
+        if findings.search and each.lesion not in (None, *numbers) and each.kind is not TreatmentKind.RESECTION:
+            yield f"The recorded {each} belongs to no lesion that is outlined in this study."
     yield from findings.limitations
 
 
@@ -28,14 +35,15 @@ def not_assessed(findings: Findings) -> Iterator[str]:
     """What the report says nothing about."""
     yield from findings.liver.notes
     if findings.lesions and not findings.comparison:
-        yield "Growth: no earlier study was compared."
+        yield "Growth was not assessed, since no earlier study was compared."
     for each in findings.comparison.undetected if findings.comparison else ():
-        yield f"Whether the earlier lesion {each.number} is gone: {each.doubt}."
-    yield "Tumour in vein, the bile ducts and disease outside the liver."
+        yield f"Whether the earlier lesion {each.number} is gone could not be told: {each.doubt}."
+    yield from veins_not_assessed(findings.veins)
+    yield "The bile ducts and disease outside the liver were not assessed."
 
 
 def _phases(aligned: AlignedStudy) -> Iterator[str]:
     late = (Phase.TRANSITIONAL, Phase.HEPATOBILIARY) if aligned.agent is Agent.GADOXETATE else (Phase.DELAYED,)
     missing = [words.PHASES[phase] for phase in (Phase.ARTERIAL, Phase.PORTAL, *late) if not aligned.passes(phase)]
     if missing:
-        yield f"No usable {' or '.join(filter(None, [words.joined(missing[:-1]), missing[-1]]))} phase."
+        yield f"The study has no usable {listed(missing, 'or')} phase."

@@ -7,6 +7,9 @@ from inference.domain.lesion import Category, Feature, Lesion, LesionType, Opini
 from inference.domain.liver import FibrosisStage, LiverAssessment, SerumScore
 from inference.domain.protocol import Phase, PhaseCall
 from inference.domain.study import Frame, Volume
+from inference.domain.treatment import Basis
+
+Lines = tuple[str, ...]
 
 DISCLAIMER = "Automated analysis by research software, not a medical device. A radiologist must check every finding."
 UNCHANGED = "no measurable change"
@@ -27,6 +30,16 @@ PHASES = {
     Phase.UNDETERMINED: "undetermined phase",
 }
 ROMAN = dict(enumerate(("I", "II", "III", "IV", "V", "VI", "VII", "VIII"), start=1))
+MEANINGS = {
+    Category.NC: "not categorisable",
+    Category.LR_1: "definitely benign",
+    Category.LR_2: "probably benign",
+    Category.LR_3: "intermediate probability of malignancy",
+    Category.LR_4: "probably HCC",
+    Category.LR_5: "meets the criteria of HCC",
+    Category.M: "probably malignant, not specific for HCC",
+    Category.TIV: "malignant, with tumour in vein",
+}
 VERDICTS = {
     Verdict.AGREED: "agreed",
     Verdict.DISAGREED: "disagreed",
@@ -45,8 +58,8 @@ class Figure(NamedTuple):
 
 
 LIVER_FIGURES = (
-    Figure("right_lobe_ml", "right_lobe", "right lobe", "mL"),
-    Figure("left_lobe_ml", "left_lobe", "left lobe", "mL"),
+    Figure("right_lobe_ml", "right_lobe", "right lobe without lesions", "mL"),
+    Figure("left_lobe_ml", "left_lobe", "left lobe without lesions", "mL"),
     Figure("liver_to_spleen_volume_ratio", "liver_spleen_vol", "liver to spleen volume ratio", ""),
     Figure("segmental_volume_ratio", "segmental_ratio", "volume ratio of segments I-III to IV-VIII", ""),
     Figure("unenhanced_liver_hu", "plain_liver", "unenhanced liver attenuation", "HU"),
@@ -84,6 +97,11 @@ def sentence(text: str) -> str:
 def joined(parts: Iterable[str | None], separator: str = ", ") -> str:
     """The parts that are not empty, joined."""
     return separator.join(filter(None, parts))
+
+
+def volume(volume_ml: float) -> str:
+    """A lesion's volume, no finer than an outline can give it."""
+    return number(round(volume_ml, 1), "mL") if volume_ml >= 0.1 else "under 0.1 mL"
 
 
 def counted(count: int, noun: str) -> str:
@@ -168,6 +186,8 @@ def site(lesion: Lesion) -> str | None:
 
 def lesion_type(lesion: Lesion) -> str:
     """The type in words, as in "HCC pattern"."""
+    if lesion.treatment:
+        return "presumed treated" if lesion.treatment.basis is Basis.PRESUMED else "treated"
     if lesion.type is LesionType.INDETERMINATE:
         return "indeterminate"
     return f"{'HCC' if lesion.type is LesionType.HCC else lesion.type} pattern"
@@ -184,9 +204,48 @@ def conditional_category(lesion: Lesion) -> Category | None:
 
 
 def category(lesion: Lesion) -> str | None:
-    """The category in words, with its condition if it has one."""
+    """The category or the response in words, with its condition if it has one.
+
+    LR-NC says nothing of a patient who may not be at risk, so it is not given on that condition.
+    """
     conditional = conditional_category(lesion)
-    return f"{conditional} if at risk for HCC" if conditional else assigned_category(lesion)
+    if conditional and conditional is not Category.NC:
+        return f"{conditional} if at risk for HCC"
+    return assigned_category(lesion) or response(lesion)
+
+
+def response(lesion: Lesion) -> str | None:
+    """A treated lesion's response, named as LI-RADS does where that applies."""
+    if lesion.treatment is None or lesion.response is None:
+        return None
+    if lesion.treatment.is_radiation:
+        return "not graded after radiation"
+    return f"LR-TR {lesion.response}" if lesion.grade and lesion.grade.applies else lesion.response
+
+
+def treatment(lesion: Lesion) -> str | None:
+    """How a lesion was treated and how long ago, as in "treated by ablation 40 days earlier"."""
+    if lesion.treatment is None:
+        return None
+    kind, day, points = lesion.treatment.kind, lesion.treatment.day, lesion.timeline.points
+    ago = f"{counted((points[-1].day - day).days, 'day')} earlier" if day and points else None
+    if lesion.treatment.basis is Basis.MARGIN:
+        return "at the margin of a treated lesion"
+    if lesion.treatment.basis is Basis.LIPIODOL and day is None:
+        return "treated (lipiodol)"
+    return joined([lesion_type(lesion), kind and f"by {kind.label}", ago], " ")
+
+
+def diagnosis(lesion: Lesion) -> str:
+    """The type with the category or the response. A category without a type is explained instead."""
+    if lesion.treatment:
+        unfit = "to which the LI-RADS nonradiation response algorithm does not apply"
+        result = unfit if lesion.treatment.is_radiation else response(lesion)
+        return joined([treatment(lesion), result, lesion.category and category(lesion)])
+    if lesion.type is LesionType.INDETERMINATE and lesion.category and category(lesion):
+        condition = " if at risk for HCC" if conditional_category(lesion) else ""
+        return f"{lesion.category} ({MEANINGS[lesion.category]}){condition}"
+    return joined([lesion_type(lesion), category(lesion)])
 
 
 def features(lesion: Lesion, presence: Presence) -> list[Feature]:

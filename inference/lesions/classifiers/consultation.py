@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
@@ -10,7 +11,7 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Opinion, Verdict
 from inference.domain.study import Modality
 from inference.lesions.classifiers import loading, verdicts
-from inference.lesions.classifiers.target import StudyContext, Target, check_scope
+from inference.lesions.classifiers.target import UNTREATED_ONLY, StudyContext, Target, check_scope
 from inference.lesions.decision import Advice, accepted_features, advised_type, grade
 from inference.lesions.features import LesionFeatures
 from inference.lesions.pattern import pattern
@@ -33,7 +34,8 @@ def consult(
     age_years: float | None = None,
 ) -> tuple[list[list[Advice]], tuple[Card, ...]]:
     """For each lesion the advice of every classifier of this modality, and those classifiers' cards."""
-    context, cards = StudyContext(aligned, anatomy, facts), []
+    # Whether a lesion was treated is settled for each by now.
+    context, cards = StudyContext(aligned, anatomy, replace(facts, treated=None)), []
     advice: list[list[Advice]] = [[] for _ in lesions]
     for name in MODELS[aligned.modality] if lesions else ():
         try:
@@ -57,6 +59,8 @@ def _ask(
 ) -> Advice:
     try:
         check_scope(model.card.scope, target, measured.lesion.size.long_axis.length_mm)
+        if measured.lesion.treatment:
+            raise OutOfScopeError(UNTREATED_ONLY)
         if model.card.name == loading.LIRADS_FEATURES:
             return _ask_for_features(model, measured, target, age_years)
         return _ask_for_type(model, measured, earlier, target)

@@ -15,6 +15,8 @@ from inference.domain.structures import Structure
 from inference.imaging.grid import Box
 from inference.models.scope import OutOfScopeError
 
+UNTREATED_ONLY = "it knows only untreated lesions"
+
 
 @dataclass(frozen=True, eq=False)
 class StudyContext:
@@ -87,4 +89,4 @@ def check_scope(scope: Scope, target: Target, long_axis_mm: float) -> None:
     if scope.largest_mm is not None and round(long_axis_mm) > scope.largest_mm:
         raise OutOfScopeError(f"it reads no lesion over {scope.largest_mm:g} mm")
     if target.scene.facts.treated:
-        raise OutOfScopeError("it knows only untreated lesions")
+        raise OutOfScopeError(UNTREATED_ONLY)

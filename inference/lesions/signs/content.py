@@ -173,13 +173,16 @@ def lipiodol(samples: Samples) -> Observation:
         for each in samples.late:
             dense &= ndimage.maximum_filter(each.values > level, size=3)
     else:
-        # Nothing that enhances gets denser than the blood that feeds it.
         last = (samples.late or samples.all)[-1]
-        level = max(samples.blood(last) or 2 * last.liver, last.liver + 50, DENSE_HU) + max(
-            40, DENSE_BEYOND_NOISE * last.noise
-        )
+        level = beyond_blood_hu(samples, last)
         dense, when = last.values > level, f"over {level:.0f} HU, denser than blood, in the {last.phase} phase"
     dense &= zones.interior | (zones.safe & (zones.depth_mm > -DENSE_REACH_MM))
     voxels = int(dense.sum())
     present = voxels >= max(DENSE_SHARE * zones.mask.sum(), 3) or voxels * zones.voxel_ml >= DENSE_ML
     return Observation.of(feature, bool(present), f"{voxels * zones.voxel_ml:.1f} mL in and at the lesion is {when}")
+
+
+def beyond_blood_hu(samples: Samples, sample: Sample) -> float:
+    """A density that no tissue reaches in this pass: nothing that enhances gets denser than the blood that feeds it."""
+    blood = max(samples.blood(sample) or 2 * sample.liver, sample.liver + 50, DENSE_HU)
+    return blood + max(40, DENSE_BEYOND_NOISE * sample.noise)

@@ -136,9 +136,9 @@ def test_models_speak_by_name_and_only_validated_ones_with_probabilities(results
     assert numbers([probability]) == [0.88]
     assert [item.TextValue for item in probability.ContentSequence] == ["hcc", "site-classifier", "3"]
     text = all_text(read_result(results, ResultKind.TEXT))
+    assert "abstained" not in text
     for form in (text, all_text(measurements)):
         assert "Classifier site-classifier gave the answer: HCC (hcc 88%, metastasis 12%)." in form
-        assert "Classifier simulated abstained: no delayed phase." in form
         assert "stage S2 to S3 (Scheuer)" in form
         assert "hepatitis B" in form
         assert DISCLAIMER in form

@@ -6,13 +6,16 @@ import pytest
 
 from inference.domain.anatomy import Anatomy
 from inference.domain.facts import ClinicalFacts, LabValue
+from inference.domain.lesion import Lesion
 from inference.domain.liver import Band
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Acquisition, Modality, Patient
+from inference.domain.treatment import RecordedTreatment, TreatmentKind
 from inference.imaging.grid import Grid
 from inference.liver.assess import assess
 from inference.liver.fibrosis.serum import score_serum
+from inference.liver.volumes import with_remnants
 from inference.models.library import Library
 from tests.support.breathing import mr_organs
 from tests.support.gadoxetate import aligned_study, study_of
@@ -47,9 +50,35 @@ def test_volumes_and_their_ratios():
     liver = assessed({Phase.PORTAL: (100, 100)})
     assert (liver.volume_ml, liver.spleen_volume_ml) == pytest.approx((800, 200))
     assert liver.liver_to_spleen_volume_ratio == pytest.approx(4)
-    assert liver.segment_volumes_ml == pytest.approx([100] * 8)
-    assert (liver.left_lobe_ml, liver.right_lobe_ml, liver.segmental_volume_ratio) == pytest.approx((300, 400, 0.6))
+    assert liver.segment_volumes_ml == pytest.approx([40] * 8)
+    assert liver.lesion_free_ml == pytest.approx(320)
+    assert (liver.left_lobe_ml, liver.right_lobe_ml, liver.segmental_volume_ratio) == pytest.approx((120, 160, 0.6))
     assert "Imaging was not used to stage fibrosis." in liver.notes
+
+
+def test_each_resection_leaves_its_segments_without_lesions_and_names_the_tumours_in_them():
+    drawn = anatomy()
+    drawn.lesions[drawn.segments != 7] = 0
+    drawn.lesions[0, 0, 0] = 2  # a tip in segment I
+    liver = with_remnants(assessed({Phase.PORTAL: (100, 100)}, drawn=drawn), drawn, [Lesion(1, None)])
+    assert {each.resection: (round(each.volume_ml), each.lesions) for each in liver.remnants} == {
+        "right hepatectomy": (400, ()),
+        "right trisectionectomy": (300, ()),
+        "left hepatectomy": (440, (1,)),
+        "left trisectionectomy": (240, (1,)),
+        "left lateral sectionectomy": (540, (1,)),
+        "right posterior sectionectomy": (600, ()),
+    }
+    assert liver.remnants[0].percent == pytest.approx(100 * 400 / 740, abs=0.01)
+    assert all(each.lesions == (2,) for each in with_remnants(liver, drawn, [Lesion(2, None)]).remnants)
+
+
+def test_after_a_resection_segments_have_no_volumes_and_the_report_says_why():
+    facts = ClinicalFacts(treatments=(RecordedTreatment(TreatmentKind.RESECTION, date(2020, 1, 1)),))
+    liver = assessed({Phase.PORTAL: (100, 100)}, facts=facts)
+    assert liver.segment_volumes_ml is None and with_remnants(liver, anatomy(), []).remnants == ()
+    assert any("resection" in note for note in liver.notes)
+    assert not any("resection" in note for note in assessed({Phase.PORTAL: (100, 100)}).notes)
 
 
 def test_a_cut_off_liver_is_partial_and_gets_no_ratios():

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from inference.detection.size import measure
+from inference.domain.board import Board
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import LesionSearch, UndetectedLesion, VanishedLesion
 from inference.domain.lesion import Feature, Lesion
 from inference.domain.protocol import Phase
 from inference.domain.study import Modality, Patient
+from inference.domain.veins import Veins
 from inference.priors import compare, evidence, fingerprints, write_record
 from inference.priors.matching import Ball, match
 from inference.training.simulation.kinds import LesionKind, draw_design
@@ -50,6 +52,8 @@ def scan():
             anatomy=replace(made.anatomy, grid=grid),
             lesions=tuple(Lesion(each.number, measure(numbers == each.number, grid)) for each in made.lesions),
             search=SEARCH,
+            board=Board(),
+            veins=Veins(),
         )
 
     return scan

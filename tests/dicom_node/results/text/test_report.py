@@ -23,8 +23,7 @@ def test_the_worst_lesion_comes_first_whatever_its_size(source):
     assert report_of(findings_for(source, CYST, unknown, HCC), source).impression == (
         "Lesion 3: 14 mm, segment VII/VIII, HCC pattern, LR-5; series 4, image 9.",
         "Lesion 2: 19 mm, indeterminate; series 4, image 13.",
-        "Lesion 1: 27 mm, segment II, cyst pattern, LR-1; series 4, image 11.",
-        "Liver 439 mL, spleen 35 mL.",
+        "1 further liver lesion, 27 mm: cyst pattern (1).",
     )
 
 
@@ -32,9 +31,9 @@ def test_a_lesions_paragraph_gives_its_evidence(source):
     assert report_of(findings_for(source), source).lesions[0][1:] == (
         "Size: 27 x 21 mm, 7.5 mL.",
         "Lesion/liver (HU): arterial 132/74, portal venous 88/112.",
-        "Present: nonrim APHE (57 HU above liver); nonperipheral washout (24 HU below liver, where ≥ 10 counts).",
-        "Absent: enhancing capsule.",
-        "Not assessable: delayed central enhancement (no delayed phase).",
+        "Features present: nonrim APHE (57 HU above liver); "
+        "nonperipheral washout (24 HU below liver, where ≥ 10 counts).",
+        "Features absent: enhancing capsule.",
         "LI-RADS: 20 mm or more with nonrim APHE and washout.",
         "Type: Nonrim APHE with washout.",
     )
@@ -42,11 +41,11 @@ def test_a_lesions_paragraph_gives_its_evidence(source):
 
 def test_of_dozens_the_most_important_are_detailed_and_the_rest_counted(riddled):
     report = report_of(findings_for(riddled, *[CYST] * 35), riddled)
-    assert all("LR-5" in line for line in report.impression[:3])
-    assert report.impression[3].startswith("37 further lesions, up to ")
-    assert report.impression[3].endswith(": HCC pattern (2), cyst pattern (35); LR-5 (2), LR-1 (35).")
+    assert all("LR-5" in line for line in report.impression[:5])
+    assert report.impression[5].startswith("35 further liver lesions, up to ")
+    assert report.impression[5].endswith(": cyst pattern (35).")
     assert len(report.lesions) == DETAILED_LESIONS + 1
-    assert report.lesions[-1][0].startswith("30 further lesions")
+    assert report.lesions[-1][0].startswith("30 further liver lesions")
 
 
 def test_finding_nothing_not_looking_and_not_analysing_never_read_alike(healthy):
@@ -87,26 +86,26 @@ def test_a_shortfall_leads_the_impression_and_no_sensitivity_is_promised(healthy
         findings = findings_for(study, facts=ClinicalFacts(hcc_risk=risk), adequacy=adequacy)
         impression = report_of(findings, study).impression
         assert impression[0] == lead
-    assert impression[-2] == "Lesions cannot be excluded, although none was marked."
+    assert impression[-1] == "Lesions cannot be excluded, although none was marked."
 
 
 def test_a_patient_without_risk_needs_no_arterial_phase(healthy):
     findings = findings_for(healthy, facts=ClinicalFacts(hcc_risk=False), adequacy=Adequacy((), (NO_ARTERIAL,)))
     report = report_of(findings, healthy)
     assert report.impression[0] == f"No lesion detected. {SENSITIVITY}"
-    assert report.limitations == ("No usable arterial or delayed phase.",)
+    assert report.limitations == ("The study has no usable arterial or delayed phase.",)
 
 
 def test_a_cut_off_liver_has_a_lower_bound_for_its_volume(healthy):
     findings = findings_for(healthy)
     partial = replace(findings, liver=replace(findings.liver, volume_is_partial=True))
-    assert report_of(partial, healthy).impression[-1] == "Liver at least 439 mL (partly imaged), spleen 35 mL."
+    assert report_of(partial, healthy).liver[0] == "Liver volume, lesions included: at least 439 mL (partly imaged)."
 
 
 def test_absent_washout_comes_with_its_numbers(source):
     absent = Observation.of(Feature.NONPERIPHERAL_WASHOUT, False, "it was already darker")
     report = report_of(findings_for(source, HCC | {"observations": (absent,)}), source)
-    assert "Absent: nonperipheral washout (it was already darker)." in report.lesions[0]
+    assert "Features absent: nonperipheral washout (it was already darker)." in report.lesions[0]
 
 
 def test_an_unknown_risk_makes_the_category_conditional(source):
@@ -130,7 +129,7 @@ def test_change_since_the_prior(source, prior_mm, is_threshold_growth, words):
     comparison = Comparison("2.25.9", date(2024, 2, 6), (VanishedLesion(7, 11.6),))
     lesion = HCC | {"change": Change(prior_mm, 90), "observations": (growth,)}
     report = report_of(findings_for(source, lesion, comparison=comparison), source)
-    assert f", {words}; series 4" in report.impression[0]
+    assert f"; {words}; series 4" in report.impression[0]
     assert "No longer visible: lesion 7 (was 12 mm)." in report.impression
     assert "Compared with the study of 2024-02-06." in report.technique
 
@@ -139,17 +138,18 @@ def test_change_since_the_prior(source, prior_mm, is_threshold_growth, words):
     ("prior_mm", "words"),
     [
         (None, "not detected before"),
-        (15.0, "measures larger (was 15 mm 90 days earlier, but the phases differ)"),
-        (26.2, "no measurable change (was 26 mm 90 days earlier, but the phases differ)"),
+        (15.0, "measures larger (was 15 mm 90 days earlier, uncertain)"),
+        (26.2, "no measurable change (was 26 mm 90 days earlier, uncertain)"),
     ],
 )
 def test_a_change_that_the_images_do_not_show_is_not_claimed(source, prior_mm, words):
     comparison = Comparison("2.25.9", date(2024, 2, 6), undetected=(UndetectedLesion(7, 11.6, "it is faint"),))
     lesion = HCC | {"change": Change(prior_mm, 90, doubt="the phases differ")}
     report = report_of(findings_for(source, lesion, comparison=comparison), source)
-    assert f", {words}; series 4" in report.impression[0]
+    assert f"; {words}; series 4" in report.impression[0]
+    assert "The change is uncertain: the phases differ." in report.lesions[0]
     assert "Not detected now, but may remain: lesion 7 (was 12 mm)." in report.impression
-    assert "Whether the earlier lesion 7 is gone: it is faint." in report.not_assessed
+    assert "Whether the earlier lesion 7 is gone could not be told: it is faint." in report.not_assessed
     assert "No longer" not in " ".join(report.impression)
 
 
@@ -169,14 +169,14 @@ def test_the_technique_says_which_series_was_which_phase_and_what_did_not_fit(he
     report = report_of(findings, healthy)
     assert report.limitations == (
         "Not aligned with the other phases, and so not measured: late arterial (series 3).",
-        "No usable arterial or delayed phase.",
+        "The study has no usable arterial or delayed phase.",
     )
     technique = report.technique
     assert technique[:2] == (
         'Late arterial: series 3 "ART", images 1 to 21, at about 35 s.',
         "Portal venous: series 4, at about 70 s, carries the outlines.",
     )
-    assert technique[-1] == "Model: ct-lesions 1.2, validated on patients."
+    assert technique[-1] == "Model: ct-lesions 1.2, tested on 8 patients."
 
 
 def test_the_technique_names_the_clinical_facts_that_were_given(healthy):

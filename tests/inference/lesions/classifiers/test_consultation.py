@@ -9,10 +9,10 @@ import pytest
 
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.writer import write_results
-from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import LesionType
 from inference.domain.protocol import Agent, Phase
 from inference.domain.study import Modality
+from inference.domain.treatment import Basis, Treatment
 from inference.lesions.classifiers import consult, loading
 from inference.lesions.decision import decide
 from inference.models.card import ModelError, read_card, write_card
@@ -102,7 +102,7 @@ def test_outside_the_scope_nothing_is_loaded_and_nothing_changes(studies, monkey
     for simulation, lesion, changes, reason in [
         (ct, hcc, {"volumes": without(ct, Phase.ARTERIAL)}, "arterial phase"),
         (ct, hcc, {"volumes": tuple(replace(volume, fits=False) for volume in ct.aligned.volumes)}, "phase"),
-        (ct, hcc, {"facts": ClinicalFacts(treated=True)}, "untreated"),
+        (ct, replace(hcc, lesion=replace(hcc.lesion, treatment=Treatment(Basis.PRESUMED))), {}, "untreated"),
         (ct, sized(151), {}, "over"),
         (ct, sized(4), {}, "under"),
         (mr, on_mr, {"volumes": without(mr, Phase.T2)}, "T2"),
@@ -111,7 +111,7 @@ def test_outside_the_scope_nothing_is_loaded_and_nothing_changes(studies, monkey
     ]:
         (after,), _ = ask(simulation, [lesion], **changes)
         assert after.opinions[0].verdict == "abstained" and reason in after.opinions[0].detail
-        assert replace(after, opinions=()) == decide(lesion, (), changes.get("facts", UNKNOWN))
+        assert replace(after, opinions=()) == decide(lesion, (), UNKNOWN)
     assert ask(ct, []) == ((), ())
 
 

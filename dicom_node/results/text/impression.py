@@ -1,0 +1,113 @@
+"""The impression: an inadequate study, tumour in vein, the lesions that matter, and the overall conclusion.
+
+It holds no calendar date, since key images print it and must show none.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from dicom_node.results.stack import Stack
+from dicom_node.results.text import board
+from dicom_node.results.text import wording as words
+from dicom_node.results.text.lesion import headline
+from dicom_node.results.text.veins import vein_impression
+from dicom_node.results.text.wording import Lines, joined, number
+from inference.domain.findings import Comparison, Findings, NotAnalysed, UndetectedLesion, VanishedLesion
+from inference.domain.lesion import Lesion
+from inference.domain.ranking import is_benign, is_tumour, worst_first
+
+IMPRESSION_LESIONS = 3
+"""More would no longer be read at a glance."""
+IMPRESSION_TUMOURS = 5
+"""Tumours and treated lesions are named for longer, since each may decide the treatment."""
+
+
+def impression(findings: Findings, stack: Stack) -> Lines:
+    """The whole impression."""
+    lesions = worst_first(findings.lesions)
+    that_matter = [each for each in lesions if not is_benign(each)] or lesions
+    named = [*that_matter[:IMPRESSION_LESIONS], *filter(is_tumour, that_matter[IMPRESSION_LESIONS:IMPRESSION_TUMOURS])]
+    rest = [each for each in lesions if each.number not in {lesion.number for lesion in named}]
+    return (
+        *shortfalls(findings),
+        *vein_impression(findings),
+        *(headline(lesion, stack) for lesion in named),
+        *([tally(rest)] if rest else []),
+        *general_impression(findings),
+    )
+
+
+def tally(lesions: Sequence[Lesion]) -> str:
+    """Counts the lesions for which there is no room."""
+
+    def counts(names: Iterable[str | None]) -> str:
+        return joined(f"{name} ({count})" for name, count in Counter(filter(None, names)).items())
+
+    largest = number(max(lesion.size.long_axis.length_mm for lesion in lesions), "mm")
+    kinds = (
+        words.category(each) if words.category(each) and not is_benign(each) else words.lesion_type(each)
+        for each in lesions
+    )
+    changes = counts(course for course in map(words.course, lesions) if course != words.UNCHANGED)
+    further = words.counted(len(lesions), "further liver lesion")
+    return f"{further}, {'up to ' * (len(lesions) > 1)}{largest}: {joined([counts(kinds), changes], '; ')}."
+
+
+def shortfalls(findings: Findings) -> Lines:
+    """What the impression begins with, where the study falls short for this patient."""
+    general, arterial = findings.adequacy.general, findings.adequacy.arterial
+    prone = findings.facts.prone_to_hcc if findings.search else False
+    if prone and not findings.adequacy.for_hcc:
+        return (
+            *incompleteness(findings),
+            f"Limited study, not adequate to exclude HCC: {joined(findings.adequacy.reasons, '; ')}.",
+        )
+    lines = [f"Limited study: {joined(general, '; ')}."] if general else []
+    if arterial and prone is None:
+        lines.append(f"If at risk for HCC, the study is not adequate to exclude it: {joined(arterial, '; ')}.")
+    return (*incompleteness(findings), *lines)
+
+
+def incompleteness(findings: Findings | NotAnalysed) -> Lines:
+    """The warning that leads the impression of a study which lacks images."""
+    if not findings.missing_images:
+        return ()
+    images = words.counted(findings.missing_images, "image")
+    return (f"INCOMPLETE STUDY: {images} refused or lost in transfer. Lesions may be missed, undersized or misgraded.",)
+
+
+def general_impression(findings: Findings) -> Lines:
+    """What the impression says after the lesions."""
+    liver = findings.liver
+    lines = (
+        None if findings.lesions else _no_lesion(findings),
+        *_unmatched(findings.comparison),
+        *board.conclusions(findings),
+        "The liver shows signs of steatosis." if liver.steatosis else None,
+        f"The liver's fibrosis is of {words.fibrosis_stage(liver.fibrosis)}." if liver.fibrosis else None,
+        findings.board.next_step,
+    )
+    return tuple(filter(None, lines))
+
+
+def _no_lesion(findings: Findings) -> str:
+    if findings.search is None:
+        return "Lesions were not looked for."
+    if not findings.search.validated_on_patients:
+        return f"Lesions cannot be excluded, although none was marked. {findings.search.sensitivity}"
+    if shortfalls(findings) or vein_impression(findings):
+        return "Lesions cannot be excluded, although none was marked."
+    return f"No lesion detected. {findings.search.sensitivity}"
+
+
+def _unmatched(comparison: Comparison | None) -> Iterator[str]:
+    """The prior study's lesions that have no outline in this one."""
+    if comparison is None:
+        return
+    kinds: dict[str, Sequence[VanishedLesion | UndetectedLesion]] = {
+        "No longer visible": comparison.vanished,
+        "Not detected now, but may remain": comparison.undetected,
+    }
+    for heading, lesions in kinds.items():
+        if named := joined(f"lesion {each.number} (was {number(each.prior_long_axis_mm, 'mm')})" for each in lesions):
+            yield f"{heading}: {named}."

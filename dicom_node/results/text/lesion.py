@@ -1,0 +1,146 @@
+"""One lesion's line in the impression, and its paragraph."""
+
+from collections.abc import Iterator
+
+from dicom_node.results.stack import Stack
+from dicom_node.results.text import wording as words
+from dicom_node.results.text.veins import relation_to_veins
+from dicom_node.results.text.wording import Lines, joined, number, sentence
+from inference.domain.findings import Findings
+from inference.domain.lesion import Feature, Lesion, LesionType, Observation, Presence, Verdict
+from inference.domain.ranking import is_benign
+from inference.domain.study import Modality
+from inference.domain.timeline import TimePoint
+from inference.domain.treatment import Basis, Response
+
+EXPLAINED = (Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT)
+"""A reader checks these against the printed values, so their absence comes with its evidence too."""
+MAJOR = (*EXPLAINED, Feature.CAPSULE, Feature.THRESHOLD_GROWTH)
+"""Of all other features, the text names only those that are present."""
+
+
+def headline(lesion: Lesion, stack: Stack) -> str:
+    """What a lesion is, where it is, and how it has changed."""
+    size = number(lesion.size.long_axis.length_mm, "mm")
+    parts = [
+        joined([size, words.site(lesion), words.diagnosis(lesion)]),
+        _enhancing(lesion),
+        words.change(lesion, briefly=True),
+    ]
+    return f"{words.lesion_name(lesion)}: {joined([*parts, _untreated(lesion), place(lesion, stack)], '; ')}."
+
+
+def place(lesion: Lesion, stack: Stack) -> str:
+    """The series and image on which a lesion was measured."""
+    return words.image_name(stack.volume, stack.frame_at(lesion.size.long_axis.start_mm))
+
+
+def reasoning(lesion: Lesion) -> Lines:
+    """How the features lead to the category and the type, or to the response."""
+    lines, reasons = [], lesion.grade.reasons if lesion.grade else ()
+    if lesion.viability:
+        lines.append(sentence(f"Response: {lesion.viability.response}, as {lesion.viability.evidence}"))
+        reasons = reasons if lesion.category else reasons[1:]
+    if reasons and (words.category(lesion) or not lesion.category):
+        condition = ", if at risk for HCC" if lesion.grade and lesion.grade.conditional else ""
+        lines.append(f"LI-RADS{condition}: {' '.join(map(sentence, reasons))}")
+    # Beside a category, the want of a typical pattern says nothing new.
+    says_nothing = lesion.type is LesionType.INDETERMINATE and words.assigned_category(lesion)
+    if lesion.type_reasons and not lesion.treatment and not (says_nothing and len(lesion.type_reasons) == 1):
+        lines.append(f"Type: {' '.join(map(sentence, lesion.type_reasons))}")
+    return tuple(lines)
+
+
+def paragraph(lesion: Lesion, findings: Findings, stack: Stack) -> Lines:
+    """The headline, then the evidence."""
+    values = (f"{words.PHASES[value.phase]} {number(value.lesion)}/{number(value.liver)}" for value in lesion.values)
+    unit = "HU" if stack.volume.modality is Modality.CT else "signal"
+    lists = {
+        "Size": f"{words.diameters(lesion)}, {words.volume(lesion.size.volume_ml)}",
+        "Treatment": _treatment(lesion),
+        "Earlier studies": joined(map(_time_point, lesion.timeline.points[:-1]), "; "),
+        "The change is uncertain": lesion.change and lesion.change.doubt,
+        f"Lesion/liver ({unit})": joined(values),
+        "Features present": joined(map(_with_evidence, present_features(lesion)), "; "),
+        "Features absent": joined(
+            (
+                _with_evidence(x) if x.feature in EXPLAINED else x.feature.label
+                for x in major_features(lesion, Presence.ABSENT)
+            ),
+            "; ",
+        ),
+        "Features not assessable": _not_assessable(lesion),
+        "Main veins": None if is_benign(lesion) else relation_to_veins(lesion, findings.veins),
+    }
+    details = (f"{name}: {text}." for name, text in lists.items() if text)
+    opinions = (words.opinion(each) for each in lesion.opinions if each.verdict is not Verdict.ABSTAINED)
+    return headline(lesion, stack), *details, *reasoning(lesion), *opinions
+
+
+def _enhancing(lesion: Lesion) -> str | None:
+    if lesion.viability is None or lesion.viability.enhancing is None:
+        return None
+    part = "uncertain part" if lesion.response is Response.EQUIVOCAL else "largest enhancing part"
+    return f"{part} {lesion.viability.enhancing_mm} mm"
+
+
+def _untreated(lesion: Lesion) -> str | None:
+    before = lesion.timeline.before_treatment if lesion.treatment else None
+    if before is None:
+        return None
+    is_prior = before is lesion.timeline.points[-2]  # whose size the change gives
+    was = joined([before.category, None if is_prior else f"{before.long_axis_mm} mm"])
+    return f"{was} before treatment" if was else None
+
+
+def _treatment(lesion: Lesion) -> str | None:
+    if (treatment := lesion.treatment) is None:
+        return None
+    what = joined(
+        [treatment.kind.label if treatment.kind else "of unknown kind", treatment.day and f"on {treatment.day}"], " "
+    )
+    how = {
+        Basis.RECORDED: "as recorded",
+        Basis.LIPIODOL: "implied by lipiodol, which calcium can imitate",
+        Basis.MARGIN: "presumed, since it lies at the margin of a treated lesion",
+        Basis.PRESUMED: "presumed, since the record does not say which lesion was treated",
+    }
+    return f"{what}, {how[treatment.basis]}"
+
+
+def _time_point(point: TimePoint) -> str:
+    enhancing = f"enhancing part {point.enhancing_mm} mm" if point.response and point.enhancing_mm else None
+    return f"{point.long_axis_mm} mm on {point.day}" + (f" ({x})" if (x := joined([point.response, enhancing])) else "")
+
+
+def _observed(lesion: Lesion, presence: Presence) -> Iterator[Observation]:
+    return (each for each in lesion.observations if each.presence is presence)
+
+
+def present_features(lesion: Lesion) -> list[Observation]:
+    """Without those that add nothing: the margin of what is no cyst, and the darkness that washout implies."""
+    idle = {
+        Feature.SHARP_AND_UNIFORM: not is_benign(lesion),
+        Feature.PORTAL_HYPOENHANCEMENT: is_benign(lesion) or lesion.has(Feature.NONPERIPHERAL_WASHOUT),
+    }
+    return [each for each in _observed(lesion, Presence.PRESENT) if not idle.get(each.feature)]
+
+
+def major_features(lesion: Lesion, presence: Presence) -> list[Observation]:
+    """None of them matters in a benign or a treated lesion, and growth only where there is an earlier size."""
+    if is_benign(lesion) or lesion.treatment:
+        return []
+    has_past = lesion.change is not None and lesion.change.prior_long_axis_mm is not None
+    wanted = MAJOR if has_past else MAJOR[:-1]
+    return [each for each in _observed(lesion, presence) if each.feature in wanted]
+
+
+def _with_evidence(observation: Observation) -> str:
+    return f"{observation.feature.label} ({observation.evidence.rstrip('.')})"
+
+
+def _not_assessable(lesion: Lesion) -> str:
+    by_cause: dict[str, list[str]] = {}
+    for each in major_features(lesion, Presence.NOT_ASSESSABLE):
+        by_cause.setdefault(each.evidence.rstrip("."), []).append(each.feature.label)
+    return joined((f"{joined(labels)} ({cause})" for cause, labels in by_cause.items()), "; ")

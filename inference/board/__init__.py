@@ -1,0 +1,1 @@
+"""What follows from all of a study's lesions together: response, transplant criteria, burden and the next step."""

@@ -1,0 +1,76 @@
+"""Takes a study's lesions from their outlines to their types, categories and responses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import Anatomy
+from inference.domain.card import Card
+from inference.domain.lesion import Lesion
+from inference.domain.ranking import worst_first
+from inference.domain.study import Study
+from inference.domain.timeline import TimePoint
+from inference.domain.veins import Veins
+from inference.lesions.classifiers import consult
+from inference.lesions.decision import decide
+from inference.lesions.features import measure_features
+from inference.lesions.treated.attribution import with_treatments
+from inference.models.library import Library
+
+
+@dataclass(frozen=True)
+class Lesions:
+    """A study's lesions, with everything else that holds their numbers."""
+
+    listed: tuple[Lesion, ...]
+    anatomy: Anatomy
+    veins: Veins
+    classifiers: tuple[Card, ...] = ()
+
+
+def characterise(found: Lesions, aligned: AlignedStudy, study: Study, library: Library, *, renumber: bool) -> Lesions:
+    """Features, treatments, the classifiers' opinions, then type and category.
+
+    With `renumber`, the lesions are numbered worst first. A treatment that names a lesion uses the number of a report
+    that did not know of it, and so must not change the numbers.
+    """
+    if not renumber:
+        return _decided(found, aligned, study, library)
+    unnamed = tuple(each for each in study.facts.treatments or () if each.lesion is None) or None
+    unaware = replace(study.facts, treatments=unnamed)
+    decided = _decided(found, aligned, replace(study, facts=unaware), library)
+    numbers = {lesion.number: number for number, lesion in enumerate(worst_first(decided.listed), start=1)}
+    if unaware == study.facts:
+        return _renumbered(decided, numbers)
+    return _decided(_renumbered(found, numbers), aligned, study, library)
+
+
+def _decided(found: Lesions, aligned: AlignedStudy, study: Study, library: Library) -> Lesions:
+    facts, anatomy, age_years = study.facts, found.anatomy, study.patient.age_years
+    measured = [measure_features(lesion, aligned, anatomy, facts, found.veins) for lesion in found.listed]
+    features = with_treatments(measured, aligned, anatomy, facts)
+    advice, classifiers = consult(features, aligned, anatomy, facts, library, age_years)
+    decided = (decide(each, given, facts, age_years) for each, given in zip(features, advice, strict=True))
+    return replace(found, listed=tuple(_dated(lesion, study) for lesion in decided), classifiers=classifiers)
+
+
+def _dated(lesion: Lesion, study: Study) -> Lesion:
+    """With this study at the end of its timeline."""
+    if study.date is None:
+        return lesion
+    now = TimePoint(study.date, lesion.size.rounded_mm, lesion.category, lesion.response, lesion.enhancing_mm)
+    return replace(lesion, timeline=replace(lesion.timeline, points=(*lesion.timeline.points, now)))
+
+
+def _renumbered(found: Lesions, numbers: dict[int, int]) -> Lesions:
+    table = np.zeros(max(numbers, default=0) + 1, np.uint16)
+    table[list(numbers)] = list(numbers.values())
+    listed = sorted((replace(each, number=numbers[each.number]) for each in found.listed), key=lambda each: each.number)
+    veins = replace(
+        found.veins,
+        thrombi=tuple(replace(t, lesions=tuple(sorted(numbers[n] for n in t.lesions))) for t in found.veins.thrombi),
+        distances_mm={numbers[number]: mm for number, mm in found.veins.distances_mm.items()},
+    )
+    anatomy = replace(found.anatomy, lesions=table[found.anatomy.lesions])
+    return Lesions(tuple(listed), anatomy, veins, found.classifiers)

@@ -1,0 +1,1 @@
+"""Which lesions were treated, and what still lives in them."""

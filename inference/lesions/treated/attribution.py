@@ -1,0 +1,151 @@
+"""Decides which lesions a patient's treatments belong to, and gives those their response."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from inference.domain.aligned import AlignedStudy
+from inference.domain.anatomy import Anatomy
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Category, Feature, Viability
+from inference.domain.treatment import Basis, RecordedTreatment, Response, Treatment, TreatmentKind
+from inference.lesions.features import LesionFeatures
+from inference.lesions.samples import Samples
+from inference.lesions.treated.viability import read_viability
+from inference.lesions.zones import LesionZones, find_zones
+
+RADIATION = "the LI-RADS algorithm for treatment response without radiation does not apply after radiation"
+WITH_LIPIODOL = (TreatmentKind.CHEMOEMBOLISATION, TreatmentKind.EMBOLISATION)
+# These leave no lesion that could be presumed to be the treated one.
+NOT_LOCAL = (TreatmentKind.SYSTEMIC, TreatmentKind.RESECTION)
+# Two outlines that are closer than this cannot be told from two that touch.
+MARGIN_MM = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    features: LesionFeatures
+    aligned: AlignedStudy
+    anatomy: Anatomy
+
+    @cached_property
+    def zones(self) -> LesionZones:
+        return find_zones(self.features.lesion, self.anatomy)
+
+    @cached_property
+    def viability(self) -> Viability:
+        return read_viability(Samples(self.zones, self.aligned, self.anatomy), self.aligned.grid)
+
+    @property
+    def is_fluid(self) -> bool:
+        return bool(self.features.present & {Feature.WATER_ATTENUATION, Feature.MARKED_T2_HYPERINTENSITY})
+
+    @property
+    def is_dead(self) -> bool:
+        """As an ablation zone is. A cyst does not enhance either."""
+        return not self.is_fluid and self.viability.response is Response.NONVIABLE
+
+
+def with_treatments(
+    measured: Sequence[LesionFeatures], aligned: AlignedStudy, anatomy: Anatomy, facts: ClinicalFacts
+) -> list[LesionFeatures]:
+    """The lesions with their treatments, responses and enhancing diameters. `facts` are as of the study's day."""
+    candidates = [_Candidate(features, aligned, anatomy) for features in measured]
+    unnamed = [each for each in facts.treatments or () if each.lesion is None and each.kind not in NOT_LOCAL]
+    embolised = any(each.kind in WITH_LIPIODOL for each in facts.treatments or ()) or any(
+        _shows_lipiodol(features, facts) for features in measured
+    )
+    known = {each: _known(each.features, facts, unnamed, embolised) for each in candidates}
+    # The bare flag says nothing more where the treatments themselves are recorded.
+    latest = unnamed[-1] if unnamed else None
+    if latest or (facts.treated and not facts.treatments):
+        presumed = Treatment(Basis.PRESUMED, *((latest.kind, latest.day) if latest else ()))
+        is_placed = any(_accounts_for(presumed, each, treatment) for each, treatment in known.items())
+        for each, treatment in known.items():
+            # Any lesion may have been irradiated since its own treatment, and enhancement then means something else.
+            if treatment is None or treatment.basis is Basis.PRESUMED or _is_later_radiation(presumed, treatment):
+                known[each] = presumed if _may_be_treated(each, presumed, is_placed) else treatment
+    certain = {x.features.lesion.number: own for x, own in known.items() if own and own.basis is not Basis.PRESUMED}
+    return [_finished(each, treatment or _at_margin(each, certain)) for each, treatment in known.items()]
+
+
+def _at_margin(candidate: _Candidate, treated: dict[int, Treatment]) -> Treatment | None:
+    """What first shows at the edge of a treated lesion is judged as part of it, and not by the table."""
+    lesion = candidate.features.lesion
+    if not treated or lesion.timeline.points or candidate.is_fluid:
+        return None
+    anatomy, zones = candidate.anatomy, candidate.zones
+    near = zones.other_lesions & (zones.depth_mm > -MARGIN_MM)
+    adjoining = (
+        own for number, own in treated.items() if near.any() and zones.cut(anatomy.lesions == number)[near].any()
+    )
+    return next((replace(own, basis=Basis.MARGIN) for own in adjoining), None)
+
+
+def _shows_lipiodol(features: LesionFeatures, facts: ClinicalFacts) -> bool:
+    """In a liver that grows no HCC and was never treated, what is dense is calcium."""
+    return Feature.LIPIODOL in features.present and (facts.prone_to_hcc is not False or bool(facts.any_treatment))
+
+
+def _known(
+    features: LesionFeatures, facts: ClinicalFacts, unnamed: list[RecordedTreatment], embolised: bool
+) -> Treatment | None:
+    """The treatment that is recorded for a lesion, that its lipiodol shows, or that it had in the prior study."""
+    earlier = features.lesion.treatment
+    if named := [each for each in facts.treatments or () if each.lesion == features.lesion.number]:
+        return Treatment(Basis.RECORDED, named[-1].kind, named[-1].day)
+    if earlier and earlier.basis is Basis.RECORDED:
+        return earlier
+    if _shows_lipiodol(features, facts) or (embolised and features.has_dense_specks):
+        dated = (Treatment(Basis.LIPIODOL, each.kind, each.day) for each in unnamed[::-1] if each.kind in WITH_LIPIODOL)
+        inherited = earlier if earlier and earlier.basis is Basis.LIPIODOL else None
+        return next(dated, inherited or Treatment(Basis.LIPIODOL, TreatmentKind.CHEMOEMBOLISATION))
+    return None if earlier and earlier.basis is Basis.PRESUMED and facts.any_treatment is False else earlier
+
+
+def _is_later_radiation(presumed: Treatment, own: Treatment) -> bool:
+    return presumed.is_radiation and not (own.day and presumed.day and own.day >= presumed.day)
+
+
+def _accounts_for(presumed: Treatment, candidate: _Candidate, own: Treatment | None) -> bool:
+    """Whether a lesion shows where a treatment without a lesion's number went."""
+    if own and own.basis is not Basis.PRESUMED:
+        return presumed.kind is None or (own.basis is Basis.LIPIODOL and presumed.kind in WITH_LIPIODOL)
+    return not presumed.is_radiation and candidate.is_dead
+
+
+def _may_be_treated(candidate: _Candidate, presumed: Treatment, is_placed: bool) -> bool:
+    lesion = candidate.features.lesion
+    earlier = lesion.timeline.points
+    if earlier and earlier[-1].category in (Category.LR_1, Category.LR_2):
+        return False
+    came_later = lesion.change is not None and lesion.change.prior_long_axis_mm is None
+    if presumed.day and earlier and lesion.timeline.appeared:
+        came_later = earlier[0].day > presumed.day
+    if came_later:
+        return candidate.is_dead
+    return not is_placed or candidate.is_dead or Feature.NECROSIS in candidate.features.present
+
+
+def _finished(candidate: _Candidate, treatment: Treatment | None) -> LesionFeatures:
+    features = candidate.features
+    if treatment is None:
+        return replace(features, lesion=replace(features.lesion, treatment=None, enhancing_mm=_untreated_mm(candidate)))
+    viability = candidate.viability
+    if treatment.is_radiation:
+        viability = replace(viability, response=Response.NONEVALUABLE, evidence=RADIATION)
+    elif Feature.TUMOUR_IN_VEIN in features.present and viability.response is not Response.VIABLE:
+        viability = replace(viability, response=Response.VIABLE, evidence="it continues as enhancing tumour in a vein")
+    lesion = replace(features.lesion, treatment=treatment, viability=viability, enhancing_mm=viability.enhancing_mm)
+    return replace(features, lesion=lesion)
+
+
+def _untreated_mm(candidate: _Candidate) -> int | None:
+    """For mRECIST: a lesion with APHE is measured without its necrosis, and so is one that had APHE before."""
+    features, earlier = candidate.features, candidate.features.lesion.timeline.points
+    has_aphe = Feature.NONRIM_APHE in features.present
+    if has_aphe and Feature.NECROSIS not in features.present:
+        return features.size_mm
+    if has_aphe or (earlier and earlier[-1].enhancing_mm is not None):
+        return candidate.viability.enhancing_mm
+    return None
