@@ -11,8 +11,8 @@ from inference.domain.veins import Veins
 from inference.lesions.samples import Samples
 from inference.lesions.signs import arterial, blood_pool, content, mr, small, venous, washout
 from inference.lesions.signs.growth import growth
+from inference.lesions.signs.lipiodol import has_specks
 from inference.lesions.signs.vein import tumour_in_vein
-from inference.lesions.treated.lipiodol import has_specks
 from inference.lesions.zones import find_zones
 
 # Unenhanced liver stays below this. So does a very fatty one after contrast, and its tumours can measure like water.

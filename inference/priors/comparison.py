@@ -153,7 +153,8 @@ def _follow(
     matches = match(now, then)
     left_over = [index for index in range(len(then)) if index not in matches.values()]
     numbers = np.zeros(max((lesion.number for lesion in lesions), default=0) + 1, np.uint16)
-    followed, limitations, merged = [], [], {}
+    followed, limitations = [], []
+    merged: dict[int, int] = {}
 
     for index, lesion in enumerate(lesions):
         if index in matches:

@@ -97,7 +97,11 @@ def _treatment(lesion: Lesion) -> str | None:
     if (treatment := lesion.treatment) is None:
         return None
     what = joined(
-        [treatment.kind.label if treatment.kind else "of unknown kind", treatment.day and f"on {treatment.day}"], " "
+        [
+            treatment.kind.label if treatment.kind else "of unknown kind",
+            f"on {treatment.day}" if treatment.day else None,
+        ],
+        " ",
     )
     how = {
         Basis.RECORDED: "as recorded",

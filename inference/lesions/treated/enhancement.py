@@ -9,9 +9,9 @@ from scipy import ndimage
 from inference.domain.protocol import Phase
 from inference.imaging.statistics import median, smoothed, spread
 from inference.lesions.samples import BEYOND_NOISE, Sample, Samples
+from inference.lesions.signs import lipiodol
 from inference.lesions.signs.arterial import hyperenhancing
 from inference.lesions.signs.common import least_enhancement
-from inference.lesions.treated import lipiodol
 
 # The rim of inflammation around a treated lesion is thinner than this.
 THINNEST_MASS_MM = 5.0
