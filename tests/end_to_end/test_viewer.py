@@ -10,7 +10,11 @@ from playwright.sync_api import expect
 from dicom_node.results.identity import SERIES
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.text.wording import DISCLAIMER
+from dicom_node.results.writer import write_results
 from storage.tables import State
+from tests.support.analysed import Scan, balls, findings_for, save_and_read
+from tests.support.drawn_veins import with_veins
+from tests.support.followed import with_course
 from tests.support.network import wait_for
 from tests.support.ohif import PATIENCE_MS, viewer
 from tests.support.orthanc import orthanc
@@ -77,3 +81,27 @@ def test_ohif_shows_the_caliper_the_report_the_overlay_and_the_key_images(tmp_pa
 
         with viewer(pacs.url, study[0].StudyInstanceUID, program, unavailable) as screen:
             read_like_a_radiologist(screen, tmp_path)
+
+
+def test_ohif_shows_a_treated_lesion_thrombi_and_the_second_seg(tmp_path, program, unavailable):
+    study = Scan(matrix=(96, 96), pixel_mm=(2, 2)).instances(balls(3), WindowCenter=100, WindowWidth=300)
+    source = save_and_read(study, tmp_path / "in")
+    findings = with_veins(with_course(findings_for(source)))
+    results = write_results(findings, source, tmp_path / "out", "id", anatomy_seg=True)
+    with orthanc(tmp_path / "pacs", program, unavailable) as pacs:
+        pacs.store([*study, *(pydicom.dcmread(result.path) for result in results)])
+        with viewer(pacs.url, study[0].StudyInstanceUID, program, unavailable) as screen:
+            page = screen.page
+            screen.show(SERIES[ResultKind.MEASUREMENTS].description)
+            label = page.locator("svg.svg-layer text", has_text="AI lesion 1:")
+            expect(label).to_contain_text("Enhancing diameter: 12", timeout=PATIENCE_MS)
+            page.screenshot(path=tmp_path / "measurements.png")
+
+            for kind, name in ((ResultKind.SEG, "Thrombus 2"), (ResultKind.ANATOMY, "Inferior vena cava")):
+                screen.show(SERIES[kind].description)
+                page.locator("[data-cy=yes-hydrate-btn]").click()
+                page.locator("[data-cy^=ModalityLoadBadge]").wait_for(state="detached")
+                if kind is ResultKind.SEG:
+                    page.locator("[data-cy=panelSegmentation-btn]").click()
+                page.locator("[data-cy=data-row]", has_text=name).first.wait_for()
+                page.screenshot(path=tmp_path / f"{kind}.png")

@@ -92,7 +92,7 @@ NEW_LESION = private("new_lesion", "new since the prior study")
 PRIOR_LONG_AXIS = private("prior_long_axis", "long axis in the prior study")
 DAYS_SINCE_PRIOR = private("days_since_prior", "time since the prior study")
 PARTIAL_VOLUME = private("partly_imaged", "only partly imaged")
-SEGMENT_VOLUME = private("segment_volume", "volume of a liver segment")
+SEGMENT_VOLUME = private("segment_volume", "volume of a liver segment without lesions")
 FIBROSIS_STAGE = private("fibrosis_stage", "fibrosis stage from imaging")
 MODEL_SCORE = private("model_score", "score of a model, at even odds")
 BAND = private("band", "band")
@@ -105,13 +105,12 @@ EXPANDED_VEIN = private("expanded_vein", "expansion of the vein")
 TOUCHED_LESION = private("touched_lesion", "lesion that it touches")
 TARGET_SUM = private("target_sum", "sum of the diameters of the liver's target lesions")
 LIVER_RESPONSE = private("liver_response", "response in the liver alone")
-WITHOUT_LESIONS = private("without_lesions", "lesions left out")
 LESION_FREE_VOLUME = private("lesion_free", "liver volume without lesions")
 REMNANT_VOLUME = private("remnant_volume", "volume of the future liver remnant")
 REMNANT_SHARE = private("remnant_share", "share of the future liver remnant")
 RESECTION = private("resection_name", "resection")
-TUMOUR_VOLUME = private("tumour_volume", "volume of all possible tumours")
-TUMOUR_SHARE = private("tumour_share", "share of all possible tumours in the liver")
+TUMOUR_VOLUME = private("tumour_volume", "volume of the treated or probably malignant lesions")
+TUMOUR_SHARE = private("tumour_share", "share of the treated or probably malignant lesions")
 LIMITS = private("limits", "limits of the analysis")
 OBSERVATION = private("observation", "observation")
 VEINS = private("veins", "veins")
@@ -175,6 +174,11 @@ def category(which: Category) -> Code:
 def response(which: Response) -> Code:
     """The code of a LI-RADS treatment response category."""
     return Code(_RESPONSES[which], "RADLEX", f"LR-TR {which}")
+
+
+def resection(name: str) -> Code:
+    """The code of a standard resection, from its Brisbane name."""
+    return private(name.replace(" ", "_"), name)
 
 
 def feature(which: Feature) -> Code:

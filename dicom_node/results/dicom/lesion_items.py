@@ -34,7 +34,10 @@ def lesion_items(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
     yield explained(coded(codes.LESION_TYPE, codes.TYPES[lesion.type]), *lesion.type_reasons)
     if lesion.grade and (category := words.assigned_category(lesion)):
         yield explained(coded(codes.LIRADS, codes.category(category)), *lesion.grade.reasons)
-    yield from _treatment(lesion, findings)
+    yield from _treatment(lesion)
+    if lesion.enhancing_mm is not None:
+        # Without a line: OHIF would draw it on the image of the long axis, and it may lie on another.
+        yield numeric(codes.ENHANCING_DIAMETER, lesion.enhancing_mm, UCUM.Millimeter)
     for each in lesion.observations:
         yield explained(coded(codes.feature(each.feature), codes.PRESENCE[each.presence]), each.evidence)
     for value in lesion.values:
@@ -52,7 +55,7 @@ def lesion_items(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
         yield located(numeric(codes.VEIN_DISTANCE, distance_mm, UCUM.Millimeter), VEIN_CODES[vein])
 
 
-def _treatment(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
+def _treatment(lesion: Lesion) -> Iterator[ContentItem]:
     treatment, viability = lesion.treatment, lesion.viability
     if not (treatment and viability):
         return
@@ -61,11 +64,8 @@ def _treatment(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
         treated = modified(treated, codes.TREATMENT_KIND, codes.private(treatment.kind, treatment.kind.label))
     yield explained(treated, viability.evidence)
     # LI-RADS is for patients at risk, and has another algorithm after radiation.
-    if findings.facts.at_risk and not treatment.is_radiation:
+    if lesion.grade and lesion.grade.applies and not treatment.is_radiation:
         yield coded(codes.TREATMENT_RESPONSE, codes.response(viability.response))
-    if viability.enhancing_mm is not None:
-        # Without a line: OHIF would draw it on the image of the long axis, and it may lie on another.
-        yield numeric(codes.ENHANCING_DIAMETER, viability.enhancing_mm, UCUM.Millimeter)
 
 
 def _phase_value(value: PhaseValue, modality: Modality) -> ContentItem:

@@ -13,16 +13,13 @@ from inference.domain.board import Board, LiverResponse
 from inference.domain.findings import Findings
 from inference.domain.liver import LiverAssessment
 
-LOBES = ("left_lobe_ml", "right_lobe_ml")
-
 
 def liver_items(findings: Findings) -> Iterator[ContentItem]:
     """The liver's figures, steatosis, serum scores and fibrosis stage, and the conclusions for a tumour board."""
     liver = findings.liver
     for figure, value in words.liver_figures(liver):
-        item = located(numeric(codes.private(figure.code, figure.label), value, codes.UNITS[figure.unit]), SCT.Liver)
-        yield _without_lesions(item) if figure.field in LOBES else item
-    yield from map(_without_lesions, _surgical_volumes(liver))
+        yield located(numeric(codes.private(figure.code, figure.label), value, codes.UNITS[figure.unit]), SCT.Liver)
+    yield from _surgical_volumes(liver)
     if liver.steatosis is not None:
         yield coded(codes.STEATOSIS, SCT.Present if liver.steatosis else SCT.Absent)
     for name, score in words.serum_scores(liver):
@@ -37,17 +34,13 @@ def liver_items(findings: Findings) -> Iterator[ContentItem]:
     yield from _board(findings.board)
 
 
-def _without_lesions(item: ContentItem) -> ContentItem:
-    return modified(item, SCT.MeasurementMethod, codes.WITHOUT_LESIONS)
-
-
 def _surgical_volumes(liver: LiverAssessment) -> Iterator[ContentItem]:
     if liver.lesion_free_ml is not None:
         yield numeric(codes.LESION_FREE_VOLUME, liver.lesion_free_ml, codes.MILLILITRE)
     for segment, volume_ml in enumerate(liver.segment_volumes_ml or (), start=1):
         yield located(numeric(codes.SEGMENT_VOLUME, volume_ml, codes.MILLILITRE), codes.COUINAUD[segment])
     for remnant in liver.remnants:
-        resection = codes.private(remnant.resection.replace(" ", "_"), remnant.resection)
+        resection = codes.resection(remnant.resection)
         yield modified(numeric(codes.REMNANT_VOLUME, remnant.volume_ml, codes.MILLILITRE), codes.RESECTION, resection)
         yield modified(numeric(codes.REMNANT_SHARE, remnant.percent, codes.PERCENT), codes.RESECTION, resection)
 

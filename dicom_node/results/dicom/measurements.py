@@ -22,9 +22,11 @@ from dicom_node.results.outlines import LIVER_LABEL, Outline
 from dicom_node.results.result_set import VERSION, ResultSet
 from dicom_node.results.stack import Stack
 from dicom_node.results.text import wording as words
-from dicom_node.results.text.report import Report, worst_first
+from dicom_node.results.text.report import Report
+from dicom_node.results.text.veins import HEADINGS
 from inference.domain.findings import Findings
 from inference.domain.lesion import Caliper
+from inference.domain.ranking import worst_first
 
 VALUE_ORDER = ("NUM", "CODE", "TEXT")
 """That of the rows of TID 1501."""
@@ -88,9 +90,9 @@ def _caliper_group(outline: Outline, stack: Stack) -> hd.sr.MeasurementsAndQuali
 def _label(outline: Outline) -> str:
     """OHIF prints this on the image, and never shows the codes."""
     if lesion := outline.lesion:
-        return f"AI {outline.name.lower()}: {words.joined([words.lesion_type(lesion), words.category(lesion)])}"
+        return f"AI {outline.name.lower()}: {words.diagnosis(lesion)}"
     if thrombus := outline.thrombus:
-        return f"AI {outline.name.lower()}: tumour in vein {thrombus.tumour}"
+        return f"AI {outline.name.lower()}: {HEADINGS[thrombus.tumour].lower()}"
     return f"AI {outline.name.lower()}{', partly imaged' if outline.is_partial else ''}"
 
 

@@ -46,7 +46,7 @@ def draw_sizes(lesion: Lesion, size: Size) -> Canvas:
     days = [(point.day - points[-1].day).days for point in points]
     span = (min(days[0], -1), 0), (INSET, size[0] - INSET)
     curves: Curves = {("long axis", lesion_colour(lesion)): [point.long_axis_mm for point in points]}
-    if any(point.enhancing_mm is not None for point in points):
+    if lesion.treatment and any(point.enhancing_mm is not None for point in points):
         curves["enhancing", BRIGHT] = [point.enhancing_mm for point in points]
     labels = [*(f"{day} days" for day in days[:-1]), "now"]
     canvas = _chart(size, "mm", np.interp(days, *span).tolist(), labels, curves, 0)

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from dicom_node.results.key_images.canvas import BOTTOM, FULL_WIDTH, GAP, MARGIN, TOP, Area, Canvas, Sheet, Style
+from dicom_node.results.key_images.canvas import AMBER, BOTTOM, FULL_WIDTH, GAP, MARGIN, TOP, Area, Canvas, Sheet, Style
 from dicom_node.results.key_images.charts import draw_sizes
 from dicom_node.results.key_images.scene import Scene
 from dicom_node.results.key_images.tiles import CAPTION_HEIGHT, CloseUp, captioned, field_mm
 from dicom_node.results.key_images.view import LIVER_WINDOW_HU, View, signal_window
 from dicom_node.results.outlines import Colour, lesion_colour
 from dicom_node.results.text import wording as words
-from dicom_node.results.text.wording import joined, number
+from dicom_node.results.text.wording import joined, number, sentence
 from inference.domain.aligned import AlignedVolume
 from inference.domain.lesion import EarlierImage, Lesion
 from inference.domain.protocol import Phase
@@ -39,6 +39,8 @@ def draw_course_page(lesions: Sequence[Lesion], scene: Scene) -> Sheet:
     top = TOP
     for lesion in lesions:
         page.text((MARGIN, top + 2), words.lesion_name(lesion), Style(22, lesion_colour(lesion), bold=True))
+        if lesion.change and lesion.change.doubt:
+            page.text((MARGIN + 150, top + 6), sentence(f"uncertain: {lesion.change.doubt}"), Style(18, AMBER))
         top, left = top + HEADING_HEIGHT, MARGIN
         for tile in _pairs(lesion, scene, height):
             page.place(tile, left, top)

@@ -15,7 +15,7 @@ from dicom_node.results.key_images.canvas import (
     Sheet,
     Size,
 )
-from dicom_node.results.key_images.tiles import CAPTION_HEIGHT, CloseUp
+from dicom_node.results.key_images.tiles import CAPTION_HEIGHT, MOST_PHASE_TILES, CloseUp
 
 LARGEST_SIDE = 364
 MOST_IN_A_ROW = 6
@@ -23,26 +23,24 @@ MOST_IN_A_ROW = 6
 Drawing = Callable[[Size], Canvas]
 
 
-def lay_out(
-    page: Sheet, close_up: CloseUp, leading: Sequence[Drawing], panels: Sequence[Drawing]
-) -> tuple[Column, Column]:
-    """Draws the leading tiles, a plain one for each phase, and the panels. Returns the two columns left for text."""
+def lay_out(page: Sheet, close_up: CloseUp, panels: Sequence[Drawing]) -> tuple[Column, Column]:
+    """Draws the outlined tile, a plain one for each phase, and the panels. Returns the two columns left for text."""
     has_one_phase = len(close_up.volumes) == 1
-    count = len(leading) + len(close_up.volumes) + 2 * has_one_phase
+    count = 1 + len(close_up.volumes) + 2 * has_one_phase
     is_crowded = count > MOST_IN_A_ROW
-    # On a crowded page the first tile keeps its size, and the others stand beside it in two rows.
+    # On a crowded page the outlined tile keeps its width, and the others stand beside it in two rows.
     left = MARGIN + (LARGEST_SIDE + GAP) * is_crowded
-    columns = max(count // 2, 5) if is_crowded else count
+    columns = MOST_PHASE_TILES // 2 if is_crowded else count
     width = (MARGIN + FULL_WIDTH - left + GAP) // columns - GAP
     size = width, min(width, LARGEST_SIDE)
-    if is_crowded:
-        page.place(leading[0]((LARGEST_SIDE, 2 * width + CAPTION_HEIGHT + GAP)), MARGIN, TOP)
-    tiles = [
-        *(draw(size) for draw in leading[is_crowded:]),
-        *(close_up.plain(volume, size) for volume in close_up.volumes),
-        *(close_up.neighbouring_slices(size) if has_one_phase else ()),
-    ]
     step = size[1] + CAPTION_HEIGHT + GAP
+    tiles = [close_up.plain(volume, size) for volume in close_up.volumes]
+    if has_one_phase:
+        tiles += close_up.neighbouring_slices(size)
+    if is_crowded:
+        page.place(close_up.measured((LARGEST_SIDE, size[1] + step)), MARGIN, TOP)
+    else:
+        tiles.insert(0, close_up.measured(size))
     for index, tile in enumerate(tiles):
         row, column = divmod(index, columns)
         page.place(tile, left + column * (width + GAP), TOP + row * step)

@@ -11,12 +11,11 @@ from dicom_node.results.key_images.scene import Scene
 from dicom_node.results.key_images.tiles import CloseUp
 from dicom_node.results.outlines import Colour, lesion_colour
 from dicom_node.results.text import wording as words
-from dicom_node.results.text.report import concern, place, reasoning
-from dicom_node.results.text.wording import joined, number
-from inference.domain.lesion import Feature, Lesion, Presence, Verdict
+from dicom_node.results.text.lesion import major_features, place, present_features, reasoning
+from dicom_node.results.text.wording import joined
+from inference.domain.lesion import Lesion, Presence, Verdict
+from inference.domain.ranking import concern
 
-MAJOR_FEATURES = (Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE)
-"""Their evidence matters even where they are absent."""
 SIGNS = {Presence.PRESENT: "●", Presence.ABSENT: "○", Presence.NOT_ASSESSABLE: "?"}
 
 
@@ -28,32 +27,31 @@ def verdict_colour(lesion: Lesion) -> Colour:
 def draw_lesion_page(lesion: Lesion, scene: Scene, overview: LiverOverview) -> Sheet:
     """The key image of one lesion."""
     title = joined([f"{words.lesion_name(lesion)}: {words.diameters(lesion)}", words.site(lesion)])
-    details = [number(lesion.size.volume_ml, "mL"), words.change(lesion, briefly=True), place(lesion, scene.stack)]
+    details = [words.volume(lesion.size.volume_ml), words.change(lesion, briefly=True), place(lesion, scene.stack)]
     page = Sheet(words.lesion_name(lesion), title, joined(details, "  ·  "), lesion_colour(lesion))
-    page.verdict(words.capitalised(joined([words.lesion_type(lesion), words.category(lesion)])), verdict_colour(lesion))
+    page.verdict(words.capitalised(words.diagnosis(lesion)), verdict_colour(lesion))
 
     close_up = CloseUp(scene, scene.outline_of(lesion))
-    leading: list[Drawing] = [close_up.measured]
-    if lesion.viability and lesion.viability.enhancing:
-        leading.append(partial(close_up.enhancing_part, lesion.viability.enhancing, lesion.viability.phase))
     panels: list[Drawing] = [
         partial(overview.slice_through, close_up.centre_mm, volume=close_up.showing),
         close_up.coronal,
     ]
+    if lesion.viability and lesion.viability.enhancing:
+        panels.insert(0, partial(close_up.enhancing_part, lesion.viability.enhancing, lesion.viability))
     if len(dynamic_values(lesion)) > 1:
         panels.append(partial(draw_enhancement, lesion, "HU" if scene.is_ct else "Signal"))
-    left, right = lay_out(page, close_up, leading, panels)
-    _features(left, lesion)
-    right.section("Reasoning", reasoning(lesion), look.SMALL)
+    left, right = lay_out(page, close_up, panels)
+    _features(right, lesion)
+    left.section("Reasoning", reasoning(lesion), look.SMALL)
     opinions = [words.opinion(each) for each in lesion.opinions if each.verdict is not Verdict.ABSTAINED]
-    right.section("Second readers", opinions, look.SMALL)
+    left.section("Second readers", opinions, look.SMALL)
     return page
 
 
 def _features(column: Column, lesion: Lesion) -> None:
-    """The major features, then the others that are present."""
-    listed = [each for each in lesion.observations if each.feature in MAJOR_FEATURES]
-    listed += [each for each in lesion.observations if each.present and each not in listed]
+    """Those that the text report names: all that are present, and the major ones that are not."""
+    listed = list(present_features(lesion))
+    listed += [*major_features(lesion, Presence.ABSENT), *major_features(lesion, Presence.NOT_ASSESSABLE)]
     if listed:
         column.heading("Features:   " + "   ".join(f"{sign} {presence}" for presence, sign in SIGNS.items()))
     for each in listed:

@@ -17,7 +17,8 @@ from dicom_node.results.key_images.thrombus_page import draw_thrombus_page
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.picture_area import store_picture_area
 from dicom_node.results.result_set import ResultSet
-from dicom_node.results.text.report import DETAILED_LESIONS, Report, worst_first
+from dicom_node.results.text.report import DETAILED_LESIONS, Report
+from inference.domain.ranking import worst_first
 
 
 def build_key_images(scene: Scene, report: Report, result_set: ResultSet) -> Iterator[Dataset]:

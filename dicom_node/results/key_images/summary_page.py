@@ -1,5 +1,8 @@
 """The first page: where the lesions are and what they seem to be, or why nothing was analysed."""
 
+import re
+from collections.abc import Sequence
+
 from dicom_node.results.key_images import canvas as look
 from dicom_node.results.key_images.canvas import BOTTOM, FULL_WIDTH, GAP, MARGIN, TOP, WIDTH, Area, Column, Sheet, Style
 from dicom_node.results.key_images.lesion_page import verdict_colour
@@ -8,17 +11,22 @@ from dicom_node.results.key_images.scene import Scene
 from dicom_node.results.outlines import Outline, lesion_colour
 from dicom_node.results.stack import Stack
 from dicom_node.results.text import wording as words
-from dicom_node.results.text.report import DETAILED_LESIONS, Report, general_impression, shortfalls, tally, worst_first
+from dicom_node.results.text.impression import general_impression, shortfalls, tally
+from dicom_node.results.text.report import DETAILED_LESIONS, Report
+from dicom_node.results.text.veins import vein_impression
 from inference.domain.lesion import Lesion
 from inference.domain.liver import LiverAssessment
+from inference.domain.ranking import worst_first
+from inference.domain.treatment import Response
 
 TITLE = "AI liver analysis"
 PICTURES = Area(MARGIN, TOP, 620, BOTTOM - TOP)
 SLICE_HEIGHT = 530
 TEXT_LEFT = PICTURES.right + 28
-TABLE_INDENTS = {"No.": 0, "Size": 52, "Segment": 156, "Finding": 320, "Image": 760}
-FIGURE_INDENT = 560
-LEAD = Style(21, look.BRIGHT)
+TABLE_INDENTS = {"No.": 0, "Size": 44, "Segment": 134, "Finding": 274, "Image": 774}
+FIGURE_INDENT = 490
+LEAD = Style(20, look.BRIGHT)
+CELL = 19
 
 
 def draw_summary(scene: Scene, report: Report, overview: LiverOverview) -> Sheet:
@@ -37,15 +45,17 @@ def draw_summary(scene: Scene, report: Report, overview: LiverOverview) -> Sheet
     column.heading(f"Impression{found if lesions else ''}")
     for line in shortfalls(findings):
         column.paragraph(line, Style(LEAD.size, look.AMBER))
+    for line in vein_impression(findings):
+        column.paragraph(line, Style(LEAD.size, look.RED, bold=True))
     if listed:
         _table(column, listed, stack)
     if rest:
         column.paragraph(tally(rest))
     for line in general_impression(findings):
         column.paragraph(line, LEAD)
-    column.section("Limitations", report.limitations, Style(18, look.AMBER))
+    column.section("Limitations", _undated(report.limitations), Style(18, look.AMBER))
     _liver(column, findings.liver)
-    column.section("Not assessed", report.not_assessed, look.NOTE)
+    column.section("Not assessed", _undated(report.not_assessed), look.NOTE)
     return page
 
 
@@ -75,13 +85,20 @@ def _pictures(page: Sheet, scene: Scene, overview: LiverOverview, listed: list[O
     page.pictures = PICTURES
 
 
+def _undated(lines: Sequence[str]) -> list[str]:
+    """A date would identify the patient, and de-identification leaves the pixels as they are."""
+    return [re.sub(r"\d{4}-\d\d-\d\d", "[date]", line) for line in lines]
+
+
 def _liver(column: Column, liver: LiverAssessment) -> None:
-    rows = {figure.label: words.number(value, figure.unit) for figure, value in words.liver_figures(liver)}
+    rows = {"liver": words.organ_volume(liver.volume_ml, liver.volume_is_partial)}
+    if liver.spleen_volume_ml is not None:
+        rows["spleen"] = words.organ_volume(liver.spleen_volume_ml, liver.spleen_volume_is_partial)
+    rows |= {figure.label: words.number(value, figure.unit) for figure, value in words.liver_figures(liver)}
     rows |= {name: f"{words.number(score.value)}, {score.band}" for name, score in words.serum_scores(liver)}
-    if rows:
-        column.heading("Liver")
+    column.heading("Liver and spleen")
     for label, value in rows.items():
-        column.row([(0, words.capitalised(label), look.BODY), (FIGURE_INDENT, value, look.BODY)])
+        column.row([(0, words.capitalised(label), Style(CELL)), (FIGURE_INDENT, value, Style(CELL))])
 
 
 def _table(column: Column, lesions: list[Lesion], stack: Stack) -> None:
@@ -89,15 +106,16 @@ def _table(column: Column, lesions: list[Lesion], stack: Stack) -> None:
     for lesion in lesions:
         frame = stack.frame_at(lesion.size.long_axis.start_mm)
         cells = (
-            (str(lesion.number), Style(21, lesion_colour(lesion), bold=True)),
-            (words.number(lesion.size.long_axis.length_mm, "mm"), Style(21, look.BRIGHT)),
-            (words.segments(lesion, ", "), Style(21)),
+            (str(lesion.number), Style(CELL, lesion_colour(lesion), bold=True)),
+            (words.number(lesion.size.long_axis.length_mm, "mm"), Style(CELL, look.BRIGHT)),
+            (words.segments(lesion, ", "), Style(CELL)),
             (
-                words.capitalised(words.joined([words.lesion_type(lesion), words.category(lesion)])),
-                Style(20, verdict_colour(lesion), bold=True),
+                words.capitalised(words.diagnosis(lesion)),
+                Style(CELL, verdict_colour(lesion)),
             ),
-            (str(frame.frame_number or frame.instance_number or ""), Style(21)),
+            (str(frame.frame_number or frame.instance_number or ""), Style(CELL)),
         )
         column.row([(indent, *cell) for indent, cell in zip(TABLE_INDENTS.values(), cells, strict=True)])
-        if change := words.change(lesion, briefly=True):
-            column.row([(TABLE_INDENTS["Size"], change, look.NOTE)])
+        enhancing = f"enhancing part {lesion.enhancing_mm} mm" if lesion.response is Response.VIABLE else None
+        if details := words.joined([enhancing, words.change(lesion, briefly=True)], "; "):
+            column.row([(TABLE_INDENTS["Size"], details, Style(16, look.FAINT))])

@@ -9,27 +9,22 @@ from dicom_node.results.key_images.overview import LiverOverview
 from dicom_node.results.key_images.scene import Scene
 from dicom_node.results.key_images.tiles import CloseUp
 from dicom_node.results.outlines import Outline
-from dicom_node.results.text.wording import joined, number, sentence
+from dicom_node.results.text.veins import HEADINGS
+from dicom_node.results.text.wording import capitalised, joined, number, sentence
 from inference.domain.lesion import Presence
 from inference.domain.veins import Thrombus, TumourInVein
 
-VERDICTS = {
-    TumourInVein.PRESENT: ("Tumour in vein", look.RED),
-    TumourInVein.SUSPECTED: ("Tumour in vein suspected", look.RED),
-    TumourInVein.NOT_SEEN: ("No sign of tumour", look.AMBER),
-    TumourInVein.NOT_ASSESSABLE: ("Clot or tumour", look.AMBER),
-}
 ANSWERS = {Presence.PRESENT: "yes", Presence.ABSENT: "no", Presence.NOT_ASSESSABLE: "not assessable"}
 
 
 def draw_thrombus_page(thrombus: Thrombus, outline: Outline, scene: Scene, overview: LiverOverview) -> Sheet:
     """The key image of one thrombus."""
     title = f"{outline.name}: {number(thrombus.length_mm, 'mm')} long, {number(thrombus.width_mm, 'mm')} wide"
-    page = Sheet(outline.name, title, sentence(joined(vein.label for vein in thrombus.veins))[:-1], outline.colour)
-    page.verdict(*VERDICTS[thrombus.tumour])
+    page = Sheet(outline.name, title, capitalised(joined(vein.label for vein in thrombus.veins)), outline.colour)
+    page.verdict(HEADINGS[thrombus.tumour], look.AMBER if thrombus.tumour is TumourInVein.NOT_SEEN else look.RED)
     close_up = CloseUp(scene, outline)
     panels: list[Drawing] = [partial(overview.slice_through, close_up.centre_mm), close_up.coronal]
-    left, right = lay_out(page, close_up, [close_up.measured], panels)
+    left, right = lay_out(page, close_up, panels)
     signs = {
         "Enhances": ANSWERS[thrombus.enhances],
         "Expands the vein": "yes" if thrombus.expands_vein else "no",

@@ -15,8 +15,9 @@ from dicom_node.results.rounding import fixed
 from dicom_node.results.text import wording as words
 from dicom_node.results.text.wording import joined, number
 from inference.domain.aligned import AlignedVolume
-from inference.domain.lesion import Caliper
+from inference.domain.lesion import Caliper, Viability
 from inference.domain.protocol import Phase
+from inference.domain.treatment import Response
 from inference.imaging.grid import Point
 
 MOST_PHASE_TILES = 10
@@ -85,23 +86,21 @@ class CloseUp:
 
     def measured(self, size: Size) -> Canvas:
         """The outlines and calipers, on the phase that shows the subject."""
-        view, grid, lesion = self.view(size), self.scene.grid, self.subject.lesion
+        view, lesion = self.view(size), self.subject.lesion
         picture = self.outlined(self.showing, view)
-        if lesion and lesion.size.rounded_mm < SMALL_LESION_MM:
-            view.caliper(picture, self._beside(lesion.size.long_axis), grid)
-        elif lesion:
-            view.caliper(picture, lesion.size.long_axis, grid)
-            view.caliper(picture, lesion.size.short_axis, grid)
+        if lesion:
+            self._draw_calipers(picture, view, lesion.size.long_axis, lesion.size.short_axis)
         title = words.diameters(lesion) if lesion else self.subject.name
         return captioned(picture, title, f"outlined on {words.phase_name(self.showing.call)}")
 
-    def enhancing_part(self, caliper: Caliper, phase: Phase | None, size: Size) -> Canvas:
-        """A treated lesion on the slice and in the phase of its largest enhancing part."""
-        volume = (self.scene.findings.aligned.best(phase) if phase else None) or self.showing
-        view = self.view(size).through(caliper.start_mm, self.scene.grid)
+    def enhancing_part(self, caliper: Caliper, viability: Viability, size: Size) -> Canvas:
+        """A treated lesion on the slice and in the phase of its largest enhancing part. `size` has the caption."""
+        volume = (self.scene.findings.aligned.best(viability.phase) if viability.phase else None) or self.showing
+        view = self.view((size[0], size[1] - CAPTION_HEIGHT)).through(caliper.start_mm, self.scene.grid)
         picture = self.outlined(volume, view)
-        view.caliper(picture, caliper, self.scene.grid)
-        return captioned(picture, f"Enhancing: {number(fixed(caliper.length_mm), 'mm')}", words.phase_name(volume.call))
+        self._draw_calipers(picture, view, caliper)
+        part = "Uncertain" if viability.response is Response.EQUIVOCAL else "Enhancing"
+        return captioned(picture, f"{part}: {number(caliper.length_mm, 'mm')}", words.phase_name(volume.call))
 
     def plain(self, volume: AlignedVolume, size: Size) -> Canvas:
         """An outline would hide a capsule or a rim, so four ticks point at the subject from outside."""
@@ -156,6 +155,11 @@ class CloseUp:
         view.annotate(picture, self.scene.grid, self.scene.image_name(volume, view.centre_mm))
         return picture
 
+    def _draw_calipers(self, picture: Canvas, view: View, *calipers: Caliper) -> None:
+        is_small = self.subject.long_axis.length_mm < SMALL_LESION_MM
+        for caliper in [self._beside(calipers[0])] if is_small else calipers:
+            view.caliper(picture, caliper, self.scene.grid)
+
     def _beside(self, caliper: Caliper) -> Caliper:
         """The caliper, moved sideways until it clears the outline."""
         grid = self.scene.grid
@@ -163,6 +167,6 @@ class CloseUp:
         along = (end - start)[1:] * grid.spacing_mm[1:]
         across = np.array([along[1], -along[0]]) / np.linalg.norm(along)
         voxels = np.argwhere(self.scene.labels[round(start[0])] == self.subject.label)
-        reach_mm = ((voxels - start[1:]) * grid.spacing_mm[1:] @ across).max() + max(grid.spacing_mm[1:]) + 3
+        reach_mm = ((voxels - start[1:]) * grid.spacing_mm[1:] @ across).max(initial=0) + max(grid.spacing_mm[1:]) + 3
         shift = np.array([0, *(reach_mm * across / grid.spacing_mm[1:])])
         return replace(caliper, start_mm=grid.point(start + shift), end_mm=grid.point(end + shift))

@@ -1,11 +1,16 @@
+import base64
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from html import unescape
+from io import BytesIO
 
 import numpy as np
 import pydicom
 import pytest
+from PIL import Image
 from pydicom.sr.codedict import codes as standard
 from pydicom.sr.coding import Code
 
@@ -31,6 +36,9 @@ from tests.support.analysed import (
     save_and_read,
     with_everything,
 )
+from tests.support.drawn_veins import with_veins
+from tests.support.followed import with_course
+from tests.support.measurements import about, code_values, numbers
 
 
 @pytest.fixture(scope="module")
@@ -48,21 +56,6 @@ def stated(results):
 @pytest.fixture(scope="module")
 def measurements(results):
     return read_result(results, ResultKind.MEASUREMENTS)
-
-
-def about(report, name, meaning):
-    """The items with this concept name in all groups of one structure."""
-    groups = content_items(report, "Measurement Group")
-    own = [group for group in groups if content_items(group, "Tracking Identifier")[0].TextValue == name]
-    return [item for group in own for item in content_items(group, meaning)]
-
-
-def numbers(items):
-    return [float(item.MeasuredValueSequence[0].NumericValue) for item in items]
-
-
-def code_values(items):
-    return [item.ConceptCodeSequence[0].CodeValue for item in items]
 
 
 def uids_of(results):
@@ -115,7 +108,8 @@ def test_all_forms_agree_in_every_number(results, stated, measurements):
         assert numbers(about(measurements, "Liver", label)) == [value]
         assert all(f"{label}: {value}" in form for form in (text, page))
     assert numbers(about(measurements, "Liver", "Volume")) == [stated["liver"]["volume_ml"]]
-    assert numbers(about(measurements, "Liver", "Volume of a liver segment")) == stated["liver"]["segment_volumes_ml"]
+    segments = about(measurements, "Liver", "Volume of a liver segment without lesions")
+    assert numbers(segments) == stated["liver"]["segment_volumes_ml"]
     assert numbers(about(measurements, "Liver", "FIB-4")) == [stated["liver"]["fib4"]["value"]] == [3.46]
     assert all("\r\n".join(stated["impression"]) in form for form in (text, all_text(measurements)))
 
@@ -223,6 +217,32 @@ def test_the_page_holds_its_pictures_and_needs_no_other_file(results):
     assert "Phantöm Testfall" in page
     with pytest.raises(ValueError, match="one text report, and there are 0"):
         read_page([results[0].path])
+
+
+def pictures_in(page):
+    found = re.findall(r'alt="Key image: ([^"]+)" src="data:image/png;base64,([^"]+)"', page)
+    return [(caption, Image.open(BytesIO(base64.b64decode(data))).size) for caption, data in found]
+
+
+def test_the_page_says_each_thing_once(source, tmp_path):
+    results = write_results(with_veins(with_course(findings_for(source))), source, tmp_path, "id")
+    page = read_page(result.path for result in results)
+    html = unescape(page.html())
+    for line in page.text("Impressions").splitlines():
+        assert html.count(line) == 1, line
+    assert "<h3>Lesion 1</h3>" in html
+    pictures = pictures_in(html)
+    assert sorted(caption for caption, _ in pictures) == sorted(page.key_images)
+    assert len(pictures) == 7
+    assert all(width < 1536 and height < 1152 for _, (width, height) in pictures), "without the pages' text"
+
+
+def test_the_page_shows_the_whole_key_images_of_earlier_releases(healthy, tmp_path):
+    results = write_results(findings_for(healthy), healthy, tmp_path, "id")
+    image = pydicom.dcmread(results[-1].path)
+    image.remove_private_tags()
+    image.save_as(results[-1].path)
+    assert pictures_in(read_page(result.path for result in results).html()) == [("Summary", (1536, 1152))]
 
 
 def test_text_from_the_headers_stays_text_on_the_page(tmp_path):

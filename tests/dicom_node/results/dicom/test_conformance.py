@@ -31,6 +31,7 @@ from tests.support.analysed import (
     with_everything,
 )
 from tests.support.drawn_veins import with_veins
+from tests.support.followed import with_course
 
 
 def run(*command):
@@ -62,9 +63,9 @@ def test_every_object_is_valid(tmp_path, assert_valid, modality, enhanced, count
     assert_valid(results)
 
 
-def test_thrombi_the_second_seg_and_a_model_of_any_name_are_valid(source, tmp_path, assert_valid):
+def test_the_whole_read_the_second_seg_and_a_model_of_any_name_are_valid(source, tmp_path, assert_valid):
     card = DETECTOR.model_copy(update={"name": "größe\\" * 20, "version": "1\n2"})
-    findings = with_veins(findings_for(source, models=(card,)))
+    findings = with_veins(with_course(findings_for(source, models=(card,))))
     results = write_results(findings, source, tmp_path, "id", anatomy_seg=True)
     assert {result.kind for result in results} == set(ResultKind)
     assert_valid(results)

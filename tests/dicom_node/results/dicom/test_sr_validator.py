@@ -10,6 +10,7 @@ from dicom_node.results.kinds import ResultKind
 from dicom_node.results.writer import write_results
 from tests.support.analysed import EVERYTHING, HCC, content_items, findings_for, read_result, with_everything
 from tests.support.drawn_veins import with_veins
+from tests.support.followed import with_course
 
 # The validator's rules exceed Java's default limits on XPath. PixelMed's start script lifts them, Debian's does not.
 JAVA_OPTIONS = " ".join(f"-Djdk.xml.xpath{limit}Limit=0" for limit in ("ExprGrp", "ExprOp", "TotalOp"))
@@ -23,7 +24,7 @@ EXTENSION = re.compile(r"Warning: [\d.]+: .*/(\w+) \([^/]*: Content Item not in 
 
 @pytest.fixture
 def report(source, tmp_path):
-    findings = with_veins(with_everything(findings_for(source, EVERYTHING, HCC, {})))
+    findings = with_veins(with_course(with_everything(findings_for(source, HCC, EVERYTHING, {}))))
     return read_result(write_results(findings, source, tmp_path, "id"), ResultKind.MEASUREMENTS)
 
 

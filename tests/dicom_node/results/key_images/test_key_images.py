@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from io import BytesIO
 
@@ -8,6 +9,8 @@ import SimpleITK as sitk
 from PIL import Image
 
 from dicom_node.results.key_images.canvas import BRIGHT, Area, Canvas, Column
+from dicom_node.results.key_images.charts import draw_sizes
+from dicom_node.results.key_images.course_page import TILE_WIDTH, draw_course_page
 from dicom_node.results.key_images.overview import LiverOverview
 from dicom_node.results.key_images.scene import Scene
 from dicom_node.results.key_images.tiles import CloseUp
@@ -33,6 +36,7 @@ from inference.imaging.grid import Grid
 from inference.registration.study import RegisteredVolume
 from tests.support.analysed import CYST, HCC, Scan, balls, findings_for, save_and_read
 from tests.support.drawn_veins import with_veins
+from tests.support.followed import followed, with_course
 
 
 def centre_of(colour, canvas):
@@ -113,7 +117,7 @@ def test_the_pages_give_the_reports_numbers_worst_first_and_no_name(source, tmp_
     pages = [pydicom.dcmread(result.path) for result in results if result.kind is ResultKind.KEY_IMAGES]
     assert [page.ImageComments for page in pages] == ["Summary", "Lesion 2", "Lesion 3", "Lesion 1"]
     texts = {text for text, _ in written}
-    assert {"Lesion 2: 19 x 14 mm, segment VII/VIII", "88 HU, liver 112", "Liver 439 mL, spleen 35 mL."} <= texts
+    assert {"Lesion 2: 19 x 14 mm, segment VII/VIII", "88 HU, liver 112", "439 mL"} <= texts
     assert not [text for text in texts if "Testfall" in text or "P1" in text or "2024" in text]
     assert np.array_equal(Image.open(BytesIO(key_image_png(results[-1].path))), pages[-1].pixel_array)
     assert np.median(pages[0].pixel_array) < 30
@@ -122,7 +126,7 @@ def test_the_pages_give_the_reports_numbers_worst_first_and_no_name(source, tmp_
 def test_dozens_of_lesions_make_a_bounded_series(riddled, tmp_path, written):
     results = write_results(findings_for(riddled), riddled, tmp_path, "id")
     assert sum(result.kind is ResultKind.KEY_IMAGES for result in results) == 1 + DETAILED_LESIONS
-    assert any(text.startswith("30 further lesions") for text, _ in written)
+    assert any(text.startswith("30 further liver lesions") for text, _ in written)
 
 
 def test_many_passes_some_unaligned_or_out_of_reach(tmp_path, written):
@@ -231,3 +235,38 @@ def test_each_thrombus_has_a_page_before_the_lesions(source, tmp_path, written):
     assert [page.ImageComments for page in pages][:4] == ["Summary", "Thrombus 1", "Thrombus 2", "Lesion 1"]
     assert {"Tumour in vein", "T1", "T2", "It gains 48 HU in the arterial phase."} <= dict(written).keys()
     assert has_colour(close_up_of(findings, source, "Thrombus 2").measured((364, 364)), THROMBUS_COLOUR)
+
+
+def test_the_earlier_and_the_present_lesion_stand_side_by_side_at_one_scale(source, written):
+    scene = scene_of(with_course(findings_for(source)), source)
+    lesion = scene.findings.lesions[0]
+    page = draw_course_page([lesion], scene)
+    assert {"90 days earlier: 40 mm", "Now: 27 mm"} <= dict(written).keys()
+    area, widths = page.pictures, []
+    for left in (area.left, area.left + TILE_WIDTH + 10):
+        tile = np.asarray(page.image.crop((left, area.top + 40, left + TILE_WIDTH, area.bottom)), int)
+        widths.append(np.ptp(np.flatnonzero((np.abs(tile - lesion_colour(lesion)).sum(-1) < 60).any(0))))
+    assert widths[0] / widths[1] == pytest.approx(42 / 27, rel=0.06)
+
+
+def test_the_chart_of_sizes_has_a_true_time_axis_and_marks_the_treatment(source, written):
+    draw_sizes(followed(findings_for(source).lesions[0]), (460, 300))
+    at = dict(written)
+    assert [at[label][0] for label in ("-180 days", "-90 days", "now")] == [50, 230, 410]
+    assert at["40"][1] < at["34"][1] < at["27"][1] < at["12"][1]
+    assert 230 < at["treated"][0] < 410
+
+
+def test_four_lesions_with_a_past_take_two_further_pages(riddled, tmp_path):
+    findings = findings_for(riddled, lesions_at=balls(5))
+    findings = replace(findings, lesions=(*map(followed, findings.lesions[:4]), findings.lesions[4]))
+    results = write_results(findings, riddled, tmp_path, "id")
+    captions = [pydicom.dcmread(result.path).get("ImageComments", "") for result in results]
+    assert [caption.count(",") + 1 for caption in captions if "over time" in caption] == [3, 1]
+
+
+def test_no_page_shows_a_date(source, tmp_path, written):
+    findings = findings_for(source, limitations=("The study of 2023-01-05 was not compared.",))
+    write_results(with_course(findings), source, tmp_path, "id")
+    assert "The study of [date] was not compared." in dict(written)
+    assert not [text for text, _ in written if re.search(r"202[34]", text)]
