@@ -8,6 +8,7 @@ import threading
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -24,7 +25,8 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from dicom_node.analysis.job import Analysis
-from dicom_node.results.kinds import ResultKind
+from dicom_node.facts.kinds import TESTS
+from dicom_node.results.kinds import USUAL_KINDS, ResultKind
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +47,24 @@ def _host(host: str) -> str:
     if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-fA-F.]*(:[0-9a-fA-F.]*){2,7}", host):
         raise ValueError('give an IP address or a host name alone, such as "10.0.0.5"; the port has its own key')
     return host
+
+
+def _url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url) or urlsplit(url).port == 0:
+        raise ValueError('write it like "https://pacs.example/dicom-web"; user, password and token have their own keys')
+    return url
+
+
+def _token(token: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]+", token.get_secret_value()):
+        raise ValueError("a token has ASCII characters and no spaces")
+    return token
+
+
+def _test(name: str) -> str:
+    if name not in TESTS:
+        raise ValueError(f"there is no such test; choose from {', '.join(TESTS)}")
+    return name
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -85,6 +105,8 @@ Count = Annotated[int, _Number, Field(ge=1)]
 Span = Annotated[float, _Number, Field(ge=0, le=100_000)]
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 ExistingPath = Annotated[LocalPath, AfterValidator(_existing)]
+Password = Annotated[SecretStr, AfterValidator(_password)]
+Test = Annotated[str, _Lower, AfterValidator(_test)]
 
 
 class _Table(BaseModel):
@@ -106,14 +128,86 @@ class Node(_Table):
 
 
 class Peer(_Table):
-    """A `[peers.NAME]` table: a system that may send studies, and that can get results if it has a port."""
+    """A `[peers.NAME]` table: a system that may send studies or facts, or that the node may call."""
 
-    ae_title: AETitle
+    ae_title: AETitle | None = None
     host: Host
     port: Port | None = None
     also_from: tuple[IPvAnyNetwork, ...] = ()
-    results: tuple[Annotated[ResultKind, _Lower], ...] = tuple(ResultKind)
+    results: tuple[Annotated[ResultKind, _Lower], ...] = USUAL_KINDS
     tls: bool = False
+
+    priors: bool = False
+    retrieve: Annotated[Literal["move", "get"], _Lower] = "move"
+    rejection_notes: bool = False
+    commitment: bool = False
+
+    url: Annotated[str, AfterValidator(_url)] | None = None
+    user: str | None = None
+    password: SecretStr | None = None
+    token: Annotated[SecretStr, AfterValidator(_token)] | None = None
+    trusted: ExistingPath | None = None
+    stow_secret: Password | None = None
+
+    sends_hl7: bool = False
+    issuers: dict[str, str] = {}
+    """The Issuer of Patient ID in the images, for each assigning authority in its messages."""
+    hl7_port: Port | None = None
+    hl7_application: str | None = None
+    hl7_facility: str | None = None
+
+    @property
+    def is_archive(self) -> bool:
+        """Whether the node can call it by DIMSE or DICOMweb."""
+        return bool(self.port or self.url)
+
+    @property
+    def is_destination(self) -> bool:
+        return self.is_archive or bool(self.hl7_port)
+
+    @property
+    def sends_studies(self) -> bool:
+        return bool(self.ae_title or self.stow_secret)
+
+    @property
+    def address(self) -> str:
+        """Where the node calls it, or else where it calls from."""
+        port = self.port or self.hl7_port
+        return self.url or (f"{self.host}:{port}" if port else self.host)
+
+    def takes(self, kind: str) -> bool:
+        """Whether it gets results of this kind. A reporting system gets the impression of the text report."""
+        return kind in self.results and (kind == ResultKind.TEXT or not self.hl7_port)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _host_of_the_url(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and isinstance(keys.get("url"), str):
+            return {"host": urlsplit(keys["url"].strip()).hostname or "localhost"} | keys
+        return keys
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        faults = {
+            "give only one of port, url and hl7_port; list the system under a second name for another": (
+                sum(map(bool, (self.port, self.url, self.hl7_port))) > 1
+            ),
+            "priors and rejection_notes need a port or a url": (
+                (self.priors or self.rejection_notes) and not self.is_archive
+            ),
+            "commitment needs a DICOM port": self.commitment and not self.port,
+            "user, password, token and trusted need a url": (
+                (self.user or self.password or self.token or self.trusted) and not self.url
+            ),
+            "give user and password together, or a token alone": (
+                bool(self.user) != bool(self.password) or (self.token and self.user)
+            ),
+            "with tls, the url must begin with https": self.tls and self.url and self.url.startswith("http:"),
+        }
+        for fault, is_present in faults.items():
+            if is_present:
+                raise ValueError(fault)
+        return self
 
 
 class Route(_Table):
@@ -127,7 +221,7 @@ class Route(_Table):
     max_age_days: Span | None = None
     analyses: tuple[Annotated[Analysis, _Lower], ...] = tuple(Analysis)
     destinations: tuple[str, ...] | None = None
-    """None is back to the sender."""
+    """None is back to the sender, and to every reporting system."""
     hcc_risk: bool = False
 
     def admits(self, sender: str) -> bool:
@@ -155,6 +249,8 @@ class Limits(_Table):
     free_disk_mb: Count = 1024
     analysis_seconds: Count = 900
     analysis_memory_mb: Count = 8192
+    priors_seconds: Count = 300
+    prior_studies: Count = 3
     worker_silence_seconds: Annotated[Count, Field(ge=3)] = 30
 
 
@@ -166,21 +262,43 @@ class Retention(_Table):
     """How long names, IDs and records for priors stay. None is for ever, so that an upgrade deletes nothing."""
 
 
-class Console(_Table):
-    """The `[console]` table: the address and users of the web pages."""
+class WebServer(_Table):
+    """The address and the certificate of an HTTP server."""
 
     host: Host = "127.0.0.1"
-    port: Port = 8080
+    port: Port
     certificate: ExistingPath | None = None
     key: ExistingPath | None = None
-    users: dict[str, Annotated[SecretStr, AfterValidator(_password)]] = {}
-    """For each name a hash from `liver-node users set`, or the password itself, from the environment."""
 
     @model_validator(mode="after")
     def _certificate_has_a_key(self) -> Self:
         if bool(self.certificate) != bool(self.key):
             raise ValueError("for HTTPS, give both certificate and key")
         return self
+
+
+class Console(WebServer):
+    """The `[console]` table: the address and users of the web pages."""
+
+    port: Port = 8080
+    users: dict[str, Password] = {}
+    """For each name a hash from `liver-node users set`, or the password itself, from the environment."""
+
+
+class Dicomweb(WebServer):
+    """The `[dicomweb]` table: where the node accepts STOW."""
+
+    port: Port = 8081
+
+
+class Hl7(_Table):
+    """The `[hl7]` table: where the node accepts HL7 messages, and the laboratory's own codes and units."""
+
+    port: Port = 2575
+    tls: bool = False
+    codes: dict[Test, tuple[str, ...]] = {}
+    units: dict[Test, dict[str, Annotated[float, _Number, Field(gt=0, allow_inf_nan=False)]]] = {}
+    """For each test, what to multiply a value in each unit by."""
 
 
 class Config(_Table):
@@ -193,6 +311,17 @@ class Config(_Table):
     limits: Limits = Limits()
     retention: Retention = Retention()
     console: Console | None = None
+    dicomweb: Dicomweb | None = None
+    hl7: Hl7 | None = None
+
+    def reaches(self, peer: str) -> bool:
+        """Whether this peer is listed, with somewhere to send to."""
+        return peer in self.peers and self.peers[peer].is_destination
+
+    @property
+    def archives(self) -> list[str]:
+        """The names of the peers that studies are fetched from."""
+        return [name for name, peer in self.peers.items() if peer.priors]
 
     def called_title(self, route: Route) -> str:
         return route.called_ae_title or self.node.ae_title
@@ -210,7 +339,7 @@ class Config(_Table):
                     if peer not in self.peers:
                         raise ValueError(f"routes.{name}.{key}: no peer is named {peer!r}; {_hint(peer, self.peers)}")
             for peer in route.destinations or ():
-                if self.peers[peer].port is None:
+                if not self.reaches(peer):
                     raise ValueError(f"routes.{name}.destinations: results cannot reach {peer}; set peers.{peer}.port")
         return self
 
@@ -219,11 +348,25 @@ class Config(_Table):
         for name, peer in self.peers.items():
             if peer.tls and self.tls is None:
                 raise ValueError(f"peers.{name}.tls: add a [tls] table with certificate, key and trusted")
+            if peer.ae_title is None and (peer.port or not (peer.is_destination or peer.stow_secret or peer.sends_hl7)):
+                raise ValueError(f"peers.{name}.ae_title: missing; add this key")
+            if peer.stow_secret and self.dicomweb is None:
+                raise ValueError(f"peers.{name}.stow_secret: add a [dicomweb] table, which says where the node listens")
+            if peer.sends_hl7 and self.hl7 is None:
+                raise ValueError(f"peers.{name}.sends_hl7: add an [hl7] table, which says where the node listens")
+            if peer.sends_hl7 and peer.tls and self.hl7 and not self.hl7.tls:
+                raise ValueError(f"peers.{name}.tls: its HL7 messages would come without TLS; set hl7.tls")
+            if peer.stow_secret and peer.tls and self.dicomweb and not self.dicomweb.certificate:
+                raise ValueError(
+                    f"peers.{name}.tls: its STOW requests would come without TLS; set dicomweb.certificate"
+                )
             routed = any(route.admits(name) and route.destinations is not None for route in self.routes.values())
-            if peer.port is None and not routed:
+            if peer.sends_studies and not peer.is_archive and not routed:
                 raise ValueError(
                     f"peers.{name}: results have nowhere to go; give it a port, or add a route with destinations"
                 )
+        if self.hl7 and self.hl7.tls and self.tls is None:
+            raise ValueError("hl7.tls: add a [tls] table with certificate, key and trusted")
         if self.tls and self.tls.port == self.node.port:
             raise ValueError("tls.port: choose another port than node.port")
         return self
@@ -272,7 +415,7 @@ def _with_environment(value: Any, keys: tuple[str, ...] = ()) -> Any:
 
 def _explain(problem: ErrorDetails) -> str:
     """Never quotes the value, which may be a secret."""
-    keys = [part for part in problem["loc"] if isinstance(part, str)]
+    keys = [part for part in problem["loc"] if isinstance(part, str) and part != "[key]"]
     match problem["type"]:
         case "extra_forbidden":
             message = f"unknown key; {_hint(keys[-1], _table_at(keys[:-1]).model_fields)}"
@@ -347,5 +490,7 @@ _FIXED_NODE_KEYS = ("host", "port", "data_dir", "database_url")
 def _fixed_at_start(config: Config) -> dict[str, object]:
     return {f"node.{key}": getattr(config.node, key) for key in _FIXED_NODE_KEYS} | {
         "tls.port": config.tls and config.tls.port,
+        "hl7.port": config.hl7 and config.hl7.port,
+        "[dicomweb]": config.dicomweb,
         "[console]": config.console and config.console.model_dump(exclude={"users"}),
     }

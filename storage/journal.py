@@ -17,6 +17,11 @@ def audit(session: Session, actor: str, action: str, study_id: int | None = None
     session.add(AuditRow(actor=actor, action=action, study_id=study_id, detail=detail))
 
 
+def patient(patient_id: str, issuer: str) -> str:
+    """How the audit trail names a patient."""
+    return f"patient {patient_id} {issuer}".strip()
+
+
 def audit_trail(session: Session, study_id: int | None, limit: int, before: int | None) -> list[AuditRow]:
     """The newest entries. `before` is the number of an entry."""
     query = select(AuditRow).order_by(AuditRow.id.desc()).limit(limit)

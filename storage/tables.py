@@ -22,6 +22,8 @@ class State(StrEnum):
     ANALYSING = "analysing"
     DELIVERING = "delivering"
     DELIVERED = "delivered"
+    REFUSED = "refused"
+    """A destination has refused a result for good."""
     KEPT = "kept"
     """It has results, and no destination wants them."""
     SKIPPED = "skipped"
@@ -31,11 +33,32 @@ class State(StrEnum):
 
 
 class DeliveryState(StrEnum):
-    """Whether a peer has a result object. A withdrawn one is no longer sent."""
+    """Whether a peer has a result object. A withdrawn or refused one is no longer sent."""
 
     PENDING = "pending"
     DELIVERED = "delivered"
     WITHDRAWN = "withdrawn"
+    REFUSED = "refused"
+
+
+class Rejection(StrEnum):
+    """Why an analysis' results should no longer be seen."""
+
+    REVISED = "revised"
+    MISFILED = "misfiled"
+    """They name another patient than the study's images now do."""
+
+
+class Purpose(StrEnum):
+    """Why a study is fetched."""
+
+    PRIOR = "prior"
+    REQUEST = "request"
+    COHORT = "cohort"
+
+
+REJECTION_NOTE = "rejection_note"
+"""The kind of result that takes others back."""
 
 
 class _Utc(TypeDecorator[datetime]):
@@ -119,6 +142,13 @@ class StudyRow(Base):
     named_patients: Mapped[list["NamedPatientRow"]] = _owned("NamedPatientRow.id")
     steps: Mapped[list["StepRow"]] = _owned("StepRow.id")
     analyses: Mapped[list["AnalysisRow"]] = _owned("AnalysisRow.id", back_populates="study")
+    searches: Mapped[list["SearchRow"]] = _owned("SearchRow.peer")
+    fetch: Mapped["FetchRow | None"] = _owned("FetchRow.study_id")
+
+    @property
+    def has_results(self) -> bool:
+        """False also for a study that was analysed only as a prior."""
+        return any(analysis.results for analysis in self.analyses)
 
     @property
     def current(self) -> "AnalysisRow | None":
@@ -141,6 +171,60 @@ class ArrivalRow(Base):
     to_node: Mapped[bool | None]
     """Whether that title was the node's own, and not a route's. None in rows from before revision 0002."""
     at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ArchiveRequest(Base):
+    """The timers of something that is asked of an archive until it succeeds or is given up."""
+
+    __abstract__ = True
+
+    asked_at: Mapped[datetime]
+    """A report's wait counts from then."""
+    due_at: Mapped[datetime | None] = mapped_column(index=True)
+    """None once it has ended."""
+    attempts: Mapped[int]
+    problem: Mapped[str]
+    """Why the last attempt failed."""
+
+
+class SearchRow(ArchiveRequest):
+    """The search of one archive for a study's priors."""
+
+    __tablename__ = "searches"
+
+    study_id: Mapped[int] = _owner("studies", primary_key=True)
+    peer: Mapped[str] = mapped_column(primary_key=True)
+    patient: Mapped[str]
+    """A digest of whom it is for. A correction or a merge starts it again."""
+    found: Mapped[list[int]] = mapped_column(JSON)
+    """The numbers of the priors."""
+    found_namesake: Mapped[bool]
+    """Whether it passed over a study with the same ID and another birth date or sex."""
+
+
+class FetchRow(ArchiveRequest):
+    """The latest request that an archive hand this study over."""
+
+    __tablename__ = "fetches"
+
+    study_id: Mapped[int] = _owner("studies", primary_key=True)
+    peer: Mapped[str]
+    purpose: Mapped[Purpose]
+    priority: Mapped[int]
+    sends_results: Mapped[bool] = mapped_column(default=False)
+    series_done: Mapped[list[str]] = mapped_column(JSON)
+    ended_at: Mapped[datetime | None]
+    patient_id: Mapped[str]
+    issuer: Mapped[str]
+    birth_date: Mapped[str]
+    sex: Mapped[str]
+    """With the three before it, whom a prior's images must name."""
+    moving_until: Mapped[datetime | None]
+    """Until when images may come in answer to a C-MOVE."""
+    is_marked: Mapped[bool] = mapped_column(default=False)
+    """Whether the archive has been seen to name the node as the originator of the C-MOVE."""
+    unmarked_sender: Mapped[str | None]
+    """The peer whose images were taken for those of the C-MOVE without such a mark."""
 
 
 class ImageRow(Base):
@@ -197,6 +281,9 @@ class AnalysisRow(Base):
     patient_id: Mapped[str]
     issuer: Mapped[str]
     """With `patient_id`, the patient that the results name. A correction gives the study another."""
+    patient_name: Mapped[str] = mapped_column(default="")
+    accession: Mapped[str] = mapped_column(default="")
+    rejection: Mapped[Rejection | None]
     series: Mapped[dict[str, int]] = mapped_column(JSON)
     """The number of images in each series, by which a study sent again after the purge is known to be whole."""
     record: Mapped[str | None]
@@ -204,6 +291,7 @@ class AnalysisRow(Base):
 
     study: Mapped[StudyRow] = relationship(back_populates="analyses")
     results: Mapped[list["ResultRow"]] = _owned("ResultRow.id", back_populates="analysis")
+    lesions: Mapped[list["LesionRow"]] = _owned("LesionRow.number")
 
     @property
     def wrong_patient(self) -> bool:
@@ -215,8 +303,30 @@ class AnalysisRow(Base):
         return [delivery for result in self.results for delivery in result.deliveries]
 
 
+class LesionRow(Base):
+    """One lesion as an analysis measured it. Rows with one tracking UID are one lesion over time."""
+
+    __tablename__ = "lesions"
+
+    analysis_id: Mapped[int] = _owner("analyses", primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    tracking_uid: Mapped[str]
+    segments: Mapped[list[int]] = mapped_column(JSON)
+    day: Mapped[date]
+    long_axis_mm: Mapped[int]
+    enhancing_mm: Mapped[int | None]
+    category: Mapped[str | None]
+    response: Mapped[str | None]
+    treatment: Mapped[str | None]
+    treated_on: Mapped[date | None]
+    baseline_day: Mapped[date]
+    baseline_mm: Mapped[int]
+    nadir_day: Mapped[date]
+    nadir_mm: Mapped[int]
+
+
 class ResultRow(Base):
-    """One DICOM object that an analysis wrote."""
+    """One DICOM object that an analysis wrote, or a rejection note for some of those."""
 
     __tablename__ = "results"
 
@@ -230,6 +340,10 @@ class ResultRow(Base):
 
     analysis: Mapped[AnalysisRow] = relationship(back_populates="results")
     deliveries: Mapped[list["DeliveryRow"]] = _owned("DeliveryRow.id", back_populates="result")
+
+    @property
+    def is_note(self) -> bool:
+        return self.kind == REJECTION_NOTE
 
 
 class DeliveryRow(Base):
@@ -249,8 +363,27 @@ class DeliveryRow(Base):
     delivered_at: Mapped[datetime | None]
     unwanted: Mapped[bool] = mapped_column(default=False)
     """An administrator withdrew it, so only a re-send that names the peer brings it back."""
+    requested: Mapped[bool] = mapped_column(default=False)
+    """An administrator asked for it, so it is owed to the peer whatever the routes say, until it is delivered."""
+    unanswered: Mapped[int] = mapped_column(default=0)
+    """The attempts whose outcome is not known. After one, the peer may have the object."""
+    rejection_uid: Mapped[str | None]
+    """Of the note that takes it back."""
+    transaction_uid: Mapped[str | None] = mapped_column(index=True)
+    commit_due_at: Mapped[datetime | None] = mapped_column(index=True)
+    """When to ask for commitment. Set exactly while a delivered object waits for it."""
+    commit_requests: Mapped[int] = mapped_column(default=0)
+    commit_failures: Mapped[int] = mapped_column(default=0)
+    committed_at: Mapped[datetime | None]
 
     result: Mapped[ResultRow] = relationship(back_populates="deliveries")
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it keeps its study from being settled, or is owed to the peer."""
+        is_wanted = self.result.is_note or not self.result.analysis.rejection
+        is_refused = self.state is DeliveryState.REFUSED and is_wanted
+        return bool(self.due_at or self.commit_due_at or self.requested or is_refused)
 
 
 class FactRow(Base):
@@ -262,9 +395,32 @@ class FactRow(Base):
     issuer: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     taken: Mapped[str] = mapped_column(primary_key=True)
-    """The ISO date of a laboratory value; empty for a yes or no, whose value is 1 or 0."""
+    """The ISO date of a laboratory value or a treatment; empty for a yes or no, whose value is 1 or 0."""
     value: Mapped[float]
     recorded_at: Mapped[datetime] = mapped_column(default=now)
+    source: Mapped[str | None]
+    """A digest of the HL7 result or diagnosis that gave it, by which a correction finds it."""
+
+
+class MergeRow(Base):
+    """A retired patient ID, and the one that survives. A survivor is never itself retired."""
+
+    __tablename__ = "merges"
+
+    patient_id: Mapped[str] = mapped_column(primary_key=True)
+    issuer: Mapped[str] = mapped_column(primary_key=True)
+    survivor_id: Mapped[str] = mapped_column(index=True)
+    survivor_issuer: Mapped[str]
+    at: Mapped[datetime] = mapped_column(default=now)
+
+
+class MessageRow(Base):
+    """An HL7 message that has taken effect, so that a repeat of it takes none."""
+
+    __tablename__ = "messages"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=now, index=True)
 
 
 class AuditRow(Base):

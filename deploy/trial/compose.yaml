@@ -1,4 +1,5 @@
-# The node, Orthanc as its PACS, and the OHIF viewer, open to this machine only. docs/deployment.md has the steps.
+# The node, Orthanc as its PACS, the OHIF viewer and a stand-in for a reporting system, open to this machine only.
+# docs/deployment.md has the steps.
 name: liver-node-trial
 
 services:
@@ -32,6 +33,18 @@ services:
     restart: unless-stopped
     ports: ["127.0.0.1:3000:3000"]
     depends_on: [orthanc]
+
+  ris:
+    image: python:3.12-slim
+    command: [python, /reporting_system.py, 0.0.0.0, "2575"]
+    user: nobody
+    init: true
+    read_only: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    restart: unless-stopped
+    volumes:
+      - ./reporting_system.py:/reporting_system.py:ro
 
 volumes:
   node-data:

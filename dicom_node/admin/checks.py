@@ -5,17 +5,15 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
 from filelock import Timeout
 from sqlalchemy.exc import SQLAlchemyError
 
-from dicom_node.admin import peers
+from dicom_node.admin.peer_checks import check_peers
+from dicom_node.admin.verdicts import Check, CheckStatus, is_loopback
 from dicom_node.config import Config, ConfigError, load_config
 from dicom_node.network import tls
-from dicom_node.network.access import addresses_of
 from dicom_node.network.web import bind, check_certificate
 from dicom_node.service import health, operations
 from inference.models.card import ModelError
@@ -26,24 +24,6 @@ from storage.index import StorageError
 from storage.tables import State
 
 _ROOM_FOR_A_FEW_STUDIES_MB = 4096
-
-
-class CheckStatus(StrEnum):
-    """How a check ended. Only a failure makes `liver-node check` exit with 1."""
-
-    OK = "ok"
-    WARNING = "warning"
-    FAILED = "failed"
-
-
-@dataclass(frozen=True)
-class Check:
-    """One line of `liver-node check`: what was tested, what was found, and what to do about it."""
-
-    subject: str
-    verdict: CheckStatus
-    detail: str
-    remedy: str = ""
 
 
 def check(path: Path) -> Iterator[Check]:
@@ -62,7 +42,8 @@ def check(path: Path) -> Iterator[Check]:
     yield from _ports(config, workers)
     yield from _tls(config)
     yield from _console(config)
-    yield from _peers(config)
+    yield from _dicomweb(config)
+    yield from check_peers(config)
 
 
 def _models(config: Config) -> Check:
@@ -131,7 +112,7 @@ def _database(config: Config) -> tuple[list[Check], int]:
     kind = "SQLite" if index.is_sqlite else "PostgreSQL"
     detail = f"{kind}; studies: {sum(overview.studies.values())}; workers running: {overview.workers}"
     database = Check("database", CheckStatus.OK, detail)
-    for state in (State.HELD, State.FAILED):
+    for state in (State.HELD, State.REFUSED, State.FAILED):
         if count := overview.studies[state]:
             remedy = f"`liver-node studies list --state {state}` says why."
             database = Check("database", CheckStatus.WARNING, f"{detail}; {state}: {count}", remedy)
@@ -146,6 +127,10 @@ def _ports(config: Config, workers: int) -> Iterator[Check]:
         places["tls"] = config.node.host, config.tls.port
     if config.console:
         places["console"] = config.console.host, config.console.port
+    if config.dicomweb:
+        places["dicomweb"] = config.dicomweb.host, config.dicomweb.port
+    if config.hl7:
+        places["hl7"] = config.node.host, config.hl7.port
     for table, (host, port) in places.items():
         subject, place = f"{table}.port", f"{host}:{port}"
         if (first := next(name for name in places if places[name][1] == port)) != table:
@@ -185,41 +170,22 @@ def _console(config: Config) -> Iterator[Check]:
     if (console := config.console) is None:
         return
     try:
-        check_certificate(console)
+        check_certificate(console, "console")
     except ConfigError as error:
         yield Check("console", CheckStatus.FAILED, str(error), "Correct the [console] table, or replace those files.")
         return
     if not console.users:
         yield Check("console", CheckStatus.WARNING, "nobody can log in", "Run `liver-node users set NAME`.")
-    elif not console.certificate and not _is_loopback(console.host):
+    elif not console.certificate and not is_loopback(console.host):
         remedy = 'Set console.certificate and console.key, or console.host = "127.0.0.1".'
         yield Check("console", CheckStatus.WARNING, "passwords and patient data cross the network unencrypted", remedy)
     else:
         yield Check("console", CheckStatus.OK, f"users: {', '.join(console.users)}")
 
 
-def _peers(config: Config) -> Iterator[Check]:
-    if not config.peers:
-        yield Check("peers", CheckStatus.WARNING, "none is listed, so nobody can send", "Run `liver-node peers add`.")
-    echoes = {echo.peer: echo for echo in peers.echo_each(config, peers.with_a_port(config))}
-    for name, peer in config.peers.items():
-        subject, echo = f"peer {name}", echoes.get(name)
-        if echo and not echo.answered:
-            remedy = (
-                f"Compare peers.{name} with the peer's own AE title and port, register {config.node.ae_title} "
-                "at this machine's address there, and open any firewall between the two."
-            )
-            yield Check(subject, CheckStatus.FAILED, echo.detail, remedy)
-        elif not addresses_of(peer.host):
-            yield Check(subject, CheckStatus.FAILED, f"{peer.host} has no address", f"Correct peers.{name}.host.")
-        elif _is_loopback(config.node.host) and not _is_loopback(peer.host):
-            remedy = 'If it is to send studies, set node.host = "0.0.0.0" and restart the node.'
-            yield Check(
-                subject, CheckStatus.WARNING, f"it cannot reach a node that listens on {config.node.host}", remedy
-            )
-        else:
-            yield Check(subject, CheckStatus.OK, echo.detail if echo else "only sends, so it gets no C-ECHO")
-
-
-def _is_loopback(host: str) -> bool:
-    return {address.is_loopback for address in addresses_of(host)} == {True}
+def _dicomweb(config: Config) -> Iterator[Check]:
+    try:
+        if config.dicomweb:
+            check_certificate(config.dicomweb, "dicomweb")
+    except ConfigError as error:
+        yield Check("dicomweb", CheckStatus.FAILED, str(error), "Correct the [dicomweb] table, or replace those files.")

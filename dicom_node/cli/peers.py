@@ -32,6 +32,11 @@ def add(
         list[str] | None, typer.Option(help="A further address or network that it sends from. Repeatable.")
     ] = None,
     tls: Annotated[bool, typer.Option("--tls", help="Speak only TLS with it.")] = False,
+    priors: Annotated[bool, typer.Option("--priors", help="Fetch patients' earlier studies from it.")] = False,
+    rejection_notes: Annotated[
+        bool, typer.Option("--rejection-notes", help="Send it a rejection note for results that are replaced.")
+    ] = False,
+    commitment: Annotated[bool, typer.Option("--commitment", help="Purge only what it has committed.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Let a peer connect. A running node takes the change at once."""
@@ -39,6 +44,7 @@ def add(
     from dicom_node.config import ConfigError
 
     optional = {"also_from": also_from, "results": [kind.value for kind in takes or ()], "tls": tls}
+    optional |= {"priors": priors, "rejection_notes": rejection_notes, "commitment": commitment}
     peer: dict[str, object] = {"ae_title": ae_title, "host": host}
     if port is not None:
         peer["port"] = port
@@ -52,6 +58,8 @@ def add(
 @peers_app.command("list")
 def list_(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Print the peers."""
+    from dicom_node.admin import display
+
     peers = settings(config).peers
     if as_json:
         print_json(peers)
@@ -61,15 +69,16 @@ def list_(as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG) -> None:
         rows = (
             (
                 name,
-                peer.ae_title,
-                ", ".join(map(str, (peer.host, *peer.also_from))),
-                peer.port or "-",
+                peer.ae_title or "-",
+                ", ".join(map(str, (peer.url or peer.host, *peer.also_from))),
+                peer.port or peer.hl7_port or "-",
                 "yes" if peer.tls else "no",
-                ", ".join(peer.results) if peer.port else "only sends",
+                display.takes(peer),
+                display.services(peer),
             )
             for name, peer in peers.items()
         )
-        print_table(rows, ("Name", "AE title", "Address", "Port", "TLS", "Takes"))
+        print_table(rows, ("Name", "AE title", "Address", "Port", "TLS", "Takes", "Services"))
 
 
 @peers_app.command()
@@ -98,15 +107,15 @@ def withdraw(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 @peers_app.command()
 def echo(
-    name: Annotated[str | None, typer.Argument(help="By default, every peer with a port.")] = None,
+    name: Annotated[str | None, typer.Argument(help="By default, every peer that takes results.")] = None,
     as_json: AsJson = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Send a C-ECHO. Exits with 1 if a peer does not answer."""
+    """Send a C-ECHO, or its like to a URL or an HL7 port. Exits with 1 if a peer does not answer."""
     from dicom_node.admin import peers
 
     current = settings(config)
-    echoes = peers.echo_each(current, [name] if name else peers.with_a_port(current))
+    echoes = peers.echo_each(current, [name] if name else peers.destinations(current))
     if not echoes:
         fail("No peer with a port is listed. `liver-node peers add` adds one.")
     if as_json:

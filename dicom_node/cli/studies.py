@@ -1,11 +1,13 @@
 """`liver-node studies` and `liver-node audit`: what happened to a study, and what to do about it."""
 
+from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dicom_node.cli.administration import actor, index_of, plain, print_json, print_table, settings
-from dicom_node.cli.messages import fail
+from dicom_node.cli.messages import explained, fail
 from dicom_node.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
 
 if TYPE_CHECKING:
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 studies_app = typer.Typer(
-    help="See what happened to studies; re-run, re-send, withdraw or delete them.", no_args_is_help=True
+    help="See what happened to studies; fetch, re-run, re-send, withdraw or delete them.", no_args_is_help=True
 )
 app.add_typer(studies_app, name="studies")
 
@@ -74,6 +76,47 @@ def show(
 
 
 @studies_app.command()
+def fetch(
+    study: Which = "",
+    list_file: Annotated[
+        Path | None, typer.Option("--list", dir_okay=False, help="A cohort: one accession number or UID on each line.")
+    ] = None,
+    first: Annotated[
+        datetime | None,
+        typer.Option("--from", formats=["%Y-%m-%d"], help="A cohort: the liver CT and MR from this day."),
+    ] = None,
+    last: Annotated[
+        datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], help="Its last day. By default, today.")
+    ] = None,
+    send: Annotated[bool, typer.Option("--send", help="Send a cohort's results, which otherwise stay here.")] = False,
+    peer: Annotated[str | None, typer.Option(help="By default, each peer with priors = true.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Fetch and analyse a study, or a cohort behind the day's work. Exits with 1 if one is not found."""
+    from dicom_node.service import on_demand, operations
+
+    if sum(map(bool, (study.strip(), list_file, first))) != 1 or (last and not first):
+        fail("Give either an accession number, or --list FILE, or --from DATE with an optional --to DATE.")
+    current = settings(config)
+    with index_of(current) as index:
+        if first:
+            days = first.date(), (last or datetime.now()).date()
+            asked = on_demand.fetch_days(current, index, *days, peer=peer, send=send, actor=actor())
+        elif list_file:
+            with explained(OSError, UnicodeError):
+                names = list_file.read_text(encoding="utf-8-sig").splitlines()
+            asked = on_demand.fetch_list(current, index, names, peer=peer, send=send, actor=actor())
+        else:
+            asked = on_demand.fetch_study(current, index, study, peer=peer, actor=actor())
+        idle = bool(asked.studies) and not operations.overview(index, current).workers
+    here = f" Here or under way already: {asked.already_here}." if asked.already_here else ""
+    _done(as_json, asked, f"Studies to be fetched: {len(asked.studies)}.{here}", idle)
+    if asked.problems:
+        fail("\n".join(map(plain, asked.problems)))
+
+
+@studies_app.command()
 def rerun(
     study: Which = "", number: Number = None, as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG
 ) -> None:
@@ -115,7 +158,7 @@ def withdraw(
     as_json: AsJson = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Stop sending a study's results that are still pending."""
+    """Give up on a study's results that are pending, refused or not committed."""
     from dicom_node.service import operations
 
     with index_of(settings(config)) as index:
@@ -188,7 +231,7 @@ def _find_one(index: "Index", search: str, number: int | None) -> int:
     return numbers[0]
 
 
-def _done(as_json: bool, answer: dict[str, int], sentence: str, idle: bool = False) -> None:
+def _done(as_json: bool, answer: object, sentence: str, idle: bool = False) -> None:
     if as_json:
         print_json(answer)
     else:
@@ -225,6 +268,8 @@ def _print_study(detail: "StudyDetail") -> None:
 def _print_analysis(analysis: "AnalysisReport") -> None:
     from dicom_node.admin.display import clock, progress
 
+    if not analysis.results:  # it served only as a prior
+        return
     typer.echo(f"\nResults of {clock(analysis.at)} ({'current' if analysis.current else 'replaced'})")
     if analysis.wrong_patient:
         typer.echo(plain(f"  They name another patient, {analysis.patient_id}. Remove them from the PACS."))

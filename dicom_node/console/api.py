@@ -10,7 +10,7 @@ from dicom_node.config import Peer
 from dicom_node.console import viewing
 from dicom_node.console.access import TheNode, api_actor
 from dicom_node.console.inputs import FactsChange, Number, PatientId, Text
-from dicom_node.service import operations, patient_facts
+from dicom_node.service import lesion_history, operations, patient_facts
 from dicom_node.service.operations import AuditEntry, NodeOverview, StudyDetail, StudySummary
 from inference.domain.facts import ClinicalFacts
 from storage.tables import State
@@ -76,7 +76,7 @@ def resend(node: TheNode, actor: Actor, number: Number, peer: Text | None = None
 
 @router.post("/studies/{number}/withdraw")
 def withdraw(node: TheNode, actor: Actor, number: Number, peer: Text | None = None) -> dict[str, int]:
-    """Stops sending the study's pending results."""
+    """Gives up on the study's pending, refused or uncommitted results."""
     return {"id": number, "objects": operations.withdraw(node.index, number, actor=actor, peer=peer)}
 
 
@@ -95,7 +95,7 @@ def list_peers(node: TheNode) -> dict[str, Peer]:
 
 @router.post("/peers/{name}/echo")
 def echo(node: TheNode, name: str) -> peers.Echo:
-    """Sends a C-ECHO to the peer."""
+    """Tests whether the peer answers."""
     config = node.live.current()
     if name not in config.peers:
         raise HTTPException(404, f"No peer is named {name!r}.")
@@ -112,6 +112,14 @@ def facts(node: TheNode, actor: Actor, patient_id: PatientId, issuer: Text = "")
 def change_facts(node: TheNode, actor: Actor, change: FactsChange) -> dict[str, list[int]]:
     """Records clinical facts, and answers with the studies that are analysed again."""
     return {"rerun": change.record(node.index, actor)}
+
+
+@router.get("/lesions")
+def lesions(
+    node: TheNode, actor: Actor, patient_id: PatientId, issuer: Text = ""
+) -> list[lesion_history.LesionHistory]:
+    """A patient's lesions over time, each with its baseline and nadir."""
+    return lesion_history.see_lesions(node.index, patient_id, issuer, actor=actor)
 
 
 @router.get("/audit")

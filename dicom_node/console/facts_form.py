@@ -26,7 +26,19 @@ def read(form: Mapping[str, str]) -> FactsChange:
             raise FactError(f"{test.name} needs the day on which the blood was taken")
         if value or forget:
             change[name] = None if forget else {"value": value, "taken": form["taken"]}
+    change |= _treatments(form)
     try:
         return FactsChange.model_validate(change)
     except ValidationError as error:
         raise FactError(explain(error.errors())) from None
+
+
+def _treatments(form: Mapping[str, str]) -> dict[str, object]:
+    entry = {key: value for key in ("kind", "day", "lesion") if (value := form.get(f"treatment.{key}", "").strip())}
+    if "treatments.forget" in form:
+        if entry:
+            raise FactError("Treatments: either forget the recorded ones or add one")
+        return {"treatments": None}
+    if entry and not {"kind", "day"} <= entry.keys():
+        raise FactError("A treatment needs its kind and its day")
+    return {"treatments": [entry]} if entry else {}

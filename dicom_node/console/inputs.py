@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, create_model
 
-from dicom_node.facts.kinds import QUESTIONS, lab_value
+from dicom_node.facts.kinds import QUESTIONS, lab_value, treatment
 from dicom_node.service import patient_facts
 from inference.domain.facts import LABORATORY, ClinicalFacts
 from storage.index import Index
@@ -36,6 +36,16 @@ class LabResult(BaseModel):
     taken: date
 
 
+class TreatmentEntry(BaseModel):
+    """A treatment: its kind, its day, and the lesion's number in the reports if it is known."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    kind: Text
+    day: date
+    lesion: Number | None = None
+
+
 _FIELDS: dict[str, Any] = {
     **dict.fromkeys(QUESTIONS, (bool | None, None)),
     **dict.fromkeys(LABORATORY, (LabResult | None, None)),
@@ -50,6 +60,8 @@ class FactsChange(_Facts):
 
     patient_id: PatientId
     issuer: Text = ""
+    treatments: list[TreatmentEntry] | None = None
+    """These are added to the recorded ones."""
 
     def record(self, index: Index, actor: str) -> list[int]:
         """Returns the numbers of the studies that are analysed again."""
@@ -59,7 +71,10 @@ class FactsChange(_Facts):
             for name, fact in given.items()
         }
         forget = tuple(name for name, fact in given.items() if fact is None)
-        facts = ClinicalFacts(**known)
+        if "treatments" in self.model_fields_set and self.treatments is None:
+            forget += ("treatments",)
+        treatments = tuple(treatment(each.kind, each.day, each.lesion) for each in self.treatments or ())
+        facts = ClinicalFacts(**known, treatments=treatments or None)
         return patient_facts.set_facts(index, self.patient_id, self.issuer, facts, actor=actor, forget=forget)
 
 

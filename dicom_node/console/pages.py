@@ -15,9 +15,10 @@ from dicom_node.console.rendering import render
 from dicom_node.facts.kinds import QUESTIONS
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.page import read_page
-from dicom_node.service import operations, patient_facts
+from dicom_node.service import lesion_history, operations, patient_facts
 from dicom_node.service.operations import OperationError, StudySummary
-from inference.domain.facts import LABORATORY, FactError
+from inference.domain.facts import LABORATORY, ClinicalFacts, FactError
+from inference.domain.treatment import TreatmentKind
 from storage.tables import State
 
 router = APIRouter(dependencies=[Depends(browser_session)], include_in_schema=False)
@@ -25,7 +26,7 @@ router = APIRouter(dependencies=[Depends(browser_session)], include_in_schema=Fa
 PAGE_ROWS = 50
 Actor = Annotated[str, Depends(browser_actor)]
 _UNDER_WAY = (State.ANALYSING, State.QUEUED, State.WAITING, State.DELIVERING)
-_STUCK = (State.HELD, State.FAILED)
+_STUCK = (State.HELD, State.FAILED, State.REFUSED)
 _REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
@@ -79,10 +80,10 @@ def study(request: Request, node: TheNode, actor: Actor, number: Number) -> Resp
         analyses=detail.analyses[::-1],
         patients=detail.patients,
         can_send=bool(stored) and summary.state is not State.HELD,
-        awaiting=sorted({d.peer for each in detail.analyses for r in each.results for d in r.deliveries if d.due_at}),
-        key_images=[result.id for result in stored if result.kind is ResultKind.KEY_IMAGES],
+        awaiting=sorted({d.peer for each in detail.analyses for r in each.results for d in r.deliveries if d.is_open}),
+        key_images=[result.id for result in stored if result.kind == ResultKind.KEY_IMAGES],
         impression=(viewing.findings(current) or {}).get("impression", []),
-        peers=peers.with_a_port(node.live.current()),
+        peers=peers.destinations(node.live.current()),
         facts=facts.known(),
         flags=QUESTIONS,
         tests=LABORATORY,
@@ -147,7 +148,7 @@ def echo(request: Request, node: TheNode, peer: Annotated[str, Form()]) -> Respo
     result = peers.echo(node.live.current(), peer)
     if result.answered:
         return _tell(request, "/peers", f"{peer} {result.detail}.")
-    return _tell(request, "/peers", f"C-ECHO to {peer} failed: {result.detail}", "bad")
+    return _tell(request, "/peers", f"The test of {peer} failed: {result.detail}", "bad")
 
 
 @router.get("/facts")
@@ -200,6 +201,7 @@ def _facts_page(
     """With the name on the patient's studies, by which a mistyped ID shows."""
     found = operations.list_studies(node.index, patient_id) if patient_id else []
     names = (study.patient_name for study in found if (study.patient_id, study.issuer) == (patient_id, issuer))
+    known = patient_facts.see_facts(node.index, patient_id, issuer, actor=actor) if patient_id else ClinicalFacts()
     return render(
         request,
         "facts.html",
@@ -208,7 +210,10 @@ def _facts_page(
         issuer=issuer,
         name=next(names, None),
         other_issuers=patient_facts.other_issuers(node.index, patient_id, issuer),
-        facts=patient_facts.see_facts(node.index, patient_id, issuer, actor=actor).known() if patient_id else {},
+        facts=known.known(),
+        at_risk=known.at_risk,
+        lesions=lesion_history.see_lesions(node.index, patient_id, issuer, actor=actor),
+        treatment_kinds=TreatmentKind,
         typed=typed,
         flags=QUESTIONS,
         tests=LABORATORY,

@@ -13,7 +13,8 @@ from dicom_node.admin import display
 _templates = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_templates.filters |= {each.__name__: each for each in (display.clock, display.person, display.progress, display.why)}
+_FILTERS = display.clock, display.person, display.progress, display.services, display.takes, display.why
+_templates.filters |= {each.__name__: each for each in _FILTERS}
 _templates.globals["version"] = version("liver-node")
 
 

@@ -1,5 +1,7 @@
-"""Who may connect: a listed peer, by AE title and address, that calls one of our AE titles."""
+"""Who may connect: a listed peer from its address, with its AE title or its secret."""
 
+import base64
+import hmac
 import socket
 from dataclasses import dataclass
 from enum import Enum
@@ -19,7 +21,7 @@ class Rejection(Enum):
 
 
 class Rejected(Exception):
-    """An association is not let in. The text says why."""
+    """An association or a request is not let in. The text says why."""
 
     def __init__(self, rejection: Rejection, reason: str) -> None:
         super().__init__(reason)
@@ -28,12 +30,16 @@ class Rejected(Exception):
 
 @dataclass(frozen=True)
 class Origin:
-    """Where an association came from: the peer's name, and the AE title that it called."""
+    """Where instances come from: the peer's name, and the AE title that it called."""
 
     peer: str
     called_ae_title: str
     to_node: bool
     """Whether that title is the node's own, and not a route's."""
+    fetched: bool | None = None
+    """Whether they answer a request of the node's own. None for a C-STORE that does not say so."""
+    study_uid: str | None = None
+    """The one study that they may belong to, where the request names one."""
 
 
 def admit(config: Config, calling: str, called: str, address: str, *, over_tls: bool) -> Origin:
@@ -47,6 +53,34 @@ def admit(config: Config, calling: str, called: str, address: str, *, over_tls: 
     name = next((name for name in placed if over_tls or not titled[name].tls), None)
     if name is None:
         raise Rejected(Rejection.CALLING_TITLE, f"{placed[0]} must use TLS")
+    return _origin(config, name, called)
+
+
+def admit_stow(config: Config, authorization: str, called: str, address: str) -> Origin:
+    """Finds the peer whose `stow_secret` is in the Authorization header, or raises `Rejected`."""
+    scheme, _, credentials = authorization.partition(" ")
+    secret = credentials.strip().encode()
+    if scheme.lower() == "basic":
+        try:
+            secret = base64.b64decode(secret).partition(b":")[2]
+        except ValueError:
+            secret = b""
+    for name, peer in config.peers.items():
+        is_its_secret = peer.stow_secret and hmac.compare_digest(peer.stow_secret.get_secret_value().encode(), secret)
+        if is_its_secret and _is_at(peer, _address(address)):
+            return _origin(config, name, called)
+    raise Rejected(Rejection.CALLING_TITLE, "no peer at this address has this stow_secret")
+
+
+def admit_hl7(config: Config, address: str) -> str:
+    """The name of the first peer at this address that may send HL7, or else `Rejected`."""
+    for name, peer in config.peers.items():
+        if peer.sends_hl7 and _is_at(peer, _address(address)):
+            return name
+    raise Rejected(Rejection.CALLING_TITLE, "no peer at this address has sends_hl7")
+
+
+def _origin(config: Config, name: str, called: str) -> Origin:
     if called not in config.called_titles:
         raise Rejected(Rejection.CALLED_TITLE, f"our AE titles are {', '.join(sorted(config.called_titles))}")
     return Origin(name, called, called == config.node.ae_title)

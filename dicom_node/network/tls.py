@@ -2,7 +2,7 @@
 
 import ssl
 
-from dicom_node.config import ConfigError, Tls
+from dicom_node.config import Config, ConfigError, Peer, Tls
 
 
 def server_context(tls: Tls) -> ssl.SSLContext:
@@ -13,6 +13,18 @@ def server_context(tls: Tls) -> ssl.SSLContext:
 def client_context(tls: Tls) -> ssl.SSLContext:
     """The TLS settings for calling a peer."""
     return _context(ssl.PROTOCOL_TLS_CLIENT, tls)
+
+
+def web_context(config: Config, peer: Peer) -> ssl.SSLContext:
+    """The TLS settings for a peer's URL: as for DICOM with `tls`, and else the peer's or the system's authorities."""
+    if peer.tls and config.tls:
+        return client_context(config.tls)
+    if str(peer.url).startswith("http:"):
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # never used, and so it need load nothing
+    try:
+        return ssl.create_default_context(cafile=peer.trusted)
+    except OSError as error:
+        raise ConfigError(f"trusted must be a PEM file of certificates: {error}") from None
 
 
 def _context(protocol: ssl._SSLMethod, tls: Tls) -> ssl.SSLContext:

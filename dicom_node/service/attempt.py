@@ -7,25 +7,28 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy.orm import Session
 
 from dicom_node.analysis.job import Job, Outcome
 from dicom_node.config import Config
 from dicom_node.results.kinds import ResultFile, ResultKind, Status
-from dicom_node.service import delivery, priors, routing, triage
+from dicom_node.service import delivery, lesion_history, priors, rejections, routing, triage
 from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, DiskError, OutOfTimeError, Stopped
 from dicom_node.service.contents import StudyContents, list_contents
 from dicom_node.service.patient_facts import get_facts
-from storage import files, journal, studies
+from inference.domain.facts import LABORATORY
+from storage import files, journal, patients, studies
 from storage.files import InstanceName
 from storage.index import Index, is_outage
-from storage.tables import AnalysisRow, DeliveryState, ResultRow, State, StudyRow, now
+from storage.tables import AnalysisRow, DeliveryState, Rejection, ResultRow, State, StudyRow, now
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 3
 OUTAGE = "the disk or the database failed, and it will be tried again"
+ONLY_A_PRIOR = "it was fetched as a prior, and gets no results"
 LOOK_AGAIN = timedelta(minutes=5)
 """A missing phase is mostly given up on well before `node.incomplete_wait_minutes` are over."""
 _AFTER_FAILURE = timedelta(seconds=1)
@@ -122,26 +125,46 @@ class AnalysisAttempt:
             studies.add_images(session, study.id, {name.instance: name.identity for name in names}, overrule=False)
             try:
                 plan = triage.plan(self.config, session, study, found)
+                limitations = triage.await_priors(self.config, session, study, plan)
             except triage.NoAnalysis as verdict:
-                if verdict.state is State.WAITING:
-                    self._wait(study, str(verdict))
-                else:
-                    _without_analysis(study, verdict.state, str(verdict))
+                self._obey(study, verdict)
                 return None
-            inputs = self._inputs(session, study, found, plan, out)
+            inputs = self._inputs(session, study, found, plan, limitations, out)
             if study.current and inputs.digest == study.inputs:
                 self._keep_results(study, plan, "the same images came again")
                 return None
+            for sentence in limitations:
+                journal.note(study, "priors missing", sentence)
             journal.note(study, "analysing", f"{len(found.images)} images in {len(inputs.series)} series")
             return inputs
 
+    def _obey(self, study: StudyRow, verdict: triage.NoAnalysis) -> None:
+        if isinstance(verdict, triage.NotYet):
+            studies.make_due(study, verdict.until and min(verdict.until, now() + LOOK_AGAIN), str(verdict))
+            journal.note(study, "waiting", str(verdict))
+        elif verdict.state is State.WAITING:
+            self._wait(study, str(verdict))
+        else:
+            _without_analysis(study, verdict.state, str(verdict))
+
     def _inputs(
-        self, session: Session, study: StudyRow, found: StudyContents, plan: routing.Plan, out: Path
+        self,
+        session: Session,
+        study: StudyRow,
+        found: StudyContents,
+        plan: routing.Plan,
+        limitations: tuple[str, ...],
+        out: Path,
     ) -> _Inputs:
-        root = self.index.files.root
+        root, patient = self.index.files.root, (study.patient_id, study.issuer)
+        current = study.current if study.has_results == plan.has_results else None
+        takers = (self.config.peers[name] for name in plan.destinations)
         facts = get_facts(self.index, study.patient_id, study.issuer, study.study_date)
         if plan.hcc_risk and facts.hcc_risk is None:
             facts = replace(facts, hcc_risk=True)
+        if not plan.has_results:  # nothing uses them, and each new one would revise the later studies' reports
+            unknown: dict[str, Any] = dict.fromkeys(LABORATORY)
+            facts = replace(facts, **unknown)
         job = Job(
             files=tuple(found.images),
             out=out,
@@ -149,15 +172,19 @@ class AnalysisAttempt:
             analyses=plan.analyses,
             models_dir=self.config.node.models_dir,
             phase_rules=self.config.node.phase_rules,
-            current_identity=study.current.identity if study.current else None,
-            replaces=tuple(_result_file(root, result) for old in _replaced(study) for result in old.results),
+            current_identity=current.identity if current else None,
+            replaces=tuple(_result_file(root, r) for old in _replaced(study) for r in old.results if not r.is_note),
             priors=tuple(root / record for record in studies.prior_records(session, study)),
-            may_wait=study.may_wait and now() < triage.end_of_wait(self.config, study),
+            may_wait=bool(study.may_wait and study.arrivals) and now() < triage.end_of_wait(self.config, study),
             missing_images=found.awaited + found.refused,
             received=study.last_received_at,
+            anatomy_seg=any(peer.takes(ResultKind.ANATOMY) for peer in takers),
+            limitations=limitations,
+            merged_ids=tuple(each for each in patients.ids_of(session, patient) if each != patient),
         )
-        missing = [str(job.missing_images)] if job.missing_images else []
-        digest = files.digest(*(path.name for path in job.files), repr(facts), *sorted(plan.analyses), *missing)
+        unusual = filter(None, (job.missing_images, job.anatomy_seg and ResultKind.ANATOMY, *limitations))
+        wanted = sorted(plan.analyses) if plan.has_results else [ONLY_A_PRIOR]
+        digest = files.digest(*(path.name for path in job.files), repr(facts), *wanted, *map(str, unusual))
         return _Inputs(job, plan, dict(found.series), digest)
 
     def _wait(self, study: StudyRow, reason: str) -> None:
@@ -199,8 +226,11 @@ class AnalysisAttempt:
             record = store.records_folder(study.uid) / str(self.revision) / outcome.record.name
             files.keep(outcome.record, record)
         files.remove(folder)  # left by an attempt that was killed just here
-        files.keep(out, folder)
-        studies.withdraw(study.deliveries, "replaced by a later analysis")
+        if inputs.plan.has_results:
+            files.keep(out, folder)
+        else:
+            outcome = replace(outcome, results=(), reason=outcome.reason or ONLY_A_PRIOR)
+        rejections.reject_results(self.config, study, Rejection.REVISED)
         analysis = AnalysisRow(
             identity=outcome.identity,
             status=outcome.status.value,
@@ -208,9 +238,12 @@ class AnalysisAttempt:
             seconds=seconds,
             patient_id=study.patient_id,
             issuer=study.issuer,
+            patient_name=study.patient_name,
+            accession=study.accession,
             series=inputs.series,
             record=store.relative(record) if record else None,
             results=[_result_row(r, store.relative(folder / r.path.relative_to(out))) for r in outcome.results],
+            lesions=lesion_history.rows_of(outcome.lesions),
         )
         study.analyses.append(analysis)
         study.inputs = inputs.digest
@@ -222,7 +255,7 @@ class AnalysisAttempt:
     def _release(self, study: StudyRow, analysis: AnalysisRow, plan: routing.Plan) -> None:
         delivery.address(self.config, self.index.files.root, analysis, plan.destinations)
         study.revision += 1
-        studies.follow_deliveries(study, analysis)
+        studies.follow_deliveries(study)
 
 
 def _without_analysis(study: StudyRow, state: State, reason: str) -> None:
@@ -230,7 +263,7 @@ def _without_analysis(study: StudyRow, state: State, reason: str) -> None:
     analysis = study.current if state is State.SKIPPED else None
     studies.conclude(study, State.HELD if analysis and analysis.wrong_patient else state, reason)
     if analysis and not analysis.wrong_patient:
-        studies.follow_deliveries(study, analysis)
+        studies.follow_deliveries(study)
         study.reason, study.may_wait = reason, False
 
 

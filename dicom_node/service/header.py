@@ -1,10 +1,11 @@
 """The few attributes by which the service files an instance. No pixels are read."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_dataset, read_partial
@@ -68,11 +69,31 @@ def name_two_patients(a: Header | StudyRow, b: Header | StudyRow) -> bool:
     return ours.is_other_than(theirs)
 
 
+class Person(Protocol):
+    """Whatever states a birth date and a sex, either of which may be empty."""
+
+    @property
+    def birth_date(self) -> str: ...
+    @property
+    def sex(self) -> str: ...
+
+
+def contradicts(a: Person, b: Person) -> bool:
+    """Whether birth date or sex show two people. A name is left out, since it may change between two studies."""
+    ours, theirs = (NamedPatient("the same", "", "", x.birth_date, x.sex) for x in (a, b))
+    return ours.is_other_than(theirs)
+
+
+def is_uid(text: str) -> bool:
+    """More lenient than the standard, which forbids the leading zeros that some scanners write."""
+    return len(text) <= 64 and re.fullmatch(r"[0-9]+(\.[0-9]+)*", text) is not None
+
+
 def read_header(file: BinaryIO, syntax: UID) -> Header:
     """Reads the header of a data set that begins at the file's position."""
     try:
         encoding = syntax.is_implicit_VR, syntax.is_little_endian
-        return _header(read_dataset(file, *encoding, stop_when=_is_past_header, defer_size=_LONGEST_VALUE_BYTES))
+        return header_of(read_dataset(file, *encoding, stop_when=_is_past_header, defer_size=_LONGEST_VALUE_BYTES))
     except DAMAGED_FILE_ERRORS as error:
         raise UnreadableHeader(f"the header cannot be read ({type(error).__name__})") from None
 
@@ -80,14 +101,16 @@ def read_header(file: BinaryIO, syntax: UID) -> Header:
 def stored_header(path: Path) -> Header:
     """Reads a stored file's header, no further than reception did, so that whatever was accepted can be read."""
     with path.open("rb") as file:
-        return _header(read_partial(file, _is_past_header, defer_size=_LONGEST_VALUE_BYTES))
+        return header_of(read_partial(file, _is_past_header, defer_size=_LONGEST_VALUE_BYTES))
 
 
 def _is_past_header(tag: BaseTag, _vr: str | None, _length: int) -> bool:
     return int(tag) > _LAST_TAG
 
 
-def _header(dataset: Dataset) -> Header:
+def header_of(dataset: Dataset) -> Header:
+    """The attributes of an instance, or of an archive's answer to a query."""
+
     def text(keyword: str) -> str:
         # PostgreSQL stores no NUL, and a terminal would obey other control characters.
         return "".join(filter(str.isprintable, str(dataset.get(keyword) or "")[:_LONGEST_TEXT])).strip()

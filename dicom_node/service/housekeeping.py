@@ -3,22 +3,40 @@
 import logging
 from datetime import timedelta
 
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import ColumnElement, delete, exists, or_, select, update
 
 from dicom_node.config import Config
-from dicom_node.service import delivery, operations
+from dicom_node.service import delivery, hl7_intake, operations
 from dicom_node.service.attempt import LOOK_AGAIN
 from dicom_node.service.header import stored_header
 from storage import files, journal, studies
 from storage.index import Index
-from storage.tables import ArrivalRow, AuditRow, DeliveryRow, FactRow, ImageRow, State, StudyRow, now
+from storage.tables import (
+    ArrivalRow,
+    AuditRow,
+    DeliveryRow,
+    FactRow,
+    ImageRow,
+    MergeRow,
+    MessageRow,
+    State,
+    StudyRow,
+    now,
+)
 
 log = logging.getLogger(__name__)
 
 _ABANDONED_SECONDS = 24 * 3600
 _ROWS_PER_ROUND = 500
 _CLOCK_TOLERANCE = timedelta(seconds=2)
-_ACTIONS_THAT_NAME_A_PATIENT = ("saw facts", "changed facts", "changed patient", "deleted")
+_ACTIONS_THAT_NAME_A_PATIENT = (
+    "saw facts",
+    "changed facts",
+    "saw lesions",
+    "changed patient",
+    "merged patients",
+    "deleted",
+)
 
 
 def purge(config: Config, index: Index) -> None:
@@ -43,7 +61,9 @@ def purge(config: Config, index: Index) -> None:
 
 
 def forget_patients(config: Config, index: Index) -> None:
-    """Deletes what is older than `retention.history_days`: studies, facts, and the patient IDs in the audit trail."""
+    """Deletes what is older than `retention.history_days`: studies, facts, merges, and IDs in the audit trail."""
+    with index.write() as session:
+        session.execute(delete(MessageRow).where(MessageRow.at < now() - hl7_intake.REMEMBERED))
     if config.retention.history_days is None:
         return
     limit = now() - timedelta(days=config.retention.history_days)
@@ -58,11 +78,19 @@ def forget_patients(config: Config, index: Index) -> None:
                 operations.discard(index, session, study, bin_)
                 log.info("Study %d: deleted, at the end of retention.history_days", number)
         files.remove(bin_)
-    has_a_study = exists().where(StudyRow.patient_id == FactRow.patient_id, StudyRow.issuer == FactRow.issuer)
+    survives = MergeRow.survivor_id == FactRow.patient_id, MergeRow.survivor_issuer == FactRow.issuer
+    has_a_study = or_(_has_a_study(FactRow), exists().where(*survives, _has_a_study(MergeRow)))
+    has_facts = exists().where(*survives)
     naming = AuditRow.action.in_(_ACTIONS_THAT_NAME_A_PATIENT), AuditRow.detail != ""
     with index.write() as session:
         session.execute(delete(FactRow).where(FactRow.recorded_at < limit, ~has_a_study))
+        session.execute(delete(MergeRow).where(MergeRow.at < limit, ~_has_a_study(MergeRow), ~has_facts))
         session.execute(update(AuditRow).where(AuditRow.at < limit, *naming).values(detail=""))
+
+
+def _has_a_study(table: type[FactRow | MergeRow]) -> ColumnElement[bool]:
+    theirs = StudyRow.patient_id == table.patient_id, StudyRow.issuer == table.issuer
+    return exists().where(*theirs).correlate_except(StudyRow)
 
 
 def follow_clock(config: Config, index: Index) -> None:

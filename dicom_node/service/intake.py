@@ -1,17 +1,17 @@
-"""Checks and files the instances of one association."""
+"""Checks and files the instances of one association or request, whichever protocol brings them."""
 
 import logging
-import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 from io import BytesIO
 
 from pydicom.uid import UID
 from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.network.access import Origin
-from dicom_node.network.dimse.spool import Refusal, Spool, StoreStatus
-from dicom_node.service.header import Header, UnreadableHeader, read_header
+from dicom_node.network.spool import Refusal, Spool, StoreStatus
+from dicom_node.service.header import Header, UnreadableHeader, is_uid, read_header
 from dicom_node.service.reception import Cover, Reception
 from storage import files, journal
 from storage.files import Absence, InstanceName
@@ -34,9 +34,11 @@ class Intake:
         self._last_stored: Header | None = None
         self._postponed_at = 0.0
 
-    def begin(self, sop_class: str, sop_uid: str, syntax: UID) -> Spool:
+    def begin(self, sop_class: str, sop_uid: str, syntax: UID, moved_by: str = "") -> Spool:
         """Gives the instance the spool that it streams into."""
         self._config, self._header, self._postponed_at = self._reception.live.current(), None, time.monotonic()
+        if moved_by == self._config.node.ae_title:
+            self._origin = replace(self._origin, fetched=True)
         limits, store = self._config.limits, self._index.files
         try:
             room_mb = store.free_mb() - limits.free_disk_mb
@@ -54,6 +56,8 @@ class Intake:
         if header.is_ours:
             return
         _check_uids(header)
+        if not self._is_expected(header):
+            raise Refusal(StoreStatus.INVALID_ATTRIBUTE, "it belongs to another study than the request names")
         if header.is_image:
             _check_pixels(header, spool, self._config.limits.instance_voxels)
         try:
@@ -68,7 +72,7 @@ class Intake:
             return
         header = _header_in(spool)
         with suppress(SQLAlchemyError, OSError):  # if the fault lasts, the instance is refused at its end
-            if header and header.is_image and not header.is_ours and _is_uid(header.study_uid):
+            if header and header.is_image and not header.is_ours and self._is_expected(header):
                 if not files.is_whole(path := self._reception.path_of(header)):
                     files.mark_absent(path, Absence.AWAITED)  # in case this process dies before the end
                 self._reception.postpone(header, self._origin)
@@ -81,7 +85,7 @@ class Intake:
         log.warning("Refused an instance from %s: %s", self._origin.peer, refusal)
         header = spool and (self._header or _header_in(spool))
         is_lasting = refusal.status is not StoreStatus.OUT_OF_RESOURCES
-        if header and _is_uid(header.study_uid):
+        if header and self._is_expected(header):
             if (is_lasting or header.is_image) and not header.is_ours and not self._has(header):
                 absence = Absence.REFUSED if is_lasting else Absence.AWAITED
                 self._reception.record_refusal(header, self._origin, absence, str(refusal))
@@ -95,6 +99,9 @@ class Intake:
             for cover in self._covers.values():
                 if cover.unlisted:
                     self._reception.close(cover)
+
+    def _is_expected(self, header: Header) -> bool:
+        return is_uid(header.study_uid) and self._origin.study_uid in (None, header.study_uid)
 
     def _has(self, header: Header) -> bool:
         with suppress(OSError):
@@ -140,11 +147,6 @@ def _header_in(spool: Spool) -> Header | None:
     return None
 
 
-def _is_uid(text: str) -> bool:
-    """More lenient than the standard, which forbids the leading zeros that some scanners write."""
-    return len(text) <= 64 and re.fullmatch(r"[0-9]+(\.[0-9]+)*", text) is not None
-
-
 def _check_uids(header: Header) -> None:
     uids = {
         "StudyInstanceUID": header.study_uid,
@@ -152,7 +154,7 @@ def _check_uids(header: Header) -> None:
         "SOPInstanceUID": header.sop_uid,
     }
     for keyword, uid in uids.items():
-        if not _is_uid(uid):
+        if not is_uid(uid):
             raise Refusal(StoreStatus.INVALID_ATTRIBUTE, f"{keyword} is {'no valid UID' if uid else 'empty'}")
 
 

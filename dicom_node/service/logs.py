@@ -22,9 +22,9 @@ def configure() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("dicom_node").setLevel(logging.INFO)
     logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it adds one of its own, with its own format
-    # These two quote the values that they find fault with.
+    # These quote the values that they find fault with.
     pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
     _config.LOG_HANDLER_LEVEL = "none"
-    for library in ("pydicom", "pynetdicom"):
+    for library in ("pydicom", "pynetdicom", "highdicom", "hl7", "python_multipart"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
         warnings.filterwarnings("ignore", module=library)

@@ -16,10 +16,8 @@ from filelock import Timeout
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from dicom_node.config import Config, LiveConfig
-from dicom_node.network.dimse.listener import listening
-from dicom_node.service import housekeeping, logs
+from dicom_node.service import housekeeping, listeners, logs
 from dicom_node.service.analysis_process import AnalysisProcess
-from dicom_node.service.intake import Intake
 from dicom_node.service.operations import open_index
 from dicom_node.service.reception import Reception
 from storage import files
@@ -29,6 +27,7 @@ from storage.index import Index, StorageError
 log = logging.getLogger(__name__)
 
 _DISPATCH_SECONDS = 0.1
+_ERRAND_SECONDS = 0.5
 _CATCH_UP_SECONDS = 1
 _HOUSEKEEPING_SECONDS = 60
 _FORGETTING_SECONDS = 900
@@ -128,7 +127,7 @@ def _start_listener(
     stack: ExitStack, reception: Reception, console: ConsoleServer, stop: threading.Event
 ) -> list[_Chore]:
     stack.callback(reception.catch_up)
-    stack.enter_context(listening(reception.live, partial(Intake, reception)))
+    stack.enter_context(listeners.listening(reception))
     if reception.live.current().console:
         stack.enter_context(console(reception))
     return [_Chore(reception.catch_up, partial(stop.wait, _CATCH_UP_SECONDS))]
@@ -161,6 +160,7 @@ def _start_worker(
     log.info("Worker %s is ready", worker.id)
     return [
         _Chore(worker.dispatch, until_more_is_due),
+        _Chore(worker.dispatch_errands, partial(stop.wait, _ERRAND_SECONDS)),
         _Chore(watch, lambda: stop.wait(live.current().limits.worker_silence_seconds / 6)),
         _Chore(keep_house, partial(stop.wait, _HOUSEKEEPING_SECONDS)),
         _Chore(lambda: housekeeping.forget_patients(live.current(), index), partial(stop.wait, _FORGETTING_SECONDS)),

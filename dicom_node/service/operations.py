@@ -8,15 +8,23 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import Session
 
 from dicom_node.config import Config
-from dicom_node.results.kinds import ResultKind
-from dicom_node.service import delivery
 from storage import files, journal, studies
 from storage.index import Index
-from storage.tables import AnalysisRow, DeliveryRow, DeliveryState, ResultRow, State, StudyRow, WorkerRow, now
+from storage.tables import (
+    AnalysisRow,
+    DeliveryRow,
+    DeliveryState,
+    Rejection,
+    ResultRow,
+    State,
+    StudyRow,
+    WorkerRow,
+    now,
+)
 
 _LARGEST_NUMBER = 2**31 - 1
 T = TypeVar("T")
@@ -71,6 +79,11 @@ class Delivery:
     reason: str
     due_at: datetime | None
     delivered_at: datetime | None
+    commit_due_at: datetime | None
+    """Set while the peer has yet to commit the object."""
+    committed_at: datetime | None
+    is_open: bool
+    """Whether it is pending, refused or not committed, and so can be withdrawn."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +91,8 @@ class ResultSummary:
     """One result object and its deliveries."""
 
     id: int
-    kind: ResultKind
+    kind: str
+    """A `ResultKind`, or "rejection_note"."""
     sop_instance_uid: str
     series_instance_uid: str
     path: Path | None
@@ -98,6 +112,7 @@ class AnalysisReport:
     patient_id: str
     wrong_patient: bool
     """The patient was corrected afterwards, so these results should be removed from the PACS."""
+    rejection: Rejection | None
     results: tuple[ResultSummary, ...]
 
 
@@ -194,25 +209,29 @@ def rerun(index: Index, study_id: int, *, actor: str) -> None:
         if study.current and not _has_its_files(index, study.current):
             studies.outdate_results(study)
         study.due_at, study.may_wait = None, False
+        for search in study.searches:
+            search.patient = ""  # so that the archives are searched again
         studies.ask_again(study, f"asked for by {actor}")
         journal.audit(session, actor, "re-ran", study.id)
 
 
 def resend(index: Index, config: Config, study_id: int, *, actor: str, peer: str | None = None) -> int:
     """Sends the current results again, to `peer` or to everyone that they were meant for. Returns how many objects."""
-    if peer is not None and not delivery.is_listed(config, peer):
-        raise OperationError(f"No peer with a port is named {peer!r}")
+    if peer is not None and not config.reaches(peer):
+        raise OperationError(f"No peer with a port or URL is named {peer!r}")
     with index.write() as session:
         study = _study(session, study_id)
         analysis = _sendable(index, study)
         names = {peer} if peer else {d.peer for d in analysis.deliveries if not d.unwanted} & config.peers.keys()
-        wanted = [(r, name) for r in analysis.results for name in sorted(names) if r.kind in config.peers[name].results]
+        wanted = [(r, name) for r in analysis.results for name in sorted(names) if config.peers[name].takes(r.kind)]
         if not wanted:
             raise OperationError(f"No destination takes the results of study {study_id}; name a peer that does")
         for result, name in wanted:
-            studies.send(result, name)
-        if study.state in studies.WITH_RESULTS:
-            studies.follow_deliveries(study, analysis)
+            studies.send(result, name).requested = True
+        for each in study.deliveries:
+            if each.result.is_note and each.state is DeliveryState.REFUSED and each.peer in names:
+                studies.send(each.result, each.peer)
+        studies.follow_if_released(study)
         detail = f"to {', '.join(sorted(names))}"
         journal.note(study, "re-send", f"{detail}, asked for by {actor}")
         journal.audit(session, actor, "re-sent", study.id, detail)
@@ -220,7 +239,7 @@ def resend(index: Index, config: Config, study_id: int, *, actor: str, peer: str
 
 
 def withdraw(index: Index, study_id: int, *, actor: str, peer: str | None = None) -> int:
-    """Stops sending the study's pending results, to `peer` or to anyone. Returns how many objects."""
+    """Gives up on the study's pending, refused or uncommitted results, at `peer` or anywhere. Returns how many."""
     with index.write() as session:
         if count := _withdraw(session, _study(session, study_id), actor, peer):
             return count
@@ -229,7 +248,8 @@ def withdraw(index: Index, study_id: int, *, actor: str, peer: str | None = None
 
 def withdraw_from_peer(index: Index, peer: str, *, actor: str) -> int:
     """Stops sending everything that waits for a peer, listed or not. Returns how many objects."""
-    waiting = DeliveryRow.peer == peer, DeliveryRow.due_at.is_not(None)
+    timers = DeliveryRow.due_at.is_not(None), DeliveryRow.commit_due_at.is_not(None), DeliveryRow.requested
+    waiting = DeliveryRow.peer == peer, or_(*timers, DeliveryRow.state == DeliveryState.REFUSED)
     with index.read() as session:
         numbers = set(session.scalars(select(AnalysisRow.study_id).join(ResultRow).join(DeliveryRow).where(*waiting)))
     count = 0
@@ -241,14 +261,14 @@ def withdraw_from_peer(index: Index, peer: str, *, actor: str) -> int:
 
 
 def _withdraw(session: Session, study: StudyRow, actor: str, peer: str | None) -> int:
-    pending = [each for each in study.deliveries if each.due_at and peer in (None, each.peer)]
+    pending = [each for each in study.deliveries if each.is_open and peer in (None, each.peer)]
     if not pending:
         return 0
-    studies.withdraw(pending, f"asked for by {actor}")
     for each in pending:
-        each.unwanted = True
-    if study.state in studies.WITH_RESULTS:
-        studies.follow_deliveries(study, study.analyses[-1])
+        if each.state is not DeliveryState.DELIVERED:
+            each.state, each.reason, each.unwanted = DeliveryState.WITHDRAWN, f"asked for by {actor}", True
+        each.due_at, each.commit_due_at, each.requested = None, None, False
+    studies.follow_if_released(study)
     detail = f"for {', '.join(sorted({each.peer for each in pending}))}"
     journal.note(study, "withdrawn", f"{len(pending)} objects {detail}, asked for by {actor}")
     journal.audit(session, actor, "withdrew", study.id, detail)
@@ -314,7 +334,7 @@ def _study(session: Session, study_id: int) -> StudyRow:
 
 def _sendable(index: Index, study: StudyRow) -> AnalysisRow:
     analysis = study.current
-    if analysis is None:
+    if analysis is None or not analysis.results:
         raise OperationError(f"Study {study.id} has no results")
     if analysis.wrong_patient:
         raise OperationError(f"The results of study {study.id} name another patient than its images now do")
@@ -332,7 +352,7 @@ def _sendable(index: Index, study: StudyRow) -> AnalysisRow:
 
 
 def _has_its_files(index: Index, analysis: AnalysisRow) -> bool:
-    return all((index.files.root / result.path).exists() for result in analysis.results)
+    return all((index.files.root / result.path).exists() for result in analysis.results if not result.is_note)
 
 
 def _report(index: Index, analysis: AnalysisRow) -> AnalysisReport:
@@ -340,7 +360,6 @@ def _report(index: Index, analysis: AnalysisRow) -> AnalysisReport:
         _copy(
             ResultSummary,
             result,
-            kind=ResultKind(result.kind),
             path=path if (path := index.files.root / result.path).exists() else None,
             deliveries=tuple(_copy(Delivery, each) for each in result.deliveries),
         )

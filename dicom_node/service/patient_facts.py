@@ -2,35 +2,115 @@
 
 from dataclasses import fields
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from inference.domain.facts import ClinicalFacts, LabValue
-from storage import journal, studies
+from inference.domain.treatment import RecordedTreatment, TreatmentKind
+from storage import journal, patients, studies
 from storage.index import Index
+from storage.patients import PatientKey
 from storage.tables import FactRow, State, StudyRow, now
 
 FACT_NAMES = tuple(field.name for field in fields(ClinicalFacts))
+_TREATMENTS = "treatments"
+
+
+class _Key(NamedTuple):
+    """A treatment's name also holds its kind and its lesion, as in "treatments:ablation:2"."""
+
+    name: str
+    taken: str
+
+    @property
+    def fact(self) -> str:
+        return self.name.partition(":")[0]
+
+
+class FactSheet:
+    """One patient's facts while a transaction changes them. A merged patient's are kept under the surviving ID."""
+
+    def __init__(self, session: Session, patient: PatientKey) -> None:
+        self._session, self._patient = session, patients.survivor(session, patient)
+        query = select(FactRow).where(FactRow.patient_id == self._patient[0], FactRow.issuer == self._patient[1])
+        rows = {_Key(row.name, row.taken): row for row in session.scalars(query.order_by(FactRow.taken))}
+        self._stored = {key: row for key, row in rows.items() if key.fact in FACT_NAMES}
+        self._rows = dict(self._stored)
+        self._before = self._values()
+
+    def on(self, day: date | None) -> ClinicalFacts:
+        """The facts, with each laboratory test's value nearest to the day, by default today."""
+        return _facts(self._values(), day)
+
+    def add(self, facts: ClinicalFacts, source: str | None = None) -> None:
+        """Records what `facts` know. With the `source` of a message, a yes or no overrules none that is recorded."""
+        for key, value in _encoded(facts).items():
+            old = self._rows.get(key)
+            if old and source and not key.taken:
+                old.recorded_at = now() if old.value == value else old.recorded_at
+            else:
+                self._put(key, value, source).recorded_at = now()  # a confirmed fact starts its retention again
+
+    def forget(self, names: tuple[str, ...]) -> None:
+        self._rows = {key: row for key, row in self._rows.items() if key.fact not in names}
+
+    def withdraw(self, source: str) -> None:
+        """Drops what an earlier message from this source said."""
+        self._rows = {key: row for key, row in self._rows.items() if row.source != source}
+
+    def take_over(self, other: "FactSheet") -> None:
+        """Moves another ID's facts here. Of two that contradict, the one that was recorded last stays."""
+        for key, row in other._rows.items():
+            if key not in self._rows or self._rows[key].recorded_at < row.recorded_at:
+                self._put(key, row.value, row.source).recorded_at = row.recorded_at
+        other._rows = {}
+
+    def forget_lesion_numbers(self) -> None:
+        """Keeps each treatment, and no longer says of which lesion."""
+        for key in [key for key in self._rows if key.fact == _TREATMENTS and not key.name.endswith(":")]:
+            row = self._rows.pop(key)
+            self._put(_Key(key.name.rstrip("0123456789"), key.taken), row.value, row.source).recorded_at = now()
+
+    def save(self, actor: str, *, rerun: bool = True) -> list[int]:
+        """Writes the changes. Returns the studies that are run again, since their images are here and facts differ."""
+        session, old, new = self._session, self._before, self._values()
+        for key in self._stored.keys() - self._rows.keys():
+            session.delete(self._stored[key])
+        session.add_all(self._rows.values())
+        if not (names := {key.fact for key in old.keys() | new.keys() if old.get(key) != new.get(key)}):
+            return []
+        detail = f"{journal.patient(*self._patient)}: {', '.join(sorted(names))}"
+        journal.audit(session, actor, "changed facts", detail=detail)
+        affected = []
+        for study in studies.of_patient(session, *self._patient, locked=True) if rerun else []:
+            before, after = (_facts(values, study.study_date).as_of(study.study_date) for values in (old, new))
+            if before != after and not study.purged_at and study.state is not State.SKIPPED:
+                studies.ask_again(study, f"{actor} changed the clinical facts")
+                affected.append(study.id)
+        return affected
+
+    def _put(self, key: _Key, value: float, source: str | None) -> FactRow:
+        patient_id, issuer = self._patient
+        row = self._rows[key] = self._stored.get(key) or FactRow(patient_id=patient_id, issuer=issuer, **key._asdict())
+        row.value, row.source = value, source
+        return row
+
+    def _values(self) -> dict[_Key, float]:
+        return {key: row.value for key, row in self._rows.items()}
 
 
 def get_facts(index: Index, patient_id: str, issuer: str = "", on: date | None = None) -> ClinicalFacts:
     """A patient's recorded facts. Of each laboratory test it takes the value nearest to `on`, by default today."""
-    day = on or date.today()
     with index.read() as session:
-        rows = _rows(session, patient_id.strip(), issuer.strip())
-    known: dict[str, Any] = {row.name: bool(row.value) for row in rows if not row.taken}
-    labs = [(row.name, LabValue(row.value, date.fromisoformat(row.taken))) for row in rows if row.taken]
-    nearest_last = sorted(labs, key=lambda lab: abs(lab[1].taken - day), reverse=True)
-    known.update(nearest_last)
-    return ClinicalFacts(**known)
+        return FactSheet(session, (patient_id.strip(), issuer.strip())).on(on)
 
 
 def see_facts(index: Index, patient_id: str, issuer: str, *, actor: str) -> ClinicalFacts:
     """The latest facts, to be shown to a person. The audit trail records who saw them."""
     with index.write() as session:
-        journal.audit(session, actor, "saw facts", detail=_patient(patient_id, issuer))
+        journal.audit(session, actor, "saw facts", detail=journal.patient(patient_id, issuer))
     return get_facts(index, patient_id, issuer)
 
 
@@ -50,53 +130,43 @@ def set_facts(
     forget: tuple[str, ...] = (),
     rerun: bool = True,
 ) -> list[int]:
-    """Drops the facts named in `forget`, then adds what `facts` know. Laboratory values of other days stay.
+    """Drops the facts named in `forget`, then adds what `facts` know. Other days' values and other treatments stay.
 
-    If that changed anything, the patient's studies whose images are still here are run again. Returns their numbers.
+    The patient's studies whose facts that changes, and whose images are here, are run again. Returns their numbers.
     """
-    patient_id, issuer = patient_id.strip(), issuer.strip()
-    if not patient_id:
+    if not patient_id.strip():
         raise ValueError("Clinical facts need a patient ID")
     with index.write() as session:
-        rows = {(row.name, row.taken): row for row in _rows(session, patient_id, issuer)}
-        old = {key: row.value for key, row in rows.items()}
-        new = {key: value for key, value in old.items() if key[0] not in forget}
-        given = {key: value for each in facts for key, value in _values(each).items()}
-        new |= given
-        for key in given.keys() & rows.keys():
-            rows[key].recorded_at = now()  # a fact that is confirmed starts its retention again
-        changed = {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
-        if not changed:
-            return []
-        for name, taken in changed:
-            if (value := new.get((name, taken))) is None:
-                session.delete(rows[name, taken])
-            else:
-                session.merge(FactRow(patient_id=patient_id, issuer=issuer, name=name, taken=taken, value=value))
-        names = ", ".join(sorted({name for name, _ in changed}))
-        journal.audit(session, actor, "changed facts", detail=f"{_patient(patient_id, issuer)}: {names}")
-        held = studies.of_patient(session, patient_id, issuer, locked=True) if rerun else []
-        affected = [study for study in held if not study.purged_at and study.state is not State.SKIPPED]
-        for study in affected:
-            studies.ask_again(study, f"{actor} changed the clinical facts")
-        return [study.id for study in affected]
+        sheet = FactSheet(session, (patient_id.strip(), issuer.strip()))
+        sheet.forget(forget)
+        for each in facts:
+            sheet.add(each)
+        return sheet.save(actor, rerun=rerun)
 
 
-def _patient(patient_id: str, issuer: str) -> str:
-    return f"patient {patient_id} {issuer}".strip()
+def _facts(values: dict[_Key, float], on: date | None) -> ClinicalFacts:
+    day = on or date.today()
+    known: dict[str, Any] = {key.name: bool(value) for key, value in values.items() if not key.taken}
+    dated = [(key, value, date.fromisoformat(key.taken)) for key, value in sorted(values.items()) if key.taken]
+    for key, value, taken in sorted(dated, key=lambda each: abs(each[2] - day), reverse=True):
+        if key.fact == _TREATMENTS:
+            _, kind, lesion = key.name.split(":")
+            treatment = RecordedTreatment(TreatmentKind(kind), taken, int(lesion) if lesion else None)
+            known[_TREATMENTS] = (*known.get(_TREATMENTS, ()), treatment)
+        else:
+            known[key.name] = LabValue(value, taken)
+    return ClinicalFacts(**known).as_of(None)
 
 
-def _rows(session: Session, patient_id: str, issuer: str) -> list[FactRow]:
-    query = select(FactRow).where(FactRow.patient_id == patient_id, FactRow.issuer == issuer).order_by(FactRow.taken)
-    return [row for row in session.scalars(query) if row.name in FACT_NAMES]
-
-
-def _values(facts: ClinicalFacts) -> dict[tuple[str, str], float]:
-    values = {}
+def _encoded(facts: ClinicalFacts) -> dict[_Key, float]:
+    values = {
+        _Key(f"{_TREATMENTS}:{each.kind}:{each.lesion or ''}", each.day.isoformat()): 1.0
+        for each in facts.treatments or ()
+    }
     for name, fact in facts.known().items():
         match fact:
             case LabValue(value, taken):
-                values[name, taken.isoformat()] = value
+                values[_Key(name, taken.isoformat())] = value
             case bool(flag):
-                values[name, ""] = float(flag)
+                values[_Key(name, "")] = float(flag)
     return values

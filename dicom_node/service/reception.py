@@ -17,11 +17,12 @@ from sqlalchemy.orm import Session
 
 from dicom_node.config import LiveConfig
 from dicom_node.network.access import Origin
+from dicom_node.service import fetches, priors
 from dicom_node.service.header import Header
 from storage import files, journal, studies
 from storage.files import Absence, InstanceName
 from storage.index import Index
-from storage.tables import ArrivalRow, ImageRow, State, StudyRow, now
+from storage.tables import ImageRow, State, StudyRow, now
 
 log = logging.getLogger(__name__)
 
@@ -134,19 +135,19 @@ class Reception:
         return True
 
     def _make_due(self, session: Session, header: Header, origin: Origin) -> StudyRow:
-        node, peer, called = self.live.current().node, origin.peer, origin.called_ae_title
+        config, peer, called = self.live.current(), origin.peer, origin.called_ae_title
         study = studies.lock_or_create(session, header.study_uid)
         if study.revision == 0 or (header.is_image and study.modality not in ("CT", "MR")):
             header.describe(study)
-        new_way = all((arrival.peer, arrival.called_ae_title) != (peer, called) for arrival in study.arrivals)
-        if new_way:
-            study.arrivals.append(ArrivalRow(peer=peer, called_ae_title=called, to_node=origin.to_node))
-        if new_way or study.state is not State.WAITING or study.reason:
-            journal.note(study, "receiving", f"from {peer} as {called}")
-            journal.audit(session, peer, "sent", study.id, f"to {called}")
-            log.info("Study %d: receiving from %s", study.id, peer)
+        if not fetches.is_fetched(study, origin, peer in config.archives):
+            if fetches.add_arrival(study, origin) or study.state is not State.WAITING or study.reason:
+                journal.note(study, "receiving", f"from {peer} as {called}")
+                journal.audit(session, peer, "sent", study.id, f"to {called}")
+                log.info("Study %d: receiving from %s", study.id, peer)
+            if config.archives and header.is_image and not study.searches:
+                priors.begin_search(config, session, study)  # so that it runs during the quiet period
         study.last_received_at, study.may_wait = now(), True
-        quiet = timedelta(seconds=node.quiet_seconds)
+        quiet = timedelta(seconds=config.node.quiet_seconds)
         studies.make_due(study, study.last_received_at + studies.RECEPTION_COVER + quiet)
         return study
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dicom_node.analysis.job import Analysis
 from dicom_node.config import Config, Route
-from storage.tables import ArrivalRow, StudyRow
+from storage.tables import ArrivalRow, FetchRow, Purpose, StudyRow
 
 
 class NotRouted(Exception):
@@ -22,16 +22,26 @@ class Plan:
     analyses: frozenset[Analysis]
     destinations: frozenset[str]
     hcc_risk: bool
+    has_results: bool = True
+
+
+FOR_COMPARISON = Plan(frozenset({Analysis.LESIONS}), frozenset(), hcc_risk=False, has_results=False)
+"""For a study that was only fetched as a prior."""
 
 
 def plan(config: Config, study: StudyRow) -> Plan:
     """Finds the study's routes. One that came by several ways gets what each of them asks for."""
-    taken, reasons = [], []
+    taken, reasons, fetch = [], [], study.fetch
     for arrival in study.arrivals:
         try:
-            taken.append((_route(config, study, arrival), arrival.peer))
+            route = _route(config, study, arrival)
+            taken.append((route, _destinations(config, route, arrival.peer)))
         except NotRouted as error:
             reasons.append(str(error))
+    if fetch and fetch.purpose is not Purpose.PRIOR:
+        taken.append(_on_request(config, study, fetch))
+    if not taken and fetch and not study.has_results:
+        return FOR_COMPARISON
     if not taken and (gone := {_called_title(config, arrival) for arrival in study.arrivals} - config.called_titles):
         raise TitleGone(
             f"it was sent to {min(gone)}, which no route has any more; add one and re-run, or send it again"
@@ -40,9 +50,40 @@ def plan(config: Config, study: StudyRow) -> Plan:
         raise NotRouted("; ".join(reasons))
     return Plan(
         frozenset(analysis for route, _ in taken for analysis in route.analyses),
-        frozenset(to for route, by in taken for to in ((by,) if route.destinations is None else route.destinations)),
+        frozenset(name for _, destinations in taken for name in destinations),
         any(route.hcc_risk for route, _ in taken),
     )
+
+
+def _destinations(config: Config, route: Route, sender: str) -> tuple[str, ...]:
+    if route.destinations is not None:
+        return route.destinations
+    return sender, *(name for name, peer in config.peers.items() if peer.hl7_port)
+
+
+def _on_request(config: Config, study: StudyRow, fetch: FetchRow) -> tuple[Route, tuple[str, ...]]:
+    """As if the archive had sent the study to the node's own title. A person wants it, so no condition skips it."""
+    arrival = ArrivalRow(peer=fetch.peer, called_ae_title=config.node.ae_title, to_node=True, at=fetch.asked_at)
+    try:
+        route = _route(config, study, arrival)
+    except NotRouted:
+        # The route's conditions do not hold, and so it implies nothing about the patient.
+        route = next(iter(_candidates(config, arrival).values())).model_copy(update={"hcc_risk": False})
+    destinations = _destinations(config, route, fetch.peer) if fetch.sends_results else ()
+    if fetch.purpose is Purpose.COHORT:  # its reports were signed long ago
+        destinations = tuple(
+            name for name in destinations if name not in config.peers or not config.peers[name].hl7_port
+        )
+    return route, destinations
+
+
+def _candidates(config: Config, arrival: ArrivalRow) -> dict[str, Route]:
+    called = _called_title(config, arrival)
+    return {
+        name: route
+        for name, route in config.routes.items()
+        if config.called_title(route) == called and route.admits(arrival.peer)
+    }
 
 
 def _called_title(config: Config, arrival: ArrivalRow) -> str:
@@ -53,13 +94,8 @@ def _called_title(config: Config, arrival: ArrivalRow) -> str:
 
 def _route(config: Config, study: StudyRow, arrival: ArrivalRow) -> Route:
     """The first route of this called title and sender whose conditions hold."""
-    called = _called_title(config, arrival)
-    candidates = {
-        name: route
-        for name, route in config.routes.items()
-        if config.called_title(route) == called and route.admits(arrival.peer)
-    }
-    if not candidates and called == config.node.ae_title:
+    candidates = _candidates(config, arrival)
+    if not candidates and _called_title(config, arrival) == config.node.ae_title:
         return Route()
     objections = {name: _objection(route, study, arrival) for name, route in candidates.items()}
     for name, objection in objections.items():

@@ -6,13 +6,14 @@ from itertools import combinations
 
 from sqlalchemy.orm import Session
 
+from dicom_node.analysis.job import Analysis
 from dicom_node.config import Config
-from dicom_node.service import routing
+from dicom_node.service import fetches, priors, rejections, retries, routing
 from dicom_node.service.contents import StudyContents
-from dicom_node.service.header import Header, name_two_patients
+from dicom_node.service.header import Header, contradicts, name_two_patients
 from dicom_node.service.reception import REFUSED_STEP
-from storage import journal, studies
-from storage.tables import NamedPatientRow, State, StudyRow, now
+from storage import journal, patients, studies
+from storage.tables import NamedPatientRow, Purpose, Rejection, State, StudyRow, now
 
 
 class NoAnalysis(Exception):
@@ -23,6 +24,14 @@ class NoAnalysis(Exception):
         self.state = state
 
 
+class NotYet(NoAnalysis):
+    """The study waits for an archive, at most `until`. With None, the end of its fetch makes it due."""
+
+    def __init__(self, reason: str, until: datetime | None) -> None:
+        super().__init__(State.WAITING, reason)
+        self.until = until
+
+
 def end_of_wait(config: Config, study: StudyRow) -> datetime:
     """Until when the study may wait for images that are missing or still on the scanner."""
     return study.last_received_at + timedelta(minutes=config.node.incomplete_wait_minutes)
@@ -31,18 +40,51 @@ def end_of_wait(config: Config, study: StudyRow) -> datetime:
 def plan(config: Config, session: Session, study: StudyRow, found: StudyContents) -> routing.Plan:
     """Checks the study and routes it, or raises `NoAnalysis`. The study takes the patient that its images now name."""
     study.named_patients.clear()
+    _check_fetch(config, session, study, found)
     _check_size(study, found, config.limits.study_instances)
     _check_one_patient(study, found)
     if study.may_wait and (found.awaited or found.superseded) and now() < end_of_wait(config, study):
         raise NoAnalysis(State.WAITING, _lacking(found.awaited + found.superseded))
     _check_images(study, found)
     own = [header for header in found.headers if (header.patient_id, header.issuer) == (study.patient_id, study.issuer)]
-    _take_identity(session, study, (own or found.headers)[0])
+    _take_identity(config, session, study, (own or found.headers)[0])
     study.images = len(found.images)
     routed = _route(config, study)
     if study.may_wait and found.awaited:
         raise NoAnalysis(State.HELD, f"{_lacking(found.awaited)}; send it again, or re-run to analyse it without them")
     return routed
+
+
+def await_priors(config: Config, session: Session, study: StudyRow, routed: routing.Plan) -> tuple[str, ...]:
+    """Raises `NotYet` while priors are worth waiting for. Returns what the report must say of those that it lacks."""
+    if Analysis.LESIONS not in routed.analyses:
+        return ()
+    if routed.has_results:
+        priors.begin_search(config, session, study)
+    standing = priors.standing(config, session, study)
+    if standing.waits:
+        raise NotYet(priors.AWAITED, min(standing.waits))
+    return tuple(sorted(standing.limitations))
+
+
+def _check_fetch(config: Config, session: Session, study: StudyRow, found: StudyContents) -> None:
+    """A study is analysed only once it has been fetched whole, unless a peer has sent it too."""
+    if (fetch := study.fetch) is None:
+        return
+    until = retries.awaited_until(config, fetch)
+    if fetch.due_at and (until or not study.arrivals):
+        raise NotYet(fetches.BEING_FETCHED, until if study.arrivals else None)
+    if study.arrivals:
+        return
+    is_prior = fetch.purpose is Purpose.PRIOR
+    if fetch.problem:
+        state = State.SKIPPED if is_prior or study.current else State.FAILED
+        raise NoAnalysis(state, f"it could not be fetched from {fetch.peer}: {fetch.problem}")
+    ids = patients.ids_of(session, (fetch.patient_id, fetch.issuer))
+    for header in found.headers if is_prior else ():
+        if (header.patient_id, header.issuer) not in ids or contradicts(header, fetch):
+            header.describe(study)
+            raise NoAnalysis(State.SKIPPED, priors.OTHER_PATIENT)
 
 
 def _lacking(images: int) -> str:
@@ -98,26 +140,29 @@ def _lacks_analysed_images(study: StudyRow, found: StudyContents) -> bool:
 
 
 def _route(config: Config, study: StudyRow) -> routing.Plan:
-    if not study.arrivals:  # it was found on disk; a skip would have it purged
+    if not study.arrivals and not study.fetch:  # it was found on disk; a skip would have it purged
         raise NoAnalysis(State.HELD, "its sender is not known; send it again or delete it")
     try:
         routed = routing.plan(config, study)
     except routing.NotRouted as error:
         raise NoAnalysis(State.HELD if isinstance(error, routing.TitleGone) else State.SKIPPED, str(error)) from None
     for name in routed.destinations:
-        if name not in config.peers or config.peers[name].port is None:
+        if not config.reaches(name):
             raise NoAnalysis(State.HELD, f"results cannot go back to {name}; give it a port or a route, then re-run")
     return routed
 
 
-def _take_identity(session: Session, study: StudyRow, header: Header) -> None:
-    former = study.patient_id, study.issuer
-    if name_two_patients(study, header) or former != (header.patient_id, header.issuer):
-        studies.withdraw(study.deliveries, "it names another patient")
-        if study.analyses and former == (header.patient_id, header.issuer):
-            studies.outdate_results(study)  # `wrong_patient` knows only the ID and the issuer
+def _take_identity(config: Config, session: Session, study: StudyRow, header: Header) -> None:
+    """Another ID is a correction, unless the hospital has merged the two: then the results are only outdated."""
+    former, named = (study.patient_id, study.issuer), (header.patient_id, header.issuer)
+    is_changed = former != named or name_two_patients(study, header)
+    is_merged = former != named and named in patients.ids_of(session, former) and not contradicts(study, header)
     header.describe(study)
-    if not study.analyses or former == (study.patient_id, study.issuer):
+    if not study.analyses or not is_changed:
+        return
+    rejections.reject_results(config, study, Rejection.REVISED if is_merged else Rejection.MISFILED)
+    studies.outdate_results(study)  # an archive would not take rejected objects again
+    if former == named or is_merged:
         return
     journal.note(study, "patient corrected", "earlier results name another patient; remove them from the PACS")
     journal.audit(session, "node", "changed patient", study.id, f"from {former[0]} to {study.patient_id}")

@@ -11,7 +11,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Any
 
 from dbos import (
@@ -27,10 +27,11 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.config import LiveConfig
-from dicom_node.service import delivery
+from dicom_node.service import delivery, errands, fetches, priors
 from dicom_node.service.analysis_process import AnalysisProcess
 from dicom_node.service.attempt import AnalysisAttempt
 from dicom_node.service.operations import is_running
+from dicom_node.service.reception import Reception
 from storage import studies
 from storage.index import Index
 from storage.tables import State, StudyRow, WorkerRow, now
@@ -41,9 +42,10 @@ RECOVERIES = 8
 """How often a study may be in hand when its worker dies, before it is taken for the cause."""
 _WORKFLOW_VERSION = "1"
 """Raise it only when a workflow's steps change. `watch` then queues the studies of the old version afresh."""
-_ANALYSES, _DELIVERIES = "analyses", "deliveries"
+_ANALYSES, _DELIVERIES, _ERRANDS = "analyses", "deliveries", "errands"
 _UNFINISHED = ["ENQUEUED", "PENDING"]
 _BATCH = 500
+_Lane = delivery.Lane | errands.Errand | None
 
 
 @contextmanager
@@ -66,6 +68,7 @@ def working(live: LiveConfig, index: Index, analysis_process: AnalysisProcess) -
     try:
         DBOS.register_queue(_ANALYSES, worker_concurrency=1, polling_interval_sec=0.25, on_conflict="always_update")
         DBOS.register_queue(_DELIVERIES, worker_concurrency=16, on_conflict="always_update")
+        DBOS.register_queue(_ERRANDS, worker_concurrency=16, on_conflict="always_update")
         yield worker
     finally:
         analysis_process.close()
@@ -76,7 +79,7 @@ def working(live: LiveConfig, index: Index, analysis_process: AnalysisProcess) -
 
 @DBOS.dbos_class()
 class Worker(DBOSConfiguredInstance):
-    """Queues the analyses and deliveries that are due, and runs them.
+    """Queues the analyses, deliveries and errands that are due, and runs them.
 
     DBOS stores the names of this class, its instance, its workflows and its steps in the index, so they must stay.
     """
@@ -85,7 +88,8 @@ class Worker(DBOSConfiguredInstance):
         self.id = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         self.results_ready = threading.Event()
         self._live, self._index, self._analysis_process = live, index, analysis_process
-        self._running: dict[str, delivery.Lane | None] = {}
+        self._reception = Reception(live, index)
+        self._running: dict[str, _Lane] = {}
         self._idle_at_last_look: set[str] = set()
         super().__init__("worker")
 
@@ -100,7 +104,12 @@ class Worker(DBOSConfiguredInstance):
         lane = delivery.Lane(peer, unanswered)
         self._run_step("send", lane, lambda: delivery.deliver(self._live.current(), self._index, lane))
 
-    def _run_step(self, name: str, lane: delivery.Lane | None, work: Callable[[], None]) -> None:
+    @DBOS.workflow(name="errand")
+    def _errand(self, task: str, peer: str) -> None:
+        errand = errands.Errand(errands.Task(task), peer)
+        self._run_step("request", errand, lambda: errands.run(self._reception, errand))
+
+    def _run_step(self, name: str, lane: _Lane, work: Callable[[], None]) -> None:
         """Work that fails stays due in the index, or is made so by `watch`. No step is retried here."""
         workflow_id = str(DBOS.workflow_id)
         self._running[workflow_id] = lane
@@ -116,9 +125,10 @@ class Worker(DBOSConfiguredInstance):
     def dispatch(self) -> None:
         """Queues what is due. Any number of workers may do this at once: the workflow ids drop duplicates."""
         with self._index.read() as session:
-            due = list(session.scalars(select(StudyRow).where(StudyRow.due_at <= now()).limit(_BATCH)))
-        for study in sorted(due, key=_priority):
-            self._enqueue(study)
+            due = session.scalars(select(StudyRow).where(StudyRow.due_at <= now()).limit(_BATCH)).all()
+            ranks = {study: fetches.priority(study) for study in due}
+        for study in sorted(due, key=ranks.__getitem__):
+            self._enqueue(study, ranks[study])
         if due:
             DBOS.wake_queue(_ANALYSES)
         for lane in delivery.lanes_due(self._index) - set(self._running.copy().values()):
@@ -127,8 +137,18 @@ class Worker(DBOSConfiguredInstance):
                 DBOS.enqueue_workflow(_DELIVERIES, self._deliver, *lane)
             DBOS.wake_queue(_DELIVERIES)
 
-    def _enqueue(self, study: StudyRow) -> None:
-        with SetWorkflowID(_workflow_id(study.id, study.revision)), SetEnqueueOptions(priority=_priority(study)):
+    def dispatch_errands(self) -> None:
+        """Queues the requests to archives that are due, and ends the waits for those that are over."""
+        self._reception.catch_up()
+        priors.end_waits(self._live.current(), self._index)
+        for task, peer in errands.due(self._index) - set(self._running.copy().values()):
+            key = f"{_WORKFLOW_VERSION}-{task}-{peer}"
+            with SetEnqueueOptions(deduplication_id=key, duplication_policy="return-existing"):
+                DBOS.enqueue_workflow(_ERRANDS, self._errand, task.value, peer)
+            DBOS.wake_queue(_ERRANDS)
+
+    def _enqueue(self, study: StudyRow, priority: int) -> None:
+        with SetWorkflowID(_workflow_id(study.id, study.revision)), SetEnqueueOptions(priority=priority):
             DBOS.enqueue_workflow(_ANALYSES, self._analyse, study.id, study.revision)
         untouched = StudyRow.id == study.id, StudyRow.revision == study.revision, StudyRow.state == State.WAITING
         with self._index.write() as session:
@@ -203,9 +223,3 @@ def _workflows(statuses: list[str], **filters: Any) -> list[WorkflowStatus]:
 
 def _workflow_id(study_id: int, revision: int) -> str:
     return f"analyse-{study_id}-{revision}"
-
-
-def _priority(study: StudyRow) -> int:
-    """Lower goes first: today's studies before yesterday's, and those before a backlog."""
-    age_days = (date.today() - study.study_date).days if study.study_date else 1
-    return 1 + max(0, age_days)

@@ -8,9 +8,12 @@ from pathlib import Path
 import httpx
 import pytest
 
+from dicom_node.admin import peers
 from dicom_node.config import load_config
 from dicom_node.service import operations
+from dicom_node.service.patient_facts import get_facts
 from tests.support import network
+from tests.support.hospital import Hospital
 from tests.support.service import ROOT, Bench
 
 DEPLOY = ROOT / "deploy"
@@ -51,7 +54,7 @@ def test_a_compose_file_needs_its_secrets_and_fits_its_configuration(program, mo
         config = load_config(Path(mounts["/etc/liver-node"]) / "config.toml")
         assert str(config.node.data_dir) in mounts
         assert {port["target"] for port in node.get("ports", [])} <= {config.node.port, config.console.port}
-        assert {peer.host for peer in config.peers.values()} <= services.keys()
+        assert {peer.host for peer in config.peers.values()} <= {*services, network.HOST}
 
 
 @pytest.fixture
@@ -117,3 +120,29 @@ def test_orthanc_routes_scans_to_the_node_once_and_keeps_their_results(trial):
     assert bench.summary(study).state == "delivered"
     upload(network.series(2, like=study[0]))
     assert transfers()[-1] == 5 and 5 not in sent
+
+    bench.configure(peers={"pacs": {"rejection_notes": True}})
+    bench.examine()
+    bench.deliver()
+    instances = f"/dicom-web/studies/{study[0].StudyInstanceUID}/instances"
+    network.wait_for(lambda: len(orthanc.get(instances).json()) == 5 + 2 + 4 + 1)
+    kept = {each["00080018"]["Value"][0] for each in orthanc.get(instances).json()}
+    assert {result.sop_instance_uid for result in bench.detail(study).analyses[-1].results} < kept
+
+
+def test_the_trials_laboratory_message_is_stored_and_its_reporting_system_prints_the_impression(tmp_path):
+    port = network.free_port()
+    command = [sys.executable, DEPLOY / "trial" / "reporting_system.py", network.HOST, str(port)]
+    with Hospital(tmp_path) as site, subprocess.Popen(command, stdout=subprocess.PIPE) as ris:
+        try:
+            site.pacs.start()
+            site.configure(peers={"ris": {"host": network.HOST, "hl7_port": port}})
+            send = [Path(sys.executable).with_name("mllp_send"), "--loose", "-p", str(site.hl7_port), "-f"]
+            subprocess.run([*send, DEPLOY / "trial" / "node" / "laboratory.hl7", network.HOST], check=True)
+            assert get_facts(site.index, "12345").platelets_1e9_per_l.value == 96
+            network.wait_for(lambda: peers.echo(site.live.current(), "ris").answered)
+            site.process(study := network.series())
+            assert site.summary(study).state == "delivered"
+        finally:
+            ris.kill()
+        assert b"Liver 1500 mL." in ris.stdout.read()

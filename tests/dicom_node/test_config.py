@@ -8,6 +8,7 @@ from dicom_node.config import ConfigError, LiveConfig, load_config, parse_config
 
 ROOT = Path(__file__).parents[2]
 PEER = '[peers.pacs]\nae_title = "PACS"\nhost = "10.0.0.5"\nport = 104\n'
+WEB = '[peers.web]\nurl = "https://pacs.example/dicom-web"\n'
 
 
 def parse(text):
@@ -52,7 +53,7 @@ def test_paths_start_at_the_file_and_there_is_no_console_unless_asked_for():
         ('[node]\nhost = "10.0.0.5:104"', "node.host: give an IP address or a host name alone"),
         ('[node]\ndatabase_url = "mysql://x"', 'node.database_url: write "postgresql://'),
         ('[node]\nphase_rules = "rules.toml"', "node.phase_rules: /site/rules.toml does not exist"),
-        ("[peers.pacs]\nport = 1", "peers.pacs.ae_title: missing"),
+        ("[peers.pacs]\nport = 1", "peers.pacs.host: missing"),
         ('[peers]\nae_title = "PACS"', "peers.ae_title: should be a table"),
         (PEER + 'results = "seg"', "peers.pacs.results: give a list"),
         (PEER + 'results = ["sr"]', "peers.pacs.results: Input should be 'seg', 'measurements'"),
@@ -60,6 +61,15 @@ def test_paths_start_at_the_file_and_there_is_no_console_unless_asked_for():
         (PEER.replace("port = 104", ""), "peers.pacs: results have nowhere to go"),
         (PEER + '[routes.a]\ndestinations = ["PACS"]', "routes.a.destinations: no peer is named 'PACS'; did you mean"),
         (PEER.replace("port = 104", '[routes.a]\ndestinations = ["pacs"]'), "set peers.pacs.port"),
+        ("[peers.pacs]\nport = 1\nhost = 'a'", "peers.pacs.ae_title: missing"),
+        (WEB.replace("https://", "https://me:secret@"), "peers.web.url: write it like"),
+        (WEB + "port = 104", "peers.web: give only one of port, url and hl7_port"),
+        (WEB + "user = 'me'", "give user and password together"),
+        (WEB + "commitment = true", "commitment needs a DICOM port"),
+        (WEB + "stow_secret = 'twelve letters'", "peers.web.stow_secret: add a [dicomweb] table"),
+        (PEER + "sends_hl7 = true", "peers.pacs.sends_hl7: add an [hl7] table"),
+        ("[hl7.codes]\nafp = ['X']", "hl7.codes.afp: there is no such test; choose from ast"),
+        ("[hl7]\nprot = 1", "hl7.prot: unknown key; did you mean port?"),
         ("[node]\nport = 1\nport = 2\n", "line 3"),
         ('[node]\ndatabase_url = "${LIVER_NODE_UNSET}"', "node.database_url: set the environment variable LIVER_NODE"),
     ],
@@ -100,7 +110,7 @@ def test_a_running_node_keeps_its_port_and_survives_a_missing_file(tmp_path):
     assert (live.current().node.quiet_seconds, live.problem) == (30, None)
 
 
-@pytest.mark.parametrize("table", ["Node", "Peer", "Route", "Tls", "Limits", "Retention", "Console"])
+@pytest.mark.parametrize("table", ["Node", "Peer", "Route", "Tls", "Limits", "Retention", "Console", "Dicomweb", "Hl7"])
 def test_the_manual_describes_every_key_with_its_default(table):
     manual = (ROOT / "docs" / "configuration.md").read_text()
     section = re.search(rf"^## `\[{table.lower()}.*?(?=^## |\Z)", manual, re.MULTILINE | re.DOTALL)[0]

@@ -11,16 +11,21 @@ from tests.support.service import Bench
 ADDED = {
     "studies": ("birth_date", "sex", "failures"),
     "arrivals": ("to_node",),
-    "deliveries": ("unwanted",),
-    "facts": ("recorded_at",),
+    "analyses": ("accession", "patient_name", "rejection"),
+    "deliveries": (
+        *("unwanted", "requested", "unanswered", "rejection_uid"),
+        *("transaction_uid", "commit_due_at", "commit_requests", "commit_failures", "committed_at"),
+    ),
+    "facts": ("recorded_at", "source"),
 }
+NEW_TABLES = ("images", "named_patients", "searches", "fetches", "lesions", "merges", "messages")
 
 
 def upgrade_from_0001(bench, *statements):
-    drops = [f"ALTER TABLE {table} DROP COLUMN {column}" for table, columns in ADDED.items() for column in columns]
+    drops = [f"DROP INDEX ix_deliveries_{column}" for column in ("transaction_uid", "commit_due_at")]
+    drops += [f"ALTER TABLE {table} DROP COLUMN {column}" for table, columns in ADDED.items() for column in columns]
     drops += [
-        "DROP TABLE images",
-        "DROP TABLE named_patients",
+        *(f"DROP TABLE {table}" for table in NEW_TABLES),
         "UPDATE alembic_version SET version_num = '0001'",
     ]
     with bench.index.write() as session:

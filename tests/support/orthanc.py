@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
+
 from tests.support import network
 
 AE_TITLE = "PACS"
@@ -16,6 +18,19 @@ DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 class Orthanc:
     port: int
     url: str
+    login: tuple | None = None
+
+    def call(self, method, path, **options):
+        response = httpx.request(method, self.url + path, auth=self.login, trust_env=False, timeout=60, **options)
+        return response.raise_for_status()
+
+    def register(self, port):
+        """Makes the node known as LIVER_AI."""
+        self.call("PUT", "/modalities/node", json={"AET": "LIVER_AI", "Host": network.HOST, "Port": port})
+
+    def instances_of(self, study):
+        query = {"Level": "Instance", "Query": {"StudyInstanceUID": study[0].StudyInstanceUID}}
+        return self.call("POST", "/tools/find", json=query).json()
 
     def store(self, instances):
         responses = network.send(self.port, instances, calling="SCANNER", called=AE_TITLE)
@@ -23,7 +38,7 @@ class Orthanc:
 
 
 @contextmanager
-def orthanc(folder, program, unavailable):
+def orthanc(folder, program, unavailable, login=None, **more):
     executable = program("Orthanc")
     if not DICOMWEB_PLUGIN.exists():
         unavailable("needs Debian's orthanc-dicomweb")
@@ -39,7 +54,9 @@ def orthanc(folder, program, unavailable):
         "SyncStorageArea": False,
         "Plugins": [str(DICOMWEB_PLUGIN)],
         "DicomWeb": {"Host": f"{network.HOST}:{http_port}"},
-    }
+    } | more
+    if login:
+        settings |= {"AuthenticationEnabled": True, "RegisteredUsers": dict([login])}
     (folder / "orthanc.json").write_text(json.dumps(settings))
     log = folder / "orthanc.log"
     log.touch()
@@ -49,6 +66,6 @@ def orthanc(folder, program, unavailable):
         try:
             network.wait_for(lambda: server.poll() is not None or "Orthanc has started" in log.read_text())
             assert server.poll() is None, log.read_text()
-            yield Orthanc(port, f"http://{network.HOST}:{http_port}")
+            yield Orthanc(port, f"http://{network.HOST}:{http_port}", login)
         finally:
             server.kill()

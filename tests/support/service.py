@@ -7,7 +7,6 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 
 import psutil
@@ -15,13 +14,11 @@ import tomlkit
 from sqlalchemy import select, text, update
 
 from dicom_node.config import LiveConfig
-from dicom_node.network.dimse.listener import listening
-from dicom_node.service import delivery, housekeeping, operations
+from dicom_node.service import delivery, errands, housekeeping, listeners, operations
 from dicom_node.service.attempt import AnalysisAttempt
-from dicom_node.service.intake import Intake
 from dicom_node.service.reception import Reception
 from storage import studies
-from storage.tables import DeliveryRow, State, StudyRow, now
+from storage.tables import DeliveryRow, FetchRow, SearchRow, State, StudyRow, now
 from tests.support import network, quick_analysis
 
 ROOT = Path(__file__).parents[2]
@@ -32,6 +29,7 @@ class Site:
 
     def __init__(self, folder, pacs=None, **tables):
         self.folder, self.pacs, self.port = folder, pacs or network.Pacs(), network.free_port()
+        self.pacs.node_port = self.port
         self.path = folder / "config.toml"
         self._stack = ExitStack()
         self._stack.callback(self.pacs.stop)
@@ -67,6 +65,9 @@ class Site:
 
     def detail(self, study):
         return operations.show(self.index, self.summary(study).id, actor="test")
+
+    def steps(self, study):
+        return [f"{step.name}: {step.detail}" for step in self.detail(study).steps]
 
     def images(self, study):
         return self.index.files.images(study[0].StudyInstanceUID)
@@ -104,7 +105,7 @@ class Bench(Site):
         self.jobs = []
         self.during_analysis = lambda: None
         self.reception = Reception(self.live, self.index)
-        self._stack.enter_context(listening(self.live, partial(Intake, self.reception)))
+        self._stack.enter_context(listeners.listening(self.reception))
         return self
 
     def run(self, job, limits):
@@ -125,6 +126,29 @@ class Bench(Site):
             session.execute(update(DeliveryRow).where(pending).values(due_at=now() - timedelta(seconds=1)))
         for lane in sorted(delivery.lanes_due(self.index)):
             delivery.deliver(self.live.current(), self.index, lane)
+
+    def run_errands(self):
+        """One attempt at each search, fetch and request for commitment that is open, and at those that they lead to."""
+        with self.index.write() as session:
+            for timer in (SearchRow.due_at, FetchRow.due_at, DeliveryRow.commit_due_at):
+                session.execute(update(timer.class_).where(timer.is_not(None)).values({timer: now()}))
+        began = now()
+        while due := errands.due(self.index):
+            errands.run(self.reception, min(due))
+            self._put_off_retries(began)
+
+    def _put_off_retries(self, since):
+        with self.index.write() as session:
+            for table in (SearchRow, FetchRow):
+                retried = table.due_at > since, table.problem != ""
+                session.execute(update(table).where(*retried).values(due_at=now() + timedelta(minutes=5)))
+
+    def settle(self):
+        """Runs errands, examinations and deliveries until every study that can get its results has them."""
+        for _ in range(5):
+            self.run_errands()
+            self.examine()
+        self.deliver()
 
     def purge(self):
         self.configure(retention={"days": 0})

@@ -1,1 +1,1 @@
-"""C-ECHO and C-STORE, as a listener and as a sender."""
+"""DICOM over TCP: the listener, and the calls that the node makes."""

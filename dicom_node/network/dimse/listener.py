@@ -1,4 +1,4 @@
-"""The C-ECHO and C-STORE listener, on a plain port and, where configured, on a TLS port."""
+"""The listener for C-ECHO, C-STORE and reports of commitment, on a plain port and, where configured, on a TLS port."""
 
 import logging
 import socket
@@ -10,31 +10,34 @@ from typing import Any, cast
 
 from pynetdicom import AE, evt
 from pynetdicom.association import Association
-from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from dicom_node.config import ConfigError, LiveConfig
-from dicom_node.network import tls
+from dicom_node.network import contexts, tls
 from dicom_node.network.access import Origin, Rejected, Rejection, admit
-from dicom_node.network.dimse import contexts
-from dicom_node.network.dimse.streaming import MAX_PDU_BYTES, Receiver, StreamingProvider, use_fast_socket
+from dicom_node.network.dimse import commitment
+from dicom_node.network.dimse.streaming import MAX_PDU_BYTES, StreamingProvider, use_fast_socket
+from dicom_node.network.transfer import Receiver
 
 log = logging.getLogger(__name__)
 
 _NEGOTIATION_SECONDS = 10
 
+OnReport = Callable[[str, commitment.CommitmentReport], None]
+"""Records what the peer of this name says that it has committed."""
+
 
 @contextmanager
-def listening(live: LiveConfig, receiver_for: Callable[[Origin], Receiver]) -> Iterator[None]:
+def listening(live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_report: OnReport) -> Iterator[None]:
     """Accepts associations while the context is open. Each gets a receiver of its own."""
     config = live.current()
     ae = AE(config.node.ae_title)
-    ae.add_supported_context(Verification)
+    ae.add_supported_context(contexts.VERIFICATION)
     ae.maximum_pdu_size = MAX_PDU_BYTES
     ae.acse_timeout = _NEGOTIATION_SECONDS
     # The gate counts admitted associations. pynetdicom counts connections, so strangers could shut the PACS out.
     ae.maximum_associations = 2**31
-    gate = _Gate(live, receiver_for)
+    gate = _Gate(live, receiver_for, on_report)
     ports = {config.node.port: False}
     if config.tls:
         tls.server_context(config.tls)  # fail now rather than at the first connection
@@ -66,8 +69,8 @@ def _bind(ae: AE, host: str, port: int, handler: Callable[..., RequestHandler]) 
 class _Gate:
     """Answers each association request from the settings of that moment."""
 
-    def __init__(self, live: LiveConfig, receiver_for: Callable[[Origin], Receiver]) -> None:
-        self._live, self._receiver_for = live, receiver_for
+    def __init__(self, live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_report: OnReport) -> None:
+        self._live, self._receiver_for, self._on_report = live, receiver_for, on_report
         self._lock = threading.Lock()
         self._admitted: list[Association] = []
 
@@ -83,7 +86,11 @@ class _Gate:
             association.acse.send_reject(*rejected.rejection.value)
             association.kill()
             return
-        association.acceptor.supported_contexts = contexts.acceptable(request.presentation_context_definition_list)
+        supported = contexts.acceptable(request.presentation_context_definition_list)
+        if config.peers[origin.peer].commitment:
+            supported.append(commitment.report_context())
+            association.bind(evt.EVT_N_EVENT_REPORT, commitment.take_report, [partial(self._on_report, origin.peer)])
+        association.acceptor.supported_contexts = supported
         association.dimse = provider = StreamingProvider(association, self._receiver_for(origin))
         association.bind(evt.EVT_CONN_CLOSE, lambda _: provider.on_close())
 

@@ -1,98 +1,66 @@
-"""C-ECHO and C-STORE to a peer, with the cause of each failure in words."""
+"""The associations that the node opens, with the cause of each failure in words."""
 
 import socket
 import ssl
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from pydicom.errors import InvalidDicomError
-from pydicom.uid import UID
-from pynetdicom import AE, evt
+from pynetdicom import AE, build_context, evt
 from pynetdicom.association import Association
-from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
-from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
+from pynetdicom.presentation import PresentationContext
 
 from dicom_node.config import Config, ConfigError, Peer
-from dicom_node.network import tls
-from dicom_node.network.dimse import contexts
+from dicom_node.network import contexts, tls
+from dicom_node.network.archive import PeerError
+from dicom_node.network.dimse.streaming import MAX_PDU_BYTES
 
 _CONNECT_SECONDS = 10
-NO_ANSWER = "it broke off or did not answer"
-FILE_LOST = "our file is lost or damaged"
 
 
-class PeerError(Exception):
-    """No association could be had, or a C-ECHO failed. The text says why."""
-
-
-def echo(config: Config, peer_name: str) -> None:
-    """Sends a C-ECHO, and raises `PeerError` unless the peer answers with success."""
-    with _associated(config, peer_name, [Verification]) as association:
-        if not association.is_established:
-            raise PeerError("it accepts the association but not C-ECHO")
-        status = association.send_c_echo().get("Status")
-    if status != 0:
-        raise PeerError("it did not answer the C-ECHO" if status is None else f"it answered with status {status:04X}")
-
-
-def store(
-    config: Config, peer_name: str, objects: Sequence[tuple[str, Path]], goes_on: Callable[[], bool] = lambda: True
-) -> Generator[str | None, None, None]:
-    """For each SOP class and file in turn, None if the peer has it now, or else why not.
-
-    An object that ends the association does not stop the others: they get a new one. `goes_on` is asked just before
-    each object, since a peer can take many seconds to accept an association.
-    """
-    remaining = list(objects)
-    while remaining:
-        with _associated(config, peer_name, {sop_class for sop_class, _ in remaining}) as association:
-            accepted = {context.abstract_syntax for context in association.accepted_contexts}
-            while remaining:
-                if not goes_on():
-                    return
-                sop_class, path = remaining.pop(0)
-                if sop_class not in accepted:
-                    yield f"it does not accept {UID(sop_class).name}"
-                    continue
-                problem = _store_one(association, path)
-                yield problem
-                if problem == NO_ANSWER:
-                    break
-
-
-def _store_one(association: Association, path: Path) -> str | None:
-    try:
-        status = association.send_c_store(path).get("Status")
-    except RuntimeError:  # the association had ended
-        return NO_ANSWER
-    except (FileNotFoundError, InvalidDicomError):
-        return FILE_LOST
-    except (OSError, ValueError) as error:
-        return f"our file cannot be read ({type(error).__name__})"
-    if status is None:
-        return NO_ANSWER
-    return None if code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING) else f"it answered status {status:04X}"
+def proposals(sop_classes: Iterable[str]) -> list[PresentationContext]:
+    """A context for each class, in the syntaxes that the node sends."""
+    return [build_context(sop_class, list(contexts.SENT)) for sop_class in sop_classes]
 
 
 @contextmanager
-def _associated(config: Config, peer_name: str, sop_classes: Iterable[str]) -> Iterator[Association]:
-    """An association that the peer agreed to. It is already over if the peer took none of the classes."""
-    peer = config.peers.get(peer_name)
-    if peer is None or peer.port is None:
-        raise PeerError(f"the configuration has no peer {peer_name} with a port")
+def requesting(
+    config: Config,
+    peer: Peer,
+    sop_class: str,
+    service: str,
+    others: Sequence[PresentationContext] = (),
+    roles: Sequence[Any] = (),
+) -> Iterator[Association]:
+    """An association on which the peer has accepted this class. `service` is its name in an error."""
+    with associated(config, peer, [*proposals([sop_class]), *others], roles) as association:
+        if all(context.abstract_syntax != sop_class for context in association.accepted_contexts):
+            raise PeerError(f"it accepts the association but not {service}")
+        try:
+            yield association
+        except RuntimeError:  # the association had ended
+            raise PeerError(f"it broke off the {service}") from None
+
+
+@contextmanager
+def associated(
+    config: Config, peer: Peer, proposed: list[PresentationContext], roles: Sequence[Any] = ()
+) -> Iterator[Association]:
+    """An association that the peer agreed to. It is already over if the peer took none of the contexts."""
+    if peer.port is None or peer.ae_title is None:
+        raise PeerError("it has no DICOM port")
     ae = AE(config.node.ae_title)
     ae.connection_timeout = ae.acse_timeout = _CONNECT_SECONDS
     ae.dimse_timeout = ae.network_timeout = config.limits.idle_seconds
-    for sop_class in sop_classes:
-        ae.add_requested_context(sop_class, list(contexts.SENT))
     try:
         secure = tls.client_context(config.tls) if peer.tls and config.tls else None
         association = ae.associate(
             peer.host,
             peer.port,
+            proposed,
             ae_title=peer.ae_title,
+            max_pdu=MAX_PDU_BYTES,
+            ext_neg=list(roles),
             tls_args=(secure, peer.host) if secure else None,
             evt_handlers=[(evt.EVT_CONN_OPEN, tune)],
         )

@@ -4,15 +4,16 @@ pynetdicom would gather each data set in memory, however large, read the socket 
 response between two threads that each poll every millisecond.
 """
 
-import logging
+import math
 import queue
 import select
 import socket
 import ssl
 import struct
-import threading
+import time
 from contextlib import suppress
-from typing import Any, Protocol, cast
+from functools import partial
+from typing import Any
 
 from pydicom.dataset import Dataset
 from pydicom.uid import UID
@@ -22,33 +23,13 @@ from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.transport import AssociationSocket
 
-from dicom_node.network.dimse.spool import MEGABYTE, Refusal, Spool, StoreStatus, uid_bytes
-
-log = logging.getLogger(__name__)
+from dicom_node.network.spool import MEGABYTE, Refusal, Spool, StoreStatus, uid_bytes
+from dicom_node.network.transfer import Receiver, Transfer
 
 MAX_PDU_BYTES = MEGABYTE
 _TOLERATED_PDU_BYTES = 16 * MAX_PDU_BYTES  # some senders ignore the maximum that they were told
 _COMMAND, _LAST = 1, 2  # bits of a fragment's first byte
 _C_STORE_RSP, _NO_DATA_SET = 0x8001, 0x0101
-
-
-class Receiver(Protocol):
-    """Takes the instances of one association. `begin` and `accept` may raise `Refusal` or `OSError`."""
-
-    def begin(self, sop_class: str, sop_uid: str, syntax: UID) -> Spool:
-        """Opens the file for an instance whose command has come."""
-
-    def accept(self, spool: Spool) -> None:
-        """Returns only once the instance would survive a power cut."""
-
-    def still_arriving(self, spool: Spool) -> None:
-        """Is called many times a second, from another thread, until the instance's last fragment has come."""
-
-    def refused(self, refusal: Refusal, spool: Spool | None) -> None:
-        """Learns that an instance was refused, or that its transfer broke off."""
-
-    def end(self) -> None:
-        """Learns that the connection has closed."""
 
 
 def use_fast_socket(association: Association, connection: socket.socket) -> None:
@@ -84,16 +65,28 @@ class StreamingProvider(DIMSEServiceProvider):
         super().__init__(association)
         self._receiver = receiver
         self._syntaxes: dict[int | None, UID] = {}
-        self._request: Dataset | None = None
-        self._spool: Spool | None = None
-        self._refusal: Refusal | None = None
-        self._arriving: Spool | None = None
-        self._arrival_lock = threading.Lock()
+        self._request = Dataset()
+        self._transfer: Transfer | None = None
+        self._heard_at = time.monotonic()
 
     def receive_primitive(self, primitive: P_DATA) -> None:
+        """The time that the node takes to store an instance does not count as the sender's silence."""
+        self.dul._idle_timer.stop()
+        self._heard_at = math.inf
+        try:
+            self._receive(primitive)
+        finally:
+            self._heard_at = time.monotonic()
+            self.dul._idle_timer.restart()
+
+    def _receive(self, primitive: P_DATA) -> None:
         for context_id, fragment in primitive.presentation_data_value_list:
-            if self._request is not None and not fragment[0] & _COMMAND:
-                self._advance(context_id, memoryview(fragment)[1:], last=bool(fragment[0] & _LAST))
+            if self._transfer and not fragment[0] & _COMMAND:
+                self._transfer.write(memoryview(fragment)[1:], last=bool(fragment[0] & _LAST))
+                if fragment[0] & _LAST:
+                    transfer, self._transfer = self._transfer, None
+                    self._respond(context_id, transfer.refusal)  # only queued: this thread sends it on return
+                    transfer.finish()
                 continue
             single = P_DATA()
             single.presentation_data_value_list.append((context_id, fragment))
@@ -101,79 +94,46 @@ class StreamingProvider(DIMSEServiceProvider):
             if isinstance(self.message, C_STORE_RQ):
                 self._abandon()
                 self._request, self.message = self.message.command_set, None
-                self._advance(context_id, memoryview(b""), last=False)
+                self._transfer = Transfer(self._receiver, partial(self._begin, context_id))
+                self._transfer.write(memoryview(b""), last=False)
 
     def get_msg(self, block: bool = False) -> Any:
-        """The association's thread asks in a loop. Keeping it waiting leaves the interpreter to the socket's thread."""
-        try:
-            return self.msg_queue.get(timeout=0.01)
-        except queue.Empty:
-            with self._arrival_lock:
-                if self._arriving:
-                    self._receiver.still_arriving(self._arriving)
+        """The association's thread asks in a loop. Keeping it waiting leaves the interpreter to the socket's thread.
+
+        On an association that the node opened, messages are responses, and only for the caller that waits for them.
+        """
+        if self.assoc.is_requestor and not block:
             return None, None
+        while True:
+            try:
+                return self.msg_queue.get(timeout=0.01)
+            except queue.Empty:
+                if transfer := self._transfer:
+                    transfer.keep_waiting()
+                if not block or time.monotonic() > self._heard_at + (self.dimse_timeout or 0):
+                    return None, None
 
     def on_close(self) -> None:
         """Tells the receiver that the connection has closed, and of an instance that this cut short."""
         self._abandon()
         self._receiver.end()
 
-    def _advance(self, context_id: int, data: memoryview, *, last: bool) -> None:
-        """DICOM lets us answer only after the last fragment, so those of a refused instance are read and dropped."""
-        request = cast(Dataset, self._request)
-        if self._refusal is None:
-            self._refusal = self._take(request, context_id, data, last=last)
-            if self._refusal and self._spool:
-                self._spool.close()
-        elif self._spool:
-            self._spool.skim(data)
-        if last:
-            self._respond(request, context_id)  # only queued: this thread sends it on return
-            self._finish(self._refusal)
-
-    def _take(self, request: Dataset, context_id: int, data: memoryview, *, last: bool) -> Refusal | None:
-        try:
-            if self._spool is None:
-                self._spool = self._arriving = self._begin(request, context_id)
-            self._spool.write(data)
-            if last:
-                self._has_arrived()
-                self._receiver.accept(self._spool)
-        except Refusal as refusal:
-            return refusal
-        except OSError as error:
-            return Refusal(StoreStatus.OUT_OF_RESOURCES, f"cannot write: {error.strerror}")
-        except Exception as error:
-            log.exception("An instance could not be received")  # uncaught, it would leave the sender without an answer
-            return Refusal(StoreStatus.OUT_OF_RESOURCES, f"the node raised {type(error).__name__}")
-        return None
-
-    def _begin(self, request: Dataset, context_id: int) -> Spool:
+    def _begin(self, context_id: int) -> Spool:
         self._syntaxes = self._syntaxes or {c.context_id: c.transfer_syntax[0] for c in self.assoc.accepted_contexts}
         if context_id not in self._syntaxes:
             raise Refusal(StoreStatus.UNREADABLE, "its presentation context was not accepted")
-        sop_class, sop_uid = (str(request.get(key) or "") for key in ("AffectedSOPClassUID", "AffectedSOPInstanceUID"))
-        return self._receiver.begin(sop_class, sop_uid, self._syntaxes[context_id])
-
-    def _has_arrived(self) -> None:
-        with self._arrival_lock:
-            self._arriving = None
+        keys = "AffectedSOPClassUID", "AffectedSOPInstanceUID", "MoveOriginatorApplicationEntityTitle"
+        sop_class, sop_uid, moved_by = (str(self._request.get(key) or "").strip() for key in keys)
+        return self._receiver.begin(sop_class, sop_uid, self._syntaxes[context_id], moved_by)
 
     def _abandon(self) -> None:
-        if self._request is not None:
-            self._finish(self._refusal or Refusal(StoreStatus.OUT_OF_RESOURCES, "its transfer broke off"))
+        transfer, self._transfer = self._transfer, None
+        if transfer:
+            transfer.abandon()
 
-    def _finish(self, refusal: Refusal | None) -> None:
-        self._has_arrived()
-        spool, self._spool, self._request, self._refusal = self._spool, None, None, None
-        if spool:
-            spool.close()
-        if refusal:
-            self._receiver.refused(refusal, spool)
-
-    def _respond(self, request: Dataset, context_id: int) -> None:
+    def _respond(self, context_id: int, refusal: Refusal | None) -> None:
         response = P_DATA()
-        command = _store_response(request, self._refusal)
+        command = _store_response(self._request, refusal)
         response.presentation_data_value_list.append((context_id, bytes([_COMMAND | _LAST]) + command))
         self.dul.send_pdu(response)
 

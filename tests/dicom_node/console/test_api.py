@@ -1,15 +1,21 @@
 import re
+from datetime import date
 from io import BytesIO
 
 import pytest
+from inference.domain.timeline import Timeline, TimePoint
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy.exc import OperationalError
 
+from dicom_node.analysis.job import TrackedLesion
 from dicom_node.console import api as api_module
 from dicom_node.console.inputs import FactsChange
 from dicom_node.service import operations
+from dicom_node.service.lesion_history import rows_of
 from dicom_node.service.patient_facts import FACT_NAMES
+from inference.domain.treatment import Basis, Response, Treatment, TreatmentKind
+from storage import studies
 from storage.tables import WorkerRow, now
 from tests.support import network
 from tests.support.console import PASSWORD, USER
@@ -57,6 +63,40 @@ def test_findings_and_key_images_are_served_for_their_own_study_and_patient_only
     with console.index.write() as session:
         operations._study(session, study.id).patient_id = "corrected"
     assert api.get("/api/studies/1/findings").status_code == 404
+
+
+def test_treatments_are_added_and_forgotten_and_only_later_studies_run_again(console, api):
+    def change(treatments):
+        return api.patch("/api/facts", json={"patient_id": network.PATIENT_ID, "treatments": treatments})
+
+    def recorded():
+        return api.get("/api/facts", params={"patient_id": network.PATIENT_ID}).json()["treatments"]
+
+    console.process(network.series(StudyDate="20240101") + network.series(StudyDate="20240601"))
+    assert change([{"kind": "TACE", "day": "2024-03-01", "lesion": 2}]).json() == {"rerun": [2]}
+    assert change([{"kind": "systemic", "day": "2023-01-01"}]).json() == {"rerun": [1, 2]}
+    assert "There is no treatment" in change([{"kind": "rest", "day": "2023-01-01"}]).json()["detail"]
+    assert recorded() == [
+        {"kind": "systemic", "day": "2023-01-01", "lesion": None},
+        {"kind": "chemoembolisation", "day": "2024-03-01", "lesion": 2},
+    ]
+    change(None)
+    assert recorded() is None
+
+
+def test_a_patients_lesions_are_shown_with_baseline_and_nadir(console, api):
+    console.process(network.series())
+    sizes = {date(2023, 1, 1): 30, date(2023, 6, 1): 12, date.today(): 18}
+    timeline = Timeline(tuple(TimePoint(day, mm, response=Response.VIABLE) for day, mm in sizes.items()))
+    treated = Treatment(Basis.RECORDED, TreatmentKind.ABLATION, date(2023, 2, 1))
+    with console.index.write() as session:
+        studies.lock(session, 1).current.lesions = rows_of([TrackedLesion(3, "1.2", (7, 8), treated, timeline)])
+    patient = {"patient_id": network.PATIENT_ID}
+    (lesion,) = api.get("/api/lesions", params=patient).json()
+    assert (lesion["number"], lesion["treatment"], lesion["measurements"][0]["response"]) == (3, "ablation", "viable")
+    assert (lesion["baseline"]["long_axis_mm"], lesion["nadir"]) == (30, {"day": "2023-06-01", "long_axis_mm": 12})
+    assert api.get("/api/lesions", params=patient | {"issuer": "OTHER"}).json() == []
+    assert "12 mm<small>2023-06-01" in console.logged_in()[0].get("/facts", params=patient).text
 
 
 def test_facts_are_merged_and_forgotten(console, api):

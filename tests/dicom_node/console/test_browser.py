@@ -111,6 +111,19 @@ def test_the_facts_form_keeps_what_was_typed_and_what_others_entered_meanwhile(p
     expect(page.get_by_label("forget all")).to_have_count(0)
     assert get_facts(console.index, network.PATIENT_ID).ast_u_per_l is None
 
+    page.get_by_label("Kind of treatment").select_option("ablation")
+    page.get_by_label("Number of the treated lesion").fill("2")
+    press(page, "Save")
+    expect(page.get_by_role("status")).to_contain_text("A treatment needs its kind and its day")
+    page.get_by_label("Day of the treatment").fill("2024-02-01")
+    press(page, "Save")
+    page.goto("/studies/1")
+    expect(page.locator("main")).to_contain_text("ablation of lesion 2 on 2024-02-01")
+    page.go_back()
+    page.get_by_label("forget the recorded treatments").check()
+    press(page, "Save")
+    assert get_facts(console.index, network.PATIENT_ID).treatments is None
+
 
 def test_dicom_text_stays_text_and_long_lists_have_pages(page, console, monkeypatch):
     monkeypatch.setattr(pages, "PAGE_ROWS", 2)

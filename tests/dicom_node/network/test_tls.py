@@ -5,8 +5,10 @@ import pytest
 import trustme
 
 from dicom_node.config import ConfigError
-from dicom_node.network.dimse import sender
+from dicom_node.network import connect
+from dicom_node.network.archive import NO_ANSWER, Outgoing, PeerError
 from storage.tables import State
+from tests.support.hospital import obx, oru
 from tests.support.network import HOST, answers, free_port, send, series
 from tests.support.service import Bench
 
@@ -33,7 +35,7 @@ def bench(tmp_path):
     ours.private_key_pem.write_to_path(tmp_path / "node.key")
     AUTHORITY.cert_pem.write_to_path(tmp_path / "authority.pem")
     tls = {"certificate": "node.pem", "key": "node.key", "trusted": "authority.pem", "port": free_port()}
-    with Bench(tmp_path, tls=tls, peers={"pacs": {"tls": True}}) as bench:
+    with Bench(tmp_path, tls=tls, hl7={"port": free_port(), "tls": True}, peers={"pacs": {"tls": True}}) as bench:
         bench.tls_port = tls["port"]
         yield bench
 
@@ -46,6 +48,16 @@ def test_a_study_comes_and_its_results_go_with_certificates_on_both_sides(bench)
     bench.deliver()
     assert bench.summary(study).state is State.DELIVERED
     assert len(bench.pacs.of(study)) == 4
+
+
+def test_hl7_with_certificates_on_both_sides(bench, tmp_path):
+    """The node is its own reporting system here."""
+    port = bench.live.current().hl7.port
+    bench.configure(peers={"ris": {"host": HOST, "hl7_port": port, "sends_hl7": True, "tls": True}})
+    (path := tmp_path / "message").write_text(oru(obx()))
+    assert list(connect.destination(bench.live.current(), "ris").store([Outgoing(path)], lambda: True)) == [None]
+    bench.configure(peers={"ris": {"tls": False}})
+    assert list(connect.destination(bench.live.current(), "ris").store([Outgoing(path)], lambda: True)) == [NO_ANSWER]
 
 
 def test_a_tls_peer_needs_a_trusted_certificate_and_cannot_use_the_plain_port(bench):
@@ -61,14 +73,14 @@ def test_a_tls_peer_needs_a_trusted_certificate_and_cannot_use_the_plain_port(be
 @pytest.mark.parametrize(("issuer", "name", "why"), [(OTHER_AUTHORITY, HOST, "issuer"), (AUTHORITY, "x.test", "match")])
 def test_nothing_is_sent_to_a_peer_with_the_wrong_certificate(bench, issuer, name, why):
     bench.pacs.start(context(ssl.PROTOCOL_TLS_SERVER, issuer, name))
-    with pytest.raises(sender.PeerError, match=f"TLS with .* failed: .*{why}"):
-        sender.echo(bench.live.current(), "pacs")
+    with pytest.raises(PeerError, match=f"TLS with .* failed: .*{why}"):
+        connect.destination(bench.live.current(), "pacs").echo()
 
 
 def test_a_plain_port_is_not_called_unreachable(bench):
     bench.pacs.start()
-    with pytest.raises(sender.PeerError, match="is that its TLS port"):
-        sender.echo(bench.live.current(), "pacs")
+    with pytest.raises(PeerError, match="is that its TLS port"):
+        connect.destination(bench.live.current(), "pacs").echo()
 
 
 def test_a_key_that_does_not_fit_is_named_at_the_start(bench, tmp_path):

@@ -5,7 +5,8 @@ import pytest
 from pydicom import uid
 from sqlalchemy import update
 
-from dicom_node.network.dimse import sender
+from dicom_node.network import connect
+from dicom_node.network.archive import PeerError
 from dicom_node.results.kinds import ResultKind
 from dicom_node.service import delivery, health, operations
 from dicom_node.service.operations import OperationError
@@ -99,13 +100,13 @@ def test_each_peer_gets_its_kinds_and_one_that_is_down_holds_up_no_other(bench):
 
 
 def test_echo_says_why_it_failed(bench):
-    sender.echo(bench.live.current(), "pacs")
-    with pytest.raises(sender.PeerError, match="no peer nobody"):
-        sender.echo(bench.live.current(), "nobody")
+    connect.destination(bench.live.current(), "pacs").echo()
+    with pytest.raises(PeerError, match="no peer nobody"):
+        connect.destination(bench.live.current(), "nobody").echo()
     bench.pacs.ae.require_calling_aet = ["SOMEONE_ELSE"]
     for _ in range(10):
-        with pytest.raises(sender.PeerError, match="rejected LIVER_AI calling PACS: Calling AE title not recognised"):
-            sender.echo(bench.live.current(), "pacs")
+        with pytest.raises(PeerError, match="rejected LIVER_AI calling PACS: Calling AE title not recognised"):
+            connect.destination(bench.live.current(), "pacs").echo()
 
 
 def test_a_pacs_that_rejects_our_title_is_shown_backed_off_and_sent_to_again_on_request(bench):

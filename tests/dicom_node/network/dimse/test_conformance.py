@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
-from pydicom.uid import UID
+from pydicom.uid import UID, KeyObjectSelectionDocumentStorage, SegmentationStorage
 
+from dicom_node.network import contexts
 from dicom_node.network.access import Rejection
-from dicom_node.network.dimse import contexts
-from dicom_node.network.dimse.spool import StoreStatus
 from dicom_node.network.dimse.streaming import MAX_PDU_BYTES
+from dicom_node.network.spool import StoreStatus
+from dicom_node.results.kinds import ResultKind
 from tests.support.quick_analysis import CLASSES
 
 STATEMENT = (Path(__file__).parents[4] / "docs" / "conformance.md").read_text()
@@ -23,7 +24,10 @@ def table(heading):
 def test_classes():
     assert table("Image classes") == [(uid.name, uid) for uid in contexts.IMAGE_CLASSES]
     # The test with Orthanc holds CLASSES against what the real analysis writes.
-    assert table("Classes sent") == [(UID(uid).name, uid, kind) for kind, uid in CLASSES.items()]
+    on_request = {ResultKind.ANATOMY: SegmentationStorage, "rejection_notes": KeyObjectSelectionDocumentStorage}
+    assert table("Classes sent") == [(UID(uid).name, uid, kind) for kind, uid in (CLASSES | on_request).items()]
+    assert table("Query and retrieve") == [(uid.name, uid) for uid in (contexts.FIND, contexts.MOVE, contexts.GET)]
+    assert f"`{contexts.COMMITMENT}`" in STATEMENT
 
 
 def test_transfer_syntaxes():

@@ -4,6 +4,7 @@ import os
 import socket
 import stat
 import struct
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pydicom
 import pytest
@@ -15,7 +16,7 @@ from pynetdicom.dsutils import encode, split_dataset
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
 from sqlalchemy.exc import OperationalError
 
-from dicom_node.network.dimse import contexts
+from dicom_node.network import contexts
 from dicom_node.service import operations
 from storage.tables import State
 from tests.support.network import HOST, answers, associate, midway, send, series, wait_for
@@ -89,6 +90,15 @@ def test_an_idle_peer_is_dropped(bench):
     bench.configure(limits={"idle_seconds": 1})
     association = associate(bench.port)
     wait_for(lambda: association.is_aborted, 30)
+
+
+def test_the_time_that_storing_takes_is_not_the_senders_silence(bench):
+    bench.configure(limits={"idle_seconds": 2})
+    with ThreadPoolExecutor() as pool:
+        with bench.index.write():
+            sending = pool.submit(send, bench.port, series(1))
+            assert not wait([sending], timeout=4).done
+        assert [response.get("Status") for response in sending.result()] == [0]
 
 
 def test_a_huge_pdu_closes_the_connection_unread(bench):

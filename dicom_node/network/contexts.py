@@ -35,13 +35,18 @@ LOSSLESS = (
 LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
 SENT = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 
+VERIFICATION = UID("1.2.840.10008.1.1")
+FIND, MOVE, GET = (UID(f"1.2.840.10008.5.1.4.1.2.2.{number}") for number in (1, 2, 3))
+"""Of the Study Root model."""
+COMMITMENT, COMMITMENT_INSTANCE = UID("1.2.840.10008.1.20.1"), UID("1.2.840.10008.1.20.1.1")
+
 
 def acceptable(proposed: Iterable[PresentationContext]) -> list[PresentationContext]:
     """The contexts to accept: lossless syntaxes first, and else in the sender's order, which spares it a conversion."""
     syntaxes: dict[UID, list[UID]] = defaultdict(list)
     for context in proposed:
         if (sop_class := context.abstract_syntax) and _is_served(sop_class):
-            syntaxes[sop_class] += [syntax for syntax in context.transfer_syntax if _is_readable(sop_class, syntax)]
+            syntaxes[sop_class] += [syntax for syntax in context.transfer_syntax if is_readable(sop_class, syntax)]
     return [
         build_context(sop_class, sorted(dict.fromkeys(each), key=lambda syntax: syntax not in LOSSLESS) or list(SENT))
         for sop_class, each in syntaxes.items()
@@ -54,6 +59,6 @@ def _is_served(sop_class: UID) -> bool:
     return unknown_storage or service in (StorageServiceClass, VerificationServiceClass)
 
 
-def _is_readable(sop_class: UID, syntax: UID) -> bool:
-    """Of other objects than CT and MR images only the header is ever read."""
+def is_readable(sop_class: UID, syntax: UID) -> bool:
+    """Whether the node takes this class in this syntax. Of other objects than CT and MR only the header is read."""
     return syntax in LOSSLESS + LOSSY or (sop_class not in IMAGE_CLASSES and syntax in uid.AllTransferSyntaxes)

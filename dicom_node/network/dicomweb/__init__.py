@@ -1,0 +1,1 @@
+"""DICOM over HTTP: QIDO, WADO and STOW as a client, and STOW as a server."""

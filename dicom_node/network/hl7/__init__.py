@@ -1,0 +1,1 @@
+"""HL7 v2 over MLLP: facts and merges in, impressions out."""
