@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from inference.domain.patient_id import is_stand_in
 from pydicom.dataset import Dataset
 
 from dicom_node.network.archive import Archive, Level, PeerError
 from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 from dicom_node.results.identity import SERIES
 from dicom_node.service.header import Header, header_of, is_uid
+from inference.domain.patient_id import is_stand_in
 from inference.phases.rules import Rules
 
 MODALITIES = {"CT", "MR"}

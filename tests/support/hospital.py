@@ -10,11 +10,11 @@ from datetime import date
 from hl7apy.consts import VALIDATION_LEVEL
 from hl7apy.mllp import AbstractHandler, MLLPServer
 from hl7apy.parser import parse_message
-from inference.domain.timeline import Timeline, TimePoint
 
 from dicom_node.analysis.job import TrackedLesion
 from dicom_node.results.folder import FINDINGS_FILE
 from dicom_node.service.header import stored_header
+from inference.domain.timeline import Timeline, TimePoint
 from tests.support import network
 from tests.support.service import Bench
 

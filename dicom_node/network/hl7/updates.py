@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from inference.domain.patient_id import is_stand_in
-
 from dicom_node.config import Hl7, Peer
 from dicom_node.facts.diagnoses import from_codes
 from dicom_node.facts.kinds import TESTS, lab_value
 from dicom_node.facts.table import unit_factor
 from dicom_node.network.hl7.messages import Cause, MessageError, Segment
 from inference.domain.facts import ClinicalFacts, FactError
+from inference.domain.patient_id import is_stand_in
 
 LOINC = {
     "ast": ("1920-8", "30239-8", "88112-8"),

@@ -3,7 +3,6 @@ from datetime import date
 from io import BytesIO
 
 import pytest
-from inference.domain.timeline import Timeline, TimePoint
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy.exc import OperationalError
@@ -14,6 +13,7 @@ from dicom_node.console.inputs import FactsChange
 from dicom_node.service import operations
 from dicom_node.service.lesion_history import rows_of
 from dicom_node.service.patient_facts import FACT_NAMES
+from inference.domain.timeline import Timeline, TimePoint
 from inference.domain.treatment import Basis, Response, Treatment, TreatmentKind
 from storage import studies
 from storage.tables import WorkerRow, now
