@@ -45,7 +45,6 @@ def outline_anatomy(
     elif liver.any():
         segments = divide(aligned.reference.values, liver, grid, aligned.modality, couinaud)
         cards.append(couinaud.card)
-        limitations.append("Couinaud segments are drawn as in a whole liver, and are wrong after a resection.")
         if aligned.modality is Modality.MR:
             limitations.append("On MR the segments and lobes have been checked only on CT that was redrawn as MR.")
     spleen_is_cut_off = _cut_face_mm2(spleen, rim, grid) > CUT_FACE_MM2

@@ -81,7 +81,7 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
         phases = phases_showing(found, stack, around, in_hu=aligned.modality is Modality.CT)
         lesions += _enlarged(found, phases, grid, aligned.grid, taken)
 
-    veins = odds.veins and found_veins(odds.veins, stack, liver_odds > 0, grid)
+    veins = found_veins(odds.veins, stack, liver_odds > 0, grid) if odds.veins else None
     return DetectorResult(tuple(lesions), _mask(liver_odds, box, aligned.grid), veins, model.card)
 
 

@@ -15,7 +15,7 @@ from tests.support.commands import run
 
 
 @pytest.mark.parametrize(("slice_mm", "warns"), [(5, False), (8, True)])
-def test_both_reports_warn_of_a_resection_and_of_thick_slices(tmp_path, slice_mm, warns):
+def test_both_reports_warn_of_thick_slices(tmp_path, slice_mm, warns):
     lesions = [(LesionKind.HYPOVASCULAR_METASTASIS, 40)]
     phantom = phantom_study(moments=SINGLE_PHASE, lesions=lesions, spacing_mm=(slice_mm, 2, 2))
     write_study(phantom.study, tmp_path / "dicom")
@@ -25,7 +25,7 @@ def test_both_reports_warn_of_a_resection_and_of_thick_slices(tmp_path, slice_mm
     assert len(reports) == 2
     for report in reports:
         text = "\n".join(element.value for element in report.iterall() if element.keyword == "TextValue")
-        assert "wrong after a resection" in text
+        assert "after a resection" not in text
         assert (f"slices are {slice_mm} mm apart" in text) is warns
 
 

@@ -145,8 +145,8 @@ def in_main_vein(
     near = np.ones(len(points), bool)
     for mask in (liver, roots):
         if not len(voxels := np.argwhere(mask) * (1, 3, 3)):
-            return ~np.ones_like(near)
+            return np.zeros(len(points), bool)
         voxels = voxels[:: max(1, len(voxels) // POINTS_PER_LABEL)]
-        gaps_mm = torch.cdist(*(torch.from_numpy(each * spacing_mm).float() for each in (points, voxels)))
+        gaps_mm = torch.cdist(torch.tensor(points * spacing_mm).float(), torch.tensor(voxels * spacing_mm).float())
         near &= (gaps_mm < MAIN_VEIN_MM).any(1).numpy()
     return near

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import ndimage
 
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
-from inference.imaging.masks import NEIGHBOURS
 from inference.training.sampling.painting import has_room, simulate
 from inference.training.sampling.patches import grow, smooth_field, soften, thicken
 from inference.training.sampling.scans import CAVA, HEPATIC, PORTAL, UNSURE, VENOUS, in_main_vein, is_vein
@@ -133,8 +131,11 @@ def _stretch_of_vein(
     offsets_mm = [(axis - at) * mm for axis, at, mm in axes]
     ragged = 1 + 0.1 * smooth_field(torch.Size(scene.grid.shape), 12, rng).numpy()
     near = sum(mm.astype(np.float32) ** 2 for mm in offsets_mm) < (reach_mm * ragged) ** 2
-    parts, _ = ndimage.label(np.isin(scene.marks, sites) & near, NEIGHBOURS)
-    return np.asarray((parts == parts[tuple(seed)]) & (parts > 0))
+    vein, joined = torch.from_numpy(np.isin(scene.marks, sites) & near), torch.zeros(near.shape, dtype=torch.bool)
+    joined[tuple(seed)] = True
+    for _ in range(round(1.5 * reach_mm / scene.grid.spacing_mm[1])):
+        joined = grow(joined, (1, 1, 1)) & vein
+    return joined.numpy()
 
 
 def _cover(scene: Scene, lumen: np.ndarray, widening_mm: float, rng: np.random.Generator) -> torch.Tensor:
@@ -146,12 +147,25 @@ def _cover(scene: Scene, lumen: np.ndarray, widening_mm: float, rng: np.random.G
     else:
         cover = soften(grow(body, (0, 1, 1)).float() if rng.random() < 0.3 else body.float()).mul(1.4).clamp(max=1)
     if widening_mm and (core := _core(cover.numpy() > 0.5)).any():
-        box = scene.grid.box_around(core, CORE_MM + 2 * widening_mm + 3)
-        away_mm = torch.from_numpy(ndimage.distance_transform_edt(~core[box], scene.grid.spacing_mm)).float()
+        box = scene.grid.box_around(core, most_mm := CORE_MM + 2 * widening_mm + 3)
+        away_mm = _distances_mm(core[box], scene.grid.spacing_mm, most_mm)
         reach_mm = CORE_MM + widening_mm * (1 + 0.2 * smooth_field(away_mm.shape, 5, rng))
         cover[box] = torch.maximum(cover[box], torch.sigmoid((reach_mm - away_mm) / 0.5))
     clear = np.isin(scene.structures, KEPT_CLEAR) | (scene.marks == UNSURE)
     return torch.lerp(cover, thicken(cover), rng.uniform(0, 0.8)) * torch.from_numpy(~clear)
+
+
+def _distances_mm(mask: np.ndarray, spacing_mm: tuple[float, float, float], most_mm: float) -> torch.Tensor:
+    """From the mask, up to `most_mm`. A machine that only trains has no SciPy."""
+    squares = torch.from_numpy(~mask) * most_mm**2
+    for axis, mm in enumerate(spacing_mm):
+        source, size = squares.clone(), mask.shape[axis]
+        for step in range(1, min(size, int(most_mm / mm) + 1)):
+            for here, there in ((0, step), (step, 0)):
+                squares.narrow(axis, here, size - step).clamp_(
+                    max=source.narrow(axis, there, size - step) + (step * mm) ** 2
+                )
+    return squares.sqrt()
 
 
 def _tumour_hu(scene: Scene, rng: np.random.Generator) -> dict[Phase, float]:
