@@ -18,7 +18,14 @@ THINNEST_MASS_MM = 5.0
 # Nearer to the outline than this, or than one slice, what enhances may be the liver itself.
 OUTLINE_ERROR_MM = 2.5
 MARGIN_MM = 10.0
-SMOOTHING_MM = 1.5
+SMOOTHING_MM = np.array([1.0, 1.5, 1.5])
+BLUR_MM = 4.0
+
+
+def above_half_height(values: np.ndarray, spacing_mm: np.ndarray) -> np.ndarray:
+    """Blur widens what is bright. Its true edge lies where it has half the height that it reaches nearby."""
+    size = 2 * np.ceil(BLUR_MM / spacing_mm).astype(int) + 1
+    return np.asarray(values >= ndimage.maximum_filter(np.nan_to_num(values), size) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +42,15 @@ class Gain:
 
     @property
     def faint(self) -> np.ndarray:
-        return np.asarray(self.values >= max(self.least, BEYOND_NOISE * self.noise))
+        return np.asarray((self.values >= max(self.least, BEYOND_NOISE * self.noise)) & self._is_no_blur)
 
     @property
     def clear(self) -> np.ndarray:
-        return np.asarray(self.values >= max(2 * self.least, BEYOND_NOISE * self.noise))
+        return np.asarray((self.values >= max(2 * self.least, BEYOND_NOISE * self.noise)) & self._is_no_blur)
+
+    @cached_property
+    def _is_no_blur(self) -> np.ndarray:
+        return above_half_height(self.values, self.later.zones.spacing_mm)
 
     def course(self, part: np.ndarray) -> str:
         """A part's two values in words."""
@@ -61,6 +72,7 @@ class Enhancement:
         self.shown = self.zones.mask & ~self.hidden
         slice_mm = max((each.slice_mm for each in self.enhanced), default=0)
         self.deep = self.shown & (self.zones.depth_mm >= max(OUTLINE_ERROR_MM, slice_mm))
+        self.slices_of_a_mass = max(1, round(THINNEST_MASS_MM / self.zones.spacing_mm[0]))
 
     @cached_property
     def gains(self) -> list[Gain]:
@@ -78,14 +90,16 @@ class Enhancement:
 
     def masslike(self, where: np.ndarray) -> np.ndarray:
         """What is too thick for a rim. At the lesion's poles one slice cuts a rim, or liver, as a disc."""
-        return np.asarray(self.thick(where & self.deep) | self.thick(where, slices=2))
+        return np.asarray(self.thick(where & (self.deep | self.zones.middle)) | self.thick(where, slices=2))
 
     def thick(self, where: np.ndarray, slices: int = 1) -> np.ndarray:
         """What holds a disc of the least width, on so many slices."""
-        depth, height, width = np.round(THINNEST_MASS_MM / self.zones.spacing_mm).astype(int)
+        height, width = np.round(THINNEST_MASS_MM / self.zones.spacing_mm[1:]).astype(int)
         rows, columns = np.meshgrid(*(np.linspace(-1, 1, max(size, 3)) for size in (height, width)), indexing="ij")
         disc = np.hypot(rows, columns) <= (1.5 if max(height, width) <= 3 else 1.1)
-        return np.asarray(ndimage.binary_opening(where, [disc] * (max(depth, slices) if slices > 1 else 1)))
+        return np.asarray(
+            ndimage.binary_opening(where, [disc] * (max(self.slices_of_a_mass, slices) if slices > 1 else 1))
+        )
 
     @cached_property
     def hyperenhancing(self) -> np.ndarray:
@@ -93,8 +107,19 @@ class Enhancement:
         bright = np.zeros_like(self.shown)
         for each in self.samples.of(Phase.ARTERIAL):
             # The finer image keeps a thin rim thin, and lipiodol's brightness near to it.
-            bright |= hyperenhancing(each, self.samples.baseline(each)) & (each.fine_excess > 2 * each.visible)
-        return np.asarray(bright & ~self.hidden)
+            excess = np.where(self.hidden, np.nan, each.fine_excess)
+            sharp = (excess > 2 * each.visible) & above_half_height(excess, self.zones.spacing_mm)
+            bright |= hyperenhancing(each, self.samples.baseline(each)) & sharp
+        return bright
+
+    @cached_property
+    def has_gap(self) -> bool:
+        """Whether the lipiodol leaves room for a nodule that its halo hides. Unenhanced slices are often too thick."""
+        if not self.dense.any():
+            return False
+        last = self.enhanced[-1]
+        is_filled = last.values - last.liver > (np.nanpercentile(last.values[self.dense], 90) - last.liver) / 3
+        return bool(self.thick(self.hidden & (self.zones.depth_mm >= OUTLINE_ERROR_MM) & ~is_filled).any())
 
     @cached_property
     def at_margin(self) -> np.ndarray:

@@ -77,16 +77,17 @@ def _part_at_margin(seen: Enhancement, grid: Grid) -> Iterator[Viability]:
 
 
 def _clear_part(seen: Enhancement, gain: Gain, part: np.ndarray, grid: Grid) -> Viability:
-    # Blur carries enhancement into dead tissue, so the part ends at half its height. Noise leaves holes in it.
-    living = ndimage.binary_closing(gain.values >= max(gain.least, median(gain.values[part]) / 2), IN_PLANE)
+    # Blur carries enhancement into dead tissue, so the part ends at half its height, or where no blur would reach.
+    level = np.clip(median(gain.values[part]) / 2, gain.least, 3 * gain.least)
+    living = ndimage.binary_closing(gain.values >= level, IN_PLANE)  # noise leaves holes
     living = seen.thick(living & seen.zones.mask)
     measured = ndimage.binary_propagation(part & living, mask=living)
     caliper = longest_chord(measured if measured.any() else part, grid)
     caliper = replace(caliper, length_mm=min(caliper.length_mm, seen.zones.long_axis_mm))
-    is_no_liver = seen.thick(part & (seen.deep | seen.hyperenhancing)).any()
+    is_no_liver = seen.thick(part & (seen.deep | seen.hyperenhancing), slices=seen.slices_of_a_mass).any()
     if not is_no_liver:
         response, what = Response.EQUIVOCAL, "tissue at its edge, which may be liver, goes"
-    elif round(longest_chord(part, grid).length_mm) < SMALLEST_VIABLE_MM:
+    elif round(caliper.length_mm) < SMALLEST_VIABLE_MM:
         response, what = Response.EQUIVOCAL, f"a part too small to be sure of (under {SMALLEST_VIABLE_MM} mm) goes"
     else:
         response, what = Response.VIABLE, "a masslike part goes"
@@ -133,7 +134,7 @@ def _hidden_by_lipiodol(seen: Enhancement) -> Iterator[str]:
     zones = seen.zones
     hidden = seen.hidden & zones.interior
     hidden_ml = np.count_nonzero(seen.hidden & zones.mask) * zones.voxel_ml
-    is_patchy = share(seen.dense, hidden) < COMPACT_SHARE
+    is_patchy = share(seen.dense, hidden) < COMPACT_SHARE or seen.has_gap
     is_much = hidden_ml >= PATCHY_HIDES_ML or share(seen.hidden, zones.mask) >= PART
     if hidden_ml >= COMPACT_HIDES_ML or (is_patchy and is_much):
         yield f"lipiodol may hide enhancement in {share(seen.hidden, zones.mask):.0%} of it, which MR would show"

@@ -41,6 +41,12 @@ def test_facts_add_up_belong_to_one_issuer_and_can_be_forgotten(facts):
         (["007", "--ast", "nan", "--lab-date", "2024-03-01"], "U/L"),
         (["007", "--platelets", "150000", "--lab-date", "2024-03-01"], "another unit"),
         (["007", "--ast", "45", "--lab-date", "2999-03-01"], "still to come"),
+        (["007", "--treatment", "ablation"], "KIND:DATE"),
+        (["007", "--treatment", "prayer:2024-03-01"], "no treatment 'prayer'"),
+        (["007", "--treatment", "ablation:2024-02-30"], "no day"),
+        (["007", "--treatment", "ablation:2999-03-01"], "still to come"),
+        (["007", "--treatment", "ablation:2024-03-01:0"], "from 1"),
+        (["007", "--treatment", "systemic:2024-03-01:1"], "no lesion"),
         (["007", "--forget", "weight"], "no fact 'weight'"),
     ],
 )

@@ -4,6 +4,7 @@ import pytest
 
 from dicom_node.facts.table import read_facts
 from inference.domain.facts import ClinicalFacts, LabValue
+from inference.domain.treatment import RecordedTreatment, TreatmentKind
 from inference.training.tables import TableError
 
 DAY = date(2024, 3, 1)
@@ -66,3 +67,20 @@ def test_issuers_several_days_and_other_columns(read):
 def test_faults_name_their_cause(read, text, cause):
     with pytest.raises(TableError, match=cause):
         read(text)
+
+
+def test_each_row_may_add_a_treatment(read):
+    head = "patient_id,treatment,treatment_date,treatment_lesion\n"
+    table = read(head + "1,TACE,2024-03-01,\n1,Radioembolization,2024-03-01,2\n2,,,\n")
+    assert [each.treatments for each in table.patients["1", ""]] == [
+        (RecordedTreatment(TreatmentKind.CHEMOEMBOLISATION, DAY),),
+        (RecordedTreatment(TreatmentKind.RADIOEMBOLISATION, DAY, 2),),
+    ]
+    assert len(table.patients) == 1 and not table.ignored_columns
+    for row, cause in [
+        ("ablation,,", "its day"),
+        ("yes,2024-03-01,", "no treatment"),
+        ("rfa,2024-03-01,1+2", "one lesion"),
+    ]:
+        with pytest.raises(TableError, match=f"line 2.*{cause}"):
+            read(f"{head}1,{row}\n")

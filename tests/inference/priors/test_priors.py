@@ -6,13 +6,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from inference.board.response import baseline
 from inference.detection.size import measure
-from inference.domain.board import Board
+from inference.domain.board import Board, ResponseCriteria
+from inference.domain.category import Category
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import LesionSearch, UndetectedLesion, VanishedLesion
 from inference.domain.lesion import Feature, Lesion
 from inference.domain.protocol import Phase
 from inference.domain.study import Modality, Patient
+from inference.domain.timeline import Timeline, TimePoint
+from inference.domain.treatment import Basis, Response, Treatment, TreatmentKind
 from inference.domain.veins import Veins
 from inference.priors import compare, evidence, fingerprints, write_record
 from inference.priors.matching import Ball, match
@@ -83,9 +87,11 @@ def released(path):
     with np.load(path) as archive:
         summary = json.loads(archive["summary"].tobytes()) | {"search_validated": True}
         arrays = {"labels": archive["labels"], "values": archive["values"].astype(np.int32)}
-    del summary["phases"]
+    for field in ("phases", "responses", "baselines", "tumour_in_vein"):
+        del summary[field]
     for lesion in summary["lesions"]:
-        del lesion["comparable_days"]
+        for field in ("comparable_days", "timeline", "treatment", "may_live"):
+            del lesion[field]
     np.savez(path, summary=np.frombuffer(json.dumps(summary).encode(), np.uint8), **arrays)
     return path
 
@@ -247,3 +253,37 @@ def test_neighbours_are_paired_as_a_whole_and_a_good_pair_is_not_broken_up():
     assert match(balls(0, 12), balls(16, 4)) == {0: 1, 1: 0}
     assert match(balls(0, 14), balls(0, -14)) == {0: 0}
     assert match(balls(0), balls(30)) == match(balls(0), []) == {}
+
+
+def test_a_record_hands_on_treatment_history_response_and_a_picture(first, tmp_path):
+    treatment = Treatment(Basis.RECORDED, TreatmentKind.ABLATION, FIRST_DAY - timedelta(30))
+    points = (
+        TimePoint(FIRST_DAY - timedelta(60), 19, Category.LR_5),
+        TimePoint(FIRST_DAY, 16, None, Response.VIABLE, 11),
+    )
+    treated = replace(first.lesions[0], treatment=treatment, timeline=Timeline(points, appeared=True))
+    responses = (baseline(ResponseCriteria.RECIST, {1: 19}, FIRST_DAY),)
+    earlier = SimpleNamespace(**vars(first) | {"lesions": (treated, *first.lesions[1:]), "board": Board(responses)})
+    later = {"instance_uid": "1.90", "date": FIRST_DAY + timedelta(90)}
+    path = record(earlier, tmp_path / "a.npz")
+
+    compared = follow(first, path, **later)
+    same = compared.lesions[0]
+    assert (same.treatment, same.timeline, compared.past.responses) == (treatment, treated.timeline, responses)
+    assert compared.lesions[1].treatment is None
+    arterial = next(each for each in same.earlier_images if each.phase is Phase.ARTERIAL)
+    assert same.earlier_images[0].phase is Phase.PORTAL
+    assert np.allclose(np.argwhere(arterial.outline).mean(0), (np.array(arterial.values.shape) - 1) / 2, atol=1.5)
+    assert np.nanmedian(arterial.values[arterial.outline]) > np.nanmedian(arterial.values) + 15
+
+    from_release = follow(first, released(path), **later)
+    assert from_release.past.responses is None
+    assert from_release.lesions[0].timeline.points == (TimePoint(FIRST_DAY, treated.size.rounded_mm),)
+
+
+def test_a_record_under_a_merged_id_is_a_prior(first, tmp_path):
+    path = record(first, tmp_path / "a.npz")
+    renamed = replace(PATIENT, id="other")
+    later = replace(first.study, instance_uid="1.90", date=FIRST_DAY + timedelta(90))
+    assert not fingerprints([path], replace(later, patient=renamed))
+    assert fingerprints([path], replace(later, patient=replace(renamed, merged_ids=((PATIENT.id, PATIENT.issuer),))))
