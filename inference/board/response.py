@@ -84,9 +84,7 @@ def follow_up(earlier: LiverResponse, lesions: Sequence[Lesion], events: Events)
         response, reason = OverallResponse.NOT_EVALUABLE, f"{lesions_named(unmeasured)} could not be measured"
     elif not is_shown:
         doubtful = lesions_named(number for number, mm in shown.items() if mm != (sizes[number] or 0))
-        reason = (
-            f"the sum suggests {response}, but the images do not confirm growth or shrinkage of tumour in {doubtful}"
-        )
+        reason = f"the sum suggests {response}, but the images do not confirm this in {doubtful}"
         response = OverallResponse.NOT_EVALUABLE
     elif response is OverallResponse.COMPLETE and (events.may_remain or any(_remains(criteria, x) for x in others)):
         response, reason = OverallResponse.PARTIAL, "tumour outside the targets remains or may remain"

@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from inference.domain.category import Category
-from inference.domain.protocol import Phase
+from inference.domain.protocol import ArterialTiming, Phase
 from inference.domain.timeline import Timeline
 from inference.domain.treatment import Response, Treatment
 from inference.imaging.grid import Point
@@ -255,6 +255,7 @@ class EarlierImage:
     """The lesion's mask on the same pixels."""
     pixel_mm: tuple[float, float]
     is_ct: bool
+    arterial_timing: ArterialTiming | None = None
 
 
 @dataclass(frozen=True)

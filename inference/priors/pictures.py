@@ -33,6 +33,7 @@ def earlier_images(then: Snapshot, numbers: Sequence[int]) -> tuple[EarlierImage
             cut(mask, False),
             (height_mm, width_mm),
             then.modality is Modality.CT,
+            image.technique.arterial_timing,
         )
         for image in sorted(then.images, key=lambda image: image.technique.phase is not Phase.PORTAL)
     )

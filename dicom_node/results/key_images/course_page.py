@@ -61,7 +61,8 @@ def _pairs(lesion: Lesion, scene: Scene, height: int) -> Iterator[Canvas]:
     view = View(close_up.centre_mm, size, field_mm(max(change.prior_long_axis_mm, long_axis_mm)) / min(size))
     for earlier, volume in _matched(lesion.earlier_images, close_up):
         title = f"{words.counted(change.days, 'day')} earlier: {number(change.prior_long_axis_mm, 'mm')}"
-        yield captioned(_earlier(earlier, view, lesion_colour(lesion)), title, words.PHASES[earlier.phase])
+        phase = words.joined([earlier.arterial_timing, words.PHASES[earlier.phase]], " ")
+        yield captioned(_earlier(earlier, view, lesion_colour(lesion)), title, phase)
         yield captioned(
             close_up.outlined(volume, view), f"Now: {number(long_axis_mm, 'mm')}", words.phase_name(volume.call)
         )

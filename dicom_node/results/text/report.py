@@ -10,8 +10,8 @@ from dicom_node.results.stack import Stack
 from dicom_node.results.text import limitations
 from dicom_node.results.text import wording as words
 from dicom_node.results.text.board import board_findings
-from dicom_node.results.text.impression import general_impression, impression, incompleteness, shortfalls, tally
-from dicom_node.results.text.lesion import paragraph, place, reasoning
+from dicom_node.results.text.impression import impression, incompleteness, tally
+from dicom_node.results.text.lesion import paragraph
 from dicom_node.results.text.veins import vein_findings
 from dicom_node.results.text.wording import Lines, joined, number, sentence
 from inference.domain.card import Card
@@ -19,9 +19,7 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Findings, NotAnalysed
 from inference.domain.liver import LiverAssessment
 from inference.domain.protocol import Agent, Protocol
-from inference.domain.ranking import concern, worst_first
-
-__all__ = ["concern", "general_impression", "place", "reasoning", "shortfalls"]
+from inference.domain.ranking import worst_first
 
 DETAILED_LESIONS = 10
 """These get a paragraph and a key image. The SEG, the measurements and findings.json hold every lesion."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.facts import ClinicalFacts
-from inference.domain.lesion import Category, Feature, Viability
+from inference.domain.lesion import Category, Feature, Observation, Viability
 from inference.domain.treatment import Basis, RecordedTreatment, Response, Treatment, TreatmentKind
 from inference.lesions.features import LesionFeatures
 from inference.lesions.samples import Samples
@@ -137,6 +137,10 @@ def _finished(candidate: _Candidate, treatment: Treatment | None) -> LesionFeatu
     elif Feature.TUMOUR_IN_VEIN in features.present and viability.response is not Response.VIABLE:
         viability = replace(viability, response=Response.VIABLE, evidence="it continues as enhancing tumour in a vein")
     lesion = replace(features.lesion, treatment=treatment, viability=viability, enhancing_mm=viability.enhancing_mm)
+    if treatment.basis is Basis.LIPIODOL and features.has_dense_specks and Feature.LIPIODOL not in features.present:
+        specks = Observation.of(Feature.LIPIODOL, True, "specks that are dense in every phase")
+        observations = tuple(specks if each.feature is Feature.LIPIODOL else each for each in features.observations)
+        return replace(features, lesion=lesion, observations=observations)
     return replace(features, lesion=lesion)
 
 

@@ -16,7 +16,7 @@ from inference.imaging.grid import Grid
 from inference.imaging.masks import IN_PLANE, largest_part
 from inference.imaging.statistics import median
 from inference.lesions.samples import BEYOND_NOISE, Samples, share
-from inference.lesions.signs.common import PART
+from inference.lesions.signs.common import NODULE_ML, PART
 from inference.lesions.treated.chord import longest_chord
 from inference.lesions.treated.enhancement import OUTLINE_ERROR_MM, Enhancement, Gain
 
@@ -41,7 +41,12 @@ def read_viability(samples: Samples, grid: Grid) -> Viability:
     if viable := [each for each in inside + margin if each.response is Response.VIABLE]:
         return max(viable, key=lambda each: each.enhancing_mm or 0)
     if uncertain := max(inside or margin, key=lambda each: each.enhancing_mm or 0, default=None):
-        return replace(uncertain, evidence="; ".join([uncertain.evidence, *_hidden_by_lipiodol(seen)]))
+        hidden = [*_hidden_by_lipiodol(seen)]
+        evidence = "; ".join([uncertain.evidence, *hidden])
+        # A blush at the margin says nothing of how much may live within lipiodol.
+        return (
+            Viability(Response.EQUIVOCAL, evidence) if hidden and not inside else replace(uncertain, evidence=evidence)
+        )
     if why := next(_unevaluable(seen), None):
         return Viability(Response.NONEVALUABLE, why)
     if why := next(_doubts(seen), None):
@@ -77,8 +82,11 @@ def _part_at_margin(seen: Enhancement, grid: Grid) -> Iterator[Viability]:
 
 
 def _clear_part(seen: Enhancement, gain: Gain, part: np.ndarray, grid: Grid) -> Viability:
-    # Blur carries enhancement into dead tissue, so the part ends at half its height, or where no blur would reach.
-    level = np.clip(median(gain.values[part]) / 2, gain.least, 3 * gain.least)
+    # Blur carries enhancement into dead tissue, so the part ends at half its height. A large one is a mosaic, whose
+    # fainter pieces live too.
+    half = median(gain.values[part]) / 2
+    is_large = np.count_nonzero(part) * seen.zones.voxel_ml >= NODULE_ML
+    level = max(gain.least, min(half, 3 * gain.least) if is_large else half)
     living = ndimage.binary_closing(gain.values >= level, IN_PLANE)  # noise leaves holes
     living = seen.thick(living & seen.zones.mask)
     measured = ndimage.binary_propagation(part & living, mask=living)
@@ -86,7 +94,7 @@ def _clear_part(seen: Enhancement, gain: Gain, part: np.ndarray, grid: Grid) -> 
     caliper = replace(caliper, length_mm=min(caliper.length_mm, seen.zones.long_axis_mm))
     is_no_liver = seen.thick(part & (seen.deep | seen.hyperenhancing), slices=seen.slices_of_a_mass).any()
     if not is_no_liver:
-        response, what = Response.EQUIVOCAL, "tissue at its edge, which may be liver, goes"
+        response, what = Response.EQUIVOCAL, "a part too thin to tell from a rim or from liver goes"
     elif round(caliper.length_mm) < SMALLEST_VIABLE_MM:
         response, what = Response.EQUIVOCAL, f"a part too small to be sure of (under {SMALLEST_VIABLE_MM} mm) goes"
     else:

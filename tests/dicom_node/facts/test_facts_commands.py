@@ -64,3 +64,13 @@ def test_a_file_is_imported_whole_or_not_at_all(facts, tmp_path):
     file.write_text("patient_id,hepatitis_b\n1,yes\n2,no\n")
     assert "Patients: 2" in facts("import", str(file)).output
     assert facts("show", "2").output == "hepatitis-b: no\n"
+
+
+def test_treatments_add_up_and_are_forgotten_together(facts):
+    facts("set", "007", "--treatment", "TACE:2024-03-01")
+    facts("set", "007", "--treatment", "ablation:2024-05-02:2")
+    assert facts("show", "007").output == (
+        "treatment: chemoembolisation on 2024-03-01\ntreatment: ablation of lesion 2 on 2024-05-02\n"
+    )
+    facts("set", "007", "--forget", "treatments")
+    assert "Nothing is recorded" in facts("show", "007").output
