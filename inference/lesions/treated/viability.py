@@ -84,7 +84,7 @@ def _part_at_margin(seen: Enhancement, grid: Grid) -> Iterator[Viability]:
 def _clear_part(seen: Enhancement, gain: Gain, part: np.ndarray, grid: Grid) -> Viability:
     # Blur carries enhancement into dead tissue, so the part ends at half its height. A large one is a mosaic, whose
     # fainter pieces live too.
-    half = median(gain.values[part]) / 2
+    half = float(np.percentile(gain.values[part], 90)) / 2
     is_large = np.count_nonzero(part) * seen.zones.voxel_ml >= NODULE_ML
     level = max(gain.least, min(half, 3 * gain.least) if is_large else half)
     living = ndimage.binary_closing(gain.values >= level, IN_PLANE)  # noise leaves holes
