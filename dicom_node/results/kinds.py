@@ -13,7 +13,7 @@ class ResultKind(StrEnum):
     TEXT = "text"
     KEY_IMAGES = "key_images"
     ANATOMY = "anatomy"
-    """A second SEG, of the Couinaud segments and the veins. It is large, and made only on request."""
+    """A second SEG, of the Couinaud segments and the veins. It is made only on request."""
 
 
 USUAL_KINDS = tuple(kind for kind in ResultKind if kind is not ResultKind.ANATOMY)

@@ -88,12 +88,15 @@ def _caliper_group(outline: Outline, stack: Stack) -> hd.sr.MeasurementsAndQuali
 
 
 def _label(outline: Outline) -> str:
-    """OHIF prints this on the image, and never shows the codes."""
-    if lesion := outline.lesion:
-        return f"AI {outline.name.lower()}: {words.diagnosis(lesion)}"
+    """OHIF prints this on the image, in one line, and never shows the codes."""
+    name = f"AI {outline.name.lower()}"
+    if (lesion := outline.lesion) and lesion.treatment:
+        return f"{name}: {words.joined([words.lesion_type(lesion), words.category(lesion)])}"
+    if lesion:
+        return f"{name}: {words.diagnosis(lesion)}"
     if thrombus := outline.thrombus:
-        return f"AI {outline.name.lower()}: {HEADINGS[thrombus.tumour].lower()}"
-    return f"AI {outline.name.lower()}{', partly imaged' if outline.is_partial else ''}"
+        return f"{name}: {HEADINGS[thrombus.tumour].lower()}, {words.number(thrombus.length_mm, 'mm')} long"
+    return f"{name}{', partly imaged' if outline.is_partial else ''}"
 
 
 def _caliper(name: Code, caliper: Caliper, stack: Stack) -> hd.sr.Measurement:

@@ -25,8 +25,9 @@ def vein_items(veins: Veins) -> Iterator[ContentItem]:
 
 def thrombus_items(thrombus: Thrombus) -> Iterator[ContentItem]:
     """A thrombus's length and width, and the signs for and against tumour."""
-    yield numeric(SCT.Length, thrombus.length_mm, UCUM.Millimeter)
-    yield numeric(SCT.Width, thrombus.width_mm, UCUM.Millimeter)
+    for name, size_mm in ((SCT.Length, thrombus.length_mm), (SCT.Width, thrombus.width_mm)):
+        # The site also keeps them out of OHIF's label, which would print the length without its name.
+        yield located(numeric(name, size_mm, UCUM.Millimeter), VEIN_CODES[thrombus.veins[0]])
     yield explained(_tumour(thrombus.tumour), thrombus.evidence)
     yield coded(codes.ENHANCEMENT, codes.PRESENCE[thrombus.enhances])
     yield coded(codes.EXPANDED_VEIN, SCT.Present if thrombus.expands_vein else SCT.Absent)
