@@ -87,10 +87,12 @@ def thrombus_name(thrombus: Thrombus) -> str:
 def list_outlines(findings: Findings, identity: str) -> list[Outline]:
     """Liver, spleen, the lesions by number, and the thrombi."""
     lesions = sorted(findings.lesions, key=lambda lesion: lesion.number)
+    # A thrombus is found on another grid than the outlines', and may have no voxel on theirs.
+    thrombi = [each for each in findings.veins.thrombi if np.any(findings.veins.thrombus_numbers == each.number)]
     return [
         *_organs(findings, identity),
         *(_lesion(lesion, identity) for lesion in lesions),
-        *(_thrombus(thrombus, findings, identity) for thrombus in findings.veins.thrombi),
+        *(_thrombus(thrombus, findings, identity) for thrombus in thrombi),
     ]
 
 

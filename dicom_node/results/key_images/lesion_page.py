@@ -11,7 +11,7 @@ from dicom_node.results.key_images.scene import Scene
 from dicom_node.results.key_images.tiles import CloseUp
 from dicom_node.results.outlines import Colour, lesion_colour
 from dicom_node.results.text import wording as words
-from dicom_node.results.text.lesion import major_features, place, present_features, reasoning
+from dicom_node.results.text.lesion import EXPLAINED, major_features, place, present_features, reasoning
 from dicom_node.results.text.wording import joined
 from inference.domain.lesion import Lesion, Presence, Verdict
 from inference.domain.ranking import concern
@@ -57,4 +57,5 @@ def _features(column: Column, lesion: Lesion) -> None:
     for each in listed:
         style = Style(17, look.BRIGHT, bold=True) if each.present else Style(17, look.FAINT)
         label = words.capitalised(each.feature.label)
-        column.row([(0, SIGNS[each.presence], style), (22, label, style), (262, each.evidence, Style(16))])
+        evidence = "" if each.presence is Presence.ABSENT and each.feature not in EXPLAINED else each.evidence
+        column.row([(0, SIGNS[each.presence], style), (22, label, style), (262, evidence, Style(16))])

@@ -24,6 +24,7 @@ from tests.support.analysed import (
     LIVER,
     SPLEEN,
     Scan,
+    all_text,
     balls,
     content_items,
     findings_for,
@@ -202,6 +203,14 @@ def test_a_thrombus_is_a_segment_of_its_own_and_neither_a_lesion_nor_liver(sourc
     assert thrombus.SegmentedPropertyTypeCodeSequence[0].CodeValue == "396339007"
     assert thrombus.SegmentedPropertyCategoryCodeSequence != lesion.SegmentedPropertyCategoryCodeSequence
     assert [region.CodeValue for region in thrombus.AnatomicRegionSequence] == ["73931004", "32764006"]
+
+
+def test_a_thrombus_without_a_voxel_on_the_grid_is_still_in_the_text(source, tmp_path):
+    findings = with_veins(findings_for(source))
+    findings.veins.thrombus_numbers[findings.veins.thrombus_numbers == 1] = 0
+    results = write_results(findings, source, tmp_path, "id")
+    assert list(masks_by_name(results[0], findings.anatomy.grid))[-2:] == ["Lesion 3", "Thrombus 2"]
+    assert "Thrombus 1" in all_text(read_result(results, ResultKind.TEXT))
 
 
 def test_segments_without_tumour_and_veins_come_in_a_second_seg_on_request(source, tmp_path):
