@@ -23,7 +23,7 @@ def lesion_search(card: Card, aligned: AlignedStudy) -> LesionSearch:
     largest = max(alike, key=_patients)
     if (patients := _patients(largest)) < LEAST_PATIENTS:
         tested = f"The detector has been tested on only {patients} patient{'s' * (patients > 1)}"
-        return LesionSearch(f"{tested}, too few to know how often it misses a lesion.", False)
+        return LesionSearch(f"{tested} with lesions, too few to know how often it misses a lesion.", False)
     phases = _phases(largest, aligned.modality)
     found, lesions = (largest.figures[f"{name}_from_10_mm"] for name in ("found", "lesions"))
     sentence = (

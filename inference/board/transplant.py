@@ -51,7 +51,7 @@ def transplant_criteria(
     reasons = []
     if Eligibility.UNDETERMINED in results:
         reasons.append(f"it depends on whether there is living HCC in {lesions_named(doubtful)}")
-    if Eligibility.WITHIN in results and in_vein is not TumourInVein.NOT_SEEN:
+    if set(results) != {Eligibility.BEYOND} and in_vein is not TumourInVein.NOT_SEEN:
         reasons.append(f"tumour in vein is {in_vein}")
         results = [Eligibility.UNDETERMINED if each is Eligibility.WITHIN else each for each in results]
     milan, ucsf, up_to_seven = results

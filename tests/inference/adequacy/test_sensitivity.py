@@ -22,9 +22,9 @@ def search(phases, *validations, modality=Modality.CT):
 @pytest.mark.parametrize(
     ("phases", "check", "cause"),
     [
-        ("portal", validation(1), "only 1 patient,"),
-        ("portal", validation(6), "only 6 patients,"),
-        ("portal", validation(patients_from_10_mm=2), "only 2 patients,"),
+        ("portal", validation(1), "only 1 patient with lesions,"),
+        ("portal", validation(6), "only 6 patients with lesions,"),
+        ("portal", validation(patients_from_10_mm=2), "only 2 patients with lesions,"),
         ("portal", validation(on="simulation"), "not been tested on patients' lesions"),
         ("precontrast", validation(), "phases of this study"),
         ("arterial", validation(), "phases of this study"),

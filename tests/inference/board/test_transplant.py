@@ -59,6 +59,7 @@ def test_the_veins_come_before_size():
     assert judged(lesion(1, 20), in_vein=TumourInVein.PRESENT) == judged(in_vein=TumourInVein.PRESENT) == "bbb"
     for doubt in (TumourInVein.SUSPECTED, TumourInVein.NOT_ASSESSABLE):
         assert judged(lesion(1, 55), in_vein=doubt) == "buu"
+        assert doubt in transplant_criteria([lesion(1, 20), lesion(2, 90, "LR-4")], doubt).reason
 
 
 def test_without_a_lesion_that_counts_nothing_is_said():
