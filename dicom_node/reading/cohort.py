@@ -5,13 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pydicom
-from pydicom.errors import InvalidDicomError
 
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.facts.table import FLAGS
 from dicom_node.reading.files import find_files
-from dicom_node.reading.segmentation import SegmentationError, read_segmentation
+from dicom_node.reading.segmentation import SegmentationError, outlined_volumes, read_segmentation
 from dicom_node.reading.studies import read_studies
 from inference.domain.study import Study, Volume
 from inference.imaging.grid import Grid
@@ -33,9 +31,7 @@ def _study(folder: Path) -> Study:
 
 def _volume(folder: Path, mask: Path) -> Volume:
     volumes = [v for source in read_studies(find_files(folder)) for v in source.study.volumes if v.is_axial]
-    if len(volumes) > 1:
-        named = _referenced(mask)
-        volumes = [volume for volume in volumes if any(frame.sop_instance_uid in named for frame in volume.frames)]
+    volumes = outlined_volumes(mask, volumes)
     if len(volumes) != 1:
         raise UnreadableCaseError(
             f"{folder} must hold one axial CT or MR volume, or the mask must be a SEG that refers to one of them."
@@ -43,17 +39,9 @@ def _volume(folder: Path, mask: Path) -> Volume:
     return volumes[0]
 
 
-def _referenced(mask: Path) -> set[str]:
-    try:
-        header = pydicom.dcmread(mask, stop_before_pixels=True)
-    except InvalidDicomError:
-        return set()
-    return {str(element.value) for element in header.iterall() if element.keyword == "ReferencedSOPInstanceUID"}
-
-
 def _segmentation(path: Path, grid: Grid) -> tuple[np.ndarray, Mapping[int, str]]:
     try:
         found = read_segmentation(path, grid)
     except SegmentationError as error:
-        raise UnreadableCaseError(str(error)) from error
+        raise UnreadableCaseError(f"{path} cannot be used: {error}.") from error
     return found.labels, found.names

@@ -1,6 +1,6 @@
 """Reads a DICOM Segmentation, ours or another tool's, as labels on a volume's grid."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +11,14 @@ from dicom_node.reading.attributes import Attributes
 from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 from dicom_node.reading.files import UnusableError, refuse_excessive_inflation
 from dicom_node.reading.images import MAX_SIDE_PIXELS, geometry_of
+from inference.domain.study import Volume
 from inference.imaging.grid import Grid
 
 MAX_ASKEW_SLICES = 0.5  # how far a frame's corners may lie from one another across the grid's slices
 
 
 class SegmentationError(Exception):
-    """A file is not a segmentation, or does not belong to this volume."""
+    """A file is not a segmentation, or does not belong to this volume. The message is a clause about "it"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,19 +30,56 @@ class Segmentation:
     names: Mapping[int, str]
 
 
-def read_segmentation(path: Path, grid: Grid) -> Segmentation:
-    """Reads a SEG onto a grid. Frames may be cropped, turned or of another pixel size, but must lie in its slices."""
+def outlined_volumes(path: Path, volumes: list[Volume]) -> list[Volume]:
+    """Of several volumes, those whose images a SEG's frames name; failing that, those that it names at all."""
+    if len(volumes) < 2:
+        return volumes
+    try:
+        header = pydicom.dcmread(path, stop_before_pixels=True)
+        references = [_references(header.get("PerFrameFunctionalGroupsSequence", [])), _references([header])]
+    except DAMAGED_FILE_ERRORS:
+        return []
+    choices = (
+        [
+            volume
+            for volume in volumes
+            if any(
+                {(frame.sop_instance_uid, None), (frame.sop_instance_uid, frame.frame_number)} & named
+                for frame in volume.frames
+            )
+        ]
+        for named in references
+    )
+    return next(filter(None, choices), [])
+
+
+def _references(items: Iterable[pydicom.Dataset]) -> set[tuple[str, int | None]]:
+    """Each referenced instance, with each of its frames that is named."""
+    sequences = (element.value for item in items for element in item.iterall() if element.VR == "SQ")
+    found = (Attributes.of(each) for sequence in sequences for each in sequence if "ReferencedSOPInstanceUID" in each)
+    return {
+        (each.text("ReferencedSOPInstanceUID"), number)
+        for each in found
+        for number in [*map(int, each.numbers("ReferencedFrameNumber"))] or [None]
+    }
+
+
+def read_segmentation(path: Path, grid: Grid, only: Collection[int] | None = None) -> Segmentation:
+    """Reads a SEG onto a grid. Frames may be cropped, turned or of another pixel size, but must lie in its slices.
+
+    With `only`, the segments of other numbers are left out.
+    """
     try:
         with path.open("rb") as file:
             refuse_excessive_inflation(file)
-            return _read(pydicom.dcmread(file), grid)
+            return _read(pydicom.dcmread(file), grid, only)
     except UnusableError as reason:
-        raise SegmentationError(f"{path} cannot be used: {reason}.") from reason
+        raise SegmentationError(str(reason)) from reason
     except DAMAGED_FILE_ERRORS as error:
-        raise SegmentationError(f"{path} is missing, not DICOM, or damaged.") from error
+        raise SegmentationError("it is missing, not DICOM, or damaged") from error
 
 
-def _read(dataset: pydicom.Dataset, grid: Grid) -> Segmentation:
+def _read(dataset: pydicom.Dataset, grid: Grid, only: Collection[int] | None) -> Segmentation:
     stated = Attributes.of(dataset)
     names = {s.integer("SegmentNumber") or 0: s.text("SegmentLabel") for s in stated.items("SegmentSequence")}
     if not names:
@@ -61,7 +99,9 @@ def _read(dataset: pydicom.Dataset, grid: Grid) -> Segmentation:
         for number in np.unique(numbered[numbered > 0]).tolist():
             voxels.setdefault(number, []).append(index * values.size + np.flatnonzero(numbered == number))
     labels = np.zeros(grid.shape, np.uint16)
-    for number in sorted(voxels, key=lambda number: -sum(map(len, voxels[number]))):
+    for number in sorted(
+        voxels.keys() & (voxels if only is None else only), key=lambda number: -sum(map(len, voxels[number]))
+    ):
         labels.flat[np.concatenate(voxels[number])] = number
     return Segmentation(labels, {number: name for number, name in names.items() if number})
 

@@ -1,5 +1,6 @@
 """Numbers, measures and places the detected lesions, and completes the anatomy around them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +9,12 @@ from inference.anatomy.couinaud import segments_of
 from inference.anatomy.organs import organ_model
 from inference.anatomy.outline import outline_anatomy
 from inference.detection.detect import detect
+from inference.detection.drawn import correction
 from inference.detection.size import measure
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card
-from inference.domain.detection import Detection
+from inference.domain.detection import Detection, DrawnLesions
 from inference.domain.found_organs import FoundOrgans
 from inference.domain.lesion import Lesion
 from inference.models.library import Library
@@ -29,23 +31,46 @@ class Drawing:
     """Measured and placed, the largest first."""
     models: tuple[Card, ...]
     limitations: tuple[str, ...]
+    drawn: DrawnLesions | None = None
+    """The outlines that the lesions come from, where they are not the network's."""
 
 
-def draw(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_lesions: bool) -> Drawing:
-    """Runs the detection stage, and puts its lesions into the anatomy. `organs` are the reference volume's."""
+def draw(
+    aligned: AlignedStudy,
+    organs: FoundOrgans,
+    library: Library,
+    *,
+    with_lesions: bool,
+    drawn: Sequence[DrawnLesions] = (),
+) -> Drawing:
+    """Runs the detection stage, and puts its lesions into the anatomy. `organs` are the reference volume's.
+
+    The first of `drawn` that can serve takes the place of all the network's lesions.
+    """
     grid, detected = aligned.grid, detect(aligned, organs, library, with_lesions=with_lesions)
-    listed = sorted(detected.lesions, key=lambda lesion: -np.count_nonzero(lesion.mask))[:MOST_LESIONS]
+    corrected = correction(drawn, aligned, _with_lesions(detected.liver, detected.lesions))
+    found = corrected.lesions if corrected.drawn else detected.lesions
+    listed = sorted(found, key=lambda lesion: -np.count_nonzero(lesion.mask))[:MOST_LESIONS]
     numbers = np.zeros(grid.shape, np.uint16)
     for number, lesion in enumerate(listed, start=1):
         numbers[lesion.box][lesion.mask] = number
 
     liver = detected.liver | (numbers > 0)
     anatomy, segment_cards, limitations = outline_anatomy(aligned, organs, liver, numbers, library)
-    if (count := len(detected.lesions)) > MOST_LESIONS:
+    if (count := len(found)) > MOST_LESIONS:
         limitations.append(f"{count} lesions were detected. Only the largest {MOST_LESIONS} are outlined and listed.")
     cards = (organ_model(aligned.modality, library).card, detected.model, *segment_cards)
     lesions = tuple(_measured(number, lesion, anatomy) for number, lesion in enumerate(listed, start=1))
-    return Drawing(replace(anatomy, veins=detected.veins), lesions, cards, tuple(limitations))
+    return Drawing(
+        replace(anatomy, veins=detected.veins), lesions, cards, (*corrected.limitations, *limitations), corrected.drawn
+    )
+
+
+def _with_lesions(liver: np.ndarray, lesions: Sequence[Detection]) -> np.ndarray:
+    liver = liver.copy()
+    for lesion in lesions:
+        liver[lesion.box] |= lesion.mask
+    return liver
 
 
 def _measured(number: int, found: Detection, anatomy: Anatomy) -> Lesion:

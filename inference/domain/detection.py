@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inference.domain.protocol import Phase
+from inference.domain.study import Volume
 from inference.imaging.grid import Box
 
 
@@ -19,3 +20,20 @@ class Detection:
     """From 0 to 1. It ranks detections, and is no probability of disease."""
     phases: tuple[Phase, ...]
     """Those in which it shows."""
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnLesions:
+    """All of a study's lesions as a person outlined them, on one of its volumes."""
+
+    volume: Volume
+    labels: np.ndarray
+    """Each segment's number, on that volume's grid. With none, the person has rejected every lesion."""
+    series_number: int | None
+
+    @property
+    def name(self) -> str:
+        """As the subject of a sentence."""
+        return "The outlines that a person drew" + (
+            "" if self.series_number is None else f" in series {self.series_number}"
+        )

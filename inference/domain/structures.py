@@ -1,5 +1,6 @@
 """The anatomical structures that the networks label, under one numbering."""
 
+import re
 from enum import IntEnum
 
 
@@ -15,3 +16,22 @@ class Structure(IntEnum):
     PORTAL_VEIN = 6
     GALLBLADDER = 7
     KIDNEY = 8
+
+
+STRUCTURE_WORDS = {
+    Structure.PORTAL_VEIN: "portal",
+    Structure.VENA_CAVA: r"cava|\bivc",
+    Structure.GALLBLADDER: "gall",
+    Structure.AORTA: "aorta",
+    Structure.KIDNEY: "kidney|(?<!ad)renal",
+    Structure.SPLEEN: "spleen",
+    Structure.LESION: "lesion|tumou?r|cancer|mass|metasta|hcc|nodule|neoplas|oma(?![a-z])|cyst(?!ic)|abscess|fnh",
+    Structure.LIVER: "liver|hepatic",
+}
+"""The first that matches a name decides, so "liver tumour" is a lesion and "kidney tumour" is not."""
+
+
+def structure_named(name: str) -> Structure:
+    """What a segment's English name means. An unknown one is background."""
+    matches = (label for label, words in STRUCTURE_WORDS.items() if re.search(words, name, re.IGNORECASE))
+    return next(matches, Structure.BACKGROUND)

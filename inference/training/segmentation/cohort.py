@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from inference.domain.protocol import Phase, PhaseCall, Protocol
-from inference.domain.structures import Structure
+from inference.domain.structures import STRUCTURE_WORDS, Structure, structure_named
 from inference.domain.study import Modality, Volume
 from inference.imaging.grid import Grid
 from inference.imaging.masks import IN_PLANE, NEIGHBOURS
@@ -25,17 +25,6 @@ from inference.training.tables import Row, TableError
 
 DECATHLON_FILE = "dataset.json"
 USUAL_LABELS = "1=liver, 2=lesion"
-STRUCTURE_WORDS = {
-    Structure.PORTAL_VEIN: "portal",
-    Structure.VENA_CAVA: r"cava|\bivc",
-    Structure.GALLBLADDER: "gall",
-    Structure.AORTA: "aorta",
-    Structure.KIDNEY: "kidney|(?<!ad)renal",
-    Structure.SPLEEN: "spleen",
-    Structure.LESION: "lesion|tumou?r|cancer|mass|metasta|hcc|nodule|neoplas|oma(?![a-z])|cyst(?!ic)|abscess|fnh",
-    Structure.LIVER: "liver|hepatic",
-}
-"""The first that matches a name decides, so "liver tumour" is a lesion and "kidney tumour" is not."""
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
 LEAST_SHARE_IN_IMAGE = 0.8
 """How much of a mask must lie in its image. A mask that was saved without its geometry mostly misses it."""
@@ -165,7 +154,7 @@ def _structures(numbers: np.ndarray, stored: Mapping[int, str], row: Row) -> tup
     stated, names = row.text("labels"), _names(stored, row)
     if not stated and numbers.max() > max(names):
         raise UnreadableCaseError(f'the mask has labels up to {numbers.max()}. Name them in labels, as in "6=liver".')
-    table = _table(numbers, names, _structure)
+    table = _table(numbers, names, structure_named)
     table[list(_marked(names))] = Structure.BACKGROUND
     if Structure.LIVER in table:  # or a doubtful lesion would leave a hole in the liver
         table[list(_marked(names))] = Structure.LIVER
@@ -214,20 +203,16 @@ def _names(stored: Mapping[int, str], row: Row) -> Mapping[int, str]:
         return stored
     text = row.text("labels") or USUAL_LABELS
     names = {int(number): name.strip() for number, name in re.findall(r"\b(\d{1,4})\s*=\s*([^\d=,;]+)", text)}
-    understood = all(_structure(name) or number in _marked(names) for number, name in names.items())
+    understood = all(structure_named(name) or number in _marked(names) for number, name in names.items())
     if len(names) != text.count("=") or not names or not understood:
         known = ", ".join([*(structure.name.lower() for structure in sorted(STRUCTURE_WORDS)), *MARK_WORDS])
         raise row.error(f'labels is {text!r}. Write it like "{USUAL_LABELS}", with any of: {known}.')
     return names
 
 
-def _structure(name: str) -> int:
-    return next((label for label, words in STRUCTURE_WORDS.items() if re.search(words, name, re.IGNORECASE)), 0)
-
-
 def _segment(name: str) -> int:
     """The Couinaud segment that a name such as "4", "Segment IVa" or "liver_segment_7" means, or else 0."""
-    if _structure(name) not in (0, Structure.LIVER):
+    if structure_named(name) not in (0, Structure.LIVER):
         return 0
     match = re.search(r"(?<![a-z\d])([1-8]|i{1,3}|iv|vi{0,3})[ab]?$", name.strip().lower())
     return 0 if not match else int(match[1]) if match[1].isdigit() else ROMAN.index(match[1]) + 1
@@ -238,7 +223,7 @@ def _decathlon(folder: Path, seed: int) -> list[Case]:
     path = folder / DECATHLON_FILE
     try:
         dataset = json.loads(path.read_bytes())
-        labels = _listed({int(number): name for number, name in dataset["labels"].items() if _structure(name)})
+        labels = _listed({int(number): name for number, name in dataset["labels"].items() if structure_named(name)})
         modality = "CT" if dataset["modality"]["0"].upper() == "CT" else "MR"
         rows = []
         for number, entry in enumerate(dataset["training"], start=1):
@@ -249,6 +234,6 @@ def _decathlon(folder: Path, seed: int) -> list[Case]:
             )
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise TableError(f"{folder} is no Decathlon folder with a readable {DECATHLON_FILE}: {error!r}") from error
-    if Structure.LIVER not in map(_structure, dataset["labels"].values()):  # its tumours may be of any organ
+    if Structure.LIVER not in map(structure_named, dataset["labels"].values()):  # its tumours may be of any organ
         raise TableError(f"{path} names no liver among its labels.")
     return cases_of(path, rows, seed)
