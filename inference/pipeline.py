@@ -18,8 +18,9 @@ from inference.board.conclude import conclude
 from inference.detection.detect import lesion_model
 from inference.detection.drawing import Drawing, draw
 from inference.domain.aligned import AlignedStudy
+from inference.domain.detection import DrawnLesions
 from inference.domain.facts import ClinicalFacts
-from inference.domain.findings import Findings, NotAnalysed
+from inference.domain.findings import Findings, LesionSearch, NotAnalysed
 from inference.domain.found_organs import FoundOrgans
 from inference.domain.organs import LEAST_LIVER_ML
 from inference.domain.protocol import Protocol
@@ -65,6 +66,8 @@ class AnalysisOptions:
     lesions: bool = True
     liver_assessment: bool = True
     prior_records: tuple[Path, ...] = ()
+    drawn: tuple[DrawnLesions, ...] = ()
+    """People's outlines of the lesions, the latest first."""
 
 
 def survey(study: Study, library: Library, site_rules: Path | None = None) -> Survey:
@@ -74,7 +77,12 @@ def survey(study: Study, library: Library, site_rules: Path | None = None) -> Su
 
 
 def outline(
-    seen: Survey, library: Library, *, lesions: bool = True, progress: Progress = silent
+    seen: Survey,
+    library: Library,
+    *,
+    lesions: bool = True,
+    drawn: tuple[DrawnLesions, ...] = (),
+    progress: Progress = silent,
 ) -> tuple[AlignedStudy, Drawing] | NotAnalysed:
     """The phases on one grid, with the liver and its lesions drawn. Training sees its cases through this too."""
     if seen.protocol.reference is None:
@@ -89,7 +97,7 @@ def outline(
     box = organs.box_on(reference.grid, MARGIN_MM, Structure.LIVER, Structure.SPLEEN)
     aligned = align(seen.protocol, seen.organs_of, reference.grid.crop(box))
     progress("Outlining the liver and lesions")
-    drawing = draw(aligned, organs, library, with_lesions=lesions)
+    drawing = draw(aligned, organs, library, with_lesions=lesions, drawn=drawn if lesions else ())
     if drawing.anatomy.liver.sum() * aligned.grid.voxel_ml < LEAST_LIVER_ML:
         return NotAnalysed(NO_LIVER, seen.protocol)
     return aligned, drawing
@@ -99,7 +107,7 @@ def analyse(
     seen: Survey, library: Library, wanted: AnalysisOptions = AnalysisOptions(), progress: Progress = silent
 ) -> Findings | NotAnalysed:
     """Runs every stage after the phases, which `survey` has identified."""
-    outlined = outline(seen, library, lesions=wanted.lesions, progress=progress)
+    outlined = outline(seen, library, lesions=wanted.lesions, drawn=wanted.drawn, progress=progress)
     if isinstance(outlined, NotAnalysed):
         return outlined
     return interpret(seen.study, seen.protocol, *outlined, library, wanted, progress)
@@ -117,6 +125,8 @@ def interpret(
     """Runs every stage after the outlines."""
     study = replace(study, facts=study.facts.as_of(study.date))
     search = lesion_search(lesion_model(aligned.modality, library).card, aligned) if wanted.lesions else None
+    if drawing.drawn:
+        search = LesionSearch(f"{drawing.drawn.name} take the place of the detector's.", False, by_person=True)
     compared = (
         priors.compare(drawing.lesions, aligned, drawing.anatomy, study, wanted.prior_records)
         if search

@@ -1,6 +1,7 @@
 """Analyses the studies in a folder, without the service."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import combinations
@@ -8,8 +9,11 @@ from pathlib import Path
 
 from dicom_node.analysis import runner
 from dicom_node.analysis.job import Job
+from dicom_node.reading.corrections import read_correction
+from dicom_node.reading.segmentation import SegmentationError
 from dicom_node.reading.studies import SourceStudy, read
 from dicom_node.results.folder import PAGE_FILE, RECORD_FILE, remove_results
+from dicom_node.results.identity import PRODUCT
 from dicom_node.results.kinds import Status
 from dicom_node.results.page import read_page
 from inference.models.library import Library
@@ -44,6 +48,8 @@ def analyse_each(job: Job, progress: Progress) -> list[WrittenResults]:
         )
     for record in job.priors:
         _check_prior(record, subjects, job.out)
+    for path in job.corrections:
+        _check_lesions(path, sources, job.out)
     # A faulty option must fail before the earlier results go.
     load_rules(job.phase_rules)
     Library(job.models_dir).working_cards()
@@ -71,6 +77,17 @@ def _studies(files: tuple[Path, ...]) -> list[SourceStudy]:
         raise FolderError(" ".join(["The folder holds no DICOM study.", *reading.problems]))
     with_images = [source for source in reading.studies if source.study.volumes]
     return sorted(with_images or reading.studies[:1], key=lambda source: source.study.date or date.min)
+
+
+def _check_lesions(path: Path, sources: Sequence[SourceStudy], out: Path) -> None:
+    if path.resolve().is_relative_to(out.resolve()):
+        raise FolderError("--lesions lies within --out, whose results would be replaced. Give a new folder.")
+    if len(sources) > 1:
+        raise FolderError("--lesions describes one study, and the folder holds several. Analyse each alone.")
+    try:
+        read_correction(path, sources[0], PRODUCT)
+    except SegmentationError as error:
+        raise FolderError(f"{path} cannot give the lesions: {error}.") from None
 
 
 def _check_prior(record: Path, subjects: list[Subject], out: Path) -> None:

@@ -47,6 +47,8 @@ class Job:
     """Whole sentences from the service for the report, as on earlier studies that it could not fetch."""
     merged_ids: tuple[tuple[str, str], ...] = ()
     """The patient's other IDs, each with its issuer. Records under them are priors too."""
+    corrections: tuple[Path, ...] = ()
+    """SEG files, the latest first. The first that holds a person's outlines of the lesions replaces the detector's."""
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,17 @@ import numpy as np
 
 from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion
 from dicom_node.facts.diagnoses import from_headers
+from dicom_node.reading.corrections import NoCorrection, read_correction
+from dicom_node.reading.segmentation import SegmentationError
 from dicom_node.reading.studies import SourceStudy, read
 from dicom_node.results.folder import RECORD_FILE
+from dicom_node.results.identity import PRODUCT
 from dicom_node.results.kinds import Status
 from dicom_node.results.uids import tracking_uid
 from dicom_node.results.writer import warm_up as warm_up_writers
 from dicom_node.results.writer import write_results
 from inference import pipeline, priors
+from inference.domain.detection import DrawnLesions
 from inference.domain.findings import Findings, NotAnalysed
 from inference.domain.study import UnreadablePixelsError, Volume
 from inference.models.library import Library
@@ -24,6 +28,8 @@ from inference.models.loading import SEGMENTATION_MODELS, load_segmenter
 from inference.phases.scope import BodyRegion, is_no_trunk, stated_region, still_on_scanner
 from inference.pipeline import Progress, silent
 
+MOST_CORRECTIONS = 3
+"""An earlier one counts only where the later ones turn out to mark nothing in the liver."""
 PATIENT_IDENTITY = (
     "PatientID",
     "IssuerOfPatientID",
@@ -76,12 +82,17 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         return Outcome(Status.INCOMPLETE, awaited)
     models = library.working_cards()
     earlier = priors.fingerprints(job.priors, study) if Analysis.LESIONS in job.analyses else []
-    asked = [*job.limitations, *(["anatomy SEG"] if job.anatomy_seg else [])]
+    drawn, unread = _corrections(source, job)
+    job = replace(job, limitations=(*job.limitations, *unread))
+    outlines = [(each.name, each.volume.frames[0], zlib.crc32(each.labels.data)) for each in drawn]
+    asked = [*job.limitations, *(["anatomy SEG"] if job.anatomy_seg else []), *outlines]
     identity = _identity(source, job, [used, study.facts, sorted(job.analyses), models, *earlier, *asked])
     if unchanged := _unchanged(job, identity):
         return unchanged
 
-    wanted = pipeline.AnalysisOptions(Analysis.LESIONS in job.analyses, Analysis.LIVER in job.analyses, job.priors)
+    wanted = pipeline.AnalysisOptions(
+        Analysis.LESIONS in job.analyses, Analysis.LIVER in job.analyses, job.priors, drawn
+    )
     findings = pipeline.analyse(seen, library, wanted, progress)
     if isinstance(findings, NotAnalysed):
         findings = replace(findings, reason=" ".join([findings.reason, *source.problems]))
@@ -97,6 +108,23 @@ def refuse(reason: str, source: SourceStudy, job: Job) -> Outcome:
     """Writes results that only say why the study is not analysed."""
     identity = _identity(source, job, [reason])
     return _unchanged(job, identity) or _write(NotAnalysed(reason), source, job, identity)
+
+
+def _corrections(source: SourceStudy, job: Job) -> tuple[tuple[DrawnLesions, ...], list[str]]:
+    """People's outlines, and a sentence if some that came after the latest of them could not be read."""
+    drawn: list[DrawnLesions] = []
+    unread: list[str] = []
+    for path in job.corrections if Analysis.LESIONS in job.analyses else ():
+        try:
+            drawn.append(read_correction(path, source, PRODUCT))
+        except NoCorrection:
+            continue
+        except SegmentationError as error:
+            if not (drawn or unread):
+                unread.append(f"A segmentation that was sent as a correction was not used: {error}.")
+        if len(drawn) == MOST_CORRECTIONS:
+            break
+    return tuple(drawn), unread
 
 
 def _unchanged(job: Job, identity: str) -> Outcome | None:

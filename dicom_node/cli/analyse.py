@@ -25,6 +25,10 @@ def analyse(
         list[Path] | None,
         typer.Option(exists=True, file_okay=False, help="The results folder of an earlier study, to compare with."),
     ] = None,
+    lesions: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A SEG that a person drew or edited. Its lesions replace ours."),
+    ] = None,
     anatomy_seg: Annotated[
         bool, typer.Option("--anatomy-seg", help="Write a second SEG, of the Couinaud segments and the veins.")
     ] = False,
@@ -55,6 +59,7 @@ def analyse(
                 phase_rules=phase_rules,
                 priors=records,
                 anatomy_seg=anatomy_seg,
+                corrections=(lesions,) if lesions else (),
             )
             reports = analyse_each(job, progress)
     typer.echo("\n\n".join(f"{report.impression}\nReport: {report.page}" for report in reports))

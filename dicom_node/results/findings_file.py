@@ -22,7 +22,7 @@ from inference.domain.protocol import PhaseCall, Protocol
 from inference.domain.veins import Veins
 from inference.imaging.grid import Point
 
-FORMAT = 1
+FORMAT = 2
 
 Json = dict[str, Any]
 

@@ -56,6 +56,7 @@ class Segment:
     category: Code = field(default_factory=lambda: SCT.AnatomicalStructure)
     sites: tuple[Code, ...] = ()
     """The organs or vessels that it lies in."""
+    by_person: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -91,7 +92,7 @@ def list_outlines(findings: Findings, identity: str) -> list[Outline]:
     thrombi = [each for each in findings.veins.thrombi if np.any(findings.veins.thrombus_numbers == each.number)]
     return [
         *_organs(findings, identity),
-        *(_lesion(lesion, identity) for lesion in lesions),
+        *(_lesion(lesion, identity, bool(findings.search and findings.search.by_person)) for lesion in lesions),
         *(_thrombus(thrombus, findings, identity) for thrombus in thrombi),
     ]
 
@@ -140,7 +141,7 @@ def _organs(findings: Findings, identity: str) -> Iterator[Outline]:
             )
 
 
-def _lesion(lesion: Lesion, identity: str) -> Outline:
+def _lesion(lesion: Lesion, identity: str, by_person: bool) -> Outline:
     return Outline(
         label=SPLEEN_LABEL + lesion.number,
         name=words.lesion_name(lesion),
@@ -152,6 +153,7 @@ def _lesion(lesion: Lesion, identity: str) -> Outline:
         long_axis=lesion.size.long_axis,
         volume_ml=lesion.size.volume_ml,
         lesion=lesion,
+        by_person=by_person,
     )
 
 

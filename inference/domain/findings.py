@@ -49,6 +49,8 @@ class LesionSearch:
     """The detector's measured sensitivity as a sentence, from its card, or why none holds for this study."""
     validated_on_patients: bool
     """On enough patients, in phases that the study has. If not, finding nothing never means a liver free of lesions."""
+    by_person: bool = False
+    """Whether a person drew or edited the outlines. `sensitivity` then says which."""
 
 
 @dataclass(frozen=True)

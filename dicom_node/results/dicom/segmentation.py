@@ -56,7 +56,7 @@ def _description(number: int, segment: Segment) -> hd.seg.SegmentDescription:
         segment_label=segment.name,
         segmented_property_category=segment.category,
         segmented_property_type=segment.code,
-        algorithm_type=hd.seg.SegmentAlgorithmTypeValues.AUTOMATIC,
+        algorithm_type="SEMIAUTOMATIC" if segment.by_person else "AUTOMATIC",
         algorithm_identification=hd.AlgorithmIdentificationSequence(PRODUCT, DCM.ArtificialIntelligence, VERSION),
         tracking_uid=segment.tracking_uid,
         tracking_id=segment.name,

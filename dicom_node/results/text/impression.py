@@ -80,7 +80,7 @@ def general_impression(findings: Findings) -> Lines:
     """What the impression says after the lesions."""
     liver = findings.liver
     lines = (
-        None if findings.lesions else _no_lesion(findings),
+        _whose_outlines(findings) if findings.lesions else _no_lesion(findings),
         *_unmatched(findings.comparison),
         *board.conclusions(findings),
         "The liver shows signs of steatosis." if liver.steatosis else None,
@@ -88,6 +88,10 @@ def general_impression(findings: Findings) -> Lines:
         findings.board.next_step,
     )
     return tuple(filter(None, lines))
+
+
+def _whose_outlines(findings: Findings) -> str | None:
+    return findings.search.sensitivity if findings.search and findings.search.by_person else None
 
 
 def _no_lesion(findings: Findings) -> str:

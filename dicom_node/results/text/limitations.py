@@ -22,7 +22,7 @@ def limitations(findings: Findings) -> Iterator[str]:
         # For any other patient, the impression begins with these.
         if findings.facts.prone_to_hcc is False and findings.aligned.passes(Phase.ARTERIAL):
             yield from map(words.sentence, findings.adequacy.arterial)
-        if findings.lesions and not findings.search.validated_on_patients:
+        if findings.lesions and not (findings.search.by_person or findings.search.validated_on_patients):
             yield f"The search for lesions is not validated, and may miss or invent some. {findings.search.sensitivity}"
     numbers = {lesion.number for lesion in findings.lesions}
     for each in findings.facts.treatments or ():

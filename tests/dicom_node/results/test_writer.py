@@ -84,7 +84,7 @@ def test_recognising_our_objects_loads_no_analysis():
 
 def test_the_public_names_of_findings_json(stated):
     cyst, hcc, conditional = stated["lesions"]
-    assert (stated["format"], stated["status"]) == (1, "analysed")
+    assert (stated["format"], stated["status"]) == (2, "analysed")
     assert cyst["centre_mm"] == pytest.approx([-55, 0, 0], abs=0.5)
     public = [[each[name] for name in ("number", "segment", "long_axis_mm", "type", "lirads")] for each in (cyst, hcc)]
     assert public == [[1, 2, 27, "cyst", "LR-1"], [2, 7, 19, "hcc", "LR-5"]]
