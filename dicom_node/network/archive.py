@@ -12,6 +12,8 @@ from dicom_node.network.transfer import Receiver
 
 MOST_MATCHES = 10_000
 """Of one query. More means that the archive has ignored a key."""
+_DUPLICATE = 0x0111
+"""The peer has an object with this UID. The node's UIDs follow from the content, so it is the same one."""
 
 
 class PeerError(Exception):
@@ -36,8 +38,10 @@ class Problem:
     status: int | None = None
 
     @classmethod
-    def of_status(cls, status: int) -> "Problem":
+    def of_status(cls, status: int) -> "Problem | None":
         """A DICOM failure status, which C-STORE and STOW share. A770 to A77F are how archives answer rejections."""
+        if status == _DUPLICATE:
+            return None
         if status >> 8 == 0xA9 or status >> 4 == 0xA77:
             outlook = Outlook.FINAL
         elif status >> 12 == 0xC or status in (0x0117, 0x0122, 0x0124):

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from dicom_node.analysis.job import Job, Outcome
 from dicom_node.config import Config
 from dicom_node.results.kinds import ResultFile, ResultKind, Status
-from dicom_node.service import delivery, lesion_history, priors, rejections, routing, triage
+from dicom_node.service import delivery, last_rejected, lesion_history, priors, rejections, routing, triage
 from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, DiskError, OutOfTimeError, Stopped
 from dicom_node.service.contents import StudyContents, list_contents
 from dicom_node.service.patient_facts import get_facts
@@ -165,6 +165,9 @@ class AnalysisAttempt:
         if not plan.has_results:  # nothing uses them, and each new one would revise the later studies' reports
             unknown: dict[str, Any] = dict.fromkeys(LABORATORY)
             facts = replace(facts, **unknown)
+        replaced = [result for old in _replaced(study) for result in old.results if not result.is_note]
+        if plan.has_results and not study.has_results:
+            replaced = last_rejected.recall(self.index.files, study.uid)
         job = Job(
             files=tuple(found.images),
             out=out,
@@ -173,8 +176,8 @@ class AnalysisAttempt:
             models_dir=self.config.node.models_dir,
             phase_rules=self.config.node.phase_rules,
             current_identity=current.identity if current else None,
-            replaces=tuple(_result_file(root, r) for old in _replaced(study) for r in old.results if not r.is_note),
-            priors=tuple(root / record for record in studies.prior_records(session, study)),
+            replaces=tuple(_result_file(root, result) for result in replaced),
+            priors=tuple(root / record for record in priors.records(session, study)),
             may_wait=bool(study.may_wait and study.arrivals) and now() < triage.end_of_wait(self.config, study),
             missing_images=found.awaited + found.refused,
             received=study.last_received_at,

@@ -10,6 +10,8 @@ from storage.tables import ArrivalRow, FetchRow, Purpose, State, StudyRow, now
 BEING_FETCHED = "it is being fetched"
 COHORT_PRIORITY = 1_000_000
 """Behind every other study, however old."""
+_MOVED = "moved "
+"""In `series_done`, before the UID of a series, once for each C-MOVE whose images may come."""
 
 
 def priority(study: StudyRow) -> int:
@@ -25,7 +27,8 @@ def ask(study: StudyRow, peer: str, purpose: Purpose, rank: int, asked_at: datet
     """Has a locked study fetched. Its row is there before any image, so that none is taken for a new study."""
     fetch = study.fetch = study.fetch or FetchRow(patient_id="", issuer="", birth_date="", sex="")
     fetch.peer, fetch.purpose, fetch.priority = peer, purpose, rank
-    fetch.series_done, fetch.ended_at = [], None
+    may_go_on = fetch.series_done if _is_moving(fetch) else []
+    fetch.series_done, fetch.ended_at = [each for each in may_go_on if each.startswith(_MOVED)], None
     retries.start(fetch, asked_at)
     if study.state is State.SKIPPED and not study.current:
         study.arrivals.clear()  # they led to nothing, and must not pass for a sign that the study is here whole
@@ -36,11 +39,17 @@ def ask(study: StudyRow, peer: str, purpose: Purpose, rank: int, asked_at: datet
     return fetch
 
 
-def is_fetched(study: StudyRow, origin: Origin, is_archive: bool) -> bool:
+def expect_move(fetch: FetchRow, series_uid: str, *, is_partly_here: bool) -> None:
+    """Records a C-MOVE of a series before it is asked for. Images that are here already count as an earlier one."""
+    fetch.series_done = [*fetch.series_done, *[_MOVED + series_uid] * (1 + is_partly_here)]
+
+
+def is_fetched(study: StudyRow, origin: Origin, series_uid: str, *, is_copy: bool, is_archive: bool) -> bool:
     """Whether an instance answers the node's own request. `is_archive` says whether the node fetches from its sender.
 
-    An archive need not mark the images of a C-MOVE. While one may be running, unmarked images count as its own. If
-    marked ones follow, the others were sent after all, and the study gets its arrival.
+    An archive need not mark the images of a C-MOVE. While one may be running, unmarked images count as its own, until
+    one cannot be: its series was not asked for, or it is the second copy in a series that was asked for once. Then, or
+    if marked ones follow, the study was sent after all, and gets its arrival.
     """
     fetch = study.fetch
     if fetch is None:
@@ -51,11 +60,24 @@ def is_fetched(study: StudyRow, origin: Origin, is_archive: bool) -> bool:
             add_arrival(study, Origin(fetch.unmarked_sender, origin.called_ae_title, to_node=True))
             fetch.unmarked_sender = None
         return True
-    is_moving = fetch.moving_until is not None and now() < fetch.moving_until
-    if origin.fetched is None and origin.to_node and is_moving and not fetch.is_marked:
+    if not may_be_moved(fetch, origin):
+        return False
+    if fetch.unmarked_sender in (None, fetch.peer):
         fetch.unmarked_sender = origin.peer
-        return True
-    return False
+    if fetch.series_done.count(_MOVED + series_uid) <= is_copy:
+        sender = fetch.unmarked_sender or origin.peer
+        if add_arrival(study, Origin(sender, origin.called_ae_title, to_node=True)):
+            journal.note(study, "receiving", f"from {sender}, beside the fetch")
+    return True
+
+
+def may_be_moved(fetch: FetchRow | None, origin: Origin) -> bool:
+    """Whether what comes this way may answer a C-MOVE without saying so."""
+    return bool(fetch and _is_moving(fetch) and not fetch.is_marked and origin.fetched is None and origin.to_node)
+
+
+def _is_moving(fetch: FetchRow) -> bool:
+    return fetch.moving_until is not None and now() < fetch.moving_until
 
 
 def add_arrival(study: StudyRow, origin: Origin) -> bool:

@@ -110,10 +110,12 @@ class Intake:
 
     def _file(self, header: Header, spool: Spool) -> None:
         path, cover = self._reception.path_of(header), self._covers.get(header.study_uid)
-        name, is_listed = InstanceName.of(path.name), False
+        name, is_listed, is_copy = InstanceName.of(path.name), False, files.is_whole(path)
+        if cover and cover.doubtful_series and (is_copy or header.series_uid != cover.doubtful_series):
+            cover = None  # this instance may show that the study is being sent as well as fetched
         # First, so that the purge leaves the folder alone.
         if cover is None or time.monotonic() >= cover.until or (header.is_image and header.identity != cover.identity):
-            cover = self._announce(header)
+            cover = self._announce(header, is_copy=is_copy)
             is_listed = True
         if files.is_whole(path):
             # The first copy stays: this one may be lossy. Its association may not have synced it yet.
@@ -132,8 +134,8 @@ class Intake:
         if time.monotonic() >= cover.until:
             self._announce(header)
 
-    def _announce(self, header: Header) -> Cover:
-        cover = self._reception.announce(header, self._origin, self._covers.get(header.study_uid))
+    def _announce(self, header: Header, *, is_copy: bool = False) -> Cover:
+        cover = self._reception.announce(header, self._origin, self._covers.get(header.study_uid), is_copy=is_copy)
         recently = time.monotonic() - _FORGET_SECONDS
         self._covers = {uid: each for uid, each in self._covers.items() if each.until > recently}
         self._covers[header.study_uid] = cover

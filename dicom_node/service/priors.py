@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from dicom_node.config import Config
 from dicom_node.service import queries, retries
 from dicom_node.service.header import contradicts
+from inference.domain.patient_id import is_stand_in
 from storage import files, patients, studies
 from storage.index import Index
 from storage.tables import Purpose, SearchRow, State, StudyRow, now
@@ -64,6 +65,17 @@ def is_of_patient(session: Session, prior: StudyRow, study: StudyRow) -> bool:
     return (prior.patient_id, prior.issuer) in ids and not contradicts(prior, study)
 
 
+def records(session: Session, study: StudyRow) -> list[str]:
+    """The paths of the records to compare with. A record tells only the rough age, so the index decides whose it is."""
+    barred = _records_of_namesakes(session, study)
+    return [record for record in studies.prior_records(session, study) if record not in barred]
+
+
+def _records_of_namesakes(session: Session, study: StudyRow) -> set[str]:
+    others = [each for each in studies.of_patient(session, study.patient_id, study.issuer) if contradicts(each, study)]
+    return {analysis.record for analysis in studies.in_force(others) if analysis.record}
+
+
 def standing(config: Config, session: Session, study: StudyRow) -> Standing:
     """What the study waits for, and what it lacks. A prior itself waits for older ones, to number lesions alike."""
     result = Standing()
@@ -74,6 +86,8 @@ def standing(config: Config, session: Session, study: StudyRow) -> Standing:
         return Standing(result.waits)
     if config.archives and not _can_be_searched_for(study):
         result.limitations.add(NOT_SEARCHED)
+    if not is_stand_in(study.patient_id) and _records_of_namesakes(session, study):
+        result.limitations.add(NAMESAKE)
     for search in study.searches:
         if search.due_at or search.problem:
             result.await_(retries.awaited_until(config, search))

@@ -40,6 +40,8 @@ class Cover:
     identity: str | None
     """That of the images that it covers. None if they name the patient in several ways, so that their order counts."""
     instances: set[str]
+    doubtful_series: str | None = None
+    """The one series that it covers, and only in first copies, where it is not known whether a C-MOVE brings them."""
     unlisted: dict[str, str] = field(default_factory=dict)
     """The images that were stored under this cover, each with its identity. The next commit lists them."""
 
@@ -63,16 +65,18 @@ class Reception:
             header.study_uid, header.series_uid, header.sop_uid, header.identity, is_image=header.is_image
         )
 
-    def announce(self, header: Header, origin: Origin, expired: Cover | None) -> Cover:
+    def announce(self, header: Header, origin: Origin, expired: Cover | None, *, is_copy: bool = False) -> Cover:
         """Makes the study of an instance due that is about to be stored, or just was."""
         own = InstanceName.of(self.path_of(header).name)
         with self.index.write() as session:
-            study = self._make_due(session, header, origin)
+            study = self._make_due(session, header, origin, is_copy=is_copy)
             until = time.monotonic() + studies.RECEPTION_COVER.total_seconds()
             if expired:
                 _list_images(session, study, expired)
             stored = self.index.files.instance_names(header.study_uid)
             cover = Cover(study.id, until, None, {name.instance for name in stored})
+            if fetches.may_be_moved(study.fetch, origin) and not study.arrivals:
+                cover.doubtful_series = header.series_uid
             if header.is_image:
                 study.purged_at = None
                 studies.add_images(session, study.id, {own.instance: own.identity}, overrule=True)
@@ -134,12 +138,14 @@ class Reception:
             return False
         return True
 
-    def _make_due(self, session: Session, header: Header, origin: Origin) -> StudyRow:
+    def _make_due(self, session: Session, header: Header, origin: Origin, *, is_copy: bool = False) -> StudyRow:
         config, peer, called = self.live.current(), origin.peer, origin.called_ae_title
         study = studies.lock_or_create(session, header.study_uid)
         if study.revision == 0 or (header.is_image and study.modality not in ("CT", "MR")):
             header.describe(study)
-        if not fetches.is_fetched(study, origin, peer in config.archives):
+        if not fetches.is_fetched(
+            study, origin, header.series_uid, is_copy=is_copy, is_archive=peer in config.archives
+        ):
             if fetches.add_arrival(study, origin) or study.state is not State.WAITING or study.reason:
                 journal.note(study, "receiving", f"from {peer} as {called}")
                 journal.audit(session, peer, "sent", study.id, f"to {called}")

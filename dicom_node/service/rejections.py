@@ -3,7 +3,9 @@
 from pydicom.uid import KeyObjectSelectionDocumentStorage, generate_uid
 
 from dicom_node.config import Config, Peer
+from dicom_node.service import last_rejected
 from storage import journal, studies
+from storage.files import FileStore
 from storage.tables import REJECTION_NOTE, AnalysisRow, DeliveryRow, Rejection, ResultRow, StudyRow
 
 
@@ -16,6 +18,8 @@ def reject_results(config: Config, study: StudyRow, why: Rejection) -> None:
         for delivery in analysis.deliveries:
             delivery.commit_due_at = None
             delivery.requested = delivery.requested and not is_misfiled
+    if study.current and any(takes_note(peer, study.current) for peer in config.peers.values()):
+        last_rejected.remember(FileStore(config.node.data_dir), study.current)
     send_notes(config, study)
 
 

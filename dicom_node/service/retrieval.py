@@ -79,14 +79,23 @@ def _fetch(config: Config, reception: Reception, study: StudyRow) -> str:
         wanted = queries.useful(load_rules(config.node.phase_rules), study.description, offered)
     origin = Origin(fetch.peer, config.node.ae_title, to_node=True, fetched=True, study_uid=study.uid)
     for series in (each for each in wanted if each.uid not in fetch.series_done):
+        with index.write() as session:
+            if (current := _same_fetch(studies.lock(session, study.id), fetch)) is None:
+                break
+            if current.moving_until:
+                fetches.expect_move(current, series.uid, is_partly_here=_has_series(index, study, series.uid))
         archive.retrieve(study.uid, series.uid, Intake(reception, origin))
         with index.write() as session:
             if (current := _same_fetch(studies.lock(session, study.id), fetch)) is None:
                 break
-            if all(name.series != files.digest(series.uid) for name in index.files.instance_names(study.uid)):
+            if not _has_series(index, study, series.uid):
                 raise PeerError("it reported success, but no image came; it may have another address for the node")
             current.series_done = [*current.series_done, series.uid]
     return f"{len(wanted)} of its {len(offered)} CT and MR series"
+
+
+def _has_series(index: Index, study: StudyRow, series_uid: str) -> bool:
+    return any(name.series == files.digest(series_uid) for name in index.files.instance_names(study.uid))
 
 
 def _same_fetch(study: StudyRow | None, claimed: FetchRow) -> FetchRow | None:

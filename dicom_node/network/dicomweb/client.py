@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -30,6 +31,7 @@ from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
 JSON = "application/dicom+json"
 _CONNECT_SECONDS = 10
 _PAGE = 200
+_LONGEST_REPLY_BYTES = 32 * 2**20
 _FAULTS_OF_THE_PEER = {
     401: "it wants another password or token",
     403: "it does not allow the node this",
@@ -48,7 +50,7 @@ class WebArchive:
 
     def echo(self) -> None:
         with self._client() as client:
-            _matches(client.get("studies", params={"StudyDate": f"{date.today():%Y%m%d}", "limit": 1}))
+            _matches(_request(client, "GET", f"studies?StudyDate={date.today():%Y%m%d}&limit=1"))
 
     def store(self, objects: Sequence[Outgoing], goes_on: Callable[[], bool]) -> Generator[Problem | None, None, None]:
         with self._client() as client:
@@ -69,7 +71,7 @@ class WebArchive:
         with self._client() as client:
             while len(found) <= MOST_MATCHES:
                 paging = {"includefield": wanted, "limit": str(_PAGE), "offset": str(offset)}
-                page = _matches(client.get(f"{path}?{_query(matching | paging)}"))
+                page = _matches(_request(client, "GET", f"{path}?{_query(matching | paging)}"))
                 new = {uid: match for match in page if (uid := str(match.get(unique))) not in found}
                 if not new and not found and "%" in _query(matching):
                     raise PeerError("it finds nothing for a key with special characters, which some archives misread")
@@ -122,6 +124,17 @@ class WebArchive:
             raise PeerError(NO_ANSWER.text) from None
 
 
+def _request(client: httpx.Client, method: str, path: str, **options: Any) -> httpx.Response:
+    """A request whose reply is read into memory, up to a limit."""
+    content = bytearray()
+    with client.stream(method, path, **options) as response:
+        for chunk in response.iter_bytes():
+            content += chunk
+            if len(content) > _LONGEST_REPLY_BYTES:
+                raise PeerError(f"its answer is longer than {_LONGEST_REPLY_BYTES} bytes")
+    return httpx.Response(response.status_code, content=bytes(content))
+
+
 def _query(keys: Mapping[str, str]) -> str:
     """With as few escapes as a URL allows, since Orthanc 1.10 resolves none."""
     return urlencode(keys, safe="/:@,!$'()", quote_via=quote)
@@ -151,7 +164,7 @@ def _store_one(client: httpx.Client, outgoing: Outgoing) -> Problem | None:
     )
     headers = {"Content-Type": f"{multipart.MEDIA_TYPE}; boundary={boundary}"}
     try:
-        response = client.post("studies", content=body, headers=headers)
+        response = _request(client, "POST", "studies", content=body, headers=headers)
     except (httpx.ConnectError, httpx.ConnectTimeout):
         raise
     except httpx.HTTPError:

@@ -81,6 +81,27 @@ def test_misfiled_results_are_rejected_even_after_the_purge_and_if_no_new_ones_c
     assert (site.summary(images).state, len(uids(site.pacs.received) - first)) == (State.DELIVERED, 5)
 
 
+def test_a_study_that_is_deleted_and_sent_again_goes_on_from_its_last_rejected_results(site):
+    site.process(images := study())
+    revise(site, cirrhosis=True)
+    site.deliver()
+    revise(site, cirrhosis=False)
+    site.deliver()
+    last_revision = site.jobs[-1]
+    operations.delete(site.index, site.summary(images).id, actor="test")
+    (kept,) = (path.read_text() for path in (site.index.files.root / "rejected").iterdir())
+    assert PATIENT_ID not in kept and images[0].StudyInstanceUID not in kept
+    site.process(images)
+    assert {each.sop_instance_uid for each in site.jobs[-1].replaces} == site.pacs.notes()[-1][1]
+    assert site.jobs[-1].replaces == last_revision.replaces
+
+
+def test_an_object_that_the_archive_calls_a_duplicate_is_delivered(site):
+    site.pacs.answer = answer_for(uid.SegmentationStorage, 0x0111)
+    site.process(images := study())
+    assert site.summary(images).state is State.DELIVERED
+
+
 def test_a_note_lists_only_what_the_peer_has_and_a_doubtful_object_has_its_own(site):
     def answer(event):
         if event.request.AffectedSOPClassUID == uid.SegmentationStorage:

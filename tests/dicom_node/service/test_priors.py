@@ -149,12 +149,35 @@ def test_a_prior_gets_results_only_once_it_is_really_sent(site, marks):
     assert told(site.pacs.of(prior)[0])["replaces"] == []
 
 
-def test_a_study_that_is_sent_while_it_is_being_fetched_gets_its_results(site):
+@pytest.mark.parametrize(("marks", "before"), [(True, 0), (False, 0), (False, 1)])
+def test_a_study_that_is_sent_while_it_is_being_fetched_gets_its_results(site, marks, before):
+    site.pacs.marks = marks
     site.pacs.hold(prior := study(30))
-    site.pacs.before_image = lambda image: image is prior[0] and site.send(prior)
+    site.pacs.before_image = lambda image: image is prior[before] and site.send(prior)
     site.send(study())
     site.settle()
     assert len(site.pacs.of(prior)) == 4
+
+
+@pytest.mark.parametrize("is_sent", [True, False])
+def test_after_failed_moves_without_a_mark_only_a_study_that_is_sent_gets_results(site, is_sent):
+    site.pacs.marks, site.pacs.node_port = False, free_port()
+    site.pacs.hold(prior := study(30), second := more(prior))
+    site.send(study())
+    site.run_errands()
+    site.run_errands()
+    site.send(prior + second if is_sent else prior)  # the first series alone is a C-MOVE that the archive repeats
+    site.pacs.node_port = site.port
+    site.settle()
+    assert (len(site.pacs.of(prior)), len(site.images(prior))) == (4 * is_sent, 4)
+
+
+def test_a_study_that_was_sent_under_the_same_id_with_another_birth_date_is_not_compared(site):
+    site.configure(peers={"pacs": {"priors": False}})
+    site.process(study(30, PatientBirthDate="19501130"))
+    site.process(ours := study(60))
+    site.process(today := study())
+    assert (compared(site, today), site.jobs[-1].limitations) == ({uid_of(ours)}, (priors.NAMESAKE,))
 
 
 def test_a_prefetched_study_that_its_route_skips_still_serves_as_a_prior(site):

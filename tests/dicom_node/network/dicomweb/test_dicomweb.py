@@ -219,3 +219,10 @@ def test_a_series_that_comes_in_part_is_not_taken_for_whole(web, status, end, ca
     web.answer = status, body(*series())[:end], ("Content-Type", MULTIPART)
     with pytest.raises(PeerError, match=cause):
         web.archive.retrieve("1.2", "1.3", Intake(web.reception, Origin("web", "LIVER_AI", True)))
+
+
+def test_an_answer_that_does_not_end_is_cut_off(web, monkeypatch):
+    monkeypatch.setattr("dicom_node.network.dicomweb.client._LONGEST_REPLY_BYTES", 1000)
+    web.answer = 200, b"[" + b" " * 2000 + b"]"
+    with pytest.raises(PeerError, match="longer than 1000 bytes"):
+        web.archive.echo()
