@@ -218,6 +218,18 @@ def _mark_delivered(config: Config, delivery: DeliveryRow) -> None:
     delivery.due_at, delivery.delivered_at = None, now()
     if config.peers[delivery.peer].commitment and not delivery.result.analysis.rejection:
         delivery.commit_due_at = now()
+    if delivery.result.is_note and config.peers[delivery.peer].hl7_port:
+        _repeat_report(delivery)
+
+
+def _repeat_report(withdrawal: DeliveryRow) -> None:
+    """A withdrawal names only patient and order, so one that comes late may take the new report back as well."""
+    old = withdrawal.result.analysis
+    current = old.study.analyses[-1]
+    if current.accession == old.accession and not current.rejection and old.study.state is not State.HELD:
+        for each in current.deliveries:
+            if each.peer == withdrawal.peer and each.state is DeliveryState.DELIVERED:
+                studies.send(each.result, each.peer)
 
 
 def _mark_failed(delivery: DeliveryRow, problem: Problem) -> bool:

@@ -57,18 +57,24 @@ def refusals(index: Index, peer: str) -> tuple[int, str]:
 
 def _apply(session: Session, update: Update, peer: str, actor: str) -> None:
     for retired, into in update.merges:
+        _check_person(session, update, into)
         _merge(session, retired, into, actor)
     for patient in sorted({patients.survivor(session, each) for each in update.ids}) if update.statements else ():
-        known = studies.of_patient(session, *patient)
-        if known and all(contradicts(update, study) for study in known):
-            reason = "PID-7 or PID-8 differ from the birth date or sex in the images under this patient ID"
-            raise MessageError(Cause.UNKNOWN_KEY, reason)
+        _check_person(session, update, patient)
         sheet = FactSheet(session, patient)
         for statement in update.statements:
             source = files.digest(peer, statement.source)
             sheet.withdraw(source)
             sheet.add(statement.facts, source)
         sheet.save(actor)
+
+
+def _check_person(session: Session, update: Update, patient: PatientKey) -> None:
+    """Studies under a retired ID are left out, since they often have a birth date that was guessed."""
+    known = [each for each in studies.of_patient(session, *patient) if (each.patient_id, each.issuer) in update.ids]
+    if known and all(contradicts(update, study) for study in known):
+        reason = "PID-7 or PID-8 differ from the birth date or sex in the images under this patient ID"
+        raise MessageError(Cause.UNKNOWN_KEY, reason)
 
 
 def _merge(session: Session, retired: PatientKey, into: PatientKey, actor: str) -> None:

@@ -42,7 +42,11 @@ def prepare(config: Config, store: FileStore, delivery: DeliveryRow, scratch: Pa
 
 def _message(config: Config, store: FileStore, delivery: DeliveryRow) -> bytes | None:
     result, analysis = delivery.result, delivery.result.analysis
-    study, control_id = analysis.study, files.digest(result.sop_instance_uid)[:_CONTROL_ID_LENGTH]
+    study = analysis.study
+    # A report that is sent again after a late withdrawal must not be dropped as a repeat.
+    notes = (each for each in study.deliveries if each.result.is_note and each.peer == delivery.peer)
+    late = [str(each.id) for each in notes if each.delivered_at and delivery.delivered_at and not result.is_note]
+    control_id = files.digest(result.sop_instance_uid, *late)[:_CONTROL_ID_LENGTH]
     envelope = reports.Envelope(config.node.ae_title, config.peers[delivery.peer], control_id, analysis.at)
     examination = reports.Examination(
         analysis.patient_id, analysis.issuer, analysis.patient_name, analysis.accession, study.uid, study.study_date

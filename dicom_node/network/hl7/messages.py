@@ -12,6 +12,8 @@ import hl7
 
 VERSION = "2.5.1"
 _UTF8 = "UNICODE UTF-8"
+_MOST_DELIMITERS = 500_000
+"""Each costs the parser an object."""
 _ESCAPES = str.maketrans(
     {chr(code): " " for code in range(32)} | {"|": "\\F\\", "^": "\\S\\", "~": "\\R\\", "\\": "\\E\\", "&": "\\T\\"}
 )
@@ -68,6 +70,10 @@ class Segment:
         """The numbers of a field's repetitions."""
         return range(1, len(self.parsed(field)) + 1 if field < len(self.parsed) else 1)
 
+    def has_open_escape(self, field: int) -> bool:
+        """Whether an escape sequence in the field never ends, so that `text` lacks the rest."""
+        return field < len(self.parsed) and str(self.parsed(field)).count(self.parsed.esc) % 2 == 1
+
     def day(self, field: int) -> date | None:
         """The date of a time stamp, as the sender wrote it. Raises `MessageError` if it holds none."""
         if not (stamp := self.text(field)):
@@ -97,16 +103,24 @@ def _segments(raw: bytes, encoding: str) -> list[Segment]:
     start = re.match(r"MSH([^\w\s])([^\w\s]{4})#?\1", text)
     if not start or len(set(start[1] + start[2])) < 5:
         raise MessageError(Cause.SEGMENTS, "the message does not begin with MSH and five different delimiters")
-    lines = re.split(r"\r\n?" if "\r" in text else r"\n", text)
+    if sum(map(text.count, f"\r\n{start[1]}{start[2]}")) > _MOST_DELIMITERS:
+        raise MessageError(Cause.SEGMENTS, f"the message has more than {_MOST_DELIMITERS} delimiters")
+    # The parser would repeat a formatting command, such as \.sp5\, as often as it says.
+    escape = re.escape(start[2][2])
+    text = re.sub(rf"({escape}\.(?:br|sp|fi|nf|in|ti|sk|ce))[\s+\d_]+(?={escape})", r"\1", text)
+    # A line feed is text, unless it ends the first segment.
+    lines = re.split(r"[\r\n]" if "\n" in text.partition("\r")[0] else r"\r\n?", text)
     return [Segment(each) for each in hl7.parse("\r".join(filter(None, lines))) if isinstance(each, hl7.Segment)]
 
 
 def _encoding(character_set: str, raw: bytes) -> str:
     """Many senders declare nothing, and write UTF-8 or Latin-1."""
     name = character_set.upper()
-    if part := re.fullmatch(r"8859/([1-9]|15)", name):
+    if part := re.fullmatch(r"(?:ISO.?)?8859.([1-9]|15)", name):
         return f"iso8859-{part[1]}"
-    if name in (_UTF8, "UTF-8", "UNICODE"):
+    if page := re.fullmatch(r"(?:WINDOWS|CP).?(125[0-8])", name):
+        return f"cp{page[1]}"
+    if name in (_UTF8, "UTF-8", "UTF8", "UNICODE"):
         return "utf-8"
     if name not in ("", "ASCII", "ISO IR6"):
         raise MessageError(Cause.UNKNOWN_VALUE, f"MSH-18 must be ASCII, {_UTF8}, or one of 8859/1 to 8859/15")

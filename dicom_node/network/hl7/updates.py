@@ -20,11 +20,13 @@ LOINC = {
 }
 MERGES = ("A18", "A30", "A34", "A36", "A40", "A47")
 _TYPES = ("ORU", "ADT", "BAR", "ORM", "OMG", "OMI")
-_PATIENT_ID_TYPES = ("", "MR", "PI", "PT")
-"""PID-3 also lists numbers of insurances, accounts and passports."""
-_VALID, _WITHDRAWN = ("F", "C"), ("D", "W")
+_PATIENT_ID_TYPES = ("MR", "PI", "PT", "")
+"""The likeliest to be in the images first. PID-3 also lists numbers of insurances, accounts and passports."""
+_VALID, _WITHDRAWN = ("F", "C"), ("D", "W", "X")
 _NUMBER = re.compile(r"\+?([0-9]+([.,][0-9]*)?|[.,][0-9]+)")
 _LONGEST_ID = 200
+_MOST_CHANGES = 5000
+"""Of one message. They are stored in one transaction, for which images may have to wait."""
 
 
 class PatientId(NamedTuple):
@@ -67,17 +69,26 @@ def read(segments: list[Segment], settings: Hl7, peer: Peer) -> list[Update]:
     updates = []
     for start, end in zip(starts, [*starts[1:], None], strict=False):
         pid, *group = segments[start:end]
-        update = Update(_ids(pid, 3, peer), pid.text(7)[:8], pid.text(8))
+        ids = _ids(pid, 3, peer)
+        update = Update(list(ids), *_birth_date_and_sex(pid))
         if msh.text(9) == "ORU":
             update.statements += _results(group, settings, update.remarks)
         update.statements += _diagnoses(group, is_order=msh.text(9) not in ("ADT", "BAR"))
         if (update.statements or is_merge) and not update.ids:
             raise MessageError(Cause.MISSING, _no_id("PID-3", peer))
         if is_merge:
-            update.merges = _merges(group, update.ids, peer)
+            update.merges = _merges(group, ids, peer)
         if update.statements or update.merges:
             updates.append(update)
+    if sum(len(each.ids) * len(each.statements) + len(each.merges) for each in updates) > _MOST_CHANGES:
+        raise MessageError(Cause.SEGMENTS, f"the message has more than {_MOST_CHANGES} results, diagnoses or merges")
     return updates
+
+
+def _birth_date_and_sex(pid: Segment) -> tuple[str, str]:
+    """Only what can be compared with the images: not a year alone, nor a sex in a site's own codes."""
+    birth_date, sex = pid.text(7)[:8], pid.text(8).upper()
+    return birth_date if re.fullmatch(r"[0-9]{8}", birth_date) else "", sex if sex in ("F", "M") else ""
 
 
 def _check_header(msh: Segment) -> None:
@@ -89,31 +100,41 @@ def _check_header(msh: Segment) -> None:
         raise MessageError(Cause.PROCESSING_ID, "MSH-11 must be P: test messages change no patient's facts")
 
 
-def _ids(segment: Segment, number: int, peer: Peer) -> list[PatientId]:
+def _ids(segment: Segment, number: int, peer: Peer) -> dict[PatientId, str]:
+    """Each ID with its type. A number of a second kind under one issuer may be another patient's ID in the images."""
+    if segment.has_open_escape(number):
+        raise MessageError(Cause.WRONG_VALUE, f"{segment.name}-{number} has an escape character that is not escaped")
     found = []
     for repeat in segment.repeats(number):
         patient_id, kind = (segment.text(number, component, repeat=repeat) for component in (1, 5))
         authority = segment.text(number, 4, repeat=repeat) or segment.text(number, 4, repeat=repeat, part=2)
         issuer = peer.issuers.get(authority) if peer.issuers else authority
         if issuer is not None and kind in _PATIENT_ID_TYPES and not is_stand_in(patient_id):
-            found.append(PatientId(patient_id, issuer))
-    if any(len(text) > _LONGEST_ID for each in found for text in each):
+            found.append((PatientId(patient_id, issuer), kind))
+    if any(len(text) > _LONGEST_ID for each, _ in found for text in each):
         raise MessageError(Cause.WRONG_VALUE, f"{segment.name}-{number} has over {_LONGEST_ID} characters")
-    return list(dict.fromkeys(found))
+    first_kind: dict[str, str] = {}
+    ids = {}
+    for each, kind in sorted(found, key=lambda pair: _PATIENT_ID_TYPES.index(pair[1])):
+        if each.issuer not in first_kind or (kind and kind == first_kind[each.issuer]):
+            ids[each] = first_kind[each.issuer] = kind
+    return ids
 
 
 def _no_id(place: str, peer: Peer) -> str:
     return f"{place} has no patient ID" + (" of an assigning authority in the peer's issuers" if peer.issuers else "")
 
 
-def _merges(group: list[Segment], survivors: list[PatientId], peer: Peer) -> list[tuple[PatientId, PatientId]]:
+def _merges(group: list[Segment], survivors: dict[PatientId, str], peer: Peer) -> list[tuple[PatientId, PatientId]]:
     """Each retired ID goes to the survivor of the same issuer, or to the only one."""
-    retired = [each for segment in group if segment.name == "MRG" for each in _ids(segment, 1, peer)]
+    retired = [each for segment in group if segment.name == "MRG" for each in _ids(segment, 1, peer).items()]
     if not retired:
         raise MessageError(Cause.MISSING, _no_id("MRG-1", peer))
     merges = []
-    for old in (each for each in retired if each not in survivors):
-        heirs = [each for each in survivors if each.issuer == old.issuer] or survivors
+    for old, kind in (each for each in retired if each[0] not in survivors):
+        heirs = [each for each in survivors if each.issuer == old.issuer] or list(survivors)
+        if heirs[0].issuer == old.issuer and kind and survivors[heirs[0]] not in ("", kind):
+            raise MessageError(Cause.UNKNOWN_KEY, "the ID in MRG-1 is of another type than the patient's ID in PID-3")
         if len(heirs) > 1:
             raise MessageError(Cause.UNKNOWN_KEY, "PID-3 has several IDs that could take the place of that in MRG-1")
         merges.append((old, heirs[0]))
@@ -173,10 +194,11 @@ def _value(test: str, obx: Segment, obr: Segment | None, settings: Hl7) -> Clini
         return ClinicalFacts()
     if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", text):
         raise MessageError(Cause.WRONG_VALUE, f"{test}: the comma in OBX-5 may mark decimals or thousands")
-    unit = obx.text(6)
+    unit = obx.text(6) or obx.text(6, 2)
     own = {name.casefold(): factor for name, factor in settings.units.get(test, {}).items()}
     # Senders often leave the caret of "10^9/L" unescaped, which makes two components of it.
-    spellings = (unit, f"{unit}^{obx.text(6, 2)}")
+    # UCUM writes "[IU]/L".
+    spellings = (unit, f"{unit}^{obx.text(6, 2)}", unit.replace("[", "").replace("]", ""))
     factor = next(
         filter(None, (own.get(each.casefold()) or (each and unit_factor(test, each)) for each in spellings)), 0
     )

@@ -13,7 +13,8 @@ from sqlalchemy import func, select, text, update
 
 from dicom_node.admin.peer_checks import check_peers
 from dicom_node.config import Hl7, Peer
-from dicom_node.network.hl7 import messages, mllp, updates
+from dicom_node.network.archive import NO_ANSWER
+from dicom_node.network.hl7 import client, messages, mllp, updates
 from dicom_node.service import housekeeping, operations
 from dicom_node.service.lesion_history import see_lesions
 from dicom_node.service.patient_facts import get_facts, set_facts
@@ -100,7 +101,45 @@ def test_diagnoses_say_yes_but_overrule_no_person_and_a_suspected_tumour_does_no
     assert known == ClinicalFacts(hepatitis_b=False, primary_tumour=True)
 
 
+@pytest.mark.parametrize("ids", ["456^^^HOSP^PI~123^^^HOSP^MR", "456^^^HOSP~123^^^HOSP^PT", "123^^^HOSP~456^^^HOSP"])
+def test_a_number_of_another_kind_does_not_reach_the_patient_who_has_it_as_an_id(site, ids):
+    assert site.tell(oru(obx(), pid=f"PID|1||{ids}")) == "AA"
+    assert site.tell(message("ADT^A40^ADT_A39", "PID|1||NEW^^^HOSP", f"MRG|{ids}")) == "AA"
+    assert (facts(site, "123"), facts(site, "NEW"), facts(site, "456")) == ({"ast": 40}, {"ast": 40}, {})
+
+
+def test_a_merge_is_checked_against_the_surviving_patient_alone(site):
+    site.send(study() + study(PatientID="TRAUMA", PatientBirthDate="19000101"))
+    wrong = message("ADT^A40^ADT_A39", PID.replace("1950", "1960"), "MRG|TRAUMA^^^HOSP^MR")
+    assert site.tell(wrong).startswith("AE PID-7 or PID-8 differ")
+    for _ in range(2):
+        assert site.tell(message("ADT^A40^ADT_A39", PID.replace(PATIENT_ID, "NEW"), "MRG|TRAUMA^^^HOSP^MR")) == "AA"
+    assert site.tell(oru(obx(), pid=PID.replace(PATIENT_ID, "NEW"))) == "AA"
+
+
+def test_the_habits_of_real_senders_lose_no_value(site):
+    site.send(study())
+    pid = PID.replace("Doe", "Šimić").replace("19500102|F", "1950|W")
+    sent = oru(obx(unit="[IU]/L"), obx(ALT, "30", "^U/L"), pid=pid, msh_tail="||||||windows-1250")
+    assert site.tell(sent.replace("\r", "\n") + "\r", "cp1250") == "AA"
+    assert facts(site) == {"ast": 40, "alt": 30}
+    assert site.tell(oru(obx(value="", status="X"), msh_tail="||||||ISO-8859-1")) == "AA"
+    assert facts(site) == {"alt": 30}
+
+
+def test_a_message_cannot_ask_for_unbounded_memory_or_work():
+    _, note = messages.parse(message("ORU^R01", "NTE|1||a\\.sk5000\\b").encode())
+    assert note.text(3) == "a b"
+    with pytest.raises(messages.MessageError, match="delimiters"):
+        messages.parse(message("ORU^R01", "NTE" + "|" * 500_000).encode())
+    pid = "PID|1||" + "~".join(f"1^^^A{number}" for number in range(100))
+    with pytest.raises(messages.MessageError, match="more than 5000"):
+        updates.read(messages.parse(oru(*[obx()] * 51, pid=pid).encode()), Hl7(), Peer(host=HOST))
+
+
 BAD = [
+    (oru(obx(), pid="PID|1||12\\34^^^HOSP"), "AE PID-3 has an escape character"),
+    (message("ADT^A40^ADT_A39", PID, "MRG|9^^^HOSP^PI"), "AE the ID in MRG-1 is of another type"),
     ("hello", "AE the message does not begin with MSH"),
     (oru(obx(ALT), obx(unit="mg/dL")), "AE ast: the unit 'mg/dL' in OBX-6 is not known"),
     (oru(obx(unit="")), "AE ast: the unit '' in OBX-6"),
@@ -278,6 +317,20 @@ def test_a_revision_replaces_the_impression_and_a_wrong_patients_is_withdrawn_fi
         withdrawal,
         ("RIGHT", "P", "Lesion 1: 12 "),
     ]
+
+
+def test_a_withdrawal_that_is_accepted_late_does_not_cost_the_new_report(site, monkeypatch):
+    ris = site.reporting_system()
+    site.process(images := study())
+    send = client._exchange
+    with monkeypatch.context() as patch:
+        patch.setattr(client, "_exchange", lambda to, sent: NO_ANSWER if b"|RAD|X" in sent else send(to, sent))
+        site.process(as_patient(images, PatientName="Married^Jane"))
+    site.deliver()
+    site.deliver()
+    assert [obr.text(25) for _, _, obr, *_ in map(parts, ris.received)] == ["P", "P", "X", "P"]
+    assert len({parts(sent)[0].text(10) for sent in ris.received}) == 4
+    assert site.summary(images).state is State.DELIVERED
 
 
 @pytest.mark.parametrize(
