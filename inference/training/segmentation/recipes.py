@@ -119,9 +119,10 @@ RECIPES = {
         first_kernel=(1, 3, 3),
         patch=(24, 96, 96),
         settling_patch=(32, 112, 112),
-        steps=15_000,
+        steps=25_000,
         limits=(
             "Lesions in phases that the cohort lacks are simulated or redrawn, and their detection is unmeasured.",
+            "Thrombi are simulated, apart from those that the cohort marks, and their detection is not validated here.",
         ),
     ),
     "couinaud": Recipe(
