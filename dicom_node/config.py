@@ -141,6 +141,7 @@ class Peer(_Table):
     retrieve: Annotated[Literal["move", "get"], _Lower] = "move"
     rejection_notes: bool = False
     commitment: bool = False
+    corrections: bool = False
 
     url: Annotated[str, AfterValidator(_url)] | None = None
     user: str | None = None
@@ -361,7 +362,7 @@ class Config(_Table):
                     f"peers.{name}.tls: its STOW requests would come without TLS; set dicomweb.certificate"
                 )
             routed = any(route.admits(name) and route.destinations is not None for route in self.routes.values())
-            if peer.sends_studies and not peer.is_archive and not routed:
+            if peer.sends_studies and not (peer.is_archive or routed or peer.corrections):
                 raise ValueError(
                     f"peers.{name}: results have nowhere to go; give it a port, or add a route with destinations"
                 )

@@ -39,6 +39,7 @@ def services(peer: Peer) -> str:
         f"priors by {fetched_by}": peer.priors,
         "rejection notes": peer.rejection_notes,
         "commitment": peer.commitment,
+        "sends corrections": peer.corrections,
         "sends by STOW": peer.stow_secret,
         "sends HL7": peer.sends_hl7,
     }

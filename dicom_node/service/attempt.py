@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from dicom_node.analysis.job import Job, Outcome
 from dicom_node.config import Config
 from dicom_node.results.kinds import ResultFile, ResultKind, Status
-from dicom_node.service import delivery, last_rejected, lesion_history, priors, rejections, routing, triage
+from dicom_node.service import corrections, delivery, last_rejected, lesion_history, priors, rejections, routing, triage
 from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, DiskError, OutOfTimeError, Stopped
 from dicom_node.service.contents import StudyContents, list_contents
 from dicom_node.service.patient_facts import get_facts
@@ -184,10 +184,13 @@ class AnalysisAttempt:
             anatomy_seg=any(peer.takes(ResultKind.ANATOMY) for peer in takers),
             limitations=limitations,
             merged_ids=tuple(each for each in patients.ids_of(session, patient) if each != patient),
+            corrections=corrections.latest_first(self.index.files.images_folder(study.uid)),
         )
         unusual = filter(None, (job.missing_images, job.anatomy_seg and ResultKind.ANATOMY, *limitations))
         wanted = sorted(plan.analyses) if plan.has_results else [ONLY_A_PRIOR]
-        digest = files.digest(*(path.name for path in job.files), repr(facts), *wanted, *map(str, unusual))
+        digest = files.digest(
+            *(path.name for path in (*job.files, *job.corrections)), repr(facts), *wanted, *map(str, unusual)
+        )
         return _Inputs(job, plan, dict(found.series), digest)
 
     def _wait(self, study: StudyRow, reason: str) -> None:

@@ -11,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.network.access import Origin
 from dicom_node.network.spool import Refusal, Spool, StoreStatus
+from dicom_node.service import corrections
 from dicom_node.service.header import Header, UnreadableHeader, is_uid, read_header
 from dicom_node.service.reception import Cover, Reception
 from storage import files, journal
@@ -130,6 +131,8 @@ class Intake:
             cover.instances.add(name.instance)
         if header.is_image and not is_listed:
             cover.unlisted[name.instance] = name.identity
+        if corrections.may_correct(self._config, header, self._origin):
+            corrections.mark(path)
         files.clear_absence(path)
         if time.monotonic() >= cover.until:
             self._announce(header)

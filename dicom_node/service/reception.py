@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 
 from dicom_node.config import LiveConfig
 from dicom_node.network.access import Origin
-from dicom_node.service import fetches, priors
+from dicom_node.service import corrections, fetches, priors
 from dicom_node.service.header import Header
 from storage import files, journal, studies
 from storage.files import Absence, InstanceName
@@ -143,7 +143,11 @@ class Reception:
         study = studies.lock_or_create(session, header.study_uid)
         if study.revision == 0 or (header.is_image and study.modality not in ("CT", "MR")):
             header.describe(study)
-        if not fetches.is_fetched(
+        if corrections.may_correct(config, header, origin):
+            # It is no way of the study's, so the results go where they went before, and not to a viewer.
+            journal.note(study, "segmentation received", f"from {peer}")
+            journal.audit(session, peer, "sent a segmentation", study.id)
+        elif not fetches.is_fetched(
             study, origin, header.series_uid, is_copy=is_copy, is_archive=peer in config.archives
         ):
             if fetches.add_arrival(study, origin) or study.state is not State.WAITING or study.reason:

@@ -39,7 +39,7 @@ def run(job):
     if order == "dynamic" and job.may_wait and len({header.SeriesInstanceUID for header in used}) < 2:
         return Outcome(Status.INCOMPLETE, "the late phase is still to come")
     inputs = sorted(header.SOPInstanceUID for header in used), first.PatientID, str(first.PatientName), job.facts
-    identity = hashlib.sha256(repr((inputs, job.missing_images)).encode()).hexdigest()
+    identity = hashlib.sha256(repr((inputs, job.missing_images, job.corrections)).encode()).hexdigest()
     if identity == job.current_identity:
         return Outcome(Status.UNCHANGED, identity=identity)
     told = {
