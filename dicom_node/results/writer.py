@@ -24,6 +24,7 @@ from dicom_node.results.result_set import ResultSet
 from dicom_node.results.rounding import rounded
 from dicom_node.results.stack import Stack
 from dicom_node.results.text.report import compose, compose_refusal
+from inference.board.conclude import of_incomplete_study
 from inference.domain.findings import Findings, NotAnalysed
 
 Objects = Iterator[tuple[ResultKind, Dataset]]
@@ -50,6 +51,8 @@ def write_results(
     out.mkdir(parents=True, exist_ok=True)
     if isinstance(findings, NotAnalysed):
         return _write_refusal(findings, source, out, identity, replaces)
+    if findings.missing_images:
+        findings = replace(findings, board=of_incomplete_study(findings.board))
     return _write_findings(rounded(findings), source, out, identity, replaces, anatomy_seg)
 
 

@@ -5,12 +5,13 @@ from enum import IntEnum
 
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Category, Feature, Lesion, LesionType
-from inference.domain.ranking import is_benign
-from inference.domain.treatment import Response
+from inference.domain.ranking import is_benign, is_tumour
+from inference.domain.treatment import Basis, Response
 from inference.domain.veins import TumourInVein
 from inference.lesions.pattern import WORRYING
 
 DISCUSSION = "multidisciplinary discussion"
+REPEAT = "repeat or other multiphase imaging within 3 months"
 # The most urgent first.
 STEPS: dict[Category | Response, str] = {
     Category.TIV: DISCUSSION,
@@ -18,8 +19,8 @@ STEPS: dict[Category | Response, str] = {
     Category.LR_5: DISCUSSION,
     Category.M: DISCUSSION,
     Category.LR_4: DISCUSSION,
-    Category.NC: "repeat or other multiphase imaging within 3 months",
-    Response.NONEVALUABLE: "repeat or other multiphase imaging within 3 months",
+    Category.NC: REPEAT,
+    Response.NONEVALUABLE: REPEAT,
     Response.EQUIVOCAL: "multiphase imaging again within 3 months",
     Response.NONVIABLE: "multiphase imaging again in about 3 months",
     Category.LR_3: "repeat or other multiphase imaging in 3 to 6 months",
@@ -49,21 +50,36 @@ INCIDENTAL_STEPS = {
 
 
 def next_step(
-    lesions: Sequence[Lesion], in_vein: TumourInVein, facts: ClinicalFacts, *, is_adult_ct: bool
+    lesions: Sequence[Lesion],
+    in_vein: TumourInVein,
+    facts: ClinicalFacts,
+    *,
+    is_adult_ct: bool,
+    is_adequate: bool = True,
 ) -> str | None:
     """A sentence on the finding that asks for most, or None where no rule applies."""
     if in_vein is TumourInVein.PRESENT:
         return f"The usual next step for tumour in vein is {DISCUSSION}."
     if any(each.treatment and each.treatment.is_radiation for each in lesions):
         return f"The usual next step for a lesion after radiation is {DISCUSSION}."
-    found = {each.response or each.category for each in lesions}
+    # What may be calcium is followed as a treated lesion only if it enhances.
+    treated = [x for x in lesions if x.treatment and (x.treatment.basis is not Basis.DENSE or is_tumour(x))]
+    found = {each.response for each in treated} | {each.category for each in lesions}
+    untreated = [each for each in lesions if each.number not in {lesion.number for lesion in treated}]
     if facts.at_risk is None:
         found.discard(Category.NC)  # a missing phase is no fault in a study that was not made for HCC
     worst = next((each for each in STEPS if each in found), None)
     if in_vein is TumourInVein.SUSPECTED and (worst is None or STEPS[worst] != DISCUSSION):
         return f"The usual next step for suspected tumour in vein is {DISCUSSION}."
+    is_settled = worst is not None and STEPS[worst] == DISCUSSION
+    if treated and not is_settled and any(map(is_tumour, untreated)):
+        return f"The usual next step for a probably malignant lesion is {DISCUSSION}."
+    if facts.at_risk and not (is_adequate or is_settled):
+        return f"The usual next step after a study that cannot exclude HCC is {REPEAT}."
     if isinstance(worst, Response):
-        return f"The usual next step for a treated lesion that is {worst} is {STEPS[worst]}."
+        step = f"The usual next step for a treated lesion that is {worst} is {STEPS[worst]}."
+        is_open = is_adult_ct and not (facts.at_risk or is_settled or all(map(is_benign, untreated)))
+        return " ".join(filter(None, [step, _incidental(untreated, facts) if is_open else None]))
     if worst and facts.at_risk:
         return f"The usual next step for {worst} is {STEPS[worst]}."
     at_risk = worst and f"If the patient is at risk for HCC, the usual next step for {worst} is {STEPS[worst]}."

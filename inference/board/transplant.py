@@ -1,12 +1,14 @@
 """The Milan, UCSF and up-to-seven criteria, as far as the liver shows them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from inference.domain.board import Eligibility, Transplant
-from inference.domain.lesion import Category, Lesion
+from inference.domain.lesion import Category, Feature, Lesion
 from inference.domain.treatment import Response
 from inference.domain.veins import TumourInVein
 from inference.domain.words import lesions_named
+from inference.lesions.lirads.category import table
 
 MAY_BE_HCC = (Category.LR_4, Category.M, Category.NC)
 
@@ -51,21 +53,38 @@ def transplant_criteria(
     reasons = []
     if Eligibility.UNDETERMINED in results:
         reasons.append(f"it depends on whether there is living HCC in {lesions_named(doubtful)}")
-    if set(results) != {Eligibility.BEYOND} and in_vein is not TumourInVein.NOT_SEEN:
-        reasons.append(f"tumour in vein is {in_vein}")
-        results = [Eligibility.UNDETERMINED if each is Eligibility.WITHIN else each for each in results]
     milan, ucsf, up_to_seven = results
-    return Transplant(milan, ucsf, up_to_seven, counted_mm, "; ".join(reasons))
+    found = Transplant(milan, ucsf, up_to_seven, counted_mm, "; ".join(reasons))
+    return found if in_vein is TumourInVein.NOT_SEEN else in_doubt(found, f"tumour in vein is {in_vein}")
+
+
+def in_doubt(found: Transplant, why: str) -> Transplant:
+    """For a study that may not show all tumour: what is beyond stays so, and nothing is within."""
+    milan, ucsf, seven = (x if x is Eligibility.BEYOND else Eligibility.UNDETERMINED for x in found.by_name.values())
+    return qualified(replace(found, milan=milan, ucsf=ucsf, up_to_seven=seven), why)
+
+
+def qualified(found: Transplant, clause: str) -> Transplant:
+    """With a further reason, unless the tumours are beyond every limit anyway."""
+    return found if found.is_beyond_all else replace(found, reason="; ".join(filter(None, [found.reason, clause])))
 
 
 def _counts(lesion: Lesion) -> bool:
-    return lesion.response is Response.VIABLE or lesion.category in (Category.LR_5, Category.TIV)
+    return lesion.category in (Category.LR_5, Category.TIV) or (lesion.response is Response.VIABLE and _is_hcc(lesion))
+
+
+def _is_hcc(lesion: Lesion) -> bool:
+    """A haemangioma is viable too if it is mistaken for treated, so a doubtful treatment needs the look of HCC."""
+    if not (lesion.treatment and lesion.treatment.is_doubtful):
+        return True
+    looks_so = table(lesion.size.rounded_mm, set(filter(lesion.has, Feature))) is Category.LR_5
+    return looks_so or any(point.category is Category.LR_5 for point in lesion.timeline.points)
 
 
 def _may_count(lesion: Lesion) -> bool:
-    doubtful = lesion.response in (Response.EQUIVOCAL, Response.NONEVALUABLE) or lesion.category in MAY_BE_HCC
+    doubtful = lesion.response not in (None, Response.NONVIABLE) or lesion.category in MAY_BE_HCC
     return doubtful and not _counts(lesion)
 
 
 def _most_mm(lesion: Lesion) -> int:
-    return (lesion.response is Response.EQUIVOCAL and lesion.enhancing_mm) or lesion.size.rounded_mm
+    return (lesion.response in (Response.EQUIVOCAL, Response.VIABLE) and lesion.enhancing_mm) or lesion.size.rounded_mm

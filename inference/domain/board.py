@@ -43,6 +43,8 @@ class LiverResponse:
     """The targets that count as 0 mm, since they are shown to be gone or have merged with another target."""
     new: tuple[int, ...] = ()
     """The tumours that are shown to be new since the baseline."""
+    new_in_vein: bool = False
+    """Tumour is in a vein that was read as patent since the baseline."""
 
 
 class Eligibility(StrEnum):
@@ -68,6 +70,10 @@ class Transplant:
     @property
     def by_name(self) -> dict[str, Eligibility]:
         return {"Milan": self.milan, "UCSF": self.ucsf, "up-to-seven": self.up_to_seven}
+
+    @property
+    def is_beyond_all(self) -> bool:
+        return set(self.by_name.values()) == {Eligibility.BEYOND}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from inference.domain.lesion import Category, Lesion, LesionType
-from inference.domain.treatment import Response
+from inference.domain.treatment import Basis, Response
 
 # What is not known ranks above what is benign.
 CATEGORY_CONCERN = {
@@ -46,5 +46,7 @@ def is_benign(lesion: Lesion) -> bool:
 
 
 def is_tumour(lesion: Lesion) -> bool:
-    """Whether a lesion is treated, or at least probably malignant."""
+    """Whether a lesion is treated, or at least probably malignant. What may be calcium counts only if it enhances."""
+    if lesion.treatment and lesion.treatment.basis is Basis.DENSE:
+        return lesion.response is Response.VIABLE
     return lesion.treatment is not None or concern(lesion) >= CATEGORY_CONCERN[Category.LR_4]

@@ -44,6 +44,8 @@ class Basis(StrEnum):
 
     RECORDED = "recorded"
     LIPIODOL = "lipiodol"
+    DENSE = "dense"
+    """It holds lipiodol or calcium, and nothing else speaks for a treatment."""
     MARGIN = "margin"
     """It adjoins a treated lesion, and had no outline of its own before."""
     PRESUMED = "presumed"
@@ -61,6 +63,11 @@ class Treatment:
     @property
     def is_radiation(self) -> bool:
         return self.kind is not None and self.kind.is_radiation
+
+    @property
+    def is_doubtful(self) -> bool:
+        """The lesion may never have been treated."""
+        return self.basis in (Basis.DENSE, Basis.PRESUMED)
 
 
 class Response(StrEnum):

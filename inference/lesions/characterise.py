@@ -40,7 +40,8 @@ def characterise(found: Lesions, aligned: AlignedStudy, study: Study, library: L
     unnamed = tuple(each for each in study.facts.treatments or () if each.lesion is None) or None
     unaware = replace(study.facts, treatments=unnamed)
     decided = _decided(found, aligned, replace(study, facts=unaware), library)
-    numbers = {lesion.number: number for number, lesion in enumerate(worst_first(decided.listed), start=1)}
+    free = sorted(lesion.number for lesion in found.listed)
+    numbers = {lesion.number: number for number, lesion in zip(free, worst_first(decided.listed), strict=True)}
     if unaware == study.facts:
         return _renumbered(decided, numbers)
     return _decided(_renumbered(found, numbers), aligned, study, library)

@@ -65,10 +65,11 @@ def measure_features(
 ) -> LesionFeatures:
     """The lesion's values in each phase, and each feature as present, absent or not assessable."""
     samples = Samples(find_zones(lesion, anatomy), aligned, anatomy)
+    signs = (*_enhancement_signs(samples), *_signs_of_modality(samples))
+    is_water = any(each.present and each.feature is Feature.WATER_ATTENUATION for each in signs)
     observations = (
-        *_enhancement_signs(samples),
-        *_signs_of_modality(samples),
-        tumour_in_vein(lesion.number, veins or Veins()),
+        *signs,
+        tumour_in_vein(lesion.number, veins or Veins(), is_water=is_water),
         *growth(lesion.size.rounded_mm, lesion.change, facts.any_treatment),
     )
     has_aphe = any(each.present and each.feature is Feature.NONRIM_APHE for each in observations)

@@ -17,7 +17,7 @@ from inference.domain.findings import Comparison, UndetectedLesion, VanishedLesi
 from inference.domain.lesion import Change, Lesion, has_changed
 from inference.domain.study import Study
 from inference.domain.timeline import Timeline
-from inference.domain.veins import TumourInVein
+from inference.domain.veins import TumourInVein, Vein
 from inference.priors.evidence import doubt_of_absence, doubt_of_likeness, doubt_of_resizing
 from inference.priors.matching import Ball, match
 from inference.priors.pictures import earlier_images
@@ -52,6 +52,7 @@ class Past:
     """The numbers of its tumours that were not shown to be dead."""
     merged: Mapping[int, int]
     """Its lesions that are now part of another, each with that one's number."""
+    patent: tuple[Vein, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ def compare(
 ) -> ComparedLesions:
     """Gives known lesions their old numbers, tracking UIDs and sizes, and the others numbers that were never used."""
     priors, limitations = _earlier(records, study)
+    last_number = max((lesion.number for each in priors for lesion in each.lesions), default=0)
     for prior in priors[:MOST_PRIORS_TRIED]:
         try:
             organs, then = read_organs(prior.path, prior.record), read_snapshot(prior.path, prior.record)
@@ -111,11 +113,14 @@ def compare(
         if not registration.fits:
             limitations.append(f"The study of {prior.date} could not be registered, and was not compared.")
             continue
-        last_number = max((lesion.number for each in priors for lesion in each.lesions), default=0)
         from_prior = inverse(registration.transform, today.grid, organs.grid)
         pair = _Pair(take_snapshot(aligned, anatomy), then, registration.transform, from_prior)
         found = _follow(lesions, anatomy, prior, pair, last_number)
         return replace(found, limitations=(*limitations, *found.limitations))
+    if last_number:
+        # A recorded treatment names a number, which must not come to mean another lesion in the studies after this.
+        lesions = tuple(replace(each, number=last_number + each.number) for each in lesions)
+        anatomy = replace(anatomy, lesions=(anatomy.lesions.astype(np.uint16) + last_number) * (anatomy.lesions > 0))
     return ComparedLesions(lesions, anatomy, limitations=tuple(limitations), numbers_restart=bool(limitations))
 
 
@@ -187,7 +192,7 @@ def _follow(
     )
     renumbered = replace(anatomy, lesions=numbers[anatomy.lesions])
     record, living = prior.record, frozenset(old.number for old in prior.lesions if old.may_live)
-    past = Past(record.responses, record.baselines, record.tumour_in_vein, living, merged)
+    past = Past(record.responses, record.baselines, record.tumour_in_vein, living, merged, record.patent)
     listed = tuple(sorted(followed, key=lambda each: each.number))
     return ComparedLesions(listed, renumbered, comparison, tuple(limitations), past)
 

@@ -30,7 +30,7 @@ from inference.domain.structures import Structure
 from inference.domain.study import Modality, Study
 from inference.domain.timeline import Timeline, TimePoint
 from inference.domain.treatment import Response, Treatment
-from inference.domain.veins import TumourInVein
+from inference.domain.veins import TumourInVein, Vein
 from inference.imaging.grid import Grid, Point
 from inference.imaging.resampling import resample_labels
 from inference.imaging.resizing import resize
@@ -134,6 +134,7 @@ class Record(BaseModel, frozen=True):
     """None in older records."""
     baselines: tuple[LiverResponse, ...] = ()
     tumour_in_vein: TumourInVein = TumourInVein.NOT_ASSESSABLE
+    patent: tuple[Vein, ...] = ()
 
 
 def coarse_organs(aligned: AlignedStudy, anatomy: Anatomy) -> Organs:
@@ -162,6 +163,7 @@ def write_record(findings: Findings, study: Study, tracking_uids: Mapping[int, s
         responses=findings.board.responses,
         baselines=findings.board.baselines,
         tumour_in_vein=findings.veins.tumour_in_vein,
+        patent=findings.veins.patent,
     )
     # Registration needs neither units nor more than a thousand grey levels, and these compress well.
     values = np.round(organs.values * (1000 / max(float(np.abs(organs.values).max()), 1e-6))).astype(np.int16)

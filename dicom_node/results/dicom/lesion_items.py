@@ -59,12 +59,12 @@ def _treatment(lesion: Lesion) -> Iterator[ContentItem]:
     treatment, viability = lesion.treatment, lesion.viability
     if not (treatment and viability):
         return
-    treated = coded(codes.TREATED_LESION, SCT.Suspected if treatment.basis is Basis.PRESUMED else SCT.Present)
+    treated = coded(codes.TREATED_LESION, SCT.Suspected if treatment.is_doubtful else SCT.Present)
     if treatment.kind:
         treated = modified(treated, codes.TREATMENT_KIND, codes.private(treatment.kind, treatment.kind.label))
     yield explained(treated, viability.evidence)
     # LI-RADS is for patients at risk, and has another algorithm after radiation.
-    if lesion.grade and lesion.grade.applies and not treatment.is_radiation:
+    if lesion.grade and lesion.grade.applies and not treatment.is_radiation and treatment.basis is not Basis.DENSE:
         yield coded(codes.TREATMENT_RESPONSE, codes.response(viability.response))
 
 

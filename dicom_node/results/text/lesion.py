@@ -39,7 +39,8 @@ def reasoning(lesion: Lesion) -> Lines:
     """How the features lead to the category and the type, or to the response."""
     lines, reasons = [], lesion.grade.reasons if lesion.grade else ()
     if lesion.viability:
-        lines.append(sentence(f"Response: {lesion.viability.response}, as {lesion.viability.evidence}"))
+        name = "Response, if treated" if lesion.treatment and lesion.treatment.is_doubtful else "Response"
+        lines.append(sentence(f"{name}: {lesion.viability.response}, as {lesion.viability.evidence}"))
         reasons = reasons if lesion.category else reasons[1:]
     if reasons and (words.category(lesion) or not lesion.category):
         condition = ", if at risk for HCC" if lesion.grade and lesion.grade.conditional else ""
@@ -86,7 +87,7 @@ def _enhancing(lesion: Lesion) -> str | None:
 
 def _untreated(lesion: Lesion) -> str | None:
     before = lesion.timeline.before_treatment if lesion.treatment else None
-    if before is None:
+    if before is None or (lesion.treatment and lesion.treatment.basis is Basis.DENSE):
         return None
     is_prior = before is lesion.timeline.points[-2]  # whose size the change gives
     was = joined([before.category, None if is_prior else f"{before.long_axis_mm} mm"])
@@ -96,6 +97,8 @@ def _untreated(lesion: Lesion) -> str | None:
 def _treatment(lesion: Lesion) -> str | None:
     if (treatment := lesion.treatment) is None:
         return None
+    if treatment.basis is Basis.DENSE:
+        return "none is known of this lesion, and calcium looks the same as the lipiodol of a chemoembolisation"
     what = joined(
         [
             treatment.kind.label if treatment.kind else "of unknown kind",

@@ -7,7 +7,7 @@ from dicom_node.results.text.veins import veins_not_assessed
 from inference.domain.aligned import AlignedStudy
 from inference.domain.findings import Findings
 from inference.domain.protocol import Agent, Phase
-from inference.domain.treatment import TreatmentKind
+from inference.domain.treatment import Basis, TreatmentKind
 from inference.domain.words import listed
 
 
@@ -25,9 +25,16 @@ def limitations(findings: Findings) -> Iterator[str]:
         if findings.lesions and not (findings.search.by_person or findings.search.validated_on_patients):
             yield f"The search for lesions is not validated, and may miss or invent some. {findings.search.sensitivity}"
     numbers = {lesion.number for lesion in findings.lesions}
+    recorded = {
+        (x.treatment.kind, x.treatment.day, x.number)
+        for x in findings.lesions
+        if x.treatment and x.treatment.basis is Basis.RECORDED
+    }
     for each in findings.facts.treatments or ():
         if findings.search and each.lesion not in (None, *numbers) and each.kind is not TreatmentKind.RESECTION:
             yield f"The recorded {each} belongs to no lesion that is outlined in this study."
+        elif findings.comparison is None and (each.kind, each.day, each.lesion) in recorded:
+            yield f"The recorded {each} is taken to use this report's numbers, as no earlier study was compared."
     yield from findings.limitations
 
 

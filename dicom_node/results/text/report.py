@@ -53,7 +53,7 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
         impression=impression(findings, stack),
         replacement=_replacement(replaces),
         lesions=tuple(paragraphs),
-        veins=vein_findings(findings.veins),
+        veins=vein_findings(findings.veins, stack),
         liver=_liver(findings.liver),
         board=board_findings(findings),
         limitations=tuple(limitations.limitations(findings)),

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from dicom_node.results.text.wording import Lines, joined, number, sentence
+from dicom_node.results.stack import Stack
+from dicom_node.results.text.wording import Lines, image_name, joined, number, sentence
 from inference.domain.findings import Findings
-from inference.domain.lesion import Category, Lesion
+from inference.domain.lesion import Category, Lesion, Presence
+from inference.domain.ranking import is_benign
 from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.domain.words import lesions_named, listed
 
@@ -17,6 +19,11 @@ HEADINGS = {
     TumourInVein.NOT_SEEN: "Bland thrombus",
 }
 """The worst first."""
+ENHANCEMENT = {
+    Presence.PRESENT: "enhances",
+    Presence.ABSENT: "does not enhance",
+    Presence.NOT_ASSESSABLE: "may or may not enhance",
+}
 
 
 def vein_impression(findings: Findings) -> Lines:
@@ -25,7 +32,7 @@ def vein_impression(findings: Findings) -> Lines:
     for thrombus in _worst_first(findings.veins):
         touched = [each for each in findings.lesions if each.number in thrombus.lesions]
         # A tumour in a vein is LR-TIV whether or not a mass is seen.
-        is_alone = thrombus.tumour is TumourInVein.PRESENT and not touched and findings.facts.at_risk
+        is_alone = thrombus.tumour is TumourInVein.PRESENT and all(map(is_benign, touched)) and findings.facts.at_risk
         is_graded = any(each.category is Category.TIV and each.grade and not each.grade.conditional for each in touched)
         category = " (LR-TIV)" if is_alone or (is_graded and thrombus.tumour is TumourInVein.PRESENT) else ""
         where = f"{number(thrombus.length_mm, 'mm')} long, in {_named(thrombus.veins)}"
@@ -33,11 +40,13 @@ def vein_impression(findings: Findings) -> Lines:
     return tuple(lines)
 
 
-def vein_findings(veins: Veins) -> Lines:
+def vein_findings(veins: Veins, stack: Stack) -> Lines:
     """The evidence for each thrombus, and the veins that are open."""
     lines = [
-        f"Thrombus {each.number} ({HEADINGS[each.tumour].lower()}) lies in {_named(each.veins)} and measures "
-        f"{number(each.length_mm)} x {number(each.width_mm, 'mm')}: {each.evidence}"
+        f"Thrombus {each.number} ({HEADINGS[each.tumour].lower()}) lies in {_named(each.veins)}, measures "
+        f"{number(each.length_mm)} x {number(each.width_mm, 'mm')}, {'expands the vein, ' * each.expands_vein}"
+        f"and {ENHANCEMENT[each.enhances]} ({each.evidence}); "
+        f"{image_name(stack.volume, stack.frame_at(each.centre_mm))}"
         for each in _worst_first(veins)
     ]
     if veins.patent:

@@ -40,6 +40,7 @@ MEANINGS = {
     Category.M: "probably malignant, not specific for HCC",
     Category.TIV: "malignant, with tumour in vein",
 }
+DOUBTFULLY_TREATED = {Basis.PRESUMED: "presumed treated", Basis.DENSE: "lipiodol or calcium"}
 VERDICTS = {
     Verdict.AGREED: "agreed",
     Verdict.DISAGREED: "disagreed",
@@ -187,7 +188,7 @@ def site(lesion: Lesion) -> str | None:
 def lesion_type(lesion: Lesion) -> str:
     """The type in words, as in "HCC pattern"."""
     if lesion.treatment:
-        return "presumed treated" if lesion.treatment.basis is Basis.PRESUMED else "treated"
+        return DOUBTFULLY_TREATED.get(lesion.treatment.basis, "treated")
     if lesion.type is LesionType.INDETERMINATE:
         return "indeterminate"
     return f"{'HCC' if lesion.type is LesionType.HCC else lesion.type} pattern"
@@ -220,6 +221,8 @@ def response(lesion: Lesion) -> str | None:
         return None
     if lesion.treatment.is_radiation:
         return "not graded after radiation"
+    if lesion.treatment.basis is Basis.DENSE:
+        return f"{lesion.response} if treated"
     return f"LR-TR {lesion.response}" if lesion.grade and lesion.grade.applies else lesion.response
 
 

@@ -1,6 +1,6 @@
 """Decides which lesions a patient's treatments belong to, and gives those their response."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -53,9 +53,10 @@ def with_treatments(
     candidates = [_Candidate(features, aligned, anatomy) for features in measured]
     unnamed = [each for each in facts.treatments or () if each.lesion is None and each.kind not in NOT_LOCAL]
     embolised = any(each.kind in WITH_LIPIODOL for each in facts.treatments or ()) or any(
-        _shows_lipiodol(features, facts) for features in measured
+        _density(features, facts) is Basis.LIPIODOL for features in measured
     )
-    known = {each: _known(each.features, facts, unnamed, embolised) for each in candidates}
+    numbers = {features.lesion.number for features in measured}
+    known = {each: _known(each.features, facts, unnamed, embolised, numbers) for each in candidates}
     # The bare flag says nothing more where the treatments themselves are recorded.
     latest = unnamed[-1] if unnamed else None
     if latest or (facts.treated and not facts.treatments):
@@ -63,9 +64,9 @@ def with_treatments(
         is_placed = any(_accounts_for(presumed, each, treatment) for each, treatment in known.items())
         for each, treatment in known.items():
             # Any lesion may have been irradiated since its own treatment, and enhancement then means something else.
-            if treatment is None or treatment.basis is Basis.PRESUMED or _is_later_radiation(presumed, treatment):
+            if treatment is None or treatment.is_doubtful or _is_later_radiation(presumed, treatment):
                 known[each] = presumed if _may_be_treated(each, presumed, is_placed) else treatment
-    certain = {x.features.lesion.number: own for x, own in known.items() if own and own.basis is not Basis.PRESUMED}
+    certain = {x.features.lesion.number: own for x, own in known.items() if own and not own.is_doubtful}
     return [_finished(each, treatment or _at_margin(each, certain)) for each, treatment in known.items()]
 
 
@@ -82,25 +83,47 @@ def _at_margin(candidate: _Candidate, treated: dict[int, Treatment]) -> Treatmen
     return next((replace(own, basis=Basis.MARGIN) for own in adjoining), None)
 
 
-def _shows_lipiodol(features: LesionFeatures, facts: ClinicalFacts) -> bool:
-    """In a liver that grows no HCC and was never treated, what is dense is calcium."""
-    return Feature.LIPIODOL in features.present and (facts.prone_to_hcc is not False or bool(facts.any_treatment))
+def _density(features: LesionFeatures, facts: ClinicalFacts) -> Basis | None:
+    """What dense material in a lesion says. Granulomas and metastases calcify, above all under chemotherapy."""
+    if Feature.LIPIODOL not in features.present:
+        return None
+    if any(each.kind in WITH_LIPIODOL for each in facts.treatments or ()):
+        return Basis.LIPIODOL
+    is_flagged = facts.treated and not facts.treatments
+    if facts.prone_to_hcc is False:
+        return Basis.DENSE if is_flagged else None
+    was_graded = any(point.category for point in features.lesion.timeline.points)  # and so was not dense then
+    is_expected = facts.prone_to_hcc and facts.any_treatment is not False
+    return Basis.LIPIODOL if is_expected or is_flagged or (was_graded and not facts.primary_tumour) else Basis.DENSE
+
+
+def _is_corrected(earlier: Treatment, facts: ClinicalFacts, numbers: Set[int]) -> bool:
+    """Whether the treatment that a lesion had in the prior study is now recorded for other lesions instead."""
+    same = {each.lesion for each in facts.treatments or () if (each.kind, each.day) == (earlier.kind, earlier.day)}
+    return bool(same) and same <= numbers
 
 
 def _known(
-    features: LesionFeatures, facts: ClinicalFacts, unnamed: list[RecordedTreatment], embolised: bool
+    features: LesionFeatures, facts: ClinicalFacts, unnamed: list[RecordedTreatment], embolised: bool, numbers: Set[int]
 ) -> Treatment | None:
     """The treatment that is recorded for a lesion, that its lipiodol shows, or that it had in the prior study."""
     earlier = features.lesion.treatment
     if named := [each for each in facts.treatments or () if each.lesion == features.lesion.number]:
         return Treatment(Basis.RECORDED, named[-1].kind, named[-1].day)
     if earlier and earlier.basis is Basis.RECORDED:
-        return earlier
-    if _shows_lipiodol(features, facts) or (embolised and features.has_dense_specks):
+        if not _is_corrected(earlier, facts, numbers):
+            return earlier
+        earlier = None
+    density = _density(features, facts)
+    if density is Basis.LIPIODOL or (embolised and features.has_dense_specks):
         dated = (Treatment(Basis.LIPIODOL, each.kind, each.day) for each in unnamed[::-1] if each.kind in WITH_LIPIODOL)
         inherited = earlier if earlier and earlier.basis is Basis.LIPIODOL else None
         return next(dated, inherited or Treatment(Basis.LIPIODOL, TreatmentKind.CHEMOEMBOLISATION))
-    return None if earlier and earlier.basis is Basis.PRESUMED and facts.any_treatment is False else earlier
+    if earlier and not earlier.is_doubtful:
+        return earlier
+    if density:
+        return Treatment(density)
+    return earlier if earlier and earlier.basis is Basis.PRESUMED and facts.any_treatment is not False else None
 
 
 def _is_later_radiation(presumed: Treatment, own: Treatment) -> bool:
@@ -109,8 +132,10 @@ def _is_later_radiation(presumed: Treatment, own: Treatment) -> bool:
 
 def _accounts_for(presumed: Treatment, candidate: _Candidate, own: Treatment | None) -> bool:
     """Whether a lesion shows where a treatment without a lesion's number went."""
-    if own and own.basis is not Basis.PRESUMED:
+    if own and not own.is_doubtful:
         return presumed.kind is None or (own.basis is Basis.LIPIODOL and presumed.kind in WITH_LIPIODOL)
+    if own == presumed:  # the prior study placed it
+        return True
     return not presumed.is_radiation and candidate.is_dead
 
 
@@ -124,7 +149,7 @@ def _may_be_treated(candidate: _Candidate, presumed: Treatment, is_placed: bool)
         came_later = earlier[0].day > presumed.day
     if came_later:
         return candidate.is_dead
-    return not is_placed or candidate.is_dead or Feature.NECROSIS in candidate.features.present
+    return not is_placed or candidate.is_dead or bool(candidate.features.present & {Feature.NECROSIS, Feature.LIPIODOL})
 
 
 def _finished(candidate: _Candidate, treatment: Treatment | None) -> LesionFeatures:

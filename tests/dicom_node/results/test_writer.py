@@ -261,6 +261,12 @@ def test_each_code_has_one_meaning():
     assert codes.COUINAUD[1] == standard.SCT.StructureOfCaudateLobeOfLiver
 
 
+def test_a_study_that_lacks_images_gives_no_response_and_is_within_no_limit(source, tmp_path):
+    write_results(replace(with_course(findings_for(source, HCC)), missing_images=56), source, tmp_path, "id")
+    board = json.loads((tmp_path / "findings.json").read_text())["board"]
+    assert (board["responses"], board["transplant"]["ucsf"]) == ([], "undetermined")
+
+
 @pytest.mark.parametrize("analysed", [True, False])
 def test_the_impression_of_a_study_that_lacks_images_says_so(source, tmp_path, analysed):
     findings = findings_for(source, HCC) if analysed else NotAnalysed("It shows no liver.")

@@ -5,6 +5,7 @@ from inference.board.next_step import next_step
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Feature, LesionType
 from inference.domain.liver import LiverAssessment
+from inference.domain.treatment import Basis, Treatment
 from inference.domain.veins import TumourInVein
 from tests.support.lesions import after, lesion
 
@@ -69,3 +70,18 @@ def test_signs_of_portal_hypertension():
     assert portal_hypertension(LiverAssessment(1500), None) == ()
     signs = portal_hypertension(LiverAssessment(1500, spleen_volume_ml=501, spleen_volume_is_partial=True), 20)
     assert signs == ("splenomegaly (at least 501 mL)", "a wide main portal vein (20 mm)")
+
+
+def test_a_study_that_cannot_exclude_hcc_never_leads_to_routine_surveillance():
+    def limited(*lesions):
+        return next_step(lesions, TumourInVein.NOT_SEEN, AT_RISK, is_adult_ct=True, is_adequate=False)
+
+    assert limited() == limited(lesion(1, 20, "LR-1")) and limited().endswith("imaging within 3 months.")
+    assert "LR-5 is multidisciplinary" in limited(lesion(1, 20))
+
+
+def test_a_dead_lesion_does_not_hide_what_another_asks_for():
+    dead, calcified = lesion(1, 20, "nonviable"), lesion(1, 8, "nonviable", treatment=Treatment(Basis.DENSE))
+    assert step(HIGH, dead, lesion(2, 25, None, type=LesionType.METASTASIS)).endswith("multidisciplinary discussion.")
+    assert step(HIGH, dead, lesion(2, 25, None)).endswith("prompt liver MR or biopsy.")
+    assert step(UNKNOWN, calcified, lesion(2, 25, "LR-NC")).startswith("If lesion 2 is an incidental finding")

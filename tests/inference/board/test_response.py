@@ -144,3 +144,36 @@ def test_progression_outside_the_targets():
     assert [with_other(30, 45), with_other(12, 22)] == [PROGRESSIVE] * 2
     assert [with_other(30, 44), with_other(12, 21), with_other(30, 60, "unconfirmed")] == [STABLE] * 3
     assert then(RECIST, lesion(1, 60), lesion(1, 30), new_in_vein=True).response == PROGRESSIVE
+
+
+def test_a_target_that_is_outlined_as_one_with_its_neighbour_has_not_progressed():
+    one = lesion(1, 40)
+
+    def joined(mm):
+        now = replace(after(one, lesion(1, mm)), change=Change(70, 90))
+        return follow_up(start(RECIST, one), [now], Events(merged={3: 1})).response
+
+    assert [joined(72), joined(90)] == [OPEN, PROGRESSIVE]
+
+
+def test_measuring_the_same_again_does_not_confirm_a_doubtful_change():
+    first = lesion(1, 50)
+    second = after(first, lesion(1, 70), "unlike phases")
+
+    def third(mm):
+        now = replace(after(second, lesion(1, mm)), change=Change(70, 90, comparable_days=90))
+        return follow_up(follow_up(start(RECIST, first), [second], Events()), [now], Events()).response
+
+    assert [third(70), third(83), third(84), third(50)] == [OPEN, OPEN, PROGRESSIVE, STABLE]
+
+
+def test_what_comes_back_after_a_complete_response_is_no_partial_response():
+    dead, other = after(lesion(1, 40), lesion(1, 40, "nonviable")), lesion(2, 15, "nonviable")
+    complete = follow_up(start(MRECIST, lesion(1, 40)), [dead, other], Events())
+
+    def later(now):
+        return follow_up(complete, [after(dead, dead), now], Events())
+
+    assert later(after(other, lesion(2, 15, "viable", 12))).response == PROGRESSIVE
+    at_margin = later(lesion(3, 15, "viable", 15, change=Change(None, 90, doubt="it adjoins")))
+    assert at_margin.response == OPEN and "lesion 3, not detected before, may mean progression" in at_margin.reason

@@ -1,8 +1,10 @@
 import pytest
 
 from inference.board.transplant import transplant_criteria
+from inference.domain.lesion import Feature
+from inference.domain.treatment import Basis, Treatment
 from inference.domain.veins import TumourInVein
-from tests.support.lesions import lesion
+from tests.support.lesions import after, lesion
 
 
 def judged(*lesions, in_vein=TumourInVein.NOT_SEEN, undetected=()):
@@ -64,3 +66,11 @@ def test_the_veins_come_before_size():
 
 def test_without_a_lesion_that_counts_nothing_is_said():
     assert judged() is judged(lesion(1, 15, "LR-4"), lesion(2, 40, "nonviable")) is None
+
+
+@pytest.mark.parametrize("basis", [Basis.PRESUMED, Basis.DENSE])
+def test_a_lesion_that_may_never_have_been_treated_counts_only_with_the_look_of_hcc(basis):
+    hcc = [Feature.NONRIM_APHE, Feature.NONPERIPHERAL_WASHOUT]
+    assert judged(lesion(1, 70, "viable", 70, treatment=Treatment(basis))) == "uuu"
+    assert judged(lesion(1, 70, "viable", 70, hcc, treatment=Treatment(basis))) == "bbb"
+    assert judged(after(lesion(1, 70), lesion(1, 70, "viable", 70, treatment=Treatment(basis)))) == "bbb"

@@ -10,6 +10,7 @@ from inference.detection.size import measure
 from inference.domain.category import Category
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Change, Lesion, Presence
+from inference.domain.ranking import is_tumour
 from inference.domain.study import Study
 from inference.domain.timeline import Timeline, TimePoint
 from inference.domain.treatment import Basis, RecordedTreatment, Treatment, TreatmentKind
@@ -146,3 +147,38 @@ def test_naming_a_lesion_of_a_first_study_leaves_its_number():
     before, named = (read(DEAD, HCC, **facts).listed for facts in ({}, done("ablation", lesion=1)))
     assert [each.size for each in before] == [each.size for each in named]
     assert named[0].size.rounded_mm < 18 and [each.response for each in named] == ["viable", None]
+
+
+@pytest.mark.parametrize(
+    ("facts", "basis"),
+    [
+        ({"at_risk": None}, "dense"),
+        ({"treated": False}, "dense"),
+        ({"at_risk": None, **FLAG}, "lipiodol"),
+        ({"at_risk": False, **done("systemic")}, None),
+        ({"at_risk": False, **done("chemoembolisation")}, "lipiodol"),
+    ],
+)
+def test_what_is_dense_is_lipiodol_only_if_something_else_speaks_for_it(facts, basis):
+    specked, dense = sorted(read(HCC, OIL, speck=True, **facts).listed, key=lambda each: -each.size.volume_ml)
+    assert (dense.treatment and dense.treatment.basis) == basis
+    assert is_tumour(dense) is (specked.treatment is not None) is (basis == "lipiodol")
+
+
+def test_a_lesion_that_has_become_dense_holds_lipiodol():
+    assert read(HCC, OIL, KNOWN, at_risk=None).listed[1].treatment.basis == "lipiodol"
+
+
+def test_a_lesion_that_the_flag_spared_as_new_is_spared_in_the_next_study():
+    pasts = [known(20, None, treatment=Treatment(Basis.PRESUMED)), known(16, appeared=True)]
+    assert said(HCC, HCC, pasts, **FLAG) == ["viable", "LR-5"]
+
+
+def test_correcting_a_treatments_lesion_gives_the_other_its_category_back():
+    pasts = [known(20, None, treatment=Treatment(Basis.RECORDED, TreatmentKind.ABLATION, BETWEEN)), known(16)]
+    assert said(HCC, HCC, pasts, **done("ablation", lesion=2)) == ["LR-5", "viable"]
+    assert said(HCC, HCC, pasts, **done("ablation", lesion=7)) == ["viable", "LR-5"]  # it has taken lesion 7 in
+
+
+def test_a_cyst_beside_tumour_in_a_vein_stays_a_cyst():
+    assert said(CYST, HCC, veins=thrombus(TumourInVein.PRESENT, (1, 2))) == ["LR-1", "LR-TIV"]

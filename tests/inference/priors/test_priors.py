@@ -18,7 +18,7 @@ from inference.domain.study import Modality, Patient
 from inference.domain.timeline import Timeline, TimePoint
 from inference.domain.treatment import Basis, Response, Treatment, TreatmentKind
 from inference.domain.veins import Veins
-from inference.priors import compare, evidence, fingerprints, write_record
+from inference.priors import compare, comparison, evidence, fingerprints, write_record
 from inference.priors.matching import Ball, match
 from inference.training.simulation.kinds import LesionKind, draw_design
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_body
@@ -87,7 +87,7 @@ def released(path):
     with np.load(path) as archive:
         summary = json.loads(archive["summary"].tobytes()) | {"search_validated": True}
         arrays = {"labels": archive["labels"], "values": archive["values"].astype(np.int32)}
-    for field in ("phases", "responses", "baselines", "tumour_in_vein"):
+    for field in ("phases", "responses", "baselines", "tumour_in_vein", "patent"):
         del summary[field]
     for lesion in summary["lesions"]:
         for field in ("comparable_days", "timeline", "treatment", "may_live"):
@@ -287,3 +287,10 @@ def test_a_record_under_a_merged_id_is_a_prior(first, tmp_path):
     later = replace(first.study, instance_uid="1.90", date=FIRST_DAY + timedelta(90))
     assert not fingerprints([path], replace(later, patient=renamed))
     assert fingerprints([path], replace(later, patient=replace(renamed, merged_ids=((PATIENT.id, PATIENT.issuer),))))
+
+
+def test_a_study_that_cannot_be_registered_uses_no_number_again(first, tmp_path, monkeypatch):
+    monkeypatch.setattr(comparison, "register", lambda *_: SimpleNamespace(fits=False))
+    found = follow(first, record(first, tmp_path / "first.npz"), instance_uid="1.90", date=FIRST_DAY + timedelta(90))
+    assert found.numbers_restart and [each.number for each in found.lesions] == [4, 5, 6]
+    assert np.array_equal(found.anatomy.lesions == 4, first.anatomy.lesions == 1)

@@ -10,12 +10,12 @@ from dicom_node.results.rounding import rounded
 from dicom_node.results.stack import Stack
 from dicom_node.results.text.report import compose
 from dicom_node.results.text.wording import volume
-from inference.board.conclude import conclude
+from inference.board.conclude import conclude, of_incomplete_study
 from inference.board.response import baseline
 from inference.domain.board import ResponseCriteria
 from inference.domain.category import Category
 from inference.domain.facts import ClinicalFacts
-from inference.domain.findings import Adequacy, Comparison
+from inference.domain.findings import Adequacy, Comparison, UndetectedLesion
 from inference.domain.lesion import Change, Grade, LesionType, Presence, Viability
 from inference.domain.study import Study
 from inference.domain.timeline import Timeline, TimePoint
@@ -56,14 +56,14 @@ def veins(tumour, lesions=()):
     )
 
 
-def followed(source, responses, treatments=None, **changes):
+def followed(source, responses, treatments=None, patent=(), **changes):
     """The treated lesion, 90 days after a study that hands on these responses."""
     findings = findings_for(source, TREATED, CYST, CYST, comparison=Comparison("2.25.9", PRIOR), **changes)
     now = Timeline((TimePoint(TODAY, 15),))
     lesions = (findings.lesions[0], *(replace(each, timeline=now) for each in findings.lesions[1:]))
     findings = replace(findings, lesions=lesions, facts=ClinicalFacts(hcc_risk=True, treatments=treatments))
     fresh = tuple(baseline(each, {1: 28}, PRIOR) for each in ResponseCriteria)
-    past = Past(responses, fresh, TumourInVein.NOT_ASSESSABLE, frozenset({1}), {})
+    past = Past(responses, fresh, TumourInVein.NOT_SEEN, frozenset({1}), {}, patent)
     return replace(findings, board=conclude(findings, Study((), date=TODAY), past))
 
 
@@ -81,9 +81,10 @@ def test_the_impression_runs_from_adequacy_over_veins_and_lesions_to_the_conclus
         "no measurable change (was 28 mm 90 days earlier); LR-5 before treatment; series 4, image 11.",
         "2 further liver lesions, up to 19 mm: cyst pattern (2).",
         "Response, for the liver alone: stable disease by RECIST 1.1 (sum 27 mm, baseline 28 mm), "
-        "partial response by mRECIST (sum 14 mm, baseline 28 mm).",
+        "partial response by mRECIST (sum 14 mm, baseline 28 mm); tumour in vein may be new, and mean progression; "
+        "this limited study may miss new tumour.",
         "Transplant criteria, as far as the liver shows them: undetermined for Milan, UCSF and up-to-seven "
-        "(tumour in vein is suspected).",
+        "(tumour in vein is suspected; the study is not adequate to exclude further HCC).",
         "A wide main portal vein (21 mm) may indicate portal hypertension.",
         "The usual next step for a treated lesion that is viable is multidisciplinary discussion.",
     )
@@ -161,3 +162,51 @@ def test_a_treatment_of_a_lesion_that_is_not_there_is_pointed_out(source):
 
 def test_a_small_volume_has_no_false_precision():
     assert [volume(0.092), volume(0.34), volume(801)] == ["under 0.1 mL", "0.3 mL", "801 mL"]
+
+
+def test_within_milan_needs_an_adequate_and_complete_study_and_names_the_veins_that_were_not_read(source):
+    clear, earlier = veins(TumourInVein.NOT_SEEN), (baseline(ResponseCriteria.RECIST, {1: 28}, PRIOR),)
+    board = followed(source, earlier, veins=clear).board
+    assert (board.transplant.milan, board.transplant.reason) == ("within", "the hepatic veins could not be assessed")
+    limited = followed(source, earlier, veins=clear, adequacy=Adequacy(arterial=("it is early",))).board
+    incomplete = of_incomplete_study(board)
+    assert limited.transplant.milan == incomplete.transplant.milan == "undetermined" and not incomplete.responses
+
+
+def test_tumour_in_vein_is_progression_only_where_that_vein_was_patent_and_then_stays_so(source):
+    def response(earlier, *patent):
+        return followed(source, (earlier,), patent=patent, veins=veins(TumourInVein.PRESENT)).board.responses[0]
+
+    first = baseline(ResponseCriteria.RECIST, {1: 28}, PRIOR)
+    unread, new = response(first, Vein.LEFT_PORTAL), response(first, Vein.RIGHT_PORTAL)
+    assert unread.response == "stable disease" and "may be new" in unread.reason
+    assert new.response == response(new).response == "progressive disease"
+
+
+def test_a_thrombus_has_its_signs_and_its_image_in_the_text(source):
+    line = written(findings_for(source, veins=veins(TumourInVein.PRESENT)), source)[0].veins[0]
+    assert re.search(r"41 x 18 mm, expands the vein, and enhances \(90 HU\); series 4, image \d+\.$", line)
+
+
+def test_what_may_be_calcium_is_not_called_treated(source):
+    report, _ = written(findings_for(source, TREATED | {"treatment": Treatment(Basis.DENSE)}, CYST, CYST), source)
+    assert report.impression[0].startswith("Lesion 1: 27 mm, lipiodol or calcium, viable if treated;")
+    assert "LR-TR" not in str(report) and "before treatment" not in str(report)
+
+
+def test_a_number_that_no_earlier_study_confirms_is_pointed_out(source):
+    facts = ClinicalFacts(treatments=(RecordedTreatment(TreatmentKind.ABLATION, TREATED_ON, 1),))
+    report, _ = written(findings_for(source, TREATED, facts=facts), source)
+    assert any("is taken to use this report's numbers" in each for each in report.limitations)
+
+
+def test_a_resected_tumour_does_not_leave_the_transplant_criteria_open(source):
+    comparison = Comparison("2.25.9", PRIOR, undetected=(UndetectedLesion(9, 45, "its place is gone"),))
+    findings = replace(followed(source, (), veins=veins(TumourInVein.NOT_SEEN)), comparison=comparison)
+    past = Past((), (), TumourInVein.NOT_SEEN, frozenset({1, 9}), {})
+
+    def milan(kind):
+        facts = ClinicalFacts(hcc_risk=True, treatments=(RecordedTreatment(kind, TREATED_ON, 9),))
+        return conclude(replace(findings, facts=facts), Study((), date=TODAY), past).transplant.milan
+
+    assert (milan(TreatmentKind.ABLATION), milan(TreatmentKind.RESECTION)) == ("undetermined", "within")
