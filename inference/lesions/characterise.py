@@ -50,7 +50,7 @@ def characterise(found: Lesions, aligned: AlignedStudy, study: Study, library: L
 def _decided(found: Lesions, aligned: AlignedStudy, study: Study, library: Library) -> Lesions:
     facts, anatomy, age_years = study.facts, found.anatomy, study.patient.age_years
     measured = [measure_features(lesion, aligned, anatomy, facts, found.veins) for lesion in found.listed]
-    features = with_treatments(measured, aligned, anatomy, facts)
+    features = with_treatments(measured, aligned, anatomy, facts, found.veins)
     advice, classifiers = consult(features, aligned, anatomy, facts, library, age_years)
     decided = (decide(each, given, facts, age_years) for each, given in zip(features, advice, strict=True))
     return replace(found, listed=tuple(_dated(lesion, study) for lesion in decided), classifiers=classifiers)

@@ -13,6 +13,7 @@ from inference.domain.lesion import Lesion
 from inference.domain.protocol import Agent, Phase, PhaseCall
 from inference.domain.structures import Structure
 from inference.domain.study import Acquisition, Modality, Volume
+from inference.domain.veins import Veins
 from inference.imaging.grid import Grid
 from inference.lesions.decision import decide
 from inference.lesions.features import measure_features
@@ -78,7 +79,8 @@ class Nodule:
 
 def describe(lesion, aligned, anatomy, facts, age_years=None, veins=None):
     """The lesion as the rules decide it, without classifiers."""
-    (features,) = with_treatments([measure_features(lesion, aligned, anatomy, facts, veins)], aligned, anatomy, facts)
+    measured = measure_features(lesion, aligned, anatomy, facts, veins)
+    (features,) = with_treatments([measured], aligned, anatomy, facts, veins or Veins())
     return decide(features, (), facts, age_years)
 
 

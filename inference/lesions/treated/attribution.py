@@ -9,6 +9,7 @@ from inference.domain.anatomy import Anatomy
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Category, Feature, Observation, Viability
 from inference.domain.treatment import Basis, RecordedTreatment, Response, Treatment, TreatmentKind
+from inference.domain.veins import TumourInVein, Veins
 from inference.lesions.features import LesionFeatures
 from inference.lesions.samples import Samples
 from inference.lesions.treated.viability import read_viability
@@ -47,7 +48,7 @@ class _Candidate:
 
 
 def with_treatments(
-    measured: Sequence[LesionFeatures], aligned: AlignedStudy, anatomy: Anatomy, facts: ClinicalFacts
+    measured: Sequence[LesionFeatures], aligned: AlignedStudy, anatomy: Anatomy, facts: ClinicalFacts, veins: Veins
 ) -> list[LesionFeatures]:
     """The lesions with their treatments, responses and enhancing diameters. `facts` are as of the study's day."""
     candidates = [_Candidate(features, aligned, anatomy) for features in measured]
@@ -67,7 +68,7 @@ def with_treatments(
             if treatment is None or treatment.is_doubtful or _is_later_radiation(presumed, treatment):
                 known[each] = presumed if _may_be_treated(each, presumed, is_placed) else treatment
     certain = {x.features.lesion.number: own for x, own in known.items() if own and not own.is_doubtful}
-    return [_finished(each, treatment or _at_margin(each, certain)) for each, treatment in known.items()]
+    return [_finished(each, treatment or _at_margin(each, certain), veins) for each, treatment in known.items()]
 
 
 def _at_margin(candidate: _Candidate, treated: dict[int, Treatment]) -> Treatment | None:
@@ -152,7 +153,7 @@ def _may_be_treated(candidate: _Candidate, presumed: Treatment, is_placed: bool)
     return not is_placed or candidate.is_dead or bool(candidate.features.present & {Feature.NECROSIS, Feature.LIPIODOL})
 
 
-def _finished(candidate: _Candidate, treatment: Treatment | None) -> LesionFeatures:
+def _finished(candidate: _Candidate, treatment: Treatment | None, veins: Veins) -> LesionFeatures:
     features = candidate.features
     if treatment is None:
         return replace(features, lesion=replace(features.lesion, treatment=None, enhancing_mm=_untreated_mm(candidate)))
@@ -161,6 +162,10 @@ def _finished(candidate: _Candidate, treatment: Treatment | None) -> LesionFeatu
         viability = replace(viability, response=Response.NONEVALUABLE, evidence=RADIATION)
     elif Feature.TUMOUR_IN_VEIN in features.present and viability.response is not Response.VIABLE:
         viability = replace(viability, response=Response.VIABLE, evidence="it continues as enhancing tumour in a vein")
+    elif viability.response is Response.NONVIABLE and any(
+        each.tumour is TumourInVein.SUSPECTED and features.lesion.number in each.lesions for each in veins.thrombi
+    ):
+        viability = Viability(Response.EQUIVOCAL, "a thrombus at its margin may be tumour")
     lesion = replace(features.lesion, treatment=treatment, viability=viability, enhancing_mm=viability.enhancing_mm)
     if treatment.basis is Basis.LIPIODOL and features.has_dense_specks and Feature.LIPIODOL not in features.present:
         specks = Observation.of(Feature.LIPIODOL, True, "specks that are dense in every phase")

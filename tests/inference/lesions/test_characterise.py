@@ -182,3 +182,7 @@ def test_correcting_a_treatments_lesion_gives_the_other_its_category_back():
 
 def test_a_cyst_beside_tumour_in_a_vein_stays_a_cyst():
     assert said(CYST, HCC, veins=thrombus(TumourInVein.PRESENT, (1, 2))) == ["LR-1", "LR-TIV"]
+
+
+def test_a_lesion_that_touches_suspected_tumour_in_a_vein_is_not_nonviable():
+    assert said(HCC, OIL, veins=thrombus(TumourInVein.SUSPECTED, (2,))) == ["LR-5", "equivocal"]

@@ -5,6 +5,8 @@ import re
 from dataclasses import replace
 from datetime import date
 
+import pytest
+
 from dicom_node.results import findings_file
 from dicom_node.results.rounding import rounded
 from dicom_node.results.stack import Stack
@@ -210,3 +212,15 @@ def test_a_resected_tumour_does_not_leave_the_transplant_criteria_open(source):
         return conclude(replace(findings, facts=facts), Study((), date=TODAY), past).transplant.milan
 
     assert (milan(TreatmentKind.ABLATION), milan(TreatmentKind.RESECTION)) == ("undetermined", "within")
+
+
+@pytest.mark.parametrize(("count", "day"), [(0, TODAY), (0, None), (99, TODAY), (99, None)])
+def test_the_impression_stays_short_with_any_number_of_lesions_and_without_a_date(source, count, day):
+    findings = findings_for(source, HCC, facts=ClinicalFacts(hcc_risk=True))
+    timeline = Timeline((TimePoint(day, 27, Category.LR_5, None, 27),) if day else ())
+    findings = replace(
+        findings, lesions=tuple(replace(findings.lesions[0], number=n + 1, timeline=timeline) for n in range(count))
+    )
+    report, found = written(replace(findings, board=conclude(findings, Study((), date=day), None)), source)
+    assert len(report.impression) <= 10 and bool(found["board"]["responses"]) is bool(count and day)
+    assert ("beyond Milan" in " ".join(report.impression)) is bool(count)
