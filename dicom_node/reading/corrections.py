@@ -41,7 +41,8 @@ def read_correction(path: Path, source: SourceStudy, our_algorithm: str) -> Draw
     if stated.text("StudyInstanceUID") != source.study.instance_uid:
         raise NoCorrection("it belongs to another study")
     was_ours = any(each.text("SegmentAlgorithmName") == our_algorithm for each in segments.values())
-    if not (was_ours or any(each.text("SegmentAlgorithmType").upper() in BY_HAND for each in segments.values())):
+    by_hand = any(each.text("SegmentAlgorithmType").upper() in BY_HAND for each in segments.values())
+    if not (by_hand or (was_ours and stated.text("ManufacturerModelName") != our_algorithm)):
         raise NoCorrection("an algorithm made it, and it does not say that a person edited it")
     lesions = [number for number, segment in segments.items() if number and _may_be_lesion(segment)]
     # Our own SEG without its lesions rejects them all. An outline of the liver alone says nothing about them.
@@ -60,7 +61,7 @@ def read_correction(path: Path, source: SourceStudy, our_algorithm: str) -> Draw
 def _may_be_lesion(segment: Attributes) -> bool:
     """Whatever is not named as something else, since viewers call a new segment "Segment 1"."""
     label = segment.text("SegmentLabel")
-    if "thromb" in label.lower():
+    if re.match(r"(\w+ )?thromb", label, re.IGNORECASE):  # but not "HCC with thrombus"
         return False
     categories = [code.text("CodeValue") for code in segment.items("SegmentedPropertyCategoryCodeSequence")]
     if re.search(STRUCTURE_WORDS[Structure.LESION], label, re.IGNORECASE) or set(categories) & set(ABNORMAL_STRUCTURE):

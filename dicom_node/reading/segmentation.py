@@ -44,7 +44,7 @@ def outlined_volumes(path: Path, volumes: list[Volume]) -> list[Volume]:
             volume
             for volume in volumes
             if any(
-                {(frame.sop_instance_uid, None), (frame.sop_instance_uid, frame.frame_number)} & named
+                {(frame.sop_instance_uid, 0), (frame.sop_instance_uid, frame.frame_number)} & named
                 for frame in volume.frames
             )
         ]
@@ -53,14 +53,14 @@ def outlined_volumes(path: Path, volumes: list[Volume]) -> list[Volume]:
     return next(filter(None, choices), [])
 
 
-def _references(items: Iterable[pydicom.Dataset]) -> set[tuple[str, int | None]]:
-    """Each referenced instance, with each of its frames that is named."""
+def _references(items: Iterable[pydicom.Dataset]) -> set[tuple[str, int]]:
+    """Each referenced instance, with each of its frames that is named, or else with 0."""
     sequences = (element.value for item in items for element in item.iterall() if element.VR == "SQ")
     found = (Attributes.of(each) for sequence in sequences for each in sequence if "ReferencedSOPInstanceUID" in each)
     return {
         (each.text("ReferencedSOPInstanceUID"), number)
         for each in found
-        for number in [*map(int, each.numbers("ReferencedFrameNumber"))] or [None]
+        for number in map(int, each.numbers("ReferencedFrameNumber") or (0,))
     }
 
 

@@ -64,6 +64,8 @@ class Thrombus:
     """`NOT_SEEN` for one that is shown not to enhance, and has no other sign of tumour."""
     evidence: str
     """The numbers behind it, as a clause in a radiologist's words."""
+    reaches_heart: bool = False
+    """Whether it fills the vena cava up to where that enters the heart, or leaves the images."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample, resample_labels
 from inference.veins.blood import PORTAL_VEINS, VENOUS, Blood
-from inference.veins.thrombi import Defect, defects, judge
+from inference.veins.thrombi import LEAST_ML, Defect, defects, judge
 from inference.veins.tree import follow
 from inference.veins.trunk import trunk_diameter_mm
 
@@ -19,6 +19,7 @@ CONTACT_MM = 3.0
 """Between the centres of two voxels. The vein's wall and the error of both outlines lie within it."""
 MOST_THROMBI = 9
 NOT_FOUND, NOT_FILLED = "not found in the images", "not filled with contrast"
+AT_THROMBUS = "a thrombus may reach there"
 
 
 def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
@@ -34,22 +35,25 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
     blood = Blood.measure(tree.labels * (found.thrombus_odds <= 0), grid, aligned)
 
     thrombi: list[Thrombus] = []
-    numbers = np.zeros(anatomy.grid.shape, np.uint8)
+    numbers, held_ml = np.zeros(anatomy.grid.shape, np.uint8), np.zeros(len(Vein) + 1)
     for defect in sorted(defects(found), key=lambda defect: -defect.mask.sum())[:MOST_THROMBI]:
-        thrombus = judge(len(thrombi) + 1, defect, tree.labels, lesions, grid, blood, aligned)
-        if thrombus and _draw(thrombus.number, defect, found, anatomy, numbers):
+        if thrombus := judge(len(thrombi) + 1, defect, tree.labels, lesions, grid, blood, aligned):
             thrombi.append(thrombus)
+            _draw(thrombus.number, defect, found, anatomy, numbers)
+            held_ml += np.bincount(tree.labels[defect.box][defect.mask], minlength=len(held_ml)) * grid.voxel_ml
 
     clear = [vein for vein in Vein if not any(vein in thrombus.veins for thrombus in thrombi)]
-    patent = tuple(vein for vein in clear if vein in blood.levels_hu and blood.has_filled(vein))
-    unread = {vein: NOT_FILLED if vein in blood.levels_hu else NOT_FOUND for vein in clear if vein not in patent}
+    unseen = {vein: NOT_FOUND for vein in clear if vein not in blood.levels_hu}
+    unseen |= {vein: NOT_FILLED for vein in clear if vein not in unseen and not blood.has_filled(vein)}
+    unread = unseen | {vein: AT_THROMBUS for vein in clear if held_ml[vein] >= LEAST_ML}
+    patent = tuple(vein for vein in clear if vein not in unread)
     return Veins(
         overall(thrombi, unread),
         tuple(thrombi),
         patent,
         unread,
         trunk_diameter_mm(tree, grid, blood, aligned) if Vein.PORTAL_TRUNK in patent else None,
-        _distances_mm(lesions, tree.labels * np.isin(tree.labels, [v for v in Vein if v not in unread]), grid),
+        _distances_mm(lesions, tree.labels * np.isin(tree.labels, [v for v in Vein if v not in unseen]), grid),
         resample_labels(tree.labels, grid, anatomy.grid) * (anatomy.lesions == 0),
         numbers,
     )
@@ -71,14 +75,13 @@ def _why_not_read(aligned: AlignedStudy, anatomy: Anatomy) -> str:
     return "not outlined by the installed detector" if anatomy.veins is None else "only partly within the scan"
 
 
-def _draw(number: int, defect: Defect, found: FoundVeins, anatomy: Anatomy, numbers: np.ndarray) -> bool:
-    """Writes a thrombus into `numbers`, unless all of it is outlined as a lesion."""
+def _draw(number: int, defect: Defect, found: FoundVeins, anatomy: Anatomy, numbers: np.ndarray) -> None:
+    """Writes a thrombus into `numbers`, where no lesion is outlined."""
     source, odds = found.grid.crop(defect.box), found.thrombus_odds[defect.box]
     box = anatomy.grid.box_covering(source)
     mask = resample(np.where(defect.mask, odds, -np.abs(odds)), source, anatomy.grid.crop(box), outside=-1) > 0
     mask &= (anatomy.lesions[box] == 0) & (numbers[box] == 0)
     numbers[box][mask] = number
-    return bool(mask.any())
 
 
 def _distances_mm(lesions: np.ndarray, veins: np.ndarray, grid: Grid) -> dict[int, dict[Vein, float]]:

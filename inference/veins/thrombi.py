@@ -21,6 +21,8 @@ LEAST_CONFIDENCE = 0.9
 LEAST_SHARE = 0.1
 """Of a thrombus, for a further vein to be named."""
 TOUCH_MM = 3.0
+HEART_MM = 10.0
+"""From the upper end of the vena cava."""
 CORE_MM, LEAST_CORE_ML = 2.5, 0.1
 """Only the core is measured: the edge is mixed with blood, and would seem to enhance."""
 ENHANCING_HU, NOT_ENHANCING_HU = 20.0, 10.0
@@ -103,6 +105,8 @@ def judge(
             sure=volume_ml >= SURE_ML and defect.confidence >= SURE_CONFIDENCE,
         ),
         evidence=_evidence(levels_hu, blood_hu),
+        reaches_heart=Vein.VENA_CAVA in sites
+        and _top_mm(veins == Vein.VENA_CAVA, grid) - _top_mm(mask, own) <= HEART_MM,
     )
 
 
@@ -131,6 +135,10 @@ def _fills(levels_hu: Mapping[AlignedVolume, float], blood_hu: Mapping[AlignedVo
     """Only a pass in which the blood is nearly at its densest can tell: later, tumour and blood draw level."""
     most_hu = max(blood_hu.values(), default=np.inf)
     return not blood_hu or any(levels_hu[volume] >= most_hu - LIKE_BLOOD_HU for volume in blood_hu)
+
+
+def _top_mm(mask: np.ndarray, grid: Grid) -> float:
+    return float(grid.to_patient(np.argwhere(mask))[:, 2].max())
 
 
 def _sites(defect: Defect, veins: np.ndarray, grid: Grid) -> tuple[Vein, ...]:

@@ -112,7 +112,12 @@ def test_the_latest_usable_outlines_count_and_another_algorithm_changes_nothing(
         ("Lesion 1", {"PatientName": "Other^Person"}, "another patient"),
         ("Lesion 1", {"StudyInstanceUID": "2.25.9"}, "another study"),
         ("Liver", {}, "none of its segments"),
-        ("Thrombus 1", {}, "none of its segments"),
+        (
+            "Lesion 1",
+            {"algorithm": "AUTOMATIC", "name": "liver-node", "ManufacturerModelName": "liver-node"},
+            "an algo",
+        ),
+        ("Tumour thrombus", {}, "none of its segments"),
         ("Segment VIII", {"algorithm": "AUTOMATIC", "name": "liver-node"}, "none of its segments"),
     ],
 )
@@ -121,7 +126,7 @@ def test_what_is_no_correction_of_this_study_is_refused(case, label, options, re
         case.read(case.seg({label: case.lesions == 1}, **options))
 
 
-@pytest.mark.parametrize("label", ["Lesion 2", "Läsion", "HCC at the portal vein", "Segment_1"])
+@pytest.mark.parametrize("label", ["Lesion 2", "Läsion", "HCC at the portal vein", "HCC with thrombus", "Segment_1"])
 def test_a_lesion_is_known_by_any_name_that_is_no_anatomy(case, label):
     path = case.seg({"Liver": case.liver, label: case.lesions == 1, "Hepatic veins": case.lesions == 2})
     drawn = case.read(path)

@@ -36,7 +36,8 @@ def vein_impression(findings: Findings) -> Lines:
         is_graded = any(each.category is Category.TIV and each.grade and not each.grade.conditional for each in touched)
         category = " (LR-TIV)" if is_alone or (is_graded and thrombus.tumour is TumourInVein.PRESENT) else ""
         where = f"{number(thrombus.length_mm, 'mm')} long, in {_named(thrombus.veins)}"
-        lines.append(f"{HEADINGS[thrombus.tumour]}{category}: {joined([where, _contact(thrombus)])}.")
+        upwards = "up to the right atrium, which it may enter" if thrombus.reaches_heart else None
+        lines.append(f"{HEADINGS[thrombus.tumour]}{category}: {joined([where, upwards, _contact(thrombus)])}.")
     return tuple(lines)
 
 

@@ -39,7 +39,7 @@ def test_a_viewer_s_seg_revises_the_results_for_the_pacs_and_a_re_sent_one_undoe
     bench.process([first], calling="VIEWER")
     assert offered(bench) == [second.SOPInstanceUID, first.SOPInstanceUID]
     assert bench.summary(study).state is State.DELIVERED and len(bench.pacs.received) == 3 * len(CLASSES)
-    assert "segmentation received" in bench.steps(study)
+    assert "segmentation received: from viewer" in bench.steps(study)
 
 
 def test_a_seg_from_any_other_peer_changes_nothing(bench):

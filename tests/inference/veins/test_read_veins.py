@@ -146,3 +146,17 @@ def test_a_study_that_cannot_show_the_veins_says_why(modality, reason):
     aligned, anatomy = veins_of(phases=(ARTERIAL,))
     veins = read_veins(replace(aligned, modality=modality), replace(anatomy, veins=None))
     assert veins.tumour_in_vein is TumourInVein.NOT_ASSESSABLE and reason in veins.not_assessable[Vein.PORTAL_TRUNK]
+
+
+def test_a_vein_that_a_thrombus_reaches_into_is_not_patent_and_the_heart_is_named():
+    up_to_heart = tube((5, 40, 10), (5, 40, 70), 10) | tube((5, 40, 50), (-12, 35, 46), 4.5)
+    veins = read(up_to_heart, TUMOUR)
+    (thrombus,) = veins.thrombi
+    assert thrombus.veins == (Vein.VENA_CAVA,) and thrombus.reaches_heart and Vein.HEPATIC in veins.not_assessable
+    assert not read(tube((5, 40, 0), (5, 40, 40), 10), TUMOUR).thrombi[0].reaches_heart
+
+
+def test_a_thrombus_that_is_outlined_as_a_lesion_is_still_reported():
+    aligned, anatomy = veins_of(IN_RIGHT, TUMOUR)
+    veins = read_veins(aligned, replace(anatomy, lesions=IN_RIGHT.astype(np.uint16)))
+    assert veins.tumour_in_vein is TumourInVein.PRESENT and not veins.thrombus_numbers.any()
