@@ -28,6 +28,8 @@ TESTS = {test.name.lower(): name for name, test in LABORATORY.items()}
 """The field of each laboratory test, by the name of its option or column."""
 EARLIEST_ZONE = timezone(timedelta(hours=14))
 """Where a day begins first. The node's own zone need not be the hospital's."""
+EARLIEST_DAY = date(1950, 1, 1)
+"""An earlier day is a slip of the finger, such as the year 0099."""
 TREATMENT_NAMES = {kind.value: kind for kind in TreatmentKind} | {
     "tace": TreatmentKind.CHEMOEMBOLISATION,
     "tae": TreatmentKind.EMBOLISATION,
@@ -41,7 +43,7 @@ TREATMENT_NAMES = {kind.value: kind for kind in TreatmentKind} | {
 
 
 def lab_value(value: float, taken: date) -> LabValue:
-    """A laboratory value. Raises `FactError` if its date is in the future."""
+    """A laboratory value. Raises `FactError` if its date cannot be right."""
     return LabValue(value, _past(taken, "The day on which the blood was taken"))
 
 
@@ -60,4 +62,6 @@ def treatment(kind: str, day: date, lesion: int | None = None) -> RecordedTreatm
 def _past(day: date, name: str) -> date:
     if day > datetime.now(EARLIEST_ZONE).date():
         raise FactError(f"{name}, {day}, is still to come")
+    if day < EARLIEST_DAY:
+        raise FactError(f"{name}, {day}, is before {EARLIEST_DAY.year}; give the year in four digits")
     return day

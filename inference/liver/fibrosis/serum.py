@@ -60,9 +60,10 @@ def _fib4_score(facts: ClinicalFacts, age_years: float | None, day: date | None)
     results = _recent(facts, day, "ast_u_per_l", "alt_u_per_l", "platelets_1e9_per_l")
     if age_years is None or age_years < ADULT_YEARS:
         raise _Unusable("the patient's age is not known" if age_years is None else "it is meant for adults")
+    age_years = int(age_years)  # completed years, so that a reader gets the same score from the printed age
     value = fib4(age_years, *(result.value for result in results.values()))
     cut_offs = OLD_FIB4_CUT_OFFS if age_years >= OLD_YEARS else FIB4_CUT_OFFS
-    score = _score(value, cut_offs, results, f"age {int(age_years)}")
+    score = _score(value, cut_offs, results, f"age {age_years}")
     if age_years < YOUNG_YEARS and score.band is Band.LOW:
         return SerumScore(score.value, Band.INDETERMINATE, f"{score.basis}, but unreliable under age {YOUNG_YEARS}")
     return score

@@ -170,6 +170,11 @@ def test_serum_scores(ast, platelets, fib4, apri, band):
     assert f"AST {ast} U/L on 2024-05-27" in liver.fib4.basis
 
 
+def test_fib4_uses_the_age_that_it_prints():
+    score = score_serum(laboratory(80, 25, 100), 50.9, DAY).fib4
+    assert (score.value, "age 50;" in score.basis) == (8.0, True)
+
+
 @pytest.mark.parametrize(
     ("facts", "age", "day", "has_apri", "cause"),
     [
