@@ -6,8 +6,9 @@ import os
 import re
 import threading
 import tomllib
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -278,12 +279,52 @@ class WebServer(_Table):
         return self
 
 
+class Role(StrEnum):
+    """What a user of the console may do. A reader sees studies and enters facts, and nothing administrative."""
+
+    ADMINISTRATOR = "administrator"
+    READER = "reader"
+
+
+class Proxy(_Table):
+    """The `[console.proxy]` table: a proxy that signs users on, and what each of them may do."""
+
+    addresses: Annotated[tuple[IPvAnyNetwork, ...], Field(min_length=1)]
+    secret: Annotated[Password, AfterValidator(_token)]
+    """An address alone is no proof: every program on the proxy's machine has it."""
+    user_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")] = "X-Forwarded-User"
+    administrators: tuple[str, ...] = ()
+    readers: tuple[str, ...] = ()
+
+    def role(self, user: str) -> Role | None:
+        """None for a user who is not listed. Among the readers, "*" stands for everyone."""
+        if user in self.administrators:
+            return Role.ADMINISTRATOR
+        return Role.READER if {user, "*"} & set(self.readers) else None
+
+
 class Console(WebServer):
     """The `[console]` table: the address and users of the web pages."""
 
     port: Port = 8080
     users: dict[str, Password] = {}
     """For each name a hash from `liver-node users set`, or the password itself, from the environment."""
+    readers: tuple[str, ...] = ()
+    """The other users are administrators."""
+    proxy: Proxy | None = None
+
+    def role(self, user: str) -> Role | None:
+        """The role of a user with a password."""
+        if user not in self.users:
+            return None
+        return Role.READER if user in self.readers else Role.ADMINISTRATOR
+
+    @model_validator(mode="after")
+    def _readers_are_users(self) -> Self:
+        for name in self.readers:  # a mistyped name would leave that user an administrator
+            if name not in self.users:
+                raise ValueError(f"readers: no user is named {name!r}; {_hint(name, self.users)}")
+        return self
 
 
 class Dicomweb(WebServer):
@@ -432,10 +473,14 @@ def _explain(problem: ErrorDetails) -> str:
 
 
 def _table_at(keys: list[str]) -> type[BaseModel]:
-    if not keys:
-        return Config
-    annotation = Config.model_fields[keys[0]].annotation
-    return next(t for t in (*get_args(annotation), annotation) if isinstance(t, type) and issubclass(t, BaseModel))
+    table: type[BaseModel] = Config
+    names = iter(keys)
+    for key in names:
+        annotation = table.model_fields[key].annotation
+        table = next(t for t in (*get_args(annotation), annotation) if isinstance(t, type) and issubclass(t, BaseModel))
+        if get_origin(annotation) is dict:
+            next(names, None)  # the name of a peer or a route
+    return table
 
 
 def _hint(word: str, known: dict[str, Any]) -> str:
@@ -493,5 +538,5 @@ def _fixed_at_start(config: Config) -> dict[str, object]:
         "tls.port": config.tls and config.tls.port,
         "hl7.port": config.hl7 and config.hl7.port,
         "[dicomweb]": config.dicomweb,
-        "[console]": config.console and config.console.model_dump(exclude={"users"}),
+        "[console]": config.console and config.console.model_dump(exclude={"users", "readers", "proxy"}),
     }

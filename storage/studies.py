@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Text, and_, cast, func, or_, select
+from sqlalchemy import and_, func, or_, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
@@ -15,7 +15,6 @@ from storage.tables import (
     DeliveryRow,
     DeliveryState,
     ImageRow,
-    NamedPatientRow,
     ResultRow,
     State,
     StudyRow,
@@ -59,22 +58,6 @@ def add_images(session: Session, study_id: int, identities: dict[str, str], *, o
 
 def _insert(session: Session, table: Any) -> Any:
     return (sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert)(table)
-
-
-def search(session: Session, text: str, state: State | None, limit: int, before: int | None) -> list[StudyRow]:
-    """The newest studies. `text` is a whole accession number, patient ID or Study Instance UID: each has an index."""
-    query = select(StudyRow).order_by(StudyRow.id.desc()).limit(limit)
-    if text:
-        named = or_(NamedPatientRow.accession == text, NamedPatientRow.patient_id == text)
-        among_others = StudyRow.id.in_(select(NamedPatientRow.study_id).where(named))
-        own = StudyRow.accession == text, StudyRow.patient_id == text, StudyRow.uid == text
-        query = query.where(or_(*own, among_others))
-    if state:
-        # The cast keeps SQLite from walking all studies of the state when a far better index is at hand.
-        query = query.where(cast(StudyRow.state, Text) == state.value if text else StudyRow.state == state)
-    if before is not None:
-        query = query.where(StudyRow.id < before)
-    return list(session.scalars(query))
 
 
 def count_by_state(session: Session) -> dict[State, int]:

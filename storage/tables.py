@@ -4,8 +4,10 @@ from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, DateTime, Dialect, Enum, ForeignKey, Index, MetaData, Text, TypeDecorator
+from sqlalchemy import JSON, DateTime, Dialect, Enum, ForeignKey, Index, MetaData, Text, TypeDecorator, event
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from storage.folding import folded
 
 
 def now() -> datetime:
@@ -115,12 +117,14 @@ class StudyRow(Base):
     birth_date: Mapped[str] = mapped_column(default="")
     sex: Mapped[str] = mapped_column(default="")
     accession: Mapped[str] = mapped_column(default="", index=True)
+    search_text: Mapped[str] = mapped_column(default="")
+    """The name, patient ID and accession number, folded. It follows them by itself."""
     description: Mapped[str] = mapped_column(default="")
     modality: Mapped[str] = mapped_column(default="")
     study_date: Mapped[date | None]
     images: Mapped[int] = mapped_column(default=0)
     """As counted when the study was last examined."""
-    first_received_at: Mapped[datetime] = mapped_column(default=now)
+    first_received_at: Mapped[datetime] = mapped_column(default=now, index=True)
     last_received_at: Mapped[datetime] = mapped_column(default=now)
     state: Mapped[State] = mapped_column(default=State.WAITING)
     reason: Mapped[str] = mapped_column(default="")
@@ -213,6 +217,7 @@ class FetchRow(ArchiveRequest):
     priority: Mapped[int]
     sends_results: Mapped[bool] = mapped_column(default=False)
     series_done: Mapped[list[str]] = mapped_column(JSON)
+    """The UIDs of the series that have come, and "moved UID" once for each C-MOVE that was asked for."""
     ended_at: Mapped[datetime | None]
     patient_id: Mapped[str]
     issuer: Mapped[str]
@@ -251,6 +256,15 @@ class NamedPatientRow(Base):
     birth_date: Mapped[str]
     sex: Mapped[str]
     accession: Mapped[str] = mapped_column(index=True)
+    search_text: Mapped[str] = mapped_column(default="")
+
+
+@event.listens_for(StudyRow, "before_insert")
+@event.listens_for(StudyRow, "before_update")
+@event.listens_for(NamedPatientRow, "before_insert")
+@event.listens_for(NamedPatientRow, "before_update")
+def _fold(_mapper: object, _connection: object, row: StudyRow | NamedPatientRow) -> None:
+    row.search_text = folded(row.patient_name, row.patient_id, row.accession)
 
 
 class StepRow(Base):
@@ -427,14 +441,30 @@ class AuditRow(Base):
     """One entry of the audit trail: who did what, and to which study."""
 
     __tablename__ = "audit"
+    __table_args__ = (Index(None, "action", "at"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    at: Mapped[datetime] = mapped_column(default=now)
+    at: Mapped[datetime] = mapped_column(default=now, index=True)
     actor: Mapped[str]
     action: Mapped[str]
     study_id: Mapped[int | None] = mapped_column(index=True)
     """No foreign key: the trail outlives the study."""
+    accession: Mapped[str] = mapped_column(default="")
+    """The study's at that time."""
     detail: Mapped[str]
+
+
+class RejectedSenderRow(Base):
+    """A caller that was not let in, with the reason and the time of its last attempt."""
+
+    __tablename__ = "rejected_senders"
+
+    protocol: Mapped[str] = mapped_column(primary_key=True)
+    address: Mapped[str] = mapped_column(primary_key=True)
+    calling: Mapped[str] = mapped_column(primary_key=True)
+    called: Mapped[str] = mapped_column(primary_key=True)
+    reason: Mapped[str]
+    at: Mapped[datetime]
 
 
 class WorkerRow(Base):

@@ -10,15 +10,16 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import Any, Literal
 
 import tomlkit
 
 from dicom_node.admin.passwords import hash_password
-from dicom_node.config import SHORTEST_PASSWORD, Config, ConfigError, load_config, parse_config
+from dicom_node.config import SHORTEST_PASSWORD, Config, ConfigError, Role, load_config, parse_config
 
 Edit = Callable[[str, Config], str]
 """From the file's text and its settings to the new text."""
+Table = Literal["peers", "routes"]
 
 
 def create(path: Path, node: Mapping[str, object], console_port: int, user: str, password: str) -> Config:
@@ -43,15 +44,55 @@ def add_peer(path: Path, name: str, peer: Mapping[str, object], results_to: list
     def edit(text: str, config: Config) -> str:
         _check_name(name)
         if name in config.peers:
-            raise ConfigError(f"There is a peer {name} already; change it in {path}, or remove it first")
+            raise ConfigError(f"There is a peer {name} already; change it, or remove it first")
         if results_to and name in config.routes:
             raise ConfigError(f"There is a route {name} already; give the peer another name")
-        _check_routing(config, name, "port" in peer, results_to)
+        if "ae_title" in peer:
+            _check_routing(config, name, "port" in peer or "url" in peer, results_to)
         tables: dict[str, object] = {"peers": {name: peer}}
         if results_to:
             tables["routes"] = {name: {"senders": [name], "destinations": results_to}}
-        # At the end, since tomlkit would put a table between the next one and the comment above that.
-        return f"{text.rstrip()}\n\n{tomlkit.dumps(tables)}"
+        return _appended(text, tables)
+
+    return _change(path, edit)
+
+
+def add_route(path: Path, name: str, route: Mapping[str, object]) -> Config:
+    """Lists a route after the others."""
+
+    def edit(text: str, config: Config) -> str:
+        _check_name(name)
+        if name in config.routes:
+            raise ConfigError(f"There is a route {name} already; change it, or remove it first")
+        return _appended(text, {"routes": {name: route}})
+
+    return _change(path, edit)
+
+
+def change_keys(path: Path, table: Table, name: str, keys: Mapping[str, object]) -> Config:
+    """Sets some keys of a peer or a route. None takes a key out, so that its default holds."""
+
+    def edit(text: str, config: Config) -> str:
+        _check_listed(config, table, name)
+        document: Any = tomlkit.parse(text)
+        for key, value in keys.items():
+            if value is not None:
+                document[table][name][key] = value
+            elif key in document[table][name]:
+                del document[table][name][key]
+        return document.as_string()
+
+    return _change(path, edit)
+
+
+def remove_route(path: Path, name: str) -> Config:
+    """Removes a route."""
+
+    def edit(text: str, config: Config) -> str:
+        _check_listed(config, "routes", name)
+        document: Any = tomlkit.parse(text)
+        del document["routes"][name]
+        return _with_comments_of(text, document.as_string())
 
     return _change(path, edit)
 
@@ -60,22 +101,21 @@ def remove_peer(path: Path, name: str) -> Config:
     """Removes a peer, and the route that `add_peer` made for it."""
 
     def edit(text: str, config: Config) -> str:
-        if name not in config.peers:
-            raise ConfigError(f"No peer is named {name!r}; `liver-node peers list` shows them")
+        _check_listed(config, "peers", name)
         document: Any = tomlkit.parse(text)
         del document["peers"][name]
         for route_name, route in config.routes.items():
             if route_name == name and route.senders == (name,):
                 del document["routes"][name]
             elif name in (*(route.senders or ()), *(route.destinations or ())):
-                raise ConfigError(f"The route {route_name} names {name}; change that route in {path} first")
+                raise ConfigError(f"The route {route_name} names {name}; change that route first")
         return _with_comments_of(text, document.as_string())
 
     return _change(path, edit)
 
 
-def set_user(path: Path, name: str, password: str) -> Config:
-    """Adds a console user or changes a password. The file holds only the hash."""
+def set_user(path: Path, name: str, password: str, role: Role | None = None) -> Config:
+    """Adds a console user or changes a password. The file holds only the hash. Without `role`, theirs stays."""
 
     def edit(text: str, config: Config) -> str:
         _check_name(name)
@@ -83,24 +123,62 @@ def set_user(path: Path, name: str, password: str) -> Config:
             raise ConfigError(f"A password has at least {SHORTEST_PASSWORD} characters")
         if config.console is None:
             raise ConfigError(f"The console is off; add a [console] table to {path} first")
-        document: Any = tomlkit.parse(text)
+        document: Any = tomlkit.parse(_with_role(text, config, name, role) if role else text)
         if "users" not in document["console"]:
-            return f"{text.rstrip()}\n\n{tomlkit.dumps({'console': {'users': {name: hash_password(password)}}})}"
+            return _appended(document.as_string(), {"console": {"users": {name: hash_password(password)}}})
         document["console"]["users"][name] = hash_password(password)
         return document.as_string()
 
     return _change(path, edit)
 
 
+def set_role(path: Path, name: str, role: Role) -> Config:
+    """Makes a user a reader or an administrator."""
+
+    def edit(text: str, config: Config) -> str:
+        _check_user(config, name)
+        return _with_role(text, config, name, role)
+
+    return _change(path, edit)
+
+
 def remove_user(path: Path, name: str) -> Config:
     def edit(text: str, config: Config) -> str:
-        if config.console is None or name not in config.console.users:
-            raise ConfigError(f"No user is named {name!r}; `liver-node users list` shows them")
-        document: Any = tomlkit.parse(text)
+        _check_user(config, name)
+        document: Any = tomlkit.parse(_with_role(text, config, name, None))
         del document["console"]["users"][name]
         return document.as_string()
 
     return _change(path, edit)
+
+
+def is_changeable(path: Path) -> bool:
+    """Whether this process may replace the file."""
+    return os.access(path.resolve().parent, os.W_OK)
+
+
+def _with_role(text: str, config: Config, name: str, role: Role | None) -> str:
+    readers = config.console.readers if config.console else ()
+    if (name in readers) == (role is Role.READER):
+        return text
+    document: Any = tomlkit.parse(text)
+    document["console"]["readers"] = [each for each in readers if each != name] if name in readers else [*readers, name]
+    return document.as_string()
+
+
+def _appended(text: str, tables: Mapping[str, object]) -> str:
+    # At the end, since tomlkit would put a table between the next one and the comment above that.
+    return f"{text.rstrip()}\n\n{tomlkit.dumps(tables)}"
+
+
+def _check_user(config: Config, name: str) -> None:
+    if config.console is None or name not in config.console.users:
+        raise ConfigError(f"No user is named {name!r}; `liver-node users list` shows them")
+
+
+def _check_listed(config: Config, table: Table, name: str) -> None:
+    if name not in (listed := getattr(config, table)):
+        raise ConfigError(f"No {table[:-1]} is named {name!r}; there are: {', '.join(listed) or 'none'}")
 
 
 def _check_name(name: str) -> None:
@@ -167,7 +245,8 @@ def _replace(target: Path, text: str) -> None:
             file.flush()
             os.fsync(file.fileno())
             status = target.stat()
-            os.chown(draft, status.st_uid, status.st_gid)
+            if (draft.stat().st_uid, draft.stat().st_gid) != (status.st_uid, status.st_gid):
+                os.chown(draft, status.st_uid, status.st_gid)  # only then, since the systemd unit forbids the call
             shutil.copymode(target, draft)
             draft.replace(target)
         finally:

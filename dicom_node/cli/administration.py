@@ -56,6 +56,14 @@ def record_change(config: "Config", action: str, detail: str) -> None:
             operations.audit(index, actor(), action, detail=detail)
 
 
+def record_edit(old: "Config", new: "Config") -> None:
+    """Adds each changed peer and route to the audit trail."""
+    from dicom_node.admin.changes import audit_entries
+
+    for action, detail in audit_entries(old, new):
+        record_change(new, action, detail)
+
+
 def plain(value: object) -> str:
     """The value as text without control characters, so that what a peer sent cannot move the cursor or forge a line."""
     return _STEERS_A_TERMINAL.sub(" ", "" if value is None else str(value))

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from dicom_node.cli.administration import actor, index_of, print_json, print_table, record_change, settings
+from dicom_node.cli.administration import actor, index_of, print_json, print_table, record_edit, settings
 from dicom_node.cli.messages import explained, fail
 from dicom_node.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile
 from dicom_node.results.kinds import ResultKind
 
 app = typer.Typer()
-peers_app = typer.Typer(help="Add, list, remove and test the PACS and other DICOM peers.", no_args_is_help=True)
+peers_app = typer.Typer(help="Add, change, list, remove and test the PACS and other DICOM peers.", no_args_is_help=True)
 app.add_typer(peers_app, name="peers")
 
 Name = Annotated[str, typer.Argument(help="What routes and reports call the peer, such as pacs.")]
@@ -49,10 +49,48 @@ def add(
     if port is not None:
         peer["port"] = port
     peer |= {key: value for key, value in optional.items() if value}
+    old = settings(config)
     with explained(ConfigError):
         changed = config_file.add_peer(config, name, peer, results_to or [])
     typer.echo(f"Added {name}." + (f" `liver-node peers echo {name}` tests it." if port else ""))
-    record_change(changed, "added peer", f"{name}: {ae_title} at {host}")
+    record_edit(old, changed)
+
+
+@peers_app.command()
+def change(
+    name: Name,
+    ae_title: Annotated[str | None, typer.Option(help="Its AE title, in which letter case counts.")] = None,
+    host: Annotated[str | None, typer.Option(help="Its IP address or host name.")] = None,
+    port: Annotated[int | None, typer.Option(help="Where it takes results.")] = None,
+    takes: Annotated[
+        list[ResultKind] | None, typer.Option(case_sensitive=False, help="All kinds that it gets. Repeatable.")
+    ] = None,
+    also_from: Annotated[list[str] | None, typer.Option(help="All its further addresses. Repeatable.")] = None,
+    tls: Annotated[bool | None, typer.Option(help="Speak only TLS with it.")] = None,
+    priors: Annotated[bool | None, typer.Option(help="Fetch patients' earlier studies from it.")] = None,
+    rejection_notes: Annotated[bool | None, typer.Option(help="Send it rejection notes.")] = None,
+    commitment: Annotated[bool | None, typer.Option(help="Purge only what it has committed.")] = None,
+    unset: Annotated[list[str] | None, typer.Option(help="Take a key out, such as also_from. Repeatable.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
+    """Change a peer. What is not named stays, and results that wait for it go to its new address."""
+    from dicom_node.admin import config_file
+    from dicom_node.config import ConfigError, Peer
+
+    given: dict[str, object] = {"ae_title": ae_title, "host": host, "port": port, "also_from": also_from or None}
+    given |= {"results": [kind.value for kind in takes] if takes else None, "tls": tls, "priors": priors}
+    given |= {"rejection_notes": rejection_notes, "commitment": commitment}
+    keys: dict[str, object] = dict.fromkeys(key.replace("-", "_") for key in unset or ())
+    if unknown := keys.keys() - Peer.model_fields.keys():
+        fail(f"A peer has no key {min(unknown)!r}. Its keys are: {', '.join(Peer.model_fields)}.")
+    keys |= {key: value for key, value in given.items() if value is not None}
+    if not keys:
+        fail("Say what to change, such as --port 104.")
+    old = settings(config)
+    with explained(ConfigError):
+        changed = config_file.change_keys(config, "peers", name, keys)
+    typer.echo(f"Changed {name}." if changed.peers != old.peers else f"{name} has these settings already.")
+    record_edit(old, changed)
 
 
 @peers_app.command("list")
@@ -87,10 +125,11 @@ def remove(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
     from dicom_node.admin import config_file
     from dicom_node.config import ConfigError
 
+    old = settings(config)
     with explained(ConfigError):
         changed = config_file.remove_peer(config, name)
     typer.echo(f"Removed {name}.")
-    record_change(changed, "removed peer", name)
+    record_edit(old, changed)
 
 
 @peers_app.command()

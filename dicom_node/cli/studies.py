@@ -1,6 +1,6 @@
 """`liver-node studies` and `liver-node audit`: what happened to a study, and what to do about it."""
 
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,29 +26,36 @@ Which = Annotated[str, typer.Argument(help="Its accession number or study UID.",
 # An option of its own, since many accession numbers are plain numbers too.
 Number = Annotated[int | None, typer.Option("--number", "-n", min=1, max=2**31 - 1, help="The node's number for it.")]
 Limit = Annotated[int, typer.Option(min=1, max=_MOST, help="How many, from the newest.")]
+FirstDay = Annotated[datetime | None, typer.Option("--from", formats=["%Y-%m-%d"], help="Only from this day on.")]
+LastDay = Annotated[datetime | None, typer.Option("--to", formats=["%Y-%m-%d"], help="Only up to this day.")]
 
 
 @studies_app.command("list")
 def list_(
     search: Search = "",
     state: Annotated[str | None, typer.Option(help="Only those in this state, such as failed.")] = None,
+    contains: Annotated[str, typer.Option(help="Parts of the name, patient ID or accession number.")] = "",
+    first: FirstDay = None,
+    last: LastDay = None,
     limit: Limit = 50,
     as_json: AsJson = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
-    """Print the newest studies and their states."""
+    """Print the newest studies and their states. The days are those of the examination."""
     from dicom_node.admin.display import clock, why
     from dicom_node.service import operations
+    from storage.search import StudyFilter
     from storage.tables import State
 
     if state and state.lower() not in list(State):
         fail(f"There is no state {state!r}. They are: {', '.join(State)}.")
+    wanted = StudyFilter(search, contains, State(state.lower()) if state else None, _day(first), _day(last))
     with index_of(settings(config)) as index:
-        found = operations.browse(index, search, State(state.lower()) if state else None, limit, actor=actor())
+        found = operations.browse(index, wanted, limit, actor=actor())
     if as_json:
         print_json(found)
     elif not found:
-        typer.echo("No study matches." if search or state else "No study has come yet.")
+        typer.echo("No study matches." if wanted != StudyFilter() else "No study has come yet.")
     else:
         rows = (
             (s.id, clock(s.last_received_at), s.accession, s.patient_id, s.modality, s.state, why(s)) for s in found
@@ -190,19 +197,42 @@ def delete(
 
 @app.command()
 def audit(
-    number: Number = None, limit: Limit = 100, as_json: AsJson = False, config: ConfigFile = DEFAULT_CONFIG
+    number: Number = None,
+    user: Annotated[str, typer.Option(help="Only what this user or peer did.")] = "",
+    action: Annotated[str, typer.Option(help="Only this action, such as deleted.")] = "",
+    accession: Annotated[str, typer.Option(help="Only the studies with this number, deleted ones too.")] = "",
+    first: FirstDay = None,
+    last: LastDay = None,
+    limit: Limit = 100,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Print who sent, saw, changed or deleted what: for one study, or for all."""
     from dicom_node.admin.display import clock
     from dicom_node.service import operations
 
     with index_of(settings(config)) as index:
-        trail = operations.audit_trail(index, number, limit=limit)
+        trail = operations.audit_trail(
+            index,
+            number,
+            limit=limit,
+            user=user,
+            action=action,
+            accession=accession,
+            first_day=_day(first),
+            last_day=_day(last),
+        )
     if as_json:
         print_json(trail)
     else:
-        rows = ((clock(entry.at), entry.actor, entry.action, entry.study_id, entry.detail) for entry in trail)
-        print_table(rows, ("Time", "Who", "Action", "Study", "Detail"))
+        rows = ((clock(e.at), e.actor, e.action, e.study_id, e.accession, e.detail) for e in trail)
+        print_table(rows, ("Time", "Who", "Action", "Study", "Accession", "Detail"))
+
+
+def _day(moment: datetime | None) -> date | None:
+    if moment and not 1900 <= moment.year < 3000:
+        fail(f"The year of {moment.date()} looks mistyped.")
+    return moment.date() if moment else None
 
 
 def _find(index: "Index", search: str, number: int | None, *, patients: bool) -> list[int]:
@@ -220,7 +250,8 @@ def _find(index: "Index", search: str, number: int | None, *, patients: bool) ->
     if not numbers:
         kinds = "accession number, patient ID" if patients else "accession number"
         hint = f"For the node's own number, write --number {search}." if search.isdigit() else "Letter case counts."
-        fail(f"No study here has the {kinds} or UID {search!r}. {hint} The log names senders that were rejected.")
+        also = "`studies list --contains` finds a part, and the console and the log name senders that were rejected."
+        fail(f"No study here has the {kinds} or UID {search!r}. {hint} {also}")
     return numbers
 
 

@@ -1,7 +1,7 @@
 """`liver-node users`: who may log in to the console and its API."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,35 +9,58 @@ from dicom_node.cli.administration import record_change, settings
 from dicom_node.cli.messages import explained
 from dicom_node.cli.options import DEFAULT_CONFIG, ConfigFile
 
+if TYPE_CHECKING:
+    from dicom_node.config import Config
+
 app = typer.Typer()
 users_app = typer.Typer(help="Say who may log in to the web console.", no_args_is_help=True)
 app.add_typer(users_app, name="users")
 
 Name = Annotated[str, typer.Argument(help="The name to log in with. The audit trail records it.")]
+RoleName = Literal["administrator", "reader"]
 
 
 @users_app.command("set")
-def set_(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
+def set_(
+    name: Name,
+    role: Annotated[RoleName | None, typer.Option(help="Without it, a new user is an administrator.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+) -> None:
     """Add a user, or change a password. It is asked for at a terminal, and else read from standard input."""
     from dicom_node.admin import config_file
-    from dicom_node.config import ConfigError
+    from dicom_node.config import ConfigError, Role
 
-    settings(config)  # before anyone has typed a password twice
+    old = settings(config)  # before anyone has typed a password twice
     if sys.stdin.isatty():
         password = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
     else:
         password = sys.stdin.readline().rstrip("\r\n")
     with explained(ConfigError):
-        changed = config_file.set_user(config, name, password)
-    typer.echo(f"{name} can log in with this password.")
+        changed = config_file.set_user(config, name, password, Role(role) if role else None)
+    typer.echo(f"{name} can log in with this password, as {_role(changed, name)}.")
     record_change(changed, "set password", name)
+    _record_role(old, changed, name)
+
+
+@users_app.command("role")
+def role_(name: Name, role: Annotated[RoleName, typer.Argument()], config: ConfigFile = DEFAULT_CONFIG) -> None:
+    """Change a user's role, at once. A reader sees studies and enters facts, and nothing administrative."""
+    from dicom_node.admin import config_file
+    from dicom_node.config import ConfigError, Role
+
+    old = settings(config)
+    with explained(ConfigError):
+        changed = config_file.set_role(config, name, Role(role))
+    typer.echo(f"{name} has the role {role}.")
+    _record_role(old, changed, name)
 
 
 @users_app.command("list")
 def list_(config: ConfigFile = DEFAULT_CONFIG) -> None:
-    """Print the users' names."""
+    """Print the users' names. Those not marked as readers are administrators."""
     console = settings(config).console
-    typer.echo("\n".join(console.users) if console and console.users else "Nobody can log in.")
+    names = [name + " (reader)" * (name in console.readers) for name in console.users] if console else []
+    typer.echo("\n".join(names) or "Nobody can log in with a password.")
 
 
 @users_app.command()
@@ -50,3 +73,12 @@ def remove(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
         changed = config_file.remove_user(config, name)
     typer.echo(f"Removed {name}.")
     record_change(changed, "removed user", name)
+
+
+def _role(config: "Config", name: str) -> str:
+    return (config.console and config.console.role(name)) or "none"
+
+
+def _record_role(old: "Config", new: "Config", name: str) -> None:
+    if _role(old, name) != _role(new, name):
+        record_change(new, "set role", f"{name}: {_role(old, name)} → {_role(new, name)}")

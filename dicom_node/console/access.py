@@ -5,9 +5,10 @@ import hmac
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, HTTPException, Request, Response
 
-from dicom_node.config import LiveConfig
+from dicom_node.config import LiveConfig, Role
+from dicom_node.console import proxy
 from dicom_node.console.sessions import PAUSE_SECONDS, Logins, Session, TooManyFailures
 from dicom_node.service import operations
 from dicom_node.service.reception import Reception
@@ -20,6 +21,9 @@ _READING = ("GET", "HEAD")
 
 class LoginNeeded(Exception):
     """The browser has no valid session, and is sent to the login page."""
+
+    def __init__(self, unsaved: dict[str, str]) -> None:
+        self.unsaved = unsaved
 
 
 @dataclass(frozen=True)
@@ -73,23 +77,70 @@ def address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-async def browser_session(request: Request) -> Session:
-    """The session of the request's cookie. A form must also carry the session's token."""
-    # The queue reloads itself, which must not keep an unattended browser logged in.
-    session = node_of(request).logins.find(request.cookies.get(COOKIE, ""), prolong=request.url.path != "/")
-    if session is None:
-        raise LoginNeeded
+def page_of(request: Request) -> str:
+    """The request's path and query."""
+    return f"{request.url.path}?{request.url.query}".removesuffix("?")
+
+
+def set_cookie(request: Request, response: Response, token: str) -> None:
+    # Behind a proxy that ends TLS, only its header or the browser's Origin shows HTTPS.
+    schemes = request.url.scheme, request.headers.get("x-forwarded-proto", ""), request.headers.get("origin", "")
+    secure = any(scheme.startswith("https") for scheme in schemes)
+    response.set_cookie(COOKIE, token, httponly=True, samesite="lax", secure=secure)
+
+
+async def _typed(request: Request) -> dict[str, str]:
+    return {name: str(value) for name, value in (await request.form()).items()}
+
+
+Typed = Annotated[dict[str, str], Depends(_typed)]
+
+
+def browser_session(request: Request, typed: Typed) -> Session:
+    """The session of the request's cookie or of the proxy's user. A form must also carry the session's token.
+
+    A form with the field `keep` is sent to its own page. If its login has ended, that page shows its entries again.
+    """
+    node, unsaved = node_of(request), typed if "keep" in typed else {}
+    session = node.logins.find(request.cookies.get(COOKIE, ""), request.url.path)
+    if user := proxy.signed_on_user(request, node.live.current()):
+        session = _proxy_session(request, user, session)
+    elif session is None or session.by_proxy:
+        raise LoginNeeded(unsaved)
     request.state.session = session
-    if request.method not in _READING:
-        token = str((await request.form()).get("token", ""))
-        if not hmac.compare_digest(token.encode(), session.form_token.encode()):
-            raise HTTPException(403, "This form is out of date. Go back, reload the page and try again.")
+    if request.method in _READING or hmac.compare_digest(typed.get("token", "").encode(), session.form_token.encode()):
+        return session
+    if unsaved:
+        session.keep_unsaved(page_of(request), unsaved)
+        raise HTTPException(303, "This form is out of date.", {"Location": page_of(request)})
+    raise HTTPException(403, "This form is out of date, so nothing was done. Go back, reload the page and try again.")
+
+
+def _proxy_session(request: Request, user: str, session: Session | None) -> Session:
+    node = node_of(request)
+    if node.logins.role(user, by_proxy=True) is None:
+        raise HTTPException(403, f"{user} is signed on, but has no role here. An administrator can list them.")
+    if session is None or (session.user, session.by_proxy) != (user, True):
+        request.state.new_token, session = node.logins.begin(user, by_proxy=True)
+        operations.audit(node.index, session.actor, "logged in", detail=f"through {address_of(request)}")
     return session
 
 
-def browser_actor(session: Annotated[Session, Depends(browser_session)]) -> str:
-    """The logged-in user, as the audit trail names them."""
-    return f"{session.user} (console)"
+TheSession = Annotated[Session, Depends(browser_session)]
+
+
+def _browser_actor(session: TheSession) -> str:
+    return session.actor
+
+
+def browser_administrator(session: TheSession) -> None:
+    """Refuses a reader."""
+    _require_administrator(session.role)
+
+
+def _require_administrator(role: Role | None) -> None:
+    if role is not Role.ADMINISTRATOR:
+        raise HTTPException(403, "Only an administrator may do this.")
 
 
 def api_actor(request: Request) -> str:
@@ -102,7 +153,14 @@ def api_actor(request: Request) -> str:
     if scheme.lower() != "basic" or not user or not authenticate(request, user, password):
         challenge = {"WWW-Authenticate": 'Basic realm="liver-node", charset="UTF-8"'}
         raise HTTPException(401, "Give a console user's name and password, by HTTP Basic.", challenge)
+    request.state.role = node_of(request).logins.role(user)
     return f"{user} (API)"
 
 
+def api_administrator(request: Request, _: Annotated[str, Depends(api_actor)]) -> None:
+    """Refuses a reader."""
+    _require_administrator(request.state.role)
+
+
 TheNode = Annotated[NodeContext, Depends(node_of)]
+Actor = Annotated[str, Depends(_browser_actor)]

@@ -1,19 +1,25 @@
 """Puts the pages, the API and the monitoring endpoints together, behind the guards that hold for all of them."""
 
 import logging
-import re
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, RedirectResponse, Response
+from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 from dicom_node.console import api, login, monitoring, pages
-from dicom_node.console.access import LoginNeeded, NodeContext, screen
+from dicom_node.console.access import (
+    LoginNeeded,
+    NodeContext,
+    browser_administrator,
+    browser_session,
+    screen,
+    set_cookie,
+)
 from dicom_node.console.inputs import explain
 from dicom_node.console.rendering import render
 from dicom_node.console.sessions import Logins
@@ -40,13 +46,16 @@ def application(reception: Reception) -> FastAPI:
     """The console as an ASGI application."""
     app = FastAPI(title="liver-node", version=version("liver-node"), openapi_url=None)
     app.state.node = NodeContext(reception.live, reception.index, reception, Logins(reception.live))
-    for module in (login, pages, api, monitoring):
-        app.include_router(module.router)
+    for router in (login.router, api.router, api.administration, monitoring.router):
+        app.include_router(router)
+    for routers, guard in ((pages.FOR_ALL_USERS, browser_session), (pages.FOR_ADMINISTRATORS, browser_administrator)):
+        for router in routers:
+            app.include_router(router, dependencies=[Depends(guard)], include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     app.middleware("http")(_guard)
     for kind in (AnyHTTPException, RequestValidationError, OperationError, FactError, SQLAlchemyError):
         app.add_exception_handler(kind, _refuse)
-    app.add_exception_handler(LoginNeeded, _to_login)
+    app.add_exception_handler(LoginNeeded, login.to_login)
     return app
 
 
@@ -57,14 +66,11 @@ async def _guard(request: Request, serve: Callable[[Request], Awaitable[Response
         response = _refuse(request, refusal)
     else:
         response = await serve(request)
+    if token := getattr(request.state, "new_token", None):
+        set_cookie(request, response, token)
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     return response
-
-
-def _to_login(request: Request, _: Exception) -> Response:
-    returns = request.method == "GET" and re.fullmatch(login.OWN_PAGE, request.url.path)
-    return RedirectResponse(f"/login?next={request.url.path}" if returns else "/login", 303)
 
 
 def _refuse(request: Request, error: Exception) -> Response:
@@ -83,4 +89,4 @@ def _refuse(request: Request, error: Exception) -> Response:
             status, message = 503, "The database cannot be used. `liver-node check` says more."
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": message}, status, headers)
-    return render(request, "error.html", status, headers, message=message)
+    return render(request, "error.html", status, headers, cause=message)

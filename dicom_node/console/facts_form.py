@@ -1,5 +1,6 @@
 """The form for clinical facts."""
 
+import re
 from collections.abc import Mapping
 
 from pydantic import ValidationError
@@ -9,36 +10,37 @@ from dicom_node.facts.kinds import QUESTIONS
 from inference.domain.facts import LABORATORY, FactError
 
 
-def read(form: Mapping[str, str]) -> FactsChange:
+def read(patient_id: str, issuer: str, form: Mapping[str, str]) -> FactsChange:
     """The change that a submitted form asks for.
 
     Only answers that differ from what the page showed count, so an old page undoes nobody's newer entry.
     """
-    change: dict[str, object] = {key: form.get(key, "") for key in ("patient_id", "issuer")}
+    change: dict[str, object] = {"patient_id": patient_id, "issuer": issuer}
+    change["remove"] = [name.removeprefix("remove.") for name in form if name.startswith("remove.")]
     for name in QUESTIONS:
         if (answer := form.get(name, "")) != form.get(f"{name}.was", ""):
             change[name] = answer or None
     for name, test in LABORATORY.items():
-        value, forget = form.get(name, "").strip(), f"{name}.forget" in form
-        if value and forget:
-            raise FactError(f"{test.name}: either forget the recorded values or add one")
-        if value and not form.get("taken"):
-            raise FactError(f"{test.name} needs the day on which the blood was taken")
-        if value or forget:
-            change[name] = None if forget else {"value": value, "taken": form["taken"]}
-    change |= _treatments(form)
+        if value := form.get(name, "").strip():
+            if not form.get("taken"):
+                raise FactError(f"{test.name} needs the day on which the blood was taken")
+            change[name] = {"value": _number(test.name, value), "taken": form["taken"]}
+    if entry := {
+        key: value for key in ("kind", "day", "lesion") if (value := form.get(f"treatment.{key}", "").strip())
+    }:
+        if not {"kind", "day"} <= entry.keys():
+            raise FactError("A treatment needs its kind and its day")
+        change["treatments"] = [entry]
     try:
         return FactsChange.model_validate(change)
     except ValidationError as error:
         raise FactError(explain(error.errors())) from None
 
 
-def _treatments(form: Mapping[str, str]) -> dict[str, object]:
-    entry = {key: value for key in ("kind", "day", "lesion") if (value := form.get(f"treatment.{key}", "").strip())}
-    if "treatments.forget" in form:
-        if entry:
-            raise FactError("Treatments: either forget the recorded ones or add one")
-        return {"treatments": None}
-    if entry and not {"kind", "day"} <= entry.keys():
-        raise FactError("A treatment needs its kind and its day")
-    return {"treatments": [entry]} if entry else {}
+def _number(name: str, text: str) -> float:
+    """With a decimal comma or point. The field is plain text, since a browser's number field drops a comma unseen."""
+    if not re.fullmatch(r"[0-9]+([.,][0-9]+)?", text):
+        raise FactError(f"{name}: {text!r} is not a number")
+    if re.fullmatch(r"[0-9]{1,3}[.,][0-9]{3}", text):
+        raise FactError(f"{name}: {text} can be read in two ways. Write thousands without a mark, or fewer decimals")
+    return float(text.replace(",", "."))

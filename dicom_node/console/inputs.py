@@ -1,6 +1,7 @@
 """What the pages and the API take from a request."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from datetime import date
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from dicom_node.facts.kinds import QUESTIONS, lab_value, treatment
 from dicom_node.service import patient_facts
 from inference.domain.facts import LABORATORY, ClinicalFacts
 from storage.index import Index
+from storage.journal import AuditFilter
 
 
 def _printable(text: str) -> str:
@@ -21,6 +23,7 @@ def _printable(text: str) -> str:
 Blank = BeforeValidator(lambda value: value or None)
 """A form sends an empty text where nothing was chosen."""
 Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
+DayOrBlank = Annotated[Annotated[date, Field(ge=date(1900, 1, 1), lt=date(3000, 1, 1))] | None, Blank]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=256), AfterValidator(_printable)]
 PatientId = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256), AfterValidator(_printable)
@@ -62,6 +65,8 @@ class FactsChange(_Facts):
     issuer: Text = ""
     treatments: list[TreatmentEntry] | None = None
     """These are added to the recorded ones."""
+    remove: tuple[Text, ...] = ()
+    """The `id` of each single entry that goes."""
 
     def record(self, index: Index, actor: str) -> list[int]:
         """Returns the numbers of the studies that are analysed again."""
@@ -75,7 +80,21 @@ class FactsChange(_Facts):
             forget += ("treatments",)
         treatments = tuple(treatment(each.kind, each.day, each.lesion) for each in self.treatments or ())
         facts = ClinicalFacts(**known, treatments=treatments or None)
-        return patient_facts.set_facts(index, self.patient_id, self.issuer, facts, actor=actor, forget=forget)
+        return patient_facts.set_facts(
+            index, self.patient_id, self.issuer, facts, actor=actor, forget=forget, remove=self.remove
+        )
+
+
+def audit_conditions(
+    study: Annotated[Number | None, Blank] = None,
+    user: Text = "",
+    action: Text = "",
+    accession: Text = "",
+    first_day: DayOrBlank = None,
+    last_day: DayOrBlank = None,
+) -> dict[str, Any]:
+    """A query's conditions on the audit trail."""
+    return asdict(AuditFilter(study, user, action, accession, first_day, last_day))
 
 
 def explain(problems: Iterable[Mapping[str, Any]]) -> str:

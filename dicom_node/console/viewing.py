@@ -1,7 +1,6 @@
 """Patient data that the pages and the API both show, and the audit entries for having seen it."""
 
 import json
-from datetime import timedelta
 from pathlib import Path
 
 from fastapi import HTTPException
@@ -13,9 +12,7 @@ from dicom_node.results.page import key_image_png
 from dicom_node.service import operations
 from dicom_node.service.operations import AnalysisReport, StudyDetail
 from storage.index import Index
-from storage.tables import AnalysisRow, ResultRow, now
-
-_ONE_VISIT = timedelta(minutes=1)
+from storage.tables import AnalysisRow, ResultRow
 
 
 def current(detail: StudyDetail) -> AnalysisReport | None:
@@ -43,8 +40,5 @@ def key_image(index: Index, study_id: int, result_id: int, actor: str) -> bytes:
         path = session.scalar(query.where(ResultRow.id == result_id, ResultRow.kind == ResultKind.KEY_IMAGES))
     if path is None or not (index.files.root / path).exists():
         raise HTTPException(404, f"Study {study_id} holds no such key image.")
-    # The images of a page that was just opened are part of that visit.
-    trail = operations.audit_trail(index, study_id, limit=1)
-    if not any((last.actor, last.action) == (actor, "saw") and now() - last.at < _ONE_VISIT for last in trail):
-        operations.audit(index, actor, "saw", study_id, "a key image")
+    operations.audit(index, actor, "saw", study_id)
     return key_image_png(index.files.root / path)

@@ -3,8 +3,9 @@
 import base64
 import hmac
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from dicom_node.config import Config, Peer
@@ -26,6 +27,28 @@ class Rejected(Exception):
     def __init__(self, rejection: Rejection, reason: str) -> None:
         super().__init__(reason)
         self.rejection = rejection
+
+
+class Protocol(StrEnum):
+    """How a sender calls."""
+
+    DICOM = "DICOM"
+    DICOM_TLS = "DICOM TLS"
+    STOW = "STOW"
+    HL7 = "HL7"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Someone who has asked to be let in, with the AE titles where the protocol has them."""
+
+    protocol: Protocol
+    address: str
+    calling: str = ""
+    called: str = ""
+
+
+OnRejected = Callable[[Caller, Rejected], None]
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ def forget_patients(config: Config, index: Index) -> None:
         with index.write() as session:
             if study := session.scalar(select(StudyRow).where(StudyRow.id == number, *expired).with_for_update()):
                 journal.audit(session, "node", "forgot", number)
+                session.execute(update(AuditRow).where(AuditRow.study_id == number).values(accession=""))
                 operations.discard(index, session, study, bin_)
                 log.info("Study %d: deleted, at the end of retention.history_days", number)
         files.remove(bin_)
@@ -86,6 +87,7 @@ def forget_patients(config: Config, index: Index) -> None:
         session.execute(delete(FactRow).where(FactRow.recorded_at < limit, ~has_a_study))
         session.execute(delete(MergeRow).where(MergeRow.at < limit, ~_has_a_study(MergeRow), ~has_facts))
         session.execute(update(AuditRow).where(AuditRow.at < limit, *naming).values(detail=""))
+        session.execute(update(AuditRow).where(AuditRow.at < limit, AuditRow.accession != "").values(accession=""))
 
 
 def _has_a_study(table: type[FactRow | MergeRow]) -> ColumnElement[bool]:

@@ -3,7 +3,7 @@
 `actor` goes into the audit trail. A change is written to the index, where a running node finds it within a second.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,8 @@ from sqlalchemy.orm import Session
 from dicom_node.config import Config
 from storage import files, journal, studies
 from storage.index import Index
+from storage.journal import AuditFilter
+from storage.search import StudyFilter, studies_matching
 from storage.tables import (
     AnalysisRow,
     DeliveryRow,
@@ -149,6 +151,7 @@ class AuditEntry:
     actor: str
     action: str
     study_id: int | None
+    accession: str
     detail: str
 
 
@@ -173,15 +176,26 @@ def list_studies(
     index: Index, search: str = "", *, state: State | None = None, limit: int = 50, before: int | None = None
 ) -> list[StudySummary]:
     """The newest studies. `search` is a whole accession number, patient ID or study UID; `before` a study's number."""
+    return find(index, StudyFilter(whole=search, state=state), limit, before)
+
+
+def find(index: Index, wanted: StudyFilter, limit: int, before: int | None = None) -> list[StudySummary]:
+    """The newest studies that match."""
     with index.read() as session:
-        return [_copy(StudySummary, row) for row in studies.search(session, search.strip(), state, limit, before)]
+        return [_copy(StudySummary, row) for row in studies_matching(session, wanted, limit, before)]
 
 
 def browse(
-    index: Index, search: str, state: State | None, limit: int, before: int | None = None, *, actor: str
+    index: Index, wanted: StudyFilter, limit: int, before: int | None = None, *, actor: str, whole_first: bool = False
 ) -> list[StudySummary]:
-    """`list_studies` for a person. A list names patients, so the audit trail says who saw which."""
-    found = list_studies(index, search, state=state, limit=limit, before=before)
+    """`find` for a person. A list names patients, so the audit trail says who saw which.
+
+    With `whole_first`, the studies whose whole ID or number is the text stand before the `limit` that contain it.
+    """
+    found = find(index, wanted, limit, before)
+    if whole_first and wanted.contains:
+        whole = find(index, replace(wanted, whole=wanted.contains, contains=""), limit)
+        found = whole + [study for study in found if study not in whole]
     if found:
         audit(index, actor, "listed", detail="studies " + ", ".join(str(study.id) for study in found))
     return found
@@ -300,11 +314,12 @@ def audit(index: Index, actor: str, action: str, study_id: int | None = None, de
 
 
 def audit_trail(
-    index: Index, study_id: int | None = None, *, limit: int = 100, before: int | None = None
+    index: Index, study: int | None = None, *, limit: int = 100, before: int | None = None, **conditions: Any
 ) -> list[AuditEntry]:
-    """The newest entries of the audit trail, for one study or for all."""
+    """The newest entries of the audit trail, for one study or for all. `conditions` are those of `AuditFilter`."""
     with index.read() as session:
-        return [_copy(AuditEntry, row) for row in journal.audit_trail(session, study_id, limit, before)]
+        rows = journal.audit_trail(session, AuditFilter(study, **conditions), limit, before)
+        return [_copy(AuditEntry, row) for row in rows]
 
 
 def overview(index: Index, config: Config) -> NodeOverview:

@@ -1,13 +1,13 @@
 """Clinical facts in the index, by patient ID and issuer. An empty issuer matches only an empty issuer."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select, union
 from sqlalchemy.orm import Session
 
-from inference.domain.facts import ClinicalFacts, LabValue
+from inference.domain.facts import LABORATORY, ClinicalFacts, LabValue
 from inference.domain.treatment import RecordedTreatment, TreatmentKind
 from storage import journal, patients, studies
 from storage.index import Index
@@ -27,6 +27,24 @@ class _Key(NamedTuple):
     @property
     def fact(self) -> str:
         return self.name.partition(":")[0]
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}/{self.taken}"
+
+    @property
+    def treatment(self) -> RecordedTreatment:
+        _, kind, lesion = self.name.split(":")
+        return RecordedTreatment(TreatmentKind(kind), date.fromisoformat(self.taken), int(lesion) if lesion else None)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One recorded answer, laboratory value or treatment. It can be removed by its `id`."""
+
+    id: str
+    fact: str
+    text: str
 
 
 class FactSheet:
@@ -56,6 +74,17 @@ class FactSheet:
     def forget(self, names: tuple[str, ...]) -> None:
         self._rows = {key: row for key, row in self._rows.items() if key.fact not in names}
 
+    def remove(self, ids: tuple[str, ...]) -> None:
+        self._rows = {key: row for key, row in self._rows.items() if key.id not in ids}
+
+    def entries(self) -> list[Entry]:
+        """All that is recorded, the newest day first."""
+        entries = []
+        for key, value in sorted(self._values().items(), key=lambda each: (each[0].taken, each[0]), reverse=True):
+            text = _shown(key, value) + (f" on {key.taken}" if key.taken else "")
+            entries.append(Entry(key.id, key.fact, str(key.treatment) if key.fact == _TREATMENTS else text))
+        return entries
+
     def withdraw(self, source: str) -> None:
         """Drops what an earlier message from this source said."""
         self._rows = {key: row for key, row in self._rows.items() if row.source != source}
@@ -79,9 +108,10 @@ class FactSheet:
         for key in self._stored.keys() - self._rows.keys():
             session.delete(self._stored[key])
         session.add_all(self._rows.values())
-        if not (names := {key.fact for key in old.keys() | new.keys() if old.get(key) != new.get(key)}):
+        if not (changed := sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))):
             return []
-        detail = f"{journal.patient(*self._patient)}: {', '.join(sorted(names))}"
+        changes = "; ".join(_change(key, old.get(key), new.get(key)) for key in changed)
+        detail = f"{journal.patient(*self._patient)}: {changes}"
         journal.audit(session, actor, "changed facts", detail=detail)
         affected = []
         for study in studies.of_patient(session, *self._patient, locked=True) if rerun else []:
@@ -114,6 +144,22 @@ def see_facts(index: Index, patient_id: str, issuer: str, *, actor: str) -> Clin
     return get_facts(index, patient_id, issuer)
 
 
+def entries(index: Index, patient_id: str, issuer: str) -> list[Entry]:
+    """Everything that is recorded of a patient, with the laboratory values of every day."""
+    with index.read() as session:
+        return FactSheet(session, (patient_id.strip(), issuer.strip())).entries()
+
+
+def other_cases(index: Index, patient_id: str) -> list[PatientKey]:
+    """The patients, with studies or facts, whose IDs differ from this one in letter case alone."""
+    queries = (
+        select(table.patient_id, table.issuer).where(func.lower(table.patient_id) == func.lower(patient_id))
+        for table in (StudyRow, FactRow)
+    )
+    with index.read() as session:
+        return sorted((other, issuer) for other, issuer in session.execute(union(*queries)) if other != patient_id)
+
+
 def other_issuers(index: Index, patient_id: str, issuer: str) -> list[str]:
     """The issuers of this patient ID's studies, if none is `issuer`: facts under it would apply to no study."""
     with index.read() as session:
@@ -128,9 +174,10 @@ def set_facts(
     *facts: ClinicalFacts,
     actor: str,
     forget: tuple[str, ...] = (),
+    remove: tuple[str, ...] = (),
     rerun: bool = True,
 ) -> list[int]:
-    """Drops the facts named in `forget`, then adds what `facts` know. Other days' values and other treatments stay.
+    """Drops the facts named in `forget` and the entries in `remove`, then adds what `facts` know. The rest stays.
 
     The patient's studies whose facts that changes, and whose images are here, are run again. Returns their numbers.
     """
@@ -139,9 +186,24 @@ def set_facts(
     with index.write() as session:
         sheet = FactSheet(session, (patient_id.strip(), issuer.strip()))
         sheet.forget(forget)
+        sheet.remove(remove)
         for each in facts:
             sheet.add(each)
         return sheet.save(actor, rerun=rerun)
+
+
+def _change(key: _Key, old: float | None, new: float | None) -> str:
+    """One change, as the audit trail words it."""
+    if key.fact == _TREATMENTS:
+        return f"{'added' if new else 'removed'} {key.treatment}"
+    name = f"{LABORATORY[key.name].name} on {key.taken}" if key.taken else key.name
+    return f"{name}: {_shown(key, old)} → {_shown(key, new)}"
+
+
+def _shown(key: _Key, value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    return f"{value:g} {LABORATORY[key.name].unit}" if key.name in LABORATORY else "yes" if value else "no"
 
 
 def _facts(values: dict[_Key, float], on: date | None) -> ClinicalFacts:
@@ -150,9 +212,7 @@ def _facts(values: dict[_Key, float], on: date | None) -> ClinicalFacts:
     dated = [(key, value, date.fromisoformat(key.taken)) for key, value in sorted(values.items()) if key.taken]
     for key, value, taken in sorted(dated, key=lambda each: abs(each[2] - day), reverse=True):
         if key.fact == _TREATMENTS:
-            _, kind, lesion = key.name.split(":")
-            treatment = RecordedTreatment(TreatmentKind(kind), taken, int(lesion) if lesion else None)
-            known[_TREATMENTS] = (*known.get(_TREATMENTS, ()), treatment)
+            known[_TREATMENTS] = (*known.get(_TREATMENTS, ()), key.treatment)
         else:
             known[key.name] = LabValue(value, taken)
     return ClinicalFacts(**known).as_of(None)

@@ -7,6 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -14,10 +17,12 @@ from pydicom import dcmread
 from pydicom.uid import generate_uid
 
 from dicom_node.demo.series import write_study
-from dicom_node.service import operations
+from dicom_node.service import days, operations
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
+from storage.folding import folded
+from storage.search import StudyFilter
 from storage.studies import IN_PROGRESS
-from storage.tables import State, StudyRow
+from storage.tables import AuditRow, State, StudyRow, now
 from tests.support.network import HOST, answers, free_port, series, wait_for
 from tests.support.service import Deployment
 
@@ -60,17 +65,35 @@ def receive(site):
 
 
 def list_(site):
-    """The query behind `studies list`, on an index of 100,000 studies."""
-    rows = [{"uid": f"1.{n}", "accession": f"A{n}", "state": State.DELIVERED} for n in range(100_000)]
+    """The queries behind the lists and the front page, on an index of 100,000 studies and 500,000 audit entries."""
+    rows = []
+    for n in range(100_000):
+        names = {"patient_name": f"Müller{n % 7919}^Anna", "patient_id": f"P{n // 3:08}", "accession": f"A{n:09}"}
+        at = now() - timedelta(minutes=10 * (100_000 - n))
+        rows.append(names | {"search_text": folded(*names.values()), "uid": f"1.2.826.0.1.{n:050}"})
+        rows[-1] |= {"state": State.DELIVERED, "first_received_at": at, "study_date": at.date()}
+    trail = [
+        {"at": row["first_received_at"], "actor": "node", "action": action, "study_id": n, "detail": ""}
+        | {"accession": row["accession"]}
+        for n, row in enumerate(rows, 1)
+        for action in ("sent", "delivered", "saw", "listed", "purged")
+    ]
     with site.index.write() as session:
         session.execute(StudyRow.__table__.insert(), rows)
-    for words in ("", "A777"):
-        times = []
-        for _ in range(9):
-            start = time.perf_counter()
-            operations.list_studies(site.index, words)
-            times.append(time.perf_counter() - start)
-        print(f"list_studies({words!r}): {1000 * statistics.median(times):.1f} ms")
+        session.execute(AuditRow.__table__.insert(), trail)
+    browse = partial(operations.browse, site.index, limit=50, actor="benchmark", whole_first=True)
+    for name, query in {
+        "the newest": partial(browse, StudyFilter()),
+        "a whole accession": partial(browse, StudyFilter("A000000777")),
+        "part of a name": partial(browse, StudyFilter(contains="muller777 ann")),
+        "a part that none has": partial(browse, StudyFilter(contains="nobody")),
+        "the oldest day": partial(browse, StudyFilter(last_day=rows[0]["study_date"])),
+        "14 days' counts": partial(days.last_days, site.index, 14),
+        "the trail of an accession": partial(operations.audit_trail, site.index, accession="a000000777"),
+        "the trail of an action": partial(operations.audit_trail, site.index, action="sent"),
+    }.items():
+        seconds = timeit.repeat(query, timer=time.process_time, number=1, repeat=5)
+        print(f"{name}: {1000 * statistics.median(seconds):.0f} ms of CPU")
 
 
 def leak(site):

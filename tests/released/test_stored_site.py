@@ -138,6 +138,8 @@ def test_the_commands_show_what_the_release_stored(site):
     assert run("users", "list", config=site.config).stdout.split() == ["admin", "reader"]
     trail = [(entry["actor"], entry["action"], entry["study_id"]) for entry in run_json("audit", config=site.config)]
     assert {("administrator", "changed facts", None), ("pacs", "sent", 3), ("node", "delivered", 1)} <= set(trail)
+    assert len(run_json("studies", "list", "--contains", "MULLER deliver", config=site.config)) == 2
+    assert run_json("audit", "--action", "sent", config=site.config)[-1]["accession"] == "DELIVERED"
 
 
 def test_the_node_carries_on_where_the_release_was_killed(site, api):

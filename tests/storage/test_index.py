@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
 
 import psycopg
 import pytest
@@ -7,9 +7,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event, text
 
-from storage import studies
+from storage import journal, studies
 from storage.index import Index, StorageError
-from storage.tables import Base, State, StudyRow
+from storage.search import StudyFilter, studies_matching
+from storage.tables import Base, NamedPatientRow, State, StudyRow
 from tests.support.network import free_port
 from tests.support.postgresql import postgresql
 
@@ -45,7 +46,32 @@ def test_concurrent_writers_make_one_study_and_lose_no_change(index):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(touch, range(40)))
     with index.read() as session:
-        assert [study.revision for study in studies.search(session, "1.2", None, 10, None)] == [40]
+        assert [study.revision for study in studies_matching(session, StudyFilter("1.2"), 10, None)] == [40]
+
+
+def test_studies_are_found_by_parts_in_any_case_and_by_days(index):
+    with index.write() as session:
+        one, other = (studies.lock_or_create(session, uid) for uid in ("2.1", "2.2"))
+        one.patient_name, one.accession, one.study_date = "Müller-Weiß^Éva", "AB_77", date(2024, 3, 1)
+        other.patient_name, other.patient_id, other.study_date = "Иванов^Иван", "abx77", date(2024, 3, 2)
+        second = dict.fromkeys(("patient_id", "issuer", "birth_date", "sex", "accession"), "")
+        other.named_patients.append(NamedPatientRow(patient_name="Second^Case", **second))
+        journal.audit(session, "Ada (console)", "saw", one.id)
+
+    def found(words="", **conditions):
+        with index.read() as session:
+            return [each.uid for each in studies_matching(session, StudyFilter(contains=words, **conditions), 9, None)]
+
+    assert found("eva MULLER") == found("weiss, É") == found("b_7") == found("2.1") == ["2.1"]
+    assert found("ИВАНОВ") == found("ABX") == found("secon") == found(first_day=date(2024, 3, 2)) == ["2.2"]
+    assert found("77", last_day=date(2024, 3, 1)) == ["2.1"]
+    assert found("77", first_day=date.today(), last_day=date.today(), by_arrival=True) == ["2.2", "2.1"]
+    assert found("%") == found("^") == found("eva иван") == []
+    with index.write() as session:
+        studies.lock(session, one.id).patient_name = "Corrected"
+        journal.audit(session, "Ada (console)", "saw", one.id)
+        assert len(journal.audit_trail(session, journal.AuditFilter(user="ada", accession="ab_77"), 9, None)) == 1
+    assert (found("muller"), found("correct")) == ([], ["2.1"])
 
 
 @pytest.mark.parametrize(("words", "state"), [("A1", None), ("A1", State.DELIVERED), ("", State.FAILED), ("", None)])
@@ -61,7 +87,7 @@ def test_listing_studies_reads_no_more_rows_than_it_shows(tmp_path, words, state
         lambda connection, *_: connection.set_progress_handler(lambda: thousands_of_steps.append(1), 1000),
     )
     with index.read() as session:
-        studies.search(session, words, state, 10, None)
+        studies_matching(session, StudyFilter(words, state=state), 10, None)
     assert not thousands_of_steps
 
 

@@ -9,7 +9,8 @@ from tests.support.network import as_patient, series
 from tests.support.service import Bench
 
 ADDED = {
-    "studies": ("birth_date", "sex", "failures"),
+    "studies": ("birth_date", "sex", "failures", "search_text"),
+    "audit": ("accession",),
     "arrivals": ("to_node",),
     "analyses": ("accession", "patient_name", "rejection"),
     "deliveries": (
@@ -18,11 +19,12 @@ ADDED = {
     ),
     "facts": ("recorded_at", "source"),
 }
-NEW_TABLES = ("images", "named_patients", "searches", "fetches", "lesions", "merges", "messages")
+NEW_TABLES = ("images", "named_patients", "searches", "fetches", "lesions", "merges", "messages", "rejected_senders")
 
 
 def upgrade_from_0001(bench, *statements):
     drops = [f"DROP INDEX ix_deliveries_{column}" for column in ("transaction_uid", "commit_due_at")]
+    drops += [f"DROP INDEX ix_{name}" for name in ("studies_first_received_at", "audit_at", "audit_action")]
     drops += [f"ALTER TABLE {table} DROP COLUMN {column}" for table, columns in ADDED.items() for column in columns]
     drops += [
         *(f"DROP TABLE {table}" for table in NEW_TABLES),

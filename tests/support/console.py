@@ -12,6 +12,7 @@ from tests.support import analysed, network
 from tests.support.service import Bench
 
 USER, PASSWORD = "ada", "sehr geheim, größer"
+READER = "rita"
 
 
 class ConsoleBench(Bench):
@@ -30,11 +31,14 @@ class ConsoleBench(Bench):
         self._stack.callback(client.close)
         return client
 
-    def logged_in(self):
+    def add_reader(self):
+        self.configure(console={"users": {READER: PASSWORD}, "readers": [READER]})
+
+    def logged_in(self, user=USER):
         """A client with a session, and the token of its forms."""
         client = self.client()
-        assert client.post("/login", data={"user": USER, "password": PASSWORD}).status_code == 303
-        return client, re.search(r'name="token" value="([^"]+)"', client.get("/").text)[1]
+        assert client.post("/login", data={"user": user, "password": PASSWORD}).status_code == 303
+        return client, re.search(r'name="token" value="([^"]+)"', client.get("/facts").text)[1]
 
     def run(self, job, limits):
         """The study of `reported_study` gets real result objects."""

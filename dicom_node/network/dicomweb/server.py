@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from dicom_node.config import Config, LiveConfig
 from dicom_node.network import web
-from dicom_node.network.access import Origin, Rejected, Rejection, admit_stow
+from dicom_node.network.access import Caller, OnRejected, Origin, Protocol, Rejected, Rejection, admit_stow
 from dicom_node.network.dicomweb import multipart
 from dicom_node.network.dicomweb.client import JSON
 from dicom_node.network.spool import StoreStatus
@@ -25,19 +25,21 @@ _ROOTS = ("/dicom-web", "/dicom-web/routes/{title}")
 _HTTP_STATUS = {Rejection.CALLING_TITLE: 401, Rejection.CALLED_TITLE: 404, Rejection.TOO_MANY: 503}
 
 
-def listening(live: LiveConfig, receiver_for: Callable[[Origin], Receiver]) -> AbstractContextManager[None]:
+def listening(
+    live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_rejected: OnRejected
+) -> AbstractContextManager[None]:
     """Accepts STOW requests while the context is open. Each gets a receiver of its own."""
     settings = live.current().dicomweb
     assert settings is not None
-    store = _Store(live, receiver_for)
+    store = _Store(live, receiver_for, on_rejected)
     paths = (f"{root}/studies{study}" for root in _ROOTS for study in ("", "/{study}"))
     app = Starlette(routes=[Route(path, store.serve, methods=["POST"]) for path in paths])
     return web.serving(app, settings, "dicomweb", "STOW")
 
 
 class _Store:
-    def __init__(self, live: LiveConfig, receiver_for: Callable[[Origin], Receiver]) -> None:
-        self._live, self._receiver_for = live, receiver_for
+    def __init__(self, live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_rejected: OnRejected) -> None:
+        self._live, self._receiver_for, self._on_rejected = live, receiver_for, on_rejected
         self._open = 0
 
     async def serve(self, request: Request) -> Response:
@@ -51,6 +53,8 @@ class _Store:
                 raise Rejected(Rejection.TOO_MANY, f"{self._open} requests are open (limits.associations)")
         except Rejected as rejected:
             log.warning("Rejected STOW from %s: %s", address, rejected)
+            if authorization:  # many clients first ask without one, to learn how to log in
+                await anyio.to_thread.run_sync(self._on_rejected, Caller(Protocol.STOW, address), rejected)
             status = _HTTP_STATUS[rejected.rejection]
             challenge = {"WWW-Authenticate": 'Basic realm="liver-node"'} if status == 401 else None
             return PlainTextResponse(str(rejected), status, challenge)

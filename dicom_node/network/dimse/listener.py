@@ -14,7 +14,7 @@ from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from dicom_node.config import ConfigError, LiveConfig
 from dicom_node.network import contexts, tls
-from dicom_node.network.access import Origin, Rejected, Rejection, admit
+from dicom_node.network.access import Caller, OnRejected, Origin, Protocol, Rejected, Rejection, admit
 from dicom_node.network.dimse import commitment
 from dicom_node.network.dimse.streaming import MAX_PDU_BYTES, StreamingProvider, use_fast_socket
 from dicom_node.network.transfer import Receiver
@@ -28,7 +28,9 @@ OnReport = Callable[[str, commitment.CommitmentReport], None]
 
 
 @contextmanager
-def listening(live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_report: OnReport) -> Iterator[None]:
+def listening(
+    live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_report: OnReport, on_rejected: OnRejected
+) -> Iterator[None]:
     """Accepts associations while the context is open. Each gets a receiver of its own."""
     config = live.current()
     ae = AE(config.node.ae_title)
@@ -37,7 +39,7 @@ def listening(live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_r
     ae.acse_timeout = _NEGOTIATION_SECONDS
     # The gate counts admitted associations. pynetdicom counts connections, so strangers could shut the PACS out.
     ae.maximum_associations = 2**31
-    gate = _Gate(live, receiver_for, on_report)
+    gate = _Gate(live, receiver_for, on_report, on_rejected)
     ports = {config.node.port: False}
     if config.tls:
         tls.server_context(config.tls)  # fail now rather than at the first connection
@@ -69,8 +71,11 @@ def _bind(ae: AE, host: str, port: int, handler: Callable[..., RequestHandler]) 
 class _Gate:
     """Answers each association request from the settings of that moment."""
 
-    def __init__(self, live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_report: OnReport) -> None:
+    def __init__(
+        self, live: LiveConfig, receiver_for: Callable[[Origin], Receiver], on_report: OnReport, on_rejected: OnRejected
+    ) -> None:
         self._live, self._receiver_for, self._on_report = live, receiver_for, on_report
+        self._on_rejected = on_rejected
         self._lock = threading.Lock()
         self._admitted: list[Association] = []
 
@@ -85,6 +90,8 @@ class _Gate:
             log.warning("Rejected %r at %s, calling %r: %s", calling, address, called, rejected)
             association.acse.send_reject(*rejected.rejection.value)
             association.kill()
+            protocol = Protocol.DICOM_TLS if over_tls else Protocol.DICOM
+            self._on_rejected(Caller(protocol, address, calling, called), rejected)
             return
         supported = contexts.acceptable(request.presentation_context_definition_list)
         if config.peers[origin.peer].commitment:

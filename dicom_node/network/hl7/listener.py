@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from dicom_node.config import ConfigError, LiveConfig
 from dicom_node.network import tls
-from dicom_node.network.access import Rejected, admit_hl7
+from dicom_node.network.access import Caller, OnRejected, Protocol, Rejected, admit_hl7
 from dicom_node.network.hl7 import mllp
 from dicom_node.network.hl7.messages import Cause, MessageError, acknowledgement
 
@@ -22,13 +22,13 @@ Handler = Callable[[str, bytes], str]
 
 
 @contextmanager
-def listening(live: LiveConfig, handler: Handler) -> Iterator[None]:
+def listening(live: LiveConfig, handler: Handler, on_rejected: OnRejected) -> Iterator[None]:
     """Accepts messages while the context is open."""
     config = live.current()
     assert config.hl7 is not None
     host, port = config.node.host, config.hl7.port
     try:
-        server = _Server(live, handler, host, port)
+        server = _Server(live, handler, on_rejected, host, port)
     except OSError as error:
         raise ConfigError(f"Cannot listen on {host}:{port}: {error.strerror}; check node.host and hl7.port") from None
     with server:
@@ -43,9 +43,9 @@ def listening(live: LiveConfig, handler: Handler) -> Iterator[None]:
 class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
 
-    def __init__(self, live: LiveConfig, handler: Handler, host: str, port: int) -> None:
+    def __init__(self, live: LiveConfig, handler: Handler, on_rejected: OnRejected, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._live, self._handler = live, handler
+        self._live, self._handler, self._on_rejected = live, handler, on_rejected
         self._open: set[object] = set()
         super().__init__((host, port), socketserver.BaseRequestHandler)
 
@@ -65,6 +65,8 @@ class _Server(socketserver.ThreadingTCPServer):
                 self._serve(connection, address)
         except (Rejected, ConfigError, OSError) as error:
             log.warning("No HL7 connection with %s: %s", address, error)
+            if isinstance(error, Rejected):
+                self._on_rejected(Caller(Protocol.HL7, address), error)
         finally:
             self._open.discard(request)
 

@@ -151,7 +151,7 @@ def test_a_running_node_takes_a_new_peer_and_drops_a_removed_one(tmp_path):
         assert association.send_c_echo().Status == 0
         association.release()
         actions = [entry["action"] for entry in run_json("audit", config=bench.path)]
-        assert (actions[0], actions[-1]) == ("removed peer", "added peer")
+        assert actions[:2] + actions[-2:] == ["removed route", "removed peer", "added route", "added peer"]
 
         assert "answered in" in run("peers", "echo", config=bench.path).stdout
         bench.pacs.stop()

@@ -11,13 +11,18 @@ from dicom_node.console.server import running
 from dicom_node.service import operations
 from dicom_node.service.reception import Reception
 from tests.support import network
-from tests.support.console import PASSWORD, USER, ConsoleBench
+from tests.support.commands import run
+from tests.support.console import PASSWORD, READER, USER, ConsoleBench
 
 RIGHT = {"user": USER, "password": PASSWORD}
 
 
-def requests_of(router):
-    return [(method, re.sub(r"\{\w+\}", "1", route.path)) for route in router.routes for method in route.methods]
+PAGES = (*pages.FOR_ALL_USERS, *pages.FOR_ADMINISTRATORS)
+
+
+def requests_of(*routers):
+    routes = [route for router in routers for route in router.routes]
+    return [(method, re.sub(r"\{\w+\}", "1", route.path)) for route in routes for method in route.methods]
 
 
 def trail(console):
@@ -27,13 +32,67 @@ def trail(console):
 def test_nothing_is_shown_or_done_without_a_login(console):
     console.process(network.series())
     before, client = trail(console), console.client(cookies={"liver_node_session": "guessed"})
-    for method, path in requests_of(pages.router):
+    for method, path in requests_of(*PAGES):
         response = client.request(method, path)
         assert (response.status_code, response.headers["location"][:6]) == (303, "/login"), path
-    for method, path in requests_of(api.router):
+    for method, path in requests_of(api.router, api.administration):
         assert client.request(method, path).status_code == 401, path
     assert client.get("/api/studies", headers={"Authorization": "Basic ?not base64"}).status_code == 401
     assert trail(console) == before
+
+
+def test_a_reader_sees_studies_and_enters_facts_and_nothing_else(console):
+    console.process(network.series())
+    console.add_reader()
+    (browser, token), script = console.logged_in(READER), console.client(auth=(READER, PASSWORD))
+    before = trail(console)
+    for method, path in requests_of(*pages.FOR_ADMINISTRATORS):
+        assert browser.request(method, path, data={"token": token}).status_code == 403, path
+    for method, path in requests_of(api.administration):
+        assert script.request(method, path).status_code == 403, path
+    assert trail(console) == before
+    changes = [each for each in requests_of(*pages.FOR_ALL_USERS, api.router) if each[0] != "GET"]
+    assert changes == [("POST", "/facts"), ("PATCH", "/api/facts")]
+    assert browser.get("/").headers["location"] == "/studies"
+    assert not re.search("Delete|again<|/audit|/peers", browser.get("/studies/1").raise_for_status().text)
+    assert browser.post("/facts?patient_id=P", data={"token": token, "cirrhosis": "yes"}).status_code == 303
+    assert script.get("/api/facts?patient_id=P").json()["cirrhosis"]
+
+
+def test_a_role_changes_at_once_and_outlasts_a_new_password(console):
+    client, _ = console.logged_in()
+    run("users", "role", USER, "reader", config=console.path)
+    assert client.get("/audit").status_code == 403
+    assert operations.audit_trail(console.index)[0].detail == "ada: administrator → reader"
+    run("users", "set", USER, typed="another long password\n", config=console.path)
+    run("users", "set", "bo", "--role", "reader", typed="another long password\n", config=console.path)
+    assert run("users", "list", config=console.path).stdout == "ada (reader)\nbo (reader)\n"
+    run("users", "remove", "bo", config=console.path)
+    assert (console.live.current().console.readers, console.live.problem) == ((USER,), None)
+    console.configure(console={"readers": ["adda"]})
+    assert "did you mean ada" in run("users", "list", config=console.path, exit_code=1).stderr
+
+
+def test_a_proxy_is_believed_only_when_turned_on_from_its_address_and_with_its_secret(console):
+    secret, client = "a-long-shared-secret", console.client()
+
+    def status(path, *users, secret=secret):
+        headers = [("X-Proxy-Secret", secret), *(("X-Forwarded-User", user) for user in users)]
+        return client.get(path, headers=headers).status_code
+
+    assert status("/studies", "eve") == 303
+    console.configure(console={"proxy": {"addresses": ["192.0.2.1"], "secret": secret, "administrators": ["eve"]}})
+    assert status("/studies", "eve") == 303
+    console.configure(console={"proxy": {"addresses": [network.HOST]}})
+    assert [status("/audit", "eve", secret=each) for each in ("", "wrong", secret)] == [303, 303, 200]
+    assert (trail(console), console.live.problem) == ([("eve (proxy)", "logged in")], None)
+    assert status("/api/studies", "eve") == 401
+    assert [status("/studies", *users) for users in (["eve", "bo"], ["eve, bo"], ["bo"], [USER])] == [403] * 4
+    assert status("/studies") == 303  # the cookie alone is not enough
+    console.configure(console={"proxy": {"readers": ["*"]}})
+    assert [status("/audit", "eve"), status("/audit", "bo"), status("/studies", "bo")] == [200, 403, 200]
+    console.configure(console={"proxy": {"secrets": "x"}})
+    assert "did you mean secret?" in run("users", "list", config=console.path, exit_code=1).stderr
 
 
 def test_there_is_no_default_password(tmp_path):
@@ -47,7 +106,11 @@ def test_there_is_no_default_password(tmp_path):
 
 def test_a_login_leads_only_to_our_own_pages_and_a_logout_ends_the_session(console):
     client = console.client()
-    for wanted, reached in [("/studies/7", "/studies/7"), ("//elsewhere.invalid", "/"), ("/\\elsewhere", "/")]:
+    for wanted, reached in [
+        ("/studies?search=a+b", "/studies?search=a+b"),
+        ("//elsewhere.invalid", "/"),
+        ("/\\elsewhere", "/"),
+    ]:
         response = client.post("/login", params={"next": wanted}, data=RIGHT)
         assert response.headers["location"] == reached
     assert {"HttpOnly", "SameSite=lax"} <= set(response.headers["set-cookie"].split("; "))
@@ -56,6 +119,7 @@ def test_a_login_leads_only_to_our_own_pages_and_a_logout_ends_the_session(conso
     assert copy.get("/studies").headers["cache-control"] == "no-store"
     client.post("/logout", data={"token": token})
     assert copy.get("/studies").status_code == 303
+    assert trail(console)[0] == ("ada (console)", "logged out")
 
 
 def test_guessing_is_stopped_and_recorded_without_what_was_typed(console):
@@ -81,12 +145,14 @@ def test_a_new_password_ends_sessions_and_the_old_one_at_once(console):
 def test_sessions_and_pauses_end_in_time(console, monkeypatch):
     now = [0]
     book = sessions.Logins(console.live, lambda: now[0])
-    idle, busy = book.begin(USER), book.begin(USER)
+    (idle, session), (busy, _) = book.begin(USER), book.begin(USER)
+    session.reloading = {"/studies/1"}
     while now[0] < sessions.LONGEST_SECONDS:
-        assert book.find(busy, prolong=True)
-        assert bool(book.find(idle, prolong=False)) == (now[0] < sessions.IDLE_SECONDS)
+        assert book.find(busy, "/studies/1")
+        for path in ("/studies/1", "/studies/1/key-images/2"):
+            assert bool(book.find(idle, path)) == (now[0] < sessions.IDLE_SECONDS)
         now[0] += 600
-    assert not book.find(busy, prolong=True)
+    assert not book.find(busy, "/studies/1")
 
     monkeypatch.setattr(sessions, "FAILURES_ALLOWED", 1)
     assert not book.verify(USER, "wrong", "here")
@@ -101,7 +167,7 @@ def test_every_form_needs_its_own_sessions_token(console):
     console.process(network.series())
     (client, _), (_, other_token) = console.logged_in(), console.logged_in()
     before = trail(console)
-    for method, path in requests_of(pages.router):
+    for method, path in [*requests_of(*PAGES), ("POST", "/logout")]:
         if method == "POST":
             for form in ({}, {"token": other_token}, {"token": "é"}):
                 assert client.post(path, data=form).status_code == 403, path

@@ -192,6 +192,7 @@ def test_metrics_count_name_no_patient_and_are_documented(console):
 
 
 def test_the_manual_and_the_schema_list_every_call(api):
-    calls = {(method, route.path) for route in api_module.router.routes for method in route.methods}
+    routes = api_module.router.routes + api_module.administration.routes
+    calls = {(method, route.path) for route in routes for method in route.methods}
     assert set(re.findall(r"^\| `([A-Z]+) (/api/\S+)`", MANUAL.read_text(), re.MULTILINE)) == calls
     assert set(api.get("/api/openapi.json").json()["paths"]) == {path for _, path in calls}

@@ -43,7 +43,7 @@ def test_names_ids_facts_and_records_go_at_the_limit_and_not_without_one(bench):
     assert bench.files() and bench.holds("Geheim")
     bench.configure(retention={"history_days": 100})
     forget(bench)
-    assert not (bench.files() or bench.holds("Geheim") or bench.holds(PATIENT_ID))
+    assert not (bench.files() or bench.holds("Geheim") or bench.holds(PATIENT_ID) or bench.holds("ACC-1"))
     assert [entry.action for entry in operations.audit_trail(bench.index, 1)] == [
         "forgot",
         "purged",
