@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sqlalchemy import exists, func, or_, select, union
+from sqlalchemy import exists, func, or_, select, union, update
 from sqlalchemy.orm import Session
 
 from storage.search import on_days
@@ -47,6 +47,14 @@ def audit(session: Session, actor: str, action: str, study_id: int | None = None
 def patient(patient_id: str, issuer: str) -> str:
     """How the audit trail names a patient."""
     return f"patient {patient_id} {issuer}".strip()
+
+
+def erase_fact_values(session: Session, patient_id: str, issuer: str) -> None:
+    """Takes the old and new values out of a patient's changes of facts. Who made each, and when, stays."""
+    start = f"{patient(patient_id, issuer)}: "
+    # Not LIKE, which on SQLite ignores letter case and so would reach another patient.
+    theirs = AuditRow.action == "changed facts", func.substr(AuditRow.detail, 1, len(start)) == start
+    session.execute(update(AuditRow).where(*theirs).values(detail=f"{start}values erased"))
 
 
 def audit_trail(session: Session, wanted: AuditFilter, limit: int, before: int | None) -> list[AuditRow]:

@@ -37,7 +37,7 @@ def set_(
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Record facts about one patient. Those not named stay as they are."""
-    from dicom_node.service.patient_facts import get_facts, set_facts
+    from dicom_node.service.patient_facts import erase_history, get_facts, set_facts
 
     words = {word.lower().replace("_", "-") for word in forget or ()}
     if unknown := words - {"all", *NAMES.values()}:
@@ -49,6 +49,8 @@ def set_(
     forgotten = tuple(name for name, word in NAMES.items() if words & {word, "all"})
     with index_of(settings(config)) as index:
         again = set_facts(index, patient_id, issuer, facts, actor=actor(), forget=forgotten, rerun=rerun)
+        if "all" in words and not facts.known():
+            erase_history(index, patient_id, issuer, actor=actor())
         _print_facts(get_facts(index, patient_id, issuer))
         _warn_of_other_issuers(index, patient_id, issuer)
     typer.echo(f"Studies to be analysed again: {len(again)}")

@@ -32,6 +32,7 @@ _CLOCK_TOLERANCE = timedelta(seconds=2)
 _ACTIONS_THAT_NAME_A_PATIENT = (
     "saw facts",
     "changed facts",
+    "erased facts",
     "saw lesions",
     "changed patient",
     "merged patients",

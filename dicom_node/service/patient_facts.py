@@ -192,6 +192,16 @@ def set_facts(
         return sheet.save(actor, rerun=rerun)
 
 
+def erase_history(index: Index, patient_id: str, issuer: str, *, actor: str) -> None:
+    """Erases the values of a patient's facts from the audit trail, under each of their IDs."""
+    patient = patient_id.strip(), issuer.strip()
+    with index.write() as session:
+        for each in patients.ids_of(session, patient):
+            journal.erase_fact_values(session, *each)
+        journal.audit(session, actor, "erased facts", detail=journal.patient(*patient))
+    index.erase_traces()
+
+
 def _change(key: _Key, old: float | None, new: float | None) -> str:
     """One change, as the audit trail words it."""
     if key.fact == _TREATMENTS:

@@ -6,6 +6,7 @@ from dicom_node.config import load_config
 from dicom_node.service import housekeeping, operations
 from dicom_node.service.patient_facts import get_facts, set_facts
 from inference.domain.facts import ClinicalFacts
+from storage import patients
 from storage.tables import AuditRow, FactRow, StudyRow, now
 from tests.support import commands
 from tests.support.network import PATIENT_ID, series
@@ -30,6 +31,23 @@ def test_a_deleted_patients_name_is_in_no_file_of_a_running_node(bench):
     commands.run("studies", "delete", "-n", 2, "--yes", config=bench.path)
     assert not bench.holds("Geheim")
     assert not bench.holds(PATIENT_ID)
+
+
+def test_forgetting_all_facts_erases_their_values_from_the_audit_trail(bench):
+    for patient, ast in (("OLD", 611), ("AB", 622), ("ab", 633), ("AB1", 644)):
+        commands.run("facts", "set", patient, "--ast", ast, "--lab-date", "2024-03-01", config=bench.path)
+    with bench.index.write() as session:
+        patients.merge(session, ("OLD", ""), ("AB", ""))
+    commands.run("facts", "set", "AB", "--forget", "ast", config=bench.path)
+    assert bench.holds("622 U/L")
+    commands.run("facts", "set", "AB", "--forget", "all", config=bench.path)
+    assert [bench.holds(f"{ast} U/L") for ast in (611, 622, 633, 644)] == [False, False, True, True]
+    newest = [(entry.action, entry.detail) for entry in operations.audit_trail(bench.index, limit=2)]
+    assert newest == [("erased facts", "patient AB"), ("changed facts", "patient AB: values erased")]
+    bench.configure(retention={"history_days": 100})
+    age(bench, 101)
+    forget(bench)
+    assert not bench.holds("patient AB")
 
 
 def test_names_ids_facts_and_records_go_at_the_limit_and_not_without_one(bench):
