@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from io import BytesIO
@@ -25,6 +26,18 @@ def test_systemd_finds_no_fault_in_the_unit(program, tmp_path):
     unit.write_text((DEPLOY / unit.name).read_text().replace("/opt/liver-node/bin", str(Path(sys.executable).parent)))
     verdict = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True, text=True)
     assert (verdict.returncode, unit.name in verdict.stderr) == (0, False), verdict.stderr
+
+
+def test_the_environment_file_exists_before_the_node_could_write_one(tmp_path):
+    unit = (DEPLOY / "liver-node.service").read_text().replace("/etc/liver-node", str(tmp_path))
+    keys = dict(line.split("=", 1) for line in unit.splitlines() if "=" in line)
+    assert keys["ReadOnlyPaths"] == keys["EnvironmentFile"]
+    file, prepare = Path(keys["EnvironmentFile"].lstrip("-")), shlex.split(keys["ExecStartPre"].lstrip("-"))
+    subprocess.run(prepare, check=True)
+    assert file.read_text() == ""
+    file.write_text("ROLE=work")
+    subprocess.run(prepare, check=True)
+    assert file.read_text() == "ROLE=work"
 
 
 @pytest.mark.parametrize("name", ["trial", "cluster"])
