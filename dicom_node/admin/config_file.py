@@ -204,7 +204,7 @@ def _check_routing(config: Config, name: str, has_port: bool, results_to: list[s
 
 def _with_comments_of(old: str, new: str) -> str:
     """tomlkit drops a table together with the comments below it, which mostly describe the next one."""
-    before, after = old.splitlines(), new.splitlines()
+    before, after = old.split("\n"), new.split("\n")  # splitlines would also cut a value, as at U+2028
     lines: list[str] = []
     for change, start, stop, new_start, new_stop in difflib.SequenceMatcher(None, before, after, False).get_opcodes():
         lines += after[new_start:new_stop]

@@ -8,6 +8,8 @@ from fastapi import HTTPException, Request
 from dicom_node.config import Config
 
 SECRET_HEADER = "X-Proxy-Secret"
+_NOBODY = ("", "(null)")
+"""Apache writes "(null)" where no user is signed on, and a reader "*" would match that."""
 
 
 def signed_on_user(request: Request, config: Config) -> str | None:
@@ -26,4 +28,4 @@ def signed_on_user(request: Request, config: Config) -> str | None:
     if len(names) > 1 or "," in "".join(names):
         raise HTTPException(403, f"The proxy has named several users. It must replace {proxy.user_header}.")
     user = "".join(names).encode("latin-1").decode(errors="replace").strip()
-    return user if user and user.isprintable() else None
+    return user if user not in _NOBODY and user.isprintable() else None

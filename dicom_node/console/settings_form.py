@@ -97,6 +97,8 @@ def changed_keys(config: Config, table: Table, name: str, typed: Mapping[str, st
     keys = {}
     for field in fields(config, table, name):
         if field.key != "results_to" and (value := _value(field, typed)) != _value(field, was):
+            if value == [] and field.key in ("senders", "modalities"):
+                raise ConfigError(f"{field.label}: tick at least one, or the route takes no study")
             keys[field.key] = value
     if table == "peers" and (peer := config.peers.get(name)) and (peer.password or peer.token) and "url" in keys:
         raise ConfigError("The new URL would get this peer's password or token, so change it in the configuration file")

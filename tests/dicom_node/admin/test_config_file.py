@@ -156,3 +156,9 @@ def test_a_running_node_takes_a_new_peer_and_drops_a_removed_one(tmp_path):
         assert "answered in" in run("peers", "echo", config=bench.path).stdout
         bench.pacs.stop()
         assert "cannot be reached" in run("peers", "echo", "pacs", config=bench.path, exit_code=1).stdout
+
+
+def test_a_pasted_line_separator_in_a_value_does_not_block_removals(shipped):
+    config_file.add_route(shipped, "pasted", {"description_contains": ["liver\u2028CT"]})
+    config_file.add_route(shipped, "other", {})
+    assert config_file.remove_route(shipped, "other").routes["pasted"].description_contains == ("liver\u2028CT",)

@@ -91,6 +91,7 @@ def test_a_proxy_is_believed_only_when_turned_on_from_its_address_and_with_its_s
     assert status("/studies") == 303  # the cookie alone is not enough
     console.configure(console={"proxy": {"readers": ["*"]}})
     assert [status("/audit", "eve"), status("/audit", "bo"), status("/studies", "bo")] == [200, 403, 200]
+    assert [status("/studies", nobody) for nobody in ("", "(null)")] == [303, 303]
     console.configure(console={"proxy": {"secrets": "x"}})
     assert "did you mean secret?" in run("users", "list", config=console.path, exit_code=1).stderr
 

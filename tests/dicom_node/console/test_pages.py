@@ -124,6 +124,17 @@ def test_a_peers_form_undoes_no_other_change_and_reaches_no_secret(console, monk
     assert not console.live.current().peers["pacs"].priors
 
 
+def test_a_silent_trial_does_not_end_by_a_slip_in_its_form(console):
+    console.configure(routes={"trial": {"destinations": []}})
+    client, token = console.logged_in()
+    form = settings_form.shown(console.live.current(), "routes", "trial") | {"token": token}
+    for box in ("senders", "modalities:"):
+        unticked = {name: value for name, value in form.items() if not name.startswith(box)}
+        assert "tick at least one" in client.post("/settings/routes?name=trial", data=unticked).text
+    assert console.live.current().routes["trial"].admits("pacs")
+    assert "a silent trial ends" in client.get("/settings/routes?name=trial").text
+
+
 def test_a_route_is_hidden_only_by_one_that_takes_all_its_studies():
     routes = {"young": {"max_age_days": 7}, "ct": {"modalities": ["CT"]}, "both": {}, "mr": {"modalities": ["MR"]}}
     config = Config.model_validate({"routes": routes | {"other": {"called_ae_title": "OTHER"}}})
