@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -89,6 +89,9 @@ def run(
         try:
             if not config.node.database_url:
                 _take_folder(stack, config, listen=listen, work=work)
+            elif listen:  # a cluster may have several; the lock only shows `check` that one runs
+                with suppress(Timeout):
+                    stack.enter_context(FileStore(config.node.data_dir).lock("listener"))
             index = stack.enter_context(closing(open_index(config)))
             chores = _start_listener(stack, Reception(live, index), console, life.stop) if listen else []
             chores += _start_worker(stack, live, index, analysis, life.stop) if work else []
