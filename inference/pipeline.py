@@ -162,7 +162,7 @@ def interpret(
         search,
         judge(aligned, drawing.anatomy),
         models=drawing.models + liver_models + lesions.classifiers,
-        limitations=(*_flaws(protocol), *drawing.limitations, *compared.limitations),
+        limitations=(*_flaws(protocol), *drawing.limitations, *compared.limitations, *veins.limitations),
         comparison=compared.comparison,
         veins=lesions.veins,
     )

@@ -34,6 +34,8 @@ FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
 FEWEST_VOXELS = 8
 """Of the scan itself: two along each axis. In a coarse scan, noise makes specks as large as a small lesion."""
 LEAST_SHARE_IN_LIVER = 0.3
+MASS_ML = 4.0
+MASS_BESIDE = "A possible mass of 2 cm or more lies at the liver's edge and mostly outside it, and is not outlined."
 NOT_LIVER = (Structure.GALLBLADDER, Structure.VENA_CAVA, Structure.PORTAL_VEIN, Structure.AORTA, Structure.KIDNEY)
 
 
@@ -47,6 +49,7 @@ class DetectorResult:
     veins: FoundVeins | None
     """None where the network has not learnt them, or the study has no phase that fills them."""
     model: Card
+    limitations: tuple[str, ...] = ()
 
 
 def lesion_model(modality: Modality, library: Library) -> Model:
@@ -69,11 +72,13 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
 
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
-    kept = [
-        found
-        for found in (candidates(odds, grid, LEAST_CONFIDENCE) if with_lesions else ())
-        if in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER
-    ]
+    kept, outside = [], []
+    for found in candidates(odds, grid, LEAST_CONFIDENCE) if with_lesions else ():
+        (kept if in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER else outside).append(found)
+    beside = any(
+        found.mask.sum() * grid.voxel_ml >= MASS_ML and (liver_odds[found.box][found.mask] > 0).any()
+        for found in outside
+    )
     lesions: list[Detection] = []
     taken, around = np.zeros(aligned.grid.shape, bool), in_liver & (odds.lesion < 0)
     kept.sort(key=lambda found: found.mask.sum())  # so that a mass does not swallow its neighbour
@@ -82,7 +87,9 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
         lesions += _enlarged(found, phases, grid, aligned.grid, taken)
 
     veins = found_veins(odds.veins, stack, liver_odds > 0, grid) if odds.veins else None
-    return DetectorResult(tuple(lesions), _mask(liver_odds, box, aligned.grid), veins, model.card)
+    return DetectorResult(
+        tuple(lesions), _mask(liver_odds, box, aligned.grid), veins, model.card, (MASS_BESIDE,) * beside
+    )
 
 
 def _plain_liver(structures: np.ndarray, organs: FoundOrgans, grid: Grid) -> np.ndarray:

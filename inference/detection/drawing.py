@@ -62,7 +62,11 @@ def draw(
     cards = (organ_model(aligned.modality, library).card, detected.model, *segment_cards)
     lesions = tuple(_measured(number, lesion, anatomy) for number, lesion in enumerate(listed, start=1))
     return Drawing(
-        replace(anatomy, veins=detected.veins), lesions, cards, (*corrected.limitations, *limitations), corrected.drawn
+        replace(anatomy, veins=detected.veins),
+        lesions,
+        cards,
+        (*(() if corrected.drawn else detected.limitations), *corrected.limitations, *limitations),
+        corrected.drawn,
     )
 
 

@@ -72,7 +72,8 @@ def _parts(lesion: np.ndarray, odds: Odds, grid: Grid) -> Iterator[Candidate]:
             [whole] if odds.contact is None else _at_walls(whole, ~holes & (odds.contact[box] > CONTACT_ODDS), grid)
         )
         for mask in (part for each in walled for part in _at_necks(each, _depth_mm(each, grid), grid)):
-            yield Candidate(box, np.where(mask, filled, -np.abs(filled)), confidence(odds.lesion[box][mask]))
+            marked = mask & ~holes if (mask & ~holes).any() else mask  # a dead centre is no doubt about the mass
+            yield Candidate(box, np.where(mask, filled, -np.abs(filled)), confidence(odds.lesion[box][marked]))
 
 
 def confidence(odds: np.ndarray) -> float:

@@ -16,6 +16,8 @@ OVERSTATING = (Phase.ARTERIAL, Phase.DWI)
 CONTEXT_MM = 25.0
 LEAST_SAME_DICE = 0.87
 """An outline that agrees less has lost a part of the lesion, and so does not show its whole margin."""
+HALO_MM, SURE = 2.5, 0.95
+"""An outline that the network is this sure of may also be smaller by a rim of this width."""
 LEAST_CONTRAST_HU = 5.0
 LEAST_CONTRAST_SHARE = 0.05
 
@@ -55,7 +57,16 @@ def with_true_margins(lesions: list[Candidate], segmenter: Segmenter, stack: Pha
     for other in candidates(read_phases(segmenter, stack.only(others, box)), grid.crop(box)):
         shared = np.bincount(numbers[box][other.box][other.mask], minlength=2)[1:]
         first = lesions[index := int(shared.argmax())]
-        if 2 * shared[index] >= LEAST_SAME_DICE * (first.mask.sum() + other.mask.sum()):
+        if _is_same(first, other, int(shared[index]), grid):
             z, y, x = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, other.box, strict=True))
             outlined[index] = replace(first, box=(z, y, x), odds=other.odds)
     return outlined
+
+
+def _is_same(first: Candidate, other: Candidate, shared: int, grid: Grid) -> bool:
+    """A small lesion loses much of its volume with a thin halo, so it is also judged by what a halo would leave."""
+    if 2 * shared >= LEAST_SAME_DICE * (first.mask.sum() + other.mask.sum()):
+        return True
+    without_halo = ndimage.distance_transform_edt(first.mask, grid.spacing_mm) > HALO_MM
+    is_inside = shared >= LEAST_SAME_DICE * other.mask.sum() and shared >= max(without_halo.sum(), first.mask.sum() / 2)
+    return bool(is_inside and other.confidence >= SURE)

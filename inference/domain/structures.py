@@ -19,7 +19,7 @@ class Structure(IntEnum):
 
 
 STRUCTURE_WORDS = {
-    Structure.PORTAL_VEIN: "portal",
+    Structure.PORTAL_VEIN: r"(?<!peri)portal(?![ _-]*(venous )?phase)",
     Structure.VENA_CAVA: r"cava|\bivc",
     Structure.GALLBLADDER: "gall",
     Structure.AORTA: "aorta",

@@ -85,3 +85,5 @@ class Veins:
     """`Vein` values on the aligned study's grid, with the thrombi in them."""
     thrombus_numbers: np.ndarray | None = None
     """Each thrombus's number on that grid. It never overlaps a lesion."""
+    limitations: tuple[str, ...] = ()
+    """Sentences on what the detector marked in the liver, and is reported neither as thrombus nor as lesion."""

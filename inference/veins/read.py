@@ -18,6 +18,7 @@ from inference.veins.trunk import trunk_diameter_mm
 CONTACT_MM = 3.0
 """Between the centres of two voxels. The vein's wall and the error of both outlines lie within it."""
 MOST_THROMBI = 9
+UNEXPLAINED_ML = 1.0
 NOT_FOUND, NOT_FILLED = "not found in the images", "not filled with contrast"
 AT_THROMBUS = "a thrombus may reach there"
 
@@ -29,15 +30,20 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
         return Veins(not_assessable=dict.fromkeys(Vein, _why_not_read(aligned, anatomy)))
     grid = found.grid
     lesions = resample_labels(anatomy.lesions, anatomy.grid, grid)
-    tree = follow(found, resample_labels(segments, anatomy.grid, grid))
+    segments = resample_labels(segments, anatomy.grid, grid)
+    tree = follow(found, segments)
     if not tree.labels.any():
         return Veins(not_assessable=dict.fromkeys(Vein, NOT_FOUND))
     blood = Blood.measure(tree.labels * (found.thrombus_odds <= 0), grid, aligned)
 
     thrombi: list[Thrombus] = []
     numbers, held_ml = np.zeros(anatomy.grid.shape, np.uint8), np.zeros(len(Vein) + 1)
+    unexplained = []
     for defect in sorted(defects(found), key=lambda defect: -defect.mask.sum())[:MOST_THROMBI]:
-        if thrombus := judge(len(thrombi) + 1, defect, tree.labels, lesions, grid, blood, aligned):
+        thrombus = judge(len(thrombi) + 1, defect, tree.labels, lesions, grid, blood, aligned)
+        if thrombus is None:
+            unexplained += _unexplained(defect, segments * (lesions == 0), grid)
+        else:
             thrombi.append(thrombus)
             _draw(thrombus.number, defect, found, anatomy, numbers)
             held_ml += np.bincount(tree.labels[defect.box][defect.mask], minlength=len(held_ml)) * grid.voxel_ml
@@ -56,6 +62,7 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
         _distances_mm(lesions, tree.labels * np.isin(tree.labels, [v for v in Vein if v not in unseen]), grid),
         resample_labels(tree.labels, grid, anatomy.grid) * (anatomy.lesions == 0),
         numbers,
+        tuple(unexplained),
     )
 
 
@@ -65,6 +72,15 @@ def overall(thrombi: list[Thrombus], unread: dict[Vein, str]) -> TumourInVein:
         if any(thrombus.tumour is verdict for thrombus in thrombi):
             return verdict
     return TumourInVein.NOT_ASSESSABLE if unread.keys() & PORTAL_VEINS else TumourInVein.NOT_SEEN
+
+
+def _unexplained(defect: Defect, segments: np.ndarray, grid: Grid) -> list[str]:
+    """The network takes nothing for both thrombus and lesion, so a mark that proves no thrombus may hide a lesion."""
+    counts = np.bincount(segments[defect.box][defect.mask], minlength=2)[1:]
+    if (volume_ml := counts.sum() * grid.voxel_ml) < UNEXPLAINED_ML:
+        return []
+    where = f"About {volume_ml:.0f} mL in Couinaud segment {counts.argmax() + 1}"
+    return [f"{where} looked like a thrombus, but is none of a main vein; a lesion there is not excluded."]
 
 
 def _why_not_read(aligned: AlignedStudy, anatomy: Anatomy) -> str:

@@ -17,7 +17,8 @@ from inference.imaging.masks import NEIGHBOURS
 from inference.veins.blood import VENOUS, Blood, values_at
 
 LEAST_ML = 0.3
-LEAST_CONFIDENCE = 0.9
+LEAST_CONFIDENCE = 0.8
+"""In the training patients' open veins, no mark reached this."""
 LEAST_SHARE = 0.1
 """Of a thrombus, for a further vein to be named."""
 TOUCH_MM = 3.0
@@ -67,9 +68,10 @@ def defects(found: FoundVeins) -> Iterator[Defect]:
 def judge(
     number: int, defect: Defect, veins: np.ndarray, lesions: np.ndarray, grid: Grid, blood: Blood, aligned: AlignedStudy
 ) -> Thrombus | None:
-    """None for what may be blood without contrast. `veins` and `lesions` are label maps on `grid`."""
+    """None for what lies in no main vein, or may be blood. `veins` and `lesions` are label maps on `grid`."""
     mask, own = defect.mask, grid.crop(defect.box)
-    sites = _sites(defect, veins, grid)
+    if not (sites := _sites(defect, veins, grid)):
+        return None
     depth_mm = ndimage.distance_transform_edt(mask, own.spacing_mm)
     width_mm = float(2 * depth_mm.max())
     expands = width_mm > EXPANDED_MM[sites[0]]
@@ -142,12 +144,11 @@ def _top_mm(mask: np.ndarray, grid: Grid) -> float:
 
 
 def _sites(defect: Defect, veins: np.ndarray, grid: Grid) -> tuple[Vein, ...]:
-    """One that lies beyond the main veins goes by the nearest."""
+    """One that lies just beyond the main veins goes by the nearest, and one that lies further off has none."""
     counts = np.bincount(veins[defect.box][defect.mask], minlength=len(Vein) + 1)[1:]
     if not counts.any():
-        voxels = np.argwhere(veins)
-        centre = np.argwhere(defect.mask).mean(0) + [side.start for side in defect.box]
-        return (Vein(veins[tuple(voxels[np.linalg.norm((voxels - centre) * grid.spacing_mm, axis=1).argmin()])]),)
+        gaps_mm = ndimage.distance_transform_edt(~defect.mask, grid.spacing_mm) + np.where(veins[defect.box], 0, np.inf)
+        return (Vein(veins[defect.box].flat[gaps_mm.argmin()]),) if gaps_mm.min() <= 2 * TOUCH_MM else ()
     return tuple(Vein(index + 1) for index in np.argsort(-counts) if counts[index] >= LEAST_SHARE * counts.sum())
 
 

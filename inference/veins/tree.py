@@ -94,5 +94,5 @@ def _portal(portal: np.ndarray, segments: np.ndarray, grid: Grid) -> tuple[np.nd
     names = np.select([trunk, is_right], [Vein.PORTAL_TRUNK, Vein.RIGHT_PORTAL], Vein.LEFT_PORTAL)
     upstream_mm = np.minimum(to_right, to_left)
     return names * (
-        portal & np.where(trunk, upstream_mm <= TRUNK_MM, (beyond_mm <= BRANCH_MM) & (beyond_mm > 0))
+        portal & np.where(trunk, upstream_mm <= TRUNK_MM, (beyond_mm <= BRANCH_MM) & (beyond_mm > 0) & ~upstream)
     ), upstream_mm

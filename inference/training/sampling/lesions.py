@@ -165,7 +165,8 @@ def _allowed(scene: Scene, scan: Scan) -> torch.Tensor:
     if len(numbers[numbers > 0].unique()) > 1:
         highest, lowest = (grow(each, CONTACT_VOXELS) for each in (numbers, (255 - numbers) * (numbers > 0)))
         allowed[(numbers > 0) & (highest != 255 - lowest)] = CONTACT
-    allowed[marks == UNSURE] |= LIVER | LESION | CONTACT | IN_VEIN | OUTER_VEIN
+    doubtful = (marks == UNSURE) | ((marks == THROMBUS) & (not _fills_veins(scene)))
+    allowed[doubtful] |= LIVER | LESION | CONTACT | IN_VEIN | OUTER_VEIN
     return allowed
 
 

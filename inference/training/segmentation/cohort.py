@@ -28,7 +28,7 @@ USUAL_LABELS = "1=liver, 2=lesion"
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
 LEAST_SHARE_IN_IMAGE = 0.8
 """How much of a mask must lie in its image. A mask that was saved without its geometry mostly misses it."""
-MARK_WORDS = {"unsure": UNSURE, "thrombus": THROMBUS}
+MARK_WORDS = {"unsure": UNSURE, "thromb|tumou?r in vein": THROMBUS}
 """In `labels`, for what the mask's author did not decide, and for clot or tumour in a vein."""
 
 
@@ -138,7 +138,7 @@ def _lesion_marks(numbers: np.ndarray, labels: np.ndarray, names: Mapping[int, s
 def _marked(names: Mapping[int, str]) -> dict[int, int]:
     """The mark of each number that has one of the `MARK_WORDS` in its name. "Unsure" comes first."""
     words = reversed(MARK_WORDS.items())
-    return {number: mark for word, mark in words for number, name in names.items() if word in name.lower()}
+    return {number: mark for word, mark in words for number, name in names.items() if re.search(word, name.lower())}
 
 
 def _nifti_mask(path: Path, grid: Grid) -> np.ndarray:
@@ -157,8 +157,12 @@ def _structures(numbers: np.ndarray, stored: Mapping[int, str], row: Row) -> tup
     table = _table(numbers, names, structure_named)
     table[list(_marked(names))] = Structure.BACKGROUND
     if Structure.LIVER in table:  # or a doubtful lesion would leave a hole in the liver
-        table[list(_marked(names))] = Structure.LIVER
+        table[[number for number, mark in _marked(names).items() if mark == UNSURE]] = Structure.LIVER
     labels = table[numbers]
+    if thrombi := [number for number, mark in _marked(names).items() if mark == THROMBUS]:
+        labels[np.isin(numbers, thrombi) & ndimage.binary_fill_holes(labels == Structure.LIVER, IN_PLANE)] = (
+            Structure.LIVER
+        )
     only_lesions = stated and Structure.LIVER not in table and Structure.LESION in table
     if not (only_lesions or (labels == Structure.LIVER).any()):
         raise UnreadableCaseError(
@@ -205,7 +209,7 @@ def _names(stored: Mapping[int, str], row: Row) -> Mapping[int, str]:
     names = {int(number): name.strip() for number, name in re.findall(r"\b(\d{1,4})\s*=\s*([^\d=,;]+)", text)}
     understood = all(structure_named(name) or number in _marked(names) for number, name in names.items())
     if len(names) != text.count("=") or not names or not understood:
-        known = ", ".join([*(structure.name.lower() for structure in sorted(STRUCTURE_WORDS)), *MARK_WORDS])
+        known = ", ".join([*(structure.name.lower() for structure in sorted(STRUCTURE_WORDS)), "unsure", "thrombus"])
         raise row.error(f'labels is {text!r}. Write it like "{USUAL_LABELS}", with any of: {known}.')
     return names
 

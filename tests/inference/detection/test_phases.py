@@ -60,7 +60,7 @@ def test_the_sequences_of_an_mr_study_give_one_lesion():
     assert share > 0.6 and len(result.lesions) == 1
 
 
-@pytest.mark.parametrize(("portal_mm", "expected_mm"), [(19, 19), (8, 20), (0, 20)])
+@pytest.mark.parametrize(("portal_mm", "expected_mm"), [(19, 19), (18.4, 18.4), (8, 20), (0, 20)])
 def test_the_arterial_outline_stands_only_where_no_other_phase_shows_the_whole_margin(
     monkeypatch, portal_mm, expected_mm
 ):

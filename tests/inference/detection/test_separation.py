@@ -70,3 +70,9 @@ def test_a_sure_nodule_outlasts_the_doubtful_region_around_it():
     lesion = np.where(ball(60, 7), 6.0, np.where(ball(60, 35), -0.5, -12.0))
     (nodule,) = candidates(Odds(lesion, lesion), GRID, 0.85)
     assert nodule.mask.sum() == ball(60, 7).sum()
+
+
+def test_a_dead_centre_does_not_lower_the_confidence_of_a_thin_rim():
+    odds = np.select([ball(60, 24), ball(60, 30)], [-3.0, 9.0], -12.0)
+    (mass,) = candidates(Odds(np.full(GRID.shape, 8.0), odds), GRID, least_confidence=0.93)
+    assert mass.mask.sum() >= ball(60, 30).sum()

@@ -160,3 +160,8 @@ def test_a_thrombus_that_is_outlined_as_a_lesion_is_still_reported():
     aligned, anatomy = veins_of(IN_RIGHT, TUMOUR)
     veins = read_veins(aligned, replace(anatomy, lesions=IN_RIGHT.astype(np.uint16)))
     assert veins.tumour_in_vein is TumourInVein.PRESENT and not veins.thrombus_numbers.any()
+
+
+def test_a_mark_away_from_the_main_veins_is_no_tumour_in_vein_and_is_not_kept_quiet():
+    veins = read(ball((-70, -35, 25), 12), TUMOUR, lesion=ball((-70, -35, 45), 12))
+    assert not veins.thrombi and "segment 7" in veins.limitations[0] and not read().limitations
