@@ -27,8 +27,8 @@ from inference.models.loading import load_own_segmenter
 LIVER_MARGIN_MM = 16.0
 """Around the organ network's liver, for the parts of a mass that bulge beyond it."""
 MOST_ODDS = 8.0
-LEAST_CONFIDENCE = 0.93
-"""Out of fold, the true HCCs that were found lay above 0.95, and the false marks below."""
+LEAST_CONFIDENCE = {Modality.CT: 0.87, Modality.MR: 0.93}
+"""On CT, faint tumours score from here up, and the training patients have one false mark in twelve scans."""
 FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
 """The lesion network's say in the liver's outline. It sees more detail than the organ network, and less of the body."""
 FEWEST_VOXELS = 8
@@ -73,7 +73,7 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
 
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
     kept, outside = [], []
-    for found in candidates(odds, grid, LEAST_CONFIDENCE) if with_lesions else ():
+    for found in candidates(odds, grid, LEAST_CONFIDENCE[aligned.modality]) if with_lesions else ():
         (kept if in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER else outside).append(found)
     beside = any(
         found.mask.sum() * grid.voxel_ml >= MASS_ML and (liver_odds[found.box][found.mask] > 0).any()
