@@ -184,7 +184,7 @@ def test_a_rejected_sender_becomes_a_peer_and_gets_a_route(page, console):
         press(page, "Save")
     expect(page.locator("main")).to_contain_text("No study reaches the route late, since all takes them first")
     page.get_by_role("link", name="Change route late").click()
-    page.get_by_label("its studies take another route").check()
+    page.get_by_label("A sender that is left with no route").check()
     press(page, "Remove route")
     expect(page.get_by_role("status")).to_contain_text("Removed route late")
     assert [(each.action, each.detail) for each in operations.audit_trail(console.index)[-2::-1]] == [

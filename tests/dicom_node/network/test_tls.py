@@ -85,5 +85,6 @@ def test_a_plain_port_is_not_called_unreachable(bench):
 
 def test_a_key_that_does_not_fit_is_named_at_the_start(bench, tmp_path):
     AUTHORITY.issue_cert(HOST).private_key_pem.write_to_path(tmp_path / "node.key")
+    bench.configure(hl7={"port": free_port()})  # the running listener holds the other
     with pytest.raises(ConfigError, match="must be a matching pair"):
         bench.__enter__()
