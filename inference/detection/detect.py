@@ -72,7 +72,8 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
 
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
-    kept, outside = [], []
+    kept: list[Candidate] = []
+    outside: list[Candidate] = []
     for found in candidates(odds, grid, LEAST_CONFIDENCE[aligned.modality]) if with_lesions else ():
         (kept if in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER else outside).append(found)
     beside = any(
