@@ -27,8 +27,10 @@ from inference.models.loading import load_own_segmenter
 LIVER_MARGIN_MM = 16.0
 """Around the organ network's liver, for the parts of a mass that bulge beyond it."""
 MOST_ODDS = 8.0
-LEAST_CONFIDENCE = {Modality.CT: 0.87, Modality.MR: 0.93}
-"""On CT, faint tumours score from here up, and the training patients have one false mark in twelve scans."""
+LEAST_CONFIDENCE = 0.93
+"""Out of fold, the true HCCs that were found lay above 0.95, and the false marks below."""
+LEAST_CONFIDENCE_WITHOUT_ARTERIAL = 0.87
+"""On CT. There is then no uneven perfusion to mistake, and a faint metastasis scores less than an HCC."""
 FINE_LIVER_SHARE = {Modality.CT: 0.5, Modality.MR: 0.3}
 """The lesion network's say in the liver's outline. It sees more detail than the organ network, and less of the body."""
 FEWEST_VOXELS = 8
@@ -72,9 +74,11 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
 
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
+    is_plain_ct = aligned.modality is Modality.CT and Phase.ARTERIAL not in stack.volumes
+    least = LEAST_CONFIDENCE_WITHOUT_ARTERIAL if is_plain_ct else LEAST_CONFIDENCE
     kept: list[Candidate] = []
     outside: list[Candidate] = []
-    for found in candidates(odds, grid, LEAST_CONFIDENCE[aligned.modality]) if with_lesions else ():
+    for found in candidates(odds, grid, least) if with_lesions else ():
         (kept if in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER else outside).append(found)
     beside = any(
         found.mask.sum() * grid.voxel_ml >= MASS_ML and (liver_odds[found.box][found.mask] > 0).any()
