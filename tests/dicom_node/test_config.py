@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from dicom_node import config as schema
-from dicom_node.config import ConfigError, LiveConfig, load_config, parse_config
+from dicom_node.config import ConfigError, LiveConfig, load_config, parse_config, schema
 
 ROOT = Path(__file__).parents[2]
 PEER = '[peers.pacs]\nae_title = "PACS"\nhost = "10.0.0.5"\nport = 104\n'
