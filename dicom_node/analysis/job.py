@@ -43,6 +43,8 @@ class Job:
     """How many of the study's images the node refused or lost. The impression says so."""
     anatomy_seg: bool = False
     """Whether to write the second SEG, of the Couinaud segments and the veins."""
+    for_review: bool = False
+    """Whether to write the slices that the review page shows."""
     limitations: tuple[str, ...] = ()
     """Whole sentences from the service for the report, as on earlier studies that it could not fetch."""
     merged_ids: tuple[tuple[str, str], ...] = ()

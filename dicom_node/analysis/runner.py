@@ -16,6 +16,7 @@ from dicom_node.reading.studies import SourceStudy, read
 from dicom_node.results.folder import RECORD_FILE
 from dicom_node.results.identity import PRODUCT
 from dicom_node.results.kinds import Status
+from dicom_node.results.slices import write_slices
 from dicom_node.results.uids import tracking_uid
 from dicom_node.results.writer import warm_up as warm_up_writers
 from dicom_node.results.writer import write_results
@@ -136,6 +137,8 @@ def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, iden
     results = write_results(findings, source, job.out, identity, job.replaces, anatomy_seg=job.anatomy_seg)
     if isinstance(findings, NotAnalysed):
         return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)
+    if job.for_review:
+        write_slices(findings, source, job.out)
     if job.missing_images:  # its lesions may be cut short, and would seem to have grown in the next study
         return Outcome(Status.ANALYSED, identity=identity, results=results)
     record = job.out / RECORD_FILE

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from dicom_node.analysis.job import Job, Outcome
 from dicom_node.config import Config
 from dicom_node.results.kinds import ResultFile, ResultKind, Status
+from dicom_node.results.slices_file import remove_slices
 from dicom_node.service import corrections, delivery, last_rejected, lesion_history, priors, rejections, routing, triage
 from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, DiskError, OutOfTimeError, Stopped
 from dicom_node.service.contents import StudyContents, list_contents
@@ -182,6 +183,7 @@ class AnalysisAttempt:
             missing_images=found.awaited + found.refused,
             received=study.last_received_at,
             anatomy_seg=any(peer.takes(ResultKind.ANATOMY) for peer in takers),
+            for_review=plan.has_results and self.config.console is not None,
             limitations=limitations,
             merged_ids=tuple(each for each in patients.ids_of(session, patient) if each != patient),
             corrections=corrections.latest_first(self.index.files.images_folder(study.uid)),
@@ -232,6 +234,7 @@ class AnalysisAttempt:
             record = store.records_folder(study.uid) / str(self.revision) / outcome.record.name
             files.keep(outcome.record, record)
         files.remove(folder)  # left by an attempt that was killed just here
+        remove_slices(folder.parent)
         if inputs.plan.has_results:
             files.keep(out, folder)
         else:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, delete, exists, or_, select, update
 
 from dicom_node.config import Config
+from dicom_node.results.slices_file import remove_slices
 from dicom_node.service import delivery, hl7_intake, operations
 from dicom_node.service.attempt import LOOK_AGAIN
 from dicom_node.service.header import stored_header
@@ -53,6 +54,7 @@ def purge(config: Config, index: Index) -> None:
                 # Results that went nowhere, as in a silent trial, exist only here.
                 if study.state is State.DELIVERED:
                     index.files.set_aside(index.files.results_folder(study.uid), bin_)
+                remove_slices(index.files.results_folder(study.uid))
                 session.execute(delete(ImageRow).where(ImageRow.study_id == number))
                 study.settled_at, study.purged_at = None, now()
                 journal.note(study, "purged")

@@ -7,6 +7,7 @@ import httpx
 from dicom_node.analysis.job import Outcome
 from dicom_node.console.server import running
 from dicom_node.results.kinds import Status
+from dicom_node.results.slices import write_slices
 from dicom_node.results.writer import write_results
 from tests.support import analysed, network
 from tests.support.service import Bench
@@ -45,6 +46,7 @@ class ConsoleBench(Bench):
         if not getattr(self, "_source", None):
             return super().run(job, limits)
         findings = analysed.findings_for(self._source, analysed.HCC, analysed.CYST)
+        write_slices(findings, self._source, job.out)
         return Outcome(Status.ANALYSED, "", "reported", write_results(findings, self._source, job.out, "reported"))
 
     def reported_study(self, **attributes):
