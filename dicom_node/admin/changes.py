@@ -2,10 +2,26 @@
 
 from collections.abc import Iterator
 
-from dicom_node.config import Config, Peer, Route
+from sqlalchemy.exc import DBAPIError
+
+from dicom_node.config import Config, ConfigError, Peer, Route
+from storage import journal
+from storage.index import Index
 
 
-def audit_entries(old: Config, new: Config) -> Iterator[tuple[str, str]]:
+def record(index: Index, actor: str, old: Config, new: Config) -> list[str]:
+    """Adds all entries of an edit to the audit trail, or raises `ConfigError`. Returns their actions."""
+    entries = [*_peers_and_routes(old, new), *_users(old, new)]
+    try:
+        with index.write() as session:
+            for action, detail in entries:
+                journal.audit(session, actor, action, detail=detail)
+    except DBAPIError as error:
+        raise ConfigError(f"Nothing was changed, because the audit trail cannot be written: {error.orig}") from None
+    return [action for action, _ in entries]
+
+
+def _peers_and_routes(old: Config, new: Config) -> Iterator[tuple[str, str]]:
     """The action and the detail for each peer and route that differs, with the old and new values. No secret shows."""
     for kind in ("peer", "route"):
         before, after = (getattr(config, f"{kind}s") for config in (old, new))
@@ -18,6 +34,19 @@ def audit_entries(old: Config, new: Config) -> Iterator[tuple[str, str]]:
                 was, now = (each[name].model_dump(mode="json") for each in (before, after))
                 changes = (f"{key} {_shown(was[key])} → {_shown(now[key])}" for key in now if was[key] != now[key])
                 yield f"changed {kind}", f"{name}: {'; '.join(changes)}"
+
+
+def _users(old: Config, new: Config) -> Iterator[tuple[str, str]]:
+    if not (old.console and new.console):
+        return
+    for name in old.console.users.keys() - new.console.users.keys():
+        yield "removed user", name
+    for name, password in new.console.users.items():
+        if password != old.console.users.get(name):
+            yield "set password", name
+        was, now = (old.console.role(name) or "none", new.console.role(name))
+        if was != now:
+            yield "set role", f"{name}: {was} → {now}"
 
 
 def _settings(table: Peer | Route) -> str:

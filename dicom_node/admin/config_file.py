@@ -1,25 +1,24 @@
 """Writes and edits the configuration. Comments stay, and an edit that would make it invalid is not saved."""
 
 import difflib
-import fcntl
 import os
 import re
-import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import Any, Literal
+from typing import Any
 
 import tomlkit
 
 from dicom_node.admin.passwords import hash_password
-from dicom_node.config import SHORTEST_PASSWORD, Config, ConfigError, Role, load_config, parse_config
+from dicom_node.admin.saving import Record, Table, save, unrecorded
+from dicom_node.config import SHORTEST_PASSWORD, Config, ConfigError, Role, parse_config
 
-Edit = Callable[[str, Config], str]
-"""From the file's text and its settings to the new text."""
-Table = Literal["peers", "routes"]
+PEERS_FILE_HEAD = """\
+# liver-node's peers and routes, which the console and `liver-node peers` edit. No other table may stand here.
+# Relative paths start at the configuration file.
+"""
 
 
 def create(path: Path, node: Mapping[str, object], console_port: int, user: str, password: str) -> Config:
@@ -29,16 +28,20 @@ def create(path: Path, node: Mapping[str, object], console_port: int, user: str,
     document["console"]["port"] = console_port
     document["console"]["users"][user] = hash_password(password)
     text = document.as_string()
-    config = parse_config(text, path)
+    config = parse_config(text, path, PEERS_FILE_HEAD)
     if path.exists():
         raise ConfigError(f"{path} exists already and was left as it is; name another file with --config")
+    if config.node.peers_file and not config.node.peers_file.exists():
+        config.node.peers_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _write_new(config.node.peers_file, PEERS_FILE_HEAD)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
-        file.write(text)
+    _write_new(path, text)
     return config
 
 
-def add_peer(path: Path, name: str, peer: Mapping[str, object], results_to: list[str]) -> Config:
+def add_peer(
+    path: Path, name: str, peer: Mapping[str, object], results_to: list[str], record: Record = unrecorded
+) -> Config:
     """Lists a peer. With `results_to` it gets a route of its own name, which sends its results to those peers."""
 
     def edit(text: str, config: Config) -> str:
@@ -54,10 +57,10 @@ def add_peer(path: Path, name: str, peer: Mapping[str, object], results_to: list
             tables["routes"] = {name: {"senders": [name], "destinations": results_to}}
         return _appended(text, tables)
 
-    return _change(path, edit)
+    return save(path, edit, record, ("peers", name))
 
 
-def add_route(path: Path, name: str, route: Mapping[str, object]) -> Config:
+def add_route(path: Path, name: str, route: Mapping[str, object], record: Record = unrecorded) -> Config:
     """Lists a route after the others."""
 
     def edit(text: str, config: Config) -> str:
@@ -66,10 +69,10 @@ def add_route(path: Path, name: str, route: Mapping[str, object]) -> Config:
             raise ConfigError(f"There is a route {name} already; change it, or remove it first")
         return _appended(text, {"routes": {name: route}})
 
-    return _change(path, edit)
+    return save(path, edit, record, ("routes", name))
 
 
-def change_keys(path: Path, table: Table, name: str, keys: Mapping[str, object]) -> Config:
+def change_keys(path: Path, table: Table, name: str, keys: Mapping[str, object], record: Record = unrecorded) -> Config:
     """Sets some keys of a peer or a route. None takes a key out, so that its default holds."""
 
     def edit(text: str, config: Config) -> str:
@@ -82,10 +85,10 @@ def change_keys(path: Path, table: Table, name: str, keys: Mapping[str, object])
                 del document[table][name][key]
         return document.as_string()
 
-    return _change(path, edit)
+    return save(path, edit, record, (table, name))
 
 
-def remove_route(path: Path, name: str) -> Config:
+def remove_route(path: Path, name: str, record: Record = unrecorded) -> Config:
     """Removes a route."""
 
     def edit(text: str, config: Config) -> str:
@@ -94,10 +97,10 @@ def remove_route(path: Path, name: str) -> Config:
         del document["routes"][name]
         return _with_comments_of(text, document.as_string())
 
-    return _change(path, edit)
+    return save(path, edit, record, ("routes", name))
 
 
-def remove_peer(path: Path, name: str) -> Config:
+def remove_peer(path: Path, name: str, record: Record = unrecorded) -> Config:
     """Removes a peer, and the route that `add_peer` made for it."""
 
     def edit(text: str, config: Config) -> str:
@@ -105,16 +108,16 @@ def remove_peer(path: Path, name: str) -> Config:
         document: Any = tomlkit.parse(text)
         del document["peers"][name]
         for route_name, route in config.routes.items():
-            if route_name == name and route.senders == (name,):
+            if route_name == name and route.senders == (name,) and name in document.get("routes", ()):
                 del document["routes"][name]
             elif name in (*(route.senders or ()), *(route.destinations or ())):
                 raise ConfigError(f"The route {route_name} names {name}; change that route first")
         return _with_comments_of(text, document.as_string())
 
-    return _change(path, edit)
+    return save(path, edit, record, ("peers", name))
 
 
-def set_user(path: Path, name: str, password: str, role: Role | None = None) -> Config:
+def set_user(path: Path, name: str, password: str, role: Role | None = None, record: Record = unrecorded) -> Config:
     """Adds a console user or changes a password. The file holds only the hash. Without `role`, theirs stays."""
 
     def edit(text: str, config: Config) -> str:
@@ -129,32 +132,32 @@ def set_user(path: Path, name: str, password: str, role: Role | None = None) -> 
         document["console"]["users"][name] = hash_password(password)
         return document.as_string()
 
-    return _change(path, edit)
+    return save(path, edit, record)
 
 
-def set_role(path: Path, name: str, role: Role) -> Config:
+def set_role(path: Path, name: str, role: Role, record: Record = unrecorded) -> Config:
     """Makes a user a reader or an administrator."""
 
     def edit(text: str, config: Config) -> str:
         _check_user(config, name)
         return _with_role(text, config, name, role)
 
-    return _change(path, edit)
+    return save(path, edit, record)
 
 
-def remove_user(path: Path, name: str) -> Config:
+def remove_user(path: Path, name: str, record: Record = unrecorded) -> Config:
     def edit(text: str, config: Config) -> str:
         _check_user(config, name)
         document: Any = tomlkit.parse(_with_role(text, config, name, None))
         del document["console"]["users"][name]
         return document.as_string()
 
-    return _change(path, edit)
+    return save(path, edit, record)
 
 
-def is_changeable(path: Path) -> bool:
-    """Whether this process may replace the file."""
-    return os.access(path.resolve().parent, os.W_OK)
+def _write_new(path: Path, text: str) -> None:
+    with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
+        file.write(text)
 
 
 def _with_role(text: str, config: Config, name: str, role: Role | None) -> str:
@@ -213,41 +216,3 @@ def _with_comments_of(old: str, new: str) -> str:
                 if line.lstrip().startswith("#") or (not line.strip() and lines and lines[-1].strip()):
                     lines.append(line)
     return "\n".join(lines).rstrip() + "\n"
-
-
-def _change(path: Path, edit: Edit) -> Config:
-    load_config(path)  # explains a missing or faulty file
-    target = path.resolve()
-    folder = os.open(target.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)  # or of two edits at once, one would be lost
-        old = target.read_text(encoding="utf-8-sig")
-        text = edit(old, parse_config(old, path))
-        try:
-            config = parse_config(text, path)
-        except ConfigError as error:
-            raise ConfigError(f"Nothing was changed, because the result would be wrong.\n{error}") from None
-        _replace(target, text)
-        os.fsync(folder)
-    except OSError as error:
-        raise ConfigError(f"{path} cannot be changed: {error.strerror}. Its folder must be writable too.") from None
-    finally:
-        os.close(folder)
-    return config
-
-
-def _replace(target: Path, text: str) -> None:
-    """In one step, since a running node may read at any moment; and with the old owner, so that it still can."""
-    with NamedTemporaryFile("w", encoding="utf-8", dir=target.parent, prefix=f".{target.name}.", delete=False) as file:
-        draft = Path(file.name)
-        try:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-            status = target.stat()
-            if (draft.stat().st_uid, draft.stat().st_gid) != (status.st_uid, status.st_gid):
-                os.chown(draft, status.st_uid, status.st_gid)  # only then, since the systemd unit forbids the call
-            shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)

@@ -44,24 +44,16 @@ def index_of(config: "Config") -> Iterator["Index"]:
         yield index
 
 
-def record_change(config: "Config", action: str, detail: str) -> None:
-    """Adds a change of the configuration to the audit trail, if the data folder exists.
+def record_edit(old: "Config", new: "Config") -> None:
+    """Adds an edit of the configuration to the audit trail, if the data folder exists.
 
     Making the folder here might give it to the wrong user.
     """
-    if config.node.data_dir.is_dir():
-        from dicom_node.service import operations
+    if new.node.data_dir.is_dir():
+        from dicom_node.admin import changes
 
-        with index_of(config) as index:
-            operations.audit(index, actor(), action, detail=detail)
-
-
-def record_edit(old: "Config", new: "Config") -> None:
-    """Adds each changed peer and route to the audit trail."""
-    from dicom_node.admin.changes import audit_entries
-
-    for action, detail in audit_entries(old, new):
-        record_change(new, action, detail)
+        with index_of(new) as index:
+            changes.record(index, actor(), old, new)
 
 
 def plain(value: object) -> str:

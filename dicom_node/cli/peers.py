@@ -49,11 +49,9 @@ def add(
     if port is not None:
         peer["port"] = port
     peer |= {key: value for key, value in optional.items() if value}
-    old = settings(config)
     with explained(ConfigError):
-        changed = config_file.add_peer(config, name, peer, results_to or [])
+        config_file.add_peer(config, name, peer, results_to or [], record_edit)
     typer.echo(f"Added {name}." + (f" `liver-node peers echo {name}` tests it." if port else ""))
-    record_edit(old, changed)
 
 
 @peers_app.command()
@@ -88,9 +86,8 @@ def change(
         fail("Say what to change, such as --port 104.")
     old = settings(config)
     with explained(ConfigError):
-        changed = config_file.change_keys(config, "peers", name, keys)
+        changed = config_file.change_keys(config, "peers", name, keys, record_edit)
     typer.echo(f"Changed {name}." if changed.peers != old.peers else f"{name} has these settings already.")
-    record_edit(old, changed)
 
 
 @peers_app.command("list")
@@ -125,11 +122,9 @@ def remove(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
     from dicom_node.admin import config_file
     from dicom_node.config import ConfigError
 
-    old = settings(config)
     with explained(ConfigError):
-        changed = config_file.remove_peer(config, name)
+        config_file.remove_peer(config, name, record_edit)
     typer.echo(f"Removed {name}.")
-    record_edit(old, changed)
 
 
 @peers_app.command()

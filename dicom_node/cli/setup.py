@@ -23,6 +23,7 @@ def init(
     port: Annotated[int, typer.Option(help="Its DICOM port.")] = 11112,
     data_dir: Annotated[Path | None, typer.Option(help="For patient data. By default, data beside the file.")] = None,
     console_port: Annotated[int, typer.Option(help="The port of the web console.")] = 8080,
+    peers_file: Annotated[Path | None, typer.Option(help="Keep peers and routes in this file of their own.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Write a new configuration, with a random password for the console."""
@@ -30,8 +31,9 @@ def init(
     from dicom_node.config import ConfigError
 
     node = {"ae_title": ae_title, "host": host, "port": port}
-    if data_dir:
-        node["data_dir"] = str(data_dir.expanduser().absolute())
+    for key, path in (("data_dir", data_dir), ("peers_file", peers_file)):
+        if path:
+            node[key] = str(path.expanduser().absolute())
     password = passwords.new_password()
     with explained(ConfigError, OSError):
         config_file.create(config, node, console_port, FIRST_USER, password)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from dicom_node.cli.administration import record_change, settings
+from dicom_node.cli.administration import record_edit, settings
 from dicom_node.cli.messages import explained
 from dicom_node.cli.options import DEFAULT_CONFIG, ConfigFile
 
@@ -30,16 +30,14 @@ def set_(
     from dicom_node.admin import config_file
     from dicom_node.config import ConfigError, Role
 
-    old = settings(config)  # before anyone has typed a password twice
+    settings(config)  # before anyone has typed a password twice
     if sys.stdin.isatty():
         password = typer.prompt("Password", hide_input=True, confirmation_prompt=True)
     else:
         password = sys.stdin.readline().rstrip("\r\n")
     with explained(ConfigError):
-        changed = config_file.set_user(config, name, password, Role(role) if role else None)
+        changed = config_file.set_user(config, name, password, Role(role) if role else None, record_edit)
     typer.echo(f"{name} can log in with this password, as {_role(changed, name)}.")
-    record_change(changed, "set password", name)
-    _record_role(old, changed, name)
 
 
 @users_app.command("role")
@@ -48,11 +46,9 @@ def role_(name: Name, role: Annotated[RoleName, typer.Argument()], config: Confi
     from dicom_node.admin import config_file
     from dicom_node.config import ConfigError, Role
 
-    old = settings(config)
     with explained(ConfigError):
-        changed = config_file.set_role(config, name, Role(role))
+        config_file.set_role(config, name, Role(role), record_edit)
     typer.echo(f"{name} has the role {role}.")
-    _record_role(old, changed, name)
 
 
 @users_app.command("list")
@@ -70,15 +66,9 @@ def remove(name: Name, config: ConfigFile = DEFAULT_CONFIG) -> None:
     from dicom_node.config import ConfigError
 
     with explained(ConfigError):
-        changed = config_file.remove_user(config, name)
+        config_file.remove_user(config, name, record_edit)
     typer.echo(f"Removed {name}.")
-    record_change(changed, "removed user", name)
 
 
 def _role(config: "Config", name: str) -> str:
     return (config.console and config.console.role(name)) or "none"
-
-
-def _record_role(old: "Config", new: "Config", name: str) -> None:
-    if _role(old, name) != _role(new, name):
-        record_change(new, "set role", f"{name}: {_role(old, name)} → {_role(new, name)}")

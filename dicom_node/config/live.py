@@ -18,23 +18,16 @@ class LiveConfig:
         self.problem: str | None = None
         """Why the file as it stands is not, or not wholly, in force."""
         self._lock = threading.Lock()
-        self._stamp = self._file_stamp()
+        self._stamp = _stamp(self.path), _stamp(load_config(path).node.peers_file)
         self._config = load_config(path)
 
     def current(self) -> Config:
-        """The settings in force, read again if the file has changed."""
+        """The settings in force, read again if a file has changed."""
         with self._lock:
-            if (stamp := self._file_stamp()) != self._stamp:
+            if (stamp := (_stamp(self.path), _stamp(self._config.node.peers_file))) != self._stamp:
                 self._stamp = stamp
                 self._reload()
             return self._config
-
-    def _file_stamp(self) -> tuple[int, ...]:
-        try:
-            status = self.path.stat()
-        except OSError:
-            return ()
-        return status.st_ino, status.st_ctime_ns, status.st_size
 
     def _reload(self) -> None:
         try:
@@ -49,6 +42,14 @@ class LiveConfig:
         changed = [key for key in old if old[key] != wanted[key]]
         self.problem = f"A restart is needed for {', '.join(changed)}" if changed else None
         log.log(logging.WARNING if changed else logging.INFO, "Settings reloaded. %s", self.problem or "")
+
+
+def _stamp(path: Path | None) -> tuple[int, ...]:
+    try:
+        status = path.stat() if path else None
+    except OSError:
+        return ()
+    return (status.st_ino, status.st_ctime_ns, status.st_size) if status else ()
 
 
 _FIXED_NODE_KEYS = ("host", "port", "data_dir", "database_url")

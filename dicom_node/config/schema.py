@@ -53,6 +53,8 @@ class Node(_Table):
     database_url: DatabaseUrl | None = None
     models_dir: LocalPath | None = None
     phase_rules: ExistingPath | None = None
+    peers_file: LocalPath | None = None
+    """Holds further peers and routes and nothing else, so that the node may write it and not this file."""
 
 
 class Peer(_Table):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dicom_node.admin.config_file import Table
 from dicom_node.admin.peers import destinations
+from dicom_node.admin.saving import Table
 from dicom_node.analysis.job import Analysis
 from dicom_node.config import Config, ConfigError, Peer, Route
 from dicom_node.results.kinds import ResultKind
@@ -131,9 +131,9 @@ def _plain(text: str) -> str:
     return text
 
 
-def explained(error: ConfigError, path: Path) -> str:
-    """The error without the file's path, and with the form's words for the command's options."""
-    text = re.sub(rf"(?m)^{re.escape(str(path))}: ", "", str(error))
+def explained(error: ConfigError, *paths: Path | None) -> str:
+    """The error without the files' paths, and with the form's words for the command's options."""
+    text = re.sub(rf"(?m)^({'|'.join(re.escape(str(path)) for path in paths if path)}): ", "", str(error))
     return text.replace("--results-to", "“Results go to”").replace("--port", "DICOM port")
 
 

@@ -1,6 +1,5 @@
 import json
 import os
-import shlex
 import subprocess
 import sys
 from io import BytesIO
@@ -28,16 +27,10 @@ def test_systemd_finds_no_fault_in_the_unit(program, tmp_path):
     assert (verdict.returncode, unit.name in verdict.stderr) == (0, False), verdict.stderr
 
 
-def test_the_environment_file_exists_before_the_node_could_write_one(tmp_path):
-    unit = (DEPLOY / "liver-node.service").read_text().replace("/etc/liver-node", str(tmp_path))
-    keys = dict(line.split("=", 1) for line in unit.splitlines() if "=" in line)
-    assert keys["ReadOnlyPaths"] == keys["EnvironmentFile"]
-    file, prepare = Path(keys["EnvironmentFile"].lstrip("-")), shlex.split(keys["ExecStartPre"].lstrip("-"))
-    subprocess.run(prepare, check=True)
-    assert file.read_text() == ""
-    file.write_text("ROLE=work")
-    subprocess.run(prepare, check=True)
-    assert file.read_text() == "ROLE=work"
+def test_the_unit_lets_the_node_write_only_its_data_folder():
+    keys = dict(line.split("=", 1) for line in (DEPLOY / "liver-node.service").read_text().splitlines() if "=" in line)
+    assert (keys["ProtectSystem"], keys["StateDirectory"]) == ("strict", "liver-node")
+    assert not keys.keys() & {"ReadWritePaths", "ConfigurationDirectory", "BindPaths"}
 
 
 @pytest.mark.parametrize("name", ["trial", "cluster"])

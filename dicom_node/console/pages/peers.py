@@ -1,6 +1,6 @@
 """The peers and routes, and the forms that add, change and remove them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Annotated
 
@@ -8,10 +8,10 @@ from fastapi import APIRouter, Form, HTTPException, Request
 from fastapi.responses import Response
 
 from dicom_node.admin import changes, config_file, peers
-from dicom_node.admin.config_file import Table
-from dicom_node.config import Config, ConfigError, load_config
+from dicom_node.admin.saving import Table, is_changeable
+from dicom_node.config import Config, ConfigError
 from dicom_node.console import settings_form
-from dicom_node.console.access import Actor, NodeContext, TheNode, TheSession, Typed, page_of
+from dicom_node.console.access import Actor, TheNode, TheSession, Typed, page_of
 from dicom_node.console.inputs import Text
 from dicom_node.console.rendering import render, tell
 from dicom_node.service import operations, outages
@@ -29,7 +29,7 @@ def list_peers(request: Request, node: TheNode) -> Response:
         pending=operations.overview(node.index, config).pending_deliveries,
         outages=outages.outages(node.index),
         hidden=settings_form.hidden_routes(config),
-        is_changeable=config_file.is_changeable(node.live.path),
+        is_changeable=partial(is_changeable, node.live.path, config),
     )
 
 
@@ -63,6 +63,7 @@ def form(
 @router.post("/settings/{table}")
 def save(request: Request, node: TheNode, actor: Actor, typed: Typed, table: Table, name: Text = "") -> Response:
     config, path, new_name = node.live.current(), node.live.path, typed.get("name", "").strip()
+    actions: list[str] = []
     try:
         keys = settings_form.changed_keys(config, table, name, typed)
         given = {key: value for key, value in keys.items() if value is not None}
@@ -74,20 +75,12 @@ def save(request: Request, node: TheNode, actor: Actor, typed: Typed, table: Tab
             edit = partial(config_file.add_peer, path, new_name, given, settings_form.ticked(typed, "results_to"))
         else:
             edit = partial(config_file.add_route, path, new_name, given)
-        actions = _apply(node, actor, edit)
+        edit(record=lambda old, new: actions.extend(changes.record(node.index, actor, old, new)))
     except ConfigError as error:
-        return _form(request, config, table, name, typed, settings_form.explained(error, path))
+        return _form(request, config, table, name, typed, settings_form.explained(error, path, config.node.peers_file))
     if not actions:
         return tell(request, "/peers", "There was nothing new to save.", "")
     return tell(request, "/peers", f"{actions[0].capitalize()} {name or new_name}. This is in force now.")
-
-
-def _apply(node: NodeContext, actor: str, edit: Callable[[], Config]) -> list[str]:
-    """Makes the edit, and returns the actions that it added to the audit trail."""
-    entries = list(changes.audit_entries(load_config(node.live.path), edit()))
-    for action, detail in entries:
-        operations.audit(node.index, actor, action, detail=detail)
-    return [action for action, _ in entries]
 
 
 def _form(

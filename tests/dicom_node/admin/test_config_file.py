@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dicom_node.admin import config_file, passwords
-from dicom_node.config import Config, ConfigError, load_config
+from dicom_node.config import Config, ConfigError, LiveConfig, load_config
+from storage.index import Index
 from tests.support import network
 from tests.support.commands import run, run_json
 from tests.support.service import ROOT, Bench
@@ -162,3 +163,53 @@ def test_a_pasted_line_separator_in_a_value_does_not_block_removals(shipped):
     config_file.add_route(shipped, "pasted", {"description_contains": ["liver\u2028CT"]})
     config_file.add_route(shipped, "other", {})
     assert config_file.remove_route(shipped, "other").routes["pasted"].description_contains == ("liver\u2028CT",)
+
+
+@pytest.fixture
+def apart(tmp_path):
+    """A configuration with a peer of its own, and its peers file."""
+    path, peers_file = tmp_path / "etc" / "config.toml", tmp_path / "data" / "peers.toml"
+    run("init", "--data-dir", peers_file.parent, "--peers-file", peers_file, config=path)
+    path.write_text(path.read_text() + '[peers.fixed]\nae_title = "FIXED"\nhost = "localhost"\nport = 1\n')
+    return path, peers_file
+
+
+def test_with_a_peers_file_new_peers_leave_the_configuration_alone(apart):
+    path, peers_file = apart
+    before, live = path.read_bytes(), LiveConfig(path)
+    run("peers", "add", "ct", "--ae-title", "CT", "--host", "localhost", "--results-to", "fixed", config=path)
+    run("peers", "change", "ct", "--ae-title", "CT2", config=path)
+    assert [peer.ae_title for peer in live.current().peers.values()] == ["FIXED", "CT2"]
+    assert live.current().routes["ct"].destinations == ("fixed",)
+    run("peers", "remove", "ct", config=path)
+    assert (path.read_bytes(), list(live.current().peers)) == (before, ["fixed"])
+    run("peers", "change", "fixed", "--port", "2", config=path)
+    assert live.current().peers["fixed"].port == 2 and "fixed" not in peers_file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[node]\nmodels_dir = "mine"', "node: this file can hold only"),
+        ('[peers.fixed]\nhost = "localhost"', "peers.fixed is in the configuration too"),
+        ('[peers.new]\nhost = "localhost"\nprot = 1', "peers.new.prot: unknown key"),
+        ("", "is empty"),
+    ],
+)
+def test_a_peers_file_holds_only_further_peers_and_routes(apart, text, cause):
+    path, peers_file = apart
+    live = LiveConfig(path)
+    peers_file.write_text(text)
+    assert (list(live.current().peers), live.current().node.models_dir) == (["fixed"], None)
+    assert live.problem.startswith(str(peers_file)) and cause in live.problem
+
+
+@pytest.mark.parametrize("edit", [("peers", "add", "new", *PACS), ("users", "remove", "admin")])
+def test_an_edit_that_cannot_be_audited_is_not_saved(apart, edit):
+    index = Index(apart[1].parent)
+    with index.engine.begin() as connection:
+        connection.exec_driver_sql("DROP TABLE audit")
+    index.close()
+    before = [each.read_bytes() for each in apart]
+    assert "Nothing was changed, because the audit trail" in run(*edit, config=apart[0], exit_code=1).stderr
+    assert [each.read_bytes() for each in apart] == before
