@@ -59,6 +59,17 @@ class Purpose(StrEnum):
     COHORT = "cohort"
 
 
+class ReviewState(StrEnum):
+    """How far a study's review has got."""
+
+    UNREAD = "unread"
+    DRAFT = "draft"
+    """It has edits that nobody has signed off."""
+    SIGNED = "signed"
+    OPEN = "open"
+    """It was signed off, and its results say something of a lesion that nobody has confirmed."""
+
+
 REJECTION_NOTE = "rejection_note"
 """The kind of result that takes others back."""
 
@@ -148,6 +159,9 @@ class StudyRow(Base):
     analyses: Mapped[list["AnalysisRow"]] = _owned("AnalysisRow.id", back_populates="study")
     searches: Mapped[list["SearchRow"]] = _owned("SearchRow.peer")
     fetch: Mapped["FetchRow | None"] = _owned("FetchRow.study_id")
+    review: Mapped["ReviewRow | None"] = _owned("ReviewRow.study_id")
+    edits: Mapped[list["EditRow"]] = _owned("EditRow.step")
+    sign_offs: Mapped[list["SignOffRow"]] = _owned("SignOffRow.step")
 
     @property
     def has_results(self) -> bool:
@@ -302,6 +316,10 @@ class AnalysisRow(Base):
     """The number of images in each series, by which a study sent again after the purge is known to be whole."""
     record: Mapped[str | None]
     """Relative to the data folder, as every stored path is."""
+    detector: Mapped[str] = mapped_column(default="")
+    """The name and version of the model that looked for the lesions."""
+    agreement: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    """Of a reviewed analysis, how far the reader agreed with the node."""
 
     study: Mapped[StudyRow] = relationship(back_populates="analyses")
     results: Mapped[list["ResultRow"]] = _owned("ResultRow.id", back_populates="analysis")
@@ -337,6 +355,47 @@ class LesionRow(Base):
     baseline_mm: Mapped[int]
     nadir_day: Mapped[date]
     nadir_mm: Mapped[int]
+
+
+class ReviewRow(Base):
+    """A study's line in the worklist. It has one from its first analysis that can be reviewed."""
+
+    __tablename__ = "reviews"
+    __table_args__ = (Index(None, "state", "concern"),)
+
+    study_id: Mapped[int] = _owner("studies", primary_key=True)
+    state: Mapped[ReviewState] = mapped_column(default=ReviewState.UNREAD)
+    concern: Mapped[int | None]
+    """Of the gravest finding, from 0 to 7. None while the current analysis has nothing to review."""
+    headline: Mapped[str] = mapped_column(default="")
+    step: Mapped[int] = mapped_column(default=0)
+    """Counts the edits, undos and sign-offs."""
+
+
+class EditRow(Base):
+    """One edit of a review. It is never changed, only undone."""
+
+    __tablename__ = "edits"
+
+    study_id: Mapped[int] = _owner("studies", primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)
+    content: Mapped[dict[str, Any]] = mapped_column(JSON)
+    request: Mapped[str | None]
+    """The browser's name for it, by which a repeated request is known."""
+    undone_step: Mapped[int | None]
+    undone_by: Mapped[str | None]
+
+
+class SignOffRow(Base):
+    """One sign-off, with everything that it covers. The latest goes into each analysis of its study."""
+
+    __tablename__ = "sign_offs"
+
+    study_id: Mapped[int] = _owner("studies", primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+    by: Mapped[str]
+    content: Mapped[dict[str, Any]] = mapped_column(JSON)
 
 
 class ResultRow(Base):

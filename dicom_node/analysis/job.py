@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dicom_node.results.kinds import ResultFile, Status
 from inference.domain.facts import ClinicalFacts
+from inference.domain.review import Review
 from inference.domain.timeline import Timeline
 from inference.domain.treatment import Treatment
 
@@ -51,6 +52,8 @@ class Job:
     """The patient's other IDs, each with its issuer. Records under them are priors too."""
     corrections: tuple[Path, ...] = ()
     """SEG files, the latest first. The first that holds a person's outlines of the lesions replaces the detector's."""
+    review: Review | None = None
+    """The study's latest sign-off."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,16 @@ class TrackedLesion:
 
 
 @dataclass(frozen=True)
+class WorklistLine:
+    """An analysis that can be reviewed, as the worklist shows it."""
+
+    concern: int
+    """Of its gravest finding, from 0 to 7."""
+    headline: str
+    has_open_points: bool
+
+
+@dataclass(frozen=True)
 class Outcome:
     """How a job ended, and the files that it wrote."""
 
@@ -76,3 +89,4 @@ class Outcome:
     """What a later study needs of this one. It must outlive the images."""
     lesions: tuple[TrackedLesion, ...] = ()
     """Given with the record."""
+    worklist: WorklistLine | None = None

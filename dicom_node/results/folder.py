@@ -7,6 +7,7 @@ from dicom_node.results.kinds import ResultKind
 FINDINGS_FILE = "findings.json"
 PAGE_FILE = "report.html"
 RECORD_FILE = "record.npz"
+SHEET_FILE = "sheet.json"
 
 
 def object_name(kind: ResultKind, number: str) -> str:

@@ -204,7 +204,7 @@ def browse(
 def show(index: Index, study_id: int, *, actor: str) -> StudyDetail:
     """One study in full. The audit trail records who saw it."""
     with index.write() as session:
-        study = _study(session, study_id)
+        study = locked_study(session, study_id)
         journal.audit(session, actor, "saw", study.id)
         return StudyDetail(
             _copy(StudySummary, study),
@@ -217,7 +217,7 @@ def show(index: Index, study_id: int, *, actor: str) -> StudyDetail:
 def rerun(index: Index, study_id: int, *, actor: str) -> None:
     """Examines the study now. It gets new results only if its inputs have changed or its result files are gone."""
     with index.write() as session:
-        study = _study(session, study_id)
+        study = locked_study(session, study_id)
         if study.purged_at:
             raise OperationError(f"The images of study {study_id} were purged; send it again from the PACS")
         if study.current and not _has_its_files(index, study.current):
@@ -234,7 +234,7 @@ def resend(index: Index, config: Config, study_id: int, *, actor: str, peer: str
     if peer is not None and not config.reaches(peer):
         raise OperationError(f"No peer with a port or URL is named {peer!r}")
     with index.write() as session:
-        study = _study(session, study_id)
+        study = locked_study(session, study_id)
         analysis = _sendable(index, study)
         names = {peer} if peer else {d.peer for d in analysis.deliveries if not d.unwanted} & config.peers.keys()
         wanted = [(r, name) for r in analysis.results for name in sorted(names) if config.peers[name].takes(r.kind)]
@@ -255,7 +255,7 @@ def resend(index: Index, config: Config, study_id: int, *, actor: str, peer: str
 def withdraw(index: Index, study_id: int, *, actor: str, peer: str | None = None) -> int:
     """Gives up on the study's pending, refused or uncommitted results, at `peer` or anywhere. Returns how many."""
     with index.write() as session:
-        if count := _withdraw(session, _study(session, study_id), actor, peer):
+        if count := _withdraw(session, locked_study(session, study_id), actor, peer):
             return count
     raise OperationError(f"No result of study {study_id} is waiting for {peer or 'a peer'}")
 
@@ -293,7 +293,7 @@ def delete(index: Index, study_id: int, *, actor: str) -> None:
     """Removes the study's images, results and history from the node. The PACS and the audit trail keep theirs."""
     bin_ = index.files.new_working_path()
     with index.write() as session:
-        study = _study(session, study_id)
+        study = locked_study(session, study_id)
         journal.audit(session, actor, "deleted", study.id, study.uid)
         discard(index, session, study, bin_)
     files.remove(bin_)
@@ -340,7 +340,8 @@ def is_running(config: Config) -> ColumnElement[bool]:
     return WorkerRow.seen_at.between(now() - silence, now() + silence)
 
 
-def _study(session: Session, study_id: int) -> StudyRow:
+def locked_study(session: Session, study_id: int) -> StudyRow:
+    """The study with this number, which may be any that a person typed."""
     study = studies.lock(session, study_id) if 0 < study_id <= _LARGEST_NUMBER else None
     if study is None:
         raise UnknownStudy(f"There is no study {study_id}")

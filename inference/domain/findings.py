@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+import numpy as np
+
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.board import Board
@@ -11,6 +13,7 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Lesion
 from inference.domain.liver import LiverAssessment
 from inference.domain.protocol import Protocol
+from inference.domain.review import ReviewOutcome, Sheet
 from inference.domain.veins import Veins
 
 
@@ -92,6 +95,12 @@ class Findings:
     """How many images of the study are known not to have reached the analysis."""
     veins: Veins = field(default_factory=Veins)
     board: Board = Board()
+    review: ReviewOutcome | None = None
+    """None until a reader has signed the study off."""
+    sheet: Sheet | None = None
+    """What a review starts from. None where lesions were not looked for."""
+    rejected_outlines: np.ndarray | None = None
+    """What was detected and is rejected, each by its number in `sheet`, on the grid of `anatomy`. None without any."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What is found out about one lesion."""
 
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 
 import numpy as np
@@ -258,6 +259,61 @@ class EarlierImage:
     arterial_timing: ArterialTiming | None = None
 
 
+class OutlineSource(StrEnum):
+    """Where a lesion's outline comes from."""
+
+    DETECTOR = "detector"
+    SEG = "seg"
+    """A person's."""
+    GROWN = "grown"
+    """From the images, around a reader's mark."""
+    BALL = "ball"
+    """The images show no edge around a reader's mark, so the outline says only where the lesion is."""
+
+
+class Aspect(StrEnum):
+    """Something about a lesion that a reader confirms or corrects."""
+
+    SIZE = "size"
+    FEATURES = "features"
+    TYPE = "type"
+    CATEGORY = "category"
+    TREATMENT = "treatment"
+    RESPONSE = "response"
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """A reader's word that a lesion is real, and how far it covers what is now reported of it."""
+
+    by: tuple[str, ...]
+    """Those who accepted, added or corrected it."""
+    added: bool = False
+    merged: tuple[int, ...] = ()
+    """The numbers of the other lesions that are now part of it."""
+    corrected: tuple[Aspect, ...] = ()
+    unconfirmed: tuple[Aspect, ...] = ()
+    """What was measured only after the sign-off, or has changed since."""
+    own_category: Category | None = None
+    """The node's, without any edit. None also for a lesion that it had not found."""
+
+
+@dataclass(frozen=True)
+class EarlierVerdict:
+    """What a reader last said of a lesion in an earlier study. Records store it, so its fields keep their names."""
+
+    by: str
+    day: date
+    """Of that study."""
+    long_axis_mm: int
+    features: tuple[Feature, ...] = ()
+    """Those that the node measured as present then."""
+    rejected: bool = False
+    type: LesionType | None = None
+    category: Category | None = None
+    corrected: tuple[Aspect, ...] = ()
+
+
 @dataclass(frozen=True)
 class Lesion:
     """One lesion. Detection gives its size and place, comparison its past, and `lesions.decision` the rest."""
@@ -286,6 +342,9 @@ class Lesion:
     """Given if and only if it was treated."""
     enhancing_mm: int | None = None
     """Its longest diameter without dead tissue, if it was treated or has APHE. 0 where nothing enhances."""
+    outline: OutlineSource = OutlineSource.DETECTOR
+    confirmation: Confirmation | None = None
+    earlier_verdict: EarlierVerdict | None = None
 
     @property
     def category(self) -> Category | None:

@@ -96,6 +96,21 @@ class Volume:
     """The array's axes in the order of the source images: across them, down them and along their rows."""
 
     @property
+    def key(self) -> str:
+        """Names it across analyses, by its middle image."""
+        return self._key_of(self.frames[len(self.frames) // 2] if self.frames else None)
+
+    def has_key(self, key: str) -> bool:
+        """Whether it is the volume that had this key, also if it has gained or lost images since."""
+        return key in map(self._key_of, self.frames or [None])
+
+    def _key_of(self, frame: Frame | None) -> str:
+        if frame is None:
+            stated = self.acquisition
+            return f"{stated.series_instance_uid}/{stated.series_number}/{stated.pass_index}"
+        return f"{frame.sop_instance_uid}/{frame.frame_number or 0}"
+
+    @property
     def is_recut(self) -> bool:
         """Whether the source images lie in another plane than the slices."""
         return self.source_axes[0] != 0

@@ -1,14 +1,15 @@
 """Gives a lesion its type and its LI-RADS category, from its features and the classifiers' advice."""
 
-from collections.abc import Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
+from inference.domain.evidence import Advice, LesionFeatures
 from inference.domain.facts import ClinicalFacts
-from inference.domain.lesion import Category, Feature, Grade, Lesion, LesionType, Observation, Opinion, Verdict
+from inference.domain.lesion import Category, Feature, Grade, Lesion, LesionType, Observation, Verdict
 from inference.domain.protocol import Phase
 from inference.domain.study import ADULT_YEARS
 from inference.domain.treatment import Basis
-from inference.lesions.features import LesionFeatures
+from inference.lesions import overruled
 from inference.lesions.lirads.category import Benign
 from inference.lesions.lirads.margin import categorise_with_margin
 from inference.lesions.pattern import pattern, type_name
@@ -23,31 +24,26 @@ AFTER_TREATMENT = (
 """The features that keep their meaning in a treated lesion."""
 
 
-@dataclass(frozen=True)
-class Advice:
-    """A classifier's opinion, with what follows from it. Agreement and abstention have no consequence."""
-
-    opinion: Opinion
-    features: Set[Feature] | None = None
-    """The features to take as present, in place of the measured ones."""
-    type: LesionType | None = None
-    """The type to give in place of the pattern's. Indeterminate withholds the pattern."""
-
-
 def decide(
     measured: LesionFeatures, advice: Sequence[Advice], facts: ClinicalFacts, age_years: float | None = None
 ) -> Lesion:
     """The finished lesion. Nothing else sets a lesion's features, type or category."""
-    features = accepted_features(measured, advice)
+    if overruled.changes_evidence(measured.edits):  # the classifiers judged the type of what was measured
+        advice = [each for each in advice if each.features is not None]
+    features = overruled.features(accepted_features(measured, advice))
     found = pattern(features, facts)
     kind, changes = advised_type(found.type, advice)
+    reasons = (found.reason, *changes)
+    if named := overruled.pattern(features, kind):
+        found, kind, reasons, changes = named, named.type, (named.reason,), []
+    graded = grade(features, found.benign, facts, age_years, notes=[TYPE_CHANGED for _ in changes])
     return replace(
-        measured.lesion,
+        overruled.response(features),
         values=features.values,
         observations=_reported(features),
         type=kind,
-        type_reasons=(found.reason, *changes),
-        grade=grade(features, found.benign, facts, age_years, notes=[TYPE_CHANGED for _ in changes]),
+        type_reasons=reasons,
+        grade=overruled.grade(features, graded),
         opinions=tuple(each.opinion for each in advice),
     )
 

@@ -1,11 +1,10 @@
 """Measures one lesion in every phase, and says which imaging features it has."""
 
-from dataclasses import dataclass
-
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
+from inference.domain.evidence import LesionFeatures
 from inference.domain.facts import ClinicalFacts
-from inference.domain.lesion import Feature, Lesion, Observation, PhaseValue, Presence
+from inference.domain.lesion import Feature, Lesion, Observation, PhaseValue
 from inference.domain.protocol import Agent, Phase
 from inference.domain.veins import Veins
 from inference.lesions.samples import Samples
@@ -17,47 +16,6 @@ from inference.lesions.zones import find_zones
 
 # Unenhanced liver stays below this. So does a very fatty one after contrast, and its tumours can measure like water.
 ENHANCED_LIVER_HU = 80
-
-
-@dataclass(frozen=True)
-class LesionFeatures:
-    """A detected lesion with its features: all that the rules for type and category see of the images."""
-
-    lesion: Lesion
-    values: tuple[PhaseValue, ...]
-    observations: tuple[Observation, ...]
-    liver_enhances: bool = True
-    """The liver was seen with contrast in it, in the portal phase or later."""
-    missing_phases: str = ""
-    """Why the arterial or the portal phase cannot be used, if so."""
-    may_miss_aphe: bool = False
-    """No nonrim APHE was measured, and every arterial pass is early."""
-    agent_is_unknown: bool = False
-    """On MR, the agent may be gadoxetate or an extracellular one."""
-    read_by: str | None = None
-    """The classifier whose APHE, washout and capsule stand in for the measured ones."""
-    has_dense_specks: bool = False
-    """Too little to imply a treatment alone. After chemoembolisation they show that it reached this lesion."""
-
-    @property
-    def size_mm(self) -> int:
-        return self.lesion.size.rounded_mm
-
-    @property
-    def present(self) -> set[Feature]:
-        return {each.feature for each in self.observations if each.present}
-
-    @property
-    def absent(self) -> set[Feature]:
-        return {each.feature for each in self.observations if each.presence is Presence.ABSENT}
-
-    @property
-    def phases(self) -> set[Phase]:
-        return {value.phase for value in self.values}
-
-    @property
-    def is_new(self) -> bool:
-        return self.lesion.change is not None and self.lesion.change.is_new
 
 
 def measure_features(

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from inference.domain.evidence import LesionFeatures
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Category, Feature, LesionType
 from inference.domain.protocol import Phase
-from inference.lesions.features import LesionFeatures
 from inference.lesions.lirads.category import ADDITIONAL_MAJOR, TARGETOID, Benign, table
 
 # Any one of these rules out every benign type.

@@ -7,13 +7,13 @@ from dataclasses import replace
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card
+from inference.domain.evidence import Advice, LesionFeatures
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Opinion, Verdict
 from inference.domain.study import Modality
 from inference.lesions.classifiers import loading, verdicts
 from inference.lesions.classifiers.target import UNTREATED_ONLY, StudyContext, Target, check_scope
-from inference.lesions.decision import Advice, accepted_features, advised_type, grade
-from inference.lesions.features import LesionFeatures
+from inference.lesions.decision import accepted_features, advised_type, grade
 from inference.lesions.pattern import pattern
 from inference.models.library import Library, Model
 from inference.models.scope import OutOfScopeError

@@ -7,8 +7,8 @@ measured pattern or withhold it. An abstention changes nothing.
 from collections.abc import Mapping, Set
 
 from inference.domain.card import Card
+from inference.domain.evidence import Advice
 from inference.domain.lesion import Category, Feature, LesionType, Opinion, Verdict
-from inference.lesions.decision import Advice
 from inference.lesions.lirads.category import table
 from inference.lesions.pattern import WORRYING, type_name
 from inference.models.scope import OutOfScopeError

@@ -14,6 +14,7 @@ class Benign(StrEnum):
     PROBABLE_CYST = "a probable cyst"
     HAEMANGIOMA = "a typical haemangioma"
     FLUID = "a cyst or a haemangioma"
+    NAMED = "a benign lesion, as a reader typed it"
 
 
 ADDITIONAL_MAJOR = (Feature.NONPERIPHERAL_WASHOUT, Feature.CAPSULE, Feature.THRESHOLD_GROWTH)

@@ -7,6 +7,12 @@ from inference.domain.lesion import Change, Feature, Observation, has_changed
 THRESHOLD_GROWTH = 1.5
 SIX_MONTHS_DAYS = 184
 TWO_YEARS_DAYS = 730
+GROWTH_FEATURES = (
+    Feature.THRESHOLD_GROWTH,
+    Feature.SUBTHRESHOLD_GROWTH,
+    Feature.SIZE_REDUCTION,
+    Feature.SIZE_STABILITY,
+)
 
 
 def growth(size_mm: int, change: Change | None, treated: bool | None) -> list[Observation]:

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
+from inference.domain.evidence import LesionFeatures
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Category, Feature, Observation, Viability
 from inference.domain.treatment import Basis, RecordedTreatment, Response, Treatment, TreatmentKind
 from inference.domain.veins import TumourInVein, Veins
-from inference.lesions.features import LesionFeatures
 from inference.lesions.samples import Samples
 from inference.lesions.treated.viability import read_viability
 from inference.lesions.zones import LesionZones, find_zones

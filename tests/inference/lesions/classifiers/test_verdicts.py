@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inference.domain.card import Card, Scope
+from inference.domain.evidence import LesionFeatures
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Caliper, Category, Feature, Lesion, LesionType, PhaseValue, Size, Verdict
 from inference.domain.protocol import Phase
 from inference.lesions.classifiers.verdicts import check_category, check_type, weigh_features, weigh_type
 from inference.lesions.decision import decide
-from inference.lesions.features import LesionFeatures
 from inference.models.scope import OutOfScopeError
 from tests.support.classifiers import MAJOR, ON_PATIENTS, TYPICAL, UNKNOWN, WASHOUT, with_pattern
 
