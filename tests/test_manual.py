@@ -7,7 +7,7 @@ from typer.main import get_command
 from dicom_node.cli import application
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def anchors(page):
@@ -23,6 +23,6 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_reference_lists_every_command():
-    first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
+def test_the_readme_lists_every_command():
+    first_cells = re.findall(r"^\| (`.*?) \|", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert set(re.findall(r"`(.*?)`", " ".join(first_cells))) == set(get_command(application()).commands)

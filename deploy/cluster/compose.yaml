@@ -1,4 +1,4 @@
-# One listener and several workers, on PostgreSQL and a shared folder. docs/deployment.md has the steps.
+# One listener and several workers, on PostgreSQL and a shared folder. docs/installing.md has the steps.
 name: liver-node
 
 x-node: &node

@@ -1,5 +1,5 @@
 # The node, Orthanc as its PACS, the OHIF viewer and a stand-in for a reporting system, open to this machine only.
-# docs/deployment.md has the steps.
+# docs/installing.md has the steps.
 name: liver-node-trial
 
 services:

@@ -1,4 +1,4 @@
-"""The JSON API. docs/api.md describes it."""
+"""The JSON API. docs/integration.md describes it."""
 
 from typing import Annotated, Any
 

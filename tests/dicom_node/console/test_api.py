@@ -21,7 +21,7 @@ from tests.support import network
 from tests.support.console import PASSWORD, USER
 from tests.support.service import ROOT
 
-MANUAL = ROOT / "docs" / "api.md"
+DOCS = ROOT / "docs"
 
 
 @pytest.fixture
@@ -188,11 +188,13 @@ def test_metrics_count_name_no_patient_and_are_documented(console):
     assert samples["liver_node_studies", "delivering"] == 1
     assert samples["liver_node_pending_deliveries", "pacs"] == 4
     assert not any(word in text for word in ("Geheim", network.PATIENT_ID, "ACC-1", study[0].StudyInstanceUID))
-    assert set(re.findall(r"^\| `(liver_node_\w+)", MANUAL.read_text(), re.MULTILINE)) == {key[0] for key in samples}
+    manual = (DOCS / "administrator.md").read_text()
+    assert set(re.findall(r"^\| `(liver_node_\w+)", manual, re.MULTILINE)) == {key[0] for key in samples}
 
 
 def test_the_manual_and_the_schema_list_every_call(api):
     routes = api_module.router.routes + api_module.administration.routes
     calls = {(method, route.path) for route in routes for method in route.methods}
-    assert set(re.findall(r"^\| `([A-Z]+) (/api/\S+)`", MANUAL.read_text(), re.MULTILINE)) == calls
+    manual = (DOCS / "integration.md").read_text()
+    assert set(re.findall(r"^\| `([A-Z]+) (/api/\S+)`", manual, re.MULTILINE)) == calls
     assert set(api.get("/api/openapi.json").json()["paths"]) == {path for _, path in calls}
