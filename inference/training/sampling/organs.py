@@ -17,12 +17,14 @@ from inference.training.sampling.painting import has_room, simulate
 from inference.training.sampling.patches import Patch, Shape, cut, cut_all, noise
 from inference.training.sampling.scans import Scan, mostly
 from inference.training.sampling.scene import Scene
+from inference.training.sampling.splenomegaly import enlarge_spleen
 from inference.training.simulation.kinds import draw_design
 from inference.training.simulation.placement import draw_centre
 from inference.training.simulation.tissues import draw_exam
 
 COUINAUD_CLASSES = 9
 LESIONS_MM = (18.0, 120.0)
+SPLENOMEGALY_SHARE = 0.35
 CT_PHASE_SHARES = {Phase.PORTAL: 0.6, Phase.ARTERIAL: 0.29, Phase.PRECONTRAST: 0.07, Phase.DELAYED: 0.04}
 FLUID_BRIGHT = (Phase.T2, Phase.T2, Phase.DWI)
 T1_WEIGHTED = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.HEPATOBILIARY)
@@ -109,6 +111,8 @@ def _mr_in_any_sequence(
     scan: Scan, centre: np.ndarray, shape: Shape, inputs: Preprocessing, rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor, Phase]:
     image, labels = cut(scan, centre, shape, inputs.spacing_mm, rng)
+    if rng.random() < SPLENOMEGALY_SHARE:
+        image, labels = enlarge_spleen(image, labels, inputs.spacing_mm, rng)
     if scan.modality == Modality.CT:
         if rng.random() < 0.1:
             image, labels, _, _ = grow_mass(image, labels, inputs.spacing_mm, rng.random() < 0.7, rng)
