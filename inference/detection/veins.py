@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from inference.detection.network import PhaseStack, VeinOdds
 from inference.domain.anatomy import FoundVeins
-from inference.domain.protocol import Phase
+from inference.domain.protocol import VENOUS
 from inference.imaging.grid import Grid
 
 BLUR_VOXELS = (0, 0.7, 0.7)
@@ -16,7 +16,7 @@ ODDS_PER_SHARE = 6.0
 
 def found_veins(odds: VeinOdds, stack: PhaseStack, liver: np.ndarray, grid: Grid) -> FoundVeins | None:
     """None for a study without a phase that fills the veins."""
-    phase = next((phase for phase in (Phase.PORTAL, Phase.DELAYED) if phase in stack.volumes), None)
+    phase = next((phase for phase in VENOUS if phase in stack.volumes), None)
     if phase is None:
         return None
     sharp = _sharpened(odds.inner, stack.volumes[phase] - stack.livers[phase])

@@ -124,6 +124,7 @@ class PhaseValue:
     seconds: float | None
     lesion: float
     liver: float
+    arterial_timing: ArterialTiming | None = None
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,10 @@ class Phase(StrEnum):
     UNDETERMINED = "undetermined"
 
 
+VENOUS = (Phase.PORTAL, Phase.DELAYED)
+"""The phases in which the veins of the liver are filled, the better one first."""
+
+
 class ArterialTiming(StrEnum):
     """Whether an arterial pass is early, or late as LI-RADS prefers."""
 

@@ -34,7 +34,10 @@ def measure_features(
     missing = [samples.missing(phase) for phase in (Phase.ARTERIAL, Phase.PORTAL) if not samples.of(phase)]
     return LesionFeatures(
         lesion,
-        tuple(PhaseValue(each.phase, each.volume.call.seconds, each.lesion, each.liver) for each in samples.all),
+        tuple(
+            PhaseValue(each.phase, each.volume.call.seconds, each.lesion, each.liver, each.volume.call.arterial_timing)
+            for each in samples.all
+        ),
         observations,
         liver_enhances=_liver_enhances(samples),
         missing_phases="; ".join(missing),

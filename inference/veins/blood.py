@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from inference.domain.aligned import AlignedStudy, AlignedVolume
-from inference.domain.protocol import Phase
+from inference.domain.protocol import VENOUS
 from inference.domain.veins import Vein
 from inference.imaging.grid import Grid
 
-VENOUS = (Phase.PORTAL, Phase.DELAYED)
 FILLED_HU = 95.0
 """Clot lies under about 70 HU, so it shows only in blood that is clearly denser."""
 BLOOD_QUANTILE = 0.7

@@ -6,11 +6,12 @@ from scipy.spatial import KDTree
 
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy, FoundVeins
+from inference.domain.protocol import VENOUS
 from inference.domain.study import Modality
 from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample, resample_labels
-from inference.veins.blood import PORTAL_VEINS, VENOUS, Blood
+from inference.veins.blood import PORTAL_VEINS, Blood
 from inference.veins.thrombi import LEAST_ML, Defect, defects, judge
 from inference.veins.tree import follow
 from inference.veins.trunk import trunk_diameter_mm

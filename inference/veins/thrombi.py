@@ -10,11 +10,11 @@ from inference.detection.separation import confidence
 from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.anatomy import FoundVeins
 from inference.domain.lesion import Presence
-from inference.domain.protocol import Phase
+from inference.domain.protocol import VENOUS, Phase
 from inference.domain.veins import Thrombus, TumourInVein, Vein
 from inference.imaging.grid import Box, Grid
 from inference.imaging.masks import NEIGHBOURS
-from inference.veins.blood import VENOUS, Blood, values_at
+from inference.veins.blood import Blood, values_at
 
 LEAST_ML = 0.3
 LEAST_CONFIDENCE = 0.8

@@ -54,7 +54,7 @@ def reasoning(lesion: Lesion) -> Lines:
 
 def paragraph(lesion: Lesion, findings: Findings, stack: Stack) -> Lines:
     """The headline, then the evidence."""
-    values = (f"{words.PHASES[value.phase]} {number(value.lesion)}/{number(value.liver)}" for value in lesion.values)
+    values = (f"{words.phase_name(value)} {number(value.lesion)}/{number(value.liver)}" for value in lesion.values)
     unit = "HU" if stack.volume.modality is Modality.CT else "signal"
     lists = {
         "Size": f"{words.diameters(lesion)}, {words.volume(lesion.size.volume_ml)}",

@@ -3,7 +3,17 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from inference.domain.lesion import Category, Feature, Lesion, LesionType, Opinion, Presence, Verdict, has_changed
+from inference.domain.lesion import (
+    Category,
+    Feature,
+    Lesion,
+    LesionType,
+    Opinion,
+    PhaseValue,
+    Presence,
+    Verdict,
+    has_changed,
+)
 from inference.domain.liver import FibrosisStage, LiverAssessment, SerumScore
 from inference.domain.protocol import Phase, PhaseCall
 from inference.domain.study import Frame, Volume
@@ -12,7 +22,7 @@ from inference.domain.treatment import Basis
 Lines = tuple[str, ...]
 
 DISCLAIMER = "Automated analysis by research software, not a medical device. A radiologist must check every finding."
-UNCHANGED = "no measurable change"
+UNCHANGED = "no definite change in size"
 
 PHASES = {
     Phase.PRECONTRAST: "unenhanced",
@@ -110,7 +120,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def phase_name(call: PhaseCall) -> str:
+def phase_name(call: PhaseCall | PhaseValue) -> str:
     """A phase in words, as in "late arterial"."""
     return joined([call.arterial_timing, PHASES[call.phase]], " ")
 

@@ -51,7 +51,8 @@ def _nonperipheral(samples: Samples, pairs: list[Pair], small: SmallLesion | Non
     zones = samples.zones
     # A rim or a nodule that fades as the liver brightens around a dark centre is no washout. The inside has to show it.
     parts = {"the inside": zones.body} if edge_enhances else {"the lesion": zones.interior, "the core": zones.core}
-    pairs = sorted(pairs, key=lambda pair: pair[1].steps(pair[1].lesion))  # where it is darkest says most
+    # From where it is brightest to where it is darkest says most.
+    pairs = sorted(pairs, key=lambda pair: (pair[1].steps(pair[1].lesion), -pair[0].steps(pair[0].lesion)))
     wholes = [_whole(samples, *pair, name, zone) for name, zone in parts.items() for pair in pairs]
 
     def evidence() -> Iterator[str | None]:

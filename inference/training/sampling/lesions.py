@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from inference.domain.protocol import Phase
+from inference.domain.protocol import VENOUS, Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Modality
 from inference.imaging.grid import Grid
@@ -21,7 +21,6 @@ from inference.training.sampling.scans import (
     PORTAL,
     THROMBUS,
     UNSURE,
-    VENOUS,
     Scan,
     at_vein,
     in_liver,

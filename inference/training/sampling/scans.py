@@ -15,7 +15,6 @@ from inference.models.preprocessing import bright_value
 POINTS_PER_LABEL = 2000
 MOST_LESION_MARK, THROMBUS, PORTAL, HEPATIC, CAVA, VEIN, UNSURE = range(249, 256)
 """`VEIN` is a portal or a hepatic one."""
-VENOUS = (Phase.PORTAL, Phase.DELAYED)
 LEAST_DONOR_MM = 10.0
 MAIN_VEIN_MM = 25.0
 VEIN_POINTS = {PORTAL: 550, HEPATIC: 230, CAVA: 220, THROMBUS: 400}

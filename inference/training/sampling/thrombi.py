@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from inference.domain.protocol import Phase
+from inference.domain.protocol import VENOUS, Phase
 from inference.domain.structures import Structure
 from inference.training.sampling.painting import has_room, simulate
 from inference.training.sampling.patches import grow, smooth_field, soften, thicken
-from inference.training.sampling.scans import CAVA, HEPATIC, PORTAL, UNSURE, VENOUS, in_main_vein, is_vein
+from inference.training.sampling.scans import CAVA, HEPATIC, PORTAL, UNSURE, in_main_vein, is_vein
 from inference.training.sampling.scene import Scene
 from inference.training.simulation.atypical import faint_hcc
 from inference.training.simulation.fields import directions

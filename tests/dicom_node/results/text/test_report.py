@@ -118,7 +118,7 @@ def test_an_unknown_risk_makes_the_category_conditional(source):
     ("prior_mm", "is_threshold_growth", "words"),
     [
         (None, False, "new"),
-        (26.2, False, "no measurable change (was 26 mm 90 days earlier)"),
+        (26.2, False, "no definite change in size (was 26 mm 90 days earlier)"),
         (21.0, False, "larger (was 21 mm 90 days earlier)"),
         (15.0, True, "threshold growth (was 15 mm 90 days earlier)"),
         (40.0, False, "smaller (was 40 mm 90 days earlier)"),
@@ -139,7 +139,7 @@ def test_change_since_the_prior(source, prior_mm, is_threshold_growth, words):
     [
         (None, "not detected before"),
         (15.0, "measures larger (was 15 mm 90 days earlier, uncertain)"),
-        (26.2, "no measurable change (was 26 mm 90 days earlier, uncertain)"),
+        (26.2, "no definite change in size (was 26 mm 90 days earlier, uncertain)"),
     ],
 )
 def test_a_change_that_the_images_do_not_show_is_not_claimed(source, prior_mm, words):

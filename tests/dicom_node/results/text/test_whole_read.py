@@ -80,7 +80,7 @@ def test_the_impression_runs_from_adequacy_over_veins_and_lesions_to_the_conclus
         "Suspected tumour in vein: 41 mm long, in the right portal vein and main portal vein, "
         "in contact with lesion 1.",
         "Lesion 1: 27 mm, treated by ablation 60 days earlier, LR-TR viable; largest enhancing part 14 mm; "
-        "no measurable change (was 28 mm 90 days earlier); LR-5 before treatment; series 4, image 11.",
+        "no definite change in size (was 28 mm 90 days earlier); LR-5 before treatment; series 4, image 11.",
         "2 further liver lesions, up to 19 mm: cyst pattern (2).",
         "Response, for the liver alone: stable disease by RECIST 1.1 (sum 27 mm, baseline 28 mm), "
         "partial response by mRECIST (sum 14 mm, baseline 28 mm); tumour in vein may be new, and mean progression; "
