@@ -1,6 +1,7 @@
 """Tiny studies, a sender and a PACS, all on loopback."""
 
 import copy
+import os
 import random
 import socket
 import time
@@ -22,8 +23,10 @@ _ports_given = set()
 
 def free_port():
     """Below the range from which outgoing connections get theirs, so that it stays free while its server is down."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    lowest = 20000 + worker % 4 * 3000
     while True:
-        port = random.SystemRandom().randrange(20000, 32000)
+        port = random.SystemRandom().randrange(lowest, lowest + 3000)
         with socket.socket() as probe:
             try:
                 probe.bind((HOST, port))
