@@ -16,6 +16,8 @@ from inference.training.report import EvaluationReport
 
 PATIENTS, STUDIES = "training_patients", "training_studies"
 """The entries of a card's details that list the digests of its training patients and of their images."""
+PROPOSED = "proposed"
+"""The manifest's column that says whether a row's labels began as the node's own results."""
 FEWEST_VALIDATION_PATIENTS = 10
 """With fewer, an interval that is drawn by patient means nothing."""
 
@@ -75,7 +77,7 @@ def new_card(
     studies = {one.fingerprint for one in members}
     if parent:
         patients |= training_patients(parent)
-        studies |= _listed(parent, STUDIES)
+        studies |= training_images(parent)
         training_data = (*training_data, *parent.training_data)
         fields["terms"] = " ".join(dict.fromkeys(filter(None, (fields.get("terms"), parent.terms))))
     defaults: dict[str, Any] = {
@@ -100,6 +102,11 @@ def model_to_validate(folder: Path, name: str) -> Model:
         raise ModelError(f"{folder} holds the model {model.card.name}, not {name}.")
     model.verify()
     return model
+
+
+def training_images(card: Card) -> set[str]:
+    """The fingerprints of the images that a model was trained on."""
+    return _listed(card, STUDIES)
 
 
 def training_patients(card: Card, splits: Iterable[set[str]] = ()) -> set[str]:
@@ -129,10 +136,30 @@ def validates(case: Case, trained: set[str]) -> bool:
 
 def refuse_training_images(card: Card, members: Sequence[Member]) -> None:
     """Raises if the model was trained on a member's images, as a second export often has a new pseudonym."""
-    trained = _listed(card, STUDIES)
+    trained = training_images(card)
     for one in members:
         if one.fingerprint in trained:
             raise one.case.row.error("the model was trained on these images, which therefore cannot validate it.")
+
+
+def caveats(members: Sequence[Member]) -> list[str]:
+    """What limits any figure that is measured on `members`."""
+    sentences = []
+    if any(one.simulated for one in members):
+        sentences.append("These images are simulated. The figures say nothing about patients.")
+    if patient_count(members) < FEWEST_VALIDATION_PATIENTS:
+        sentences.append(f"With fewer than {FEWEST_VALIDATION_PATIENTS} patients, the intervals are too narrow.")
+    return sentences + review_caveats([one.case for one in members])
+
+
+def review_caveats(cases: Sequence[Case]) -> list[str]:
+    """A sentence if some of the labels are the node's own results, which a reviewer let stand."""
+    count = sum(bool(case.row.flag(PROPOSED)) for case in cases)
+    sentence = (
+        f"In {count} of {len(cases)} rows the reference began as the node's own result, which a person reviewed. "
+        "That favours the models that gave it."
+    )
+    return [sentence] if count else []
 
 
 def open_report(
@@ -140,11 +167,9 @@ def open_report(
 ) -> EvaluationReport:
     """A new report that begins with the caveats of this cohort and the cases that were left out."""
     report = EvaluationReport(f"{card.name} {card.version} on {cohort}")
-    if any(one.simulated for one in members):
-        report.notice("These images are simulated. The figures say nothing about patients.")
     report.text("Intervals are 95%, from resampling patients.")
-    if patient_count(members) < FEWEST_VALIDATION_PATIENTS:
-        report.notice(f"With fewer than {FEWEST_VALIDATION_PATIENTS} patients, the intervals are too narrow.")
+    for caveat in caveats(members):
+        report.notice(caveat)
     if left_out:
         rows = sorted((case.row.line, case.name, reason) for case, reason in left_out)
         report.table(["Line", "Case", "Reason"], rows, "Left out")

@@ -21,9 +21,13 @@ class Estimate:
     high: float
 
     def __str__(self) -> str:
+        return format(self)
+
+    def __format__(self, spec: str) -> str:
         if math.isnan(self.value):
             return "–"
-        return f"{self.value:.2f}" + ("" if math.isnan(self.low) else f" ({self.low:.2f} to {self.high:.2f})")
+        value, low, high = (format(number, spec or ".2f") for number in (self.value, self.low, self.high))
+        return value if math.isnan(self.low) else f"{value} ({low} to {high})"
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def _patient(row: Row, stated: Patient) -> Patient:
 
 
 def _nifti_study(case: Case, modality: Modality) -> tuple[Study, Protocol, bool]:
-    row, calls, generated = case.row, [], False
+    row, calls, files, generated = case.row, [], {}, False
     named = [match for column in row.cells if row.text(column) and (match := IMAGE_COLUMN.fullmatch(column))]
     if not named:
         raise row.error(f"it names no images. Give dicom, or files in the columns {', '.join(IMAGE_PHASES)}.")
@@ -129,8 +129,10 @@ def _nifti_study(case: Case, modality: Modality) -> tuple[Study, Protocol, bool]
         volume, noted = read_volume(case.path(match[0]), modality)
         generated |= noted
         calls.append(PhaseCall(volume, phase, arterial_timing=timing, seconds=seconds))
+        files[calls[-1]] = row.text(match[0])
     candidates = [call for call in calls if call.phase in REFERENCE_RANKS]
-    reference = min(candidates, key=lambda call: REFERENCE_RANKS[call.phase], default=None)
+    masked = [call for call in candidates if files[call] == row.text("image")]
+    reference = min(masked or candidates, key=lambda call: REFERENCE_RANKS[call.phase], default=None)
     study = Study(tuple(call.volume for call in calls))
     return study, Protocol(tuple(calls), Agent.IODINE, reference), generated
 

@@ -15,7 +15,7 @@ from inference.domain.study import Modality, Patient
 from inference.lesions.classifiers.target import StudyContext, Target, check_scope
 from inference.lesions.classifiers.verdicts import class_of
 from inference.models.scope import OutOfScopeError
-from inference.training.cards import digest
+from inference.training.cards import PROPOSED, digest
 from inference.training.manifest import Case
 from inference.training.preparation import prepare
 from inference.training.prepared import check_files
@@ -28,7 +28,7 @@ Sample = TypeVar("Sample")
 Label = TypeVar("Label")
 
 POINT_COLUMNS = ("x_mm", "y_mm", "z_mm")
-LESION_COLUMNS = {"lesion", *POINT_COLUMNS, "type", "kind", "aphe", "washout", "capsule", "diameter_mm"}
+LESION_COLUMNS = {"lesion", *POINT_COLUMNS, "type", "kind", "aphe", "washout", "capsule", "diameter_mm", PROPOSED}
 POINT_WITHIN_MM = 10.0
 ONE_LESION_SHARE = 0.9
 TYPES = {kind.value: kind for kind in LesionType if kind is not LesionType.INDETERMINATE} | {

@@ -30,6 +30,8 @@ LEAST_SHARE_IN_IMAGE = 0.8
 """How much of a mask must lie in its image. A mask that was saved without its geometry mostly misses it."""
 MARK_WORDS = {"unsure": UNSURE, "thromb|tumou?r in vein": THROMBUS}
 """In `labels`, for what the mask's author did not decide, and for clot or tumour in a vein."""
+APPROXIMATE = "approximate"
+"""In `labels`, before "lesion": one that is surely there, and whose outline is a guess."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,7 @@ def read_case(case: Case, column: str, usual_modality: Modality, reader: CohortR
         if column == "mask":
             labels, table = _structures(numbers, stored, case.row)
             marks = _lesion_marks(numbers, labels, _names(stored, case.row))
+            _doubt_outlines(marks, numbers, _names(stored, case.row), grid)
             if veins := case.optional_path("veins"):
                 around = Structure.LIVER if Structure.LIVER in table else Structure.BACKGROUND
                 marks[(_read_mask(veins, grid, reader)[0] > 0) & (labels == around) & (marks == 0)] = VEIN
@@ -133,6 +136,18 @@ def _lesion_marks(numbers: np.ndarray, labels: np.ndarray, names: Mapping[int, s
     for number, mark in _marked(names).items():
         marks[numbers == number] = mark
     return marks
+
+
+def _doubt_outlines(marks: np.ndarray, numbers: np.ndarray, names: Mapping[int, str], grid: Grid) -> None:
+    """Of an approximate lesion only the inner half stays marked, and as far again around it is unsure."""
+    for number in (number for number, name in names.items() if APPROXIMATE in name.lower()):
+        if not (lesion := numbers == number).any():
+            continue
+        reach_mm = (3000 * lesion.sum() * grid.voxel_ml / (4 * np.pi)) ** (1 / 3)  # the radius of such a ball
+        box = grid.box_around(lesion, reach_mm + max(grid.spacing_mm))
+        depth_mm, gap_mm = (ndimage.distance_transform_edt(m, grid.spacing_mm) for m in (lesion[box], ~lesion[box]))
+        around = (gap_mm <= reach_mm) & (marks[box] == 0)
+        marks[box][around | (lesion[box] & (depth_mm < depth_mm.max() / 2))] = UNSURE
 
 
 def _marked(names: Mapping[int, str]) -> dict[int, int]:

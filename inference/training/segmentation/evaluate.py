@@ -89,7 +89,7 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
         figures={name: round(e.value, 4) for name, e in estimates.items() if not math.isnan(e.value)} | counts,
         phases=tuple(phase.value for phase in Phase if all(phase in each for each in phases)),
     )
-    write_page(job.page, card, validation, estimates, trials)
+    write_page(job.page, card, validation, estimates, trials, cards.review_caveats(cases))
     if job.fold is None:
         if not job.folder.exists():
             shutil.copytree(model.folder, job.folder)

@@ -14,30 +14,38 @@ WORST_SHOWN = 6
 
 
 def write_page(
-    path: Path, card: Card, validation: Validation, estimates: dict[str, Estimate], trials: list[Trial]
+    path: Path,
+    card: Card,
+    validation: Validation,
+    estimates: dict[str, Estimate],
+    trials: list[Trial],
+    caveats: list[str],
 ) -> None:
     """Writes the figures, pictures of the worst cases, and a table of all cases."""
     report = EvaluationReport(f"{card.name}, version {card.version}")
     report.text(f"{len(trials)} scans of {validation.patients} patients from {validation.cohort}.")
     if validation.on == "simulation":
         report.notice("These figures come from simulation. They do not tell how the model does on real disease.")
+    for caveat in caveats:
+        report.notice(caveat)
     report.heading("Figures")
     lesions = {name: validation.figures.get(name.replace("sensitivity", "lesions", 1)) for name in estimates}
     rows = [
-        (_words(name), value, int(lesions[name] or 0) if "sensitivity" in name else None)
+        (in_words(name), value, int(lesions[name] or 0) if "sensitivity" in name else None)
         for name, value in estimates.items()
     ]
     report.table(("Measure", "Mean (95% interval)", "Lesions"), rows, "Intervals are bootstrapped by patient.")
     report.heading("The worst cases")
     worst = sorted(trials, key=lambda trial: np.nan_to_num(next(iter(trial.figures.values())), nan=1.0))
-    report.figure(_overlays(worst[:WORST_SHOWN]), "Reference in green and result in red, where they differ most.")
+    report.figure(overlays(worst[:WORST_SHOWN]), "Reference in green and result in red, where they differ most.")
     report.heading("Each case")
     names = list(dict.fromkeys(name for trial in trials for name in trial.figures))
-    report.table(("Case", *map(_words, names)), [(t.case, *(t.figures.get(name) for name in names)) for t in worst])
+    report.table(("Case", *map(in_words, names)), [(t.case, *(t.figures.get(name) for name in names)) for t in worst])
     report.write(path)
 
 
-def _overlays(trials: list[Trial]) -> Figure:
+def overlays(trials: list[Trial]) -> Figure:
+    """Each trial's slice, with the reference in green and the result in red."""
     figure, axes = panels(min(len(trials), 3), -(-len(trials) // 3), (3.6, 3.6))
     for panel in axes:
         panel.axis("off")
@@ -52,5 +60,6 @@ def _overlays(trials: list[Trial]) -> Figure:
     return figure
 
 
-def _words(name: str) -> str:
+def in_words(name: str) -> str:
+    """A figure's name as a heading."""
     return name.replace("_", " ").capitalize().replace("dice", "Dice")

@@ -64,12 +64,12 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
             unsure = scan.marks == UNSURE
             truth, labels = scan.labels == Structure.LESION, (found.lesions > 0) & ~unsure
             figures = {
-                "lesion_dice": scores.dice(truth, labels),
+                "lesion_dice": scores.dice(truth & ~unsure, labels),
                 FALSE_LESIONS: scores.false_lesions(truth | unsure, found.lesions),
             }
             if found.veins is not None and (scan.marks == VEIN).any():
                 figures["vein_dice"] = _vein_dice(scan, found.veins)
-            detections = scores.detections(truth, labels, grid)
+            detections = scores.detections(truth, found.lesions > 0, grid)
         for organ in ORGANS if task is Task.ORGANS else ORGANS[:1]:
             if organ in scan.labelled:
                 pair = organs == organ, found.structures == organ

@@ -29,7 +29,14 @@ def test_from_the_example_cohort_to_an_installed_model(run, tmp_path):
     card = json.loads((tmp_path / "models/mr-lesion-type/card.json").read_text())
     assert (card["trained_on"], card["terms"], card["validation"][0]["patients"]) == ("simulation", "Ours", 2)
 
+    comparing = "compare 'my example/cohort.csv' --candidate models/mr-lesion-type"
+    compared = run(f"{comparing} --all-unseen").stdout
+    assert "The candidate model was trained on 5 of these patients, who are left out." in compared
+    assert "Balanced accuracy" in compared and "too few patients" in compared and "are simulated" in compared
+    assert json.loads((tmp_path / "models/mr-lesion-type/card.json").read_text()) == card
+
     for line, message in [
+        (f"{comparing} --models-dir models", "is the installed model"),
         ("example-cohort mr-lesion-type 'my example'", "not an empty folder"),
         ("train mr-lesion-type 'my example/cohort.csv' --out models/mr-lesion-type", "not an empty folder"),
         ("train lirads-features 'my example/cohort.csv' --out new", "aphe, washout, capsule"),

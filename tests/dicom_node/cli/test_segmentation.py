@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 from typer.testing import CliRunner
 
 from dicom_node.cli import application
@@ -21,6 +22,7 @@ from inference.models.card import read_card, write_card
 from inference.models.library import SHIPPED
 from inference.training.cards import digest
 from inference.training.prepared import SIMULATION_NOTE
+from inference.training.sampling.scans import UNSURE
 from inference.training.segmentation.cohort import list_cases, read_case
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE, THREE_PHASE
@@ -83,6 +85,21 @@ def test_a_model_is_fine_tuned_evaluated_and_installed(decathlon, tmp_path):
     assert "trained on these images" in run("evaluate", "ct-lesions", renamed, "--model", model).output
     renamed.write_text(renamed.read_text().replace("a,a,", "a,liver_0,").replace("b,b,", "b,liver_1,"))
     assert "a patient of this name" in run("evaluate", "ct-lesions", renamed, "--model", model).output
+
+    renamed.write_text("case,patient,image,mask\na,a,liver_0.nii,mask_0.nii\nb,b,liver_1.nii,mask_1.nii")
+    compared = run("compare", renamed, "--candidate", model, "--report", page).stdout
+    assert "The candidate model was trained on 1 of these patients, who is left out." in compared
+    assert "Sensitivity from 10 mm" in compared and "data:image/png" in page.read_text()
+
+
+def test_of_an_approximate_lesion_only_the_middle_is_marked(decathlon):
+    manifest = decathlon / "approximate.csv"
+    manifest.write_text("case,patient,image,mask,labels\na,a,liver_0.nii,mask_0.nii,2=approximate lesion")
+    scan = read_case(list_cases(manifest, "mask", 0)[0], "mask", Modality.CT, cohort_reader())
+    lesions, unsure = scan.labels == Structure.LESION, scan.marks == UNSURE
+    taught = (scan.marks > 0) & ~unsure
+    assert 0 < taught.sum() < lesions.sum() / 3 and lesions[taught].all()
+    assert unsure[ndimage.binary_dilation(lesions) & ~taught].all()
 
 
 def test_a_model_is_not_evaluated_on_patients_that_it_may_have_seen(decathlon, tmp_path):

@@ -12,10 +12,12 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.study import Modality
 from inference.lesions.classifiers import consult
 from inference.models.card import read_card, write_card
-from inference.models.library import Library
+from inference.models.library import Library, Model
 from inference.training import metrics, runs
 from inference.training.classifiers.example import Host, write_example
 from inference.training.classifiers.systems import CT, LIRADS, MR, SYSTEMS
+from inference.training.comparison.compare import CLASSIFIERS
+from inference.training.comparison.patients import Pair
 from inference.training.manifest import Split, read_manifest
 from inference.training.progress import Tracker
 from inference.training.settings import CtSettings, LiradsSettings, MrSettings
@@ -79,6 +81,10 @@ def test_it_learns_in_unseen_livers_and_not_from_shuffled_labels(
         result, _ = runs.evaluate_on(system, validation, model, tmp_path / f"{folder}.html", QUIET)
         scores.append(result.figures[figure].value)
     assert scores[0] > learnt and scores[1] < chance, scores
+    pair = Pair(model, Model(tmp_path / "true", read_card(tmp_path / "true")))
+    paired = {each.measure: each for each in CLASSIFIERS[name][1](pair, validation.entries)}
+    gain = paired["AUC, nonrim APHE" if system is LIRADS else "Balanced accuracy"]
+    assert (gain.candidate, gain.installed) == pytest.approx(scores)
     page, card = (tmp_path / "true.html").read_text(encoding="utf-8"), read_card(tmp_path / "true")
     assert all(section in page for section in [*sections, "These images are simulated"])
     assert card.trained_on == card.validation[0].on == "simulation" and not card.validated_on_patients

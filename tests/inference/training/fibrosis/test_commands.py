@@ -101,6 +101,13 @@ def test_a_validated_model_puts_its_stage_into_the_reports(validated, tmp_path):
     assert len(stating) >= 2
 
 
+def test_a_copy_of_the_installed_model_does_no_better(manifest, validated, copy):
+    comparing = "compare", manifest, "--candidate", copy / "fibrosis", "--report", copy / "page.html"
+    assert "No fibrosis is installed" in run(*comparing).output
+    printed = run(*comparing, "--models-dir", validated).stdout
+    assert printed.count("+0.000 (+0.000 to +0.000)") == printed.count("no difference shown") == 3
+
+
 def test_the_evaluation_compares_with_the_papers_rivals(validated):
     page = (validated / "report.html").read_text()
     for rival in ("dynamic", "precontrast", "hepatobiliary", "all phases", "NLE", "APRI", "FIB-4"):

@@ -1,0 +1,1 @@
+"""Compares a candidate model with the installed one, on the same patients."""
