@@ -156,8 +156,8 @@ def review_caveats(cases: Sequence[Case]) -> list[str]:
     """A sentence if some of the labels are the node's own results, which a reviewer let stand."""
     count = sum(bool(case.row.flag(PROPOSED)) for case in cases)
     sentence = (
-        f"In {count} of {len(cases)} rows the reference began as the node's own result, which a person reviewed. "
-        "That favours the models that gave it."
+        f"In {count} of {len(cases)} rows the reference comes from a review of the node's own results, "
+        "which favours the models that gave them."
     )
     return [sentence] if count else []
 
