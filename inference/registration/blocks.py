@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from inference.imaging.grid import Grid
+from inference.registration.sampling import places_in, sample
 
 Mapping = Callable[[np.ndarray], np.ndarray]
 """Takes points of the fixed image, one to a row, to points of the moving one."""
@@ -38,13 +39,12 @@ class GridImage:
         spacing_mm = tuple(steps * self.grid.spacing_mm)
         return GridImage(replace(self.grid, shape=values.shape, spacing_mm=spacing_mm), values)
 
-    def at(self, points_mm: np.ndarray, order: int = 1) -> np.ndarray:
+    def at(self, points_mm: np.ndarray, *, nearest: bool = False) -> np.ndarray:
         """The values at points in the patient, and NaN outside the image."""
-        indices = self.grid.to_index(points_mm).T
-        values = ndimage.map_coordinates(self.values, indices, np.float32, order, mode="nearest")
-        half = np.array(self.grid.shape)[:, None] / 2
-        values[(np.abs(indices + 0.5 - half) > half).any(0)] = np.nan
-        return np.asarray(values)
+        places = places_in(self.grid, points_mm)
+        values = sample(self.values[None], places, nearest=nearest)[0]
+        values[(np.abs(places) > 1).any(0)] = np.nan
+        return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +72,15 @@ class Blocks:
         windows = sliding_window_view(voxels, (BLOCK_VOXELS,) * 3)[::stride, ::stride, ::stride]
         middle = BLOCK_VOXELS // 2
         centres_mm = _points(grid, windows[..., middle, middle, middle].ravel())
-        inside = region.at(centres_mm, order=0) > 0
+        inside = region.at(centres_mm, nearest=True) > 0
         members = windows[inside.reshape(windows.shape[:3])].reshape(-1, BLOCK_VOXELS**3)
         used = np.zeros(voxels.size, bool)
         used[members] = True
 
         self.centres_mm = centres_mm[inside]
-        self._points_mm = _points(grid, np.flatnonzero(used))
-        self._members = (np.cumsum(used, dtype=np.int32) - 1)[members]
+        self._points_mm = np.asfortranarray(_points(grid, used := np.flatnonzero(used)), np.float32)
+        voxels.flat[used] = np.arange(len(used))
+        self._members = voxels.take(members).astype(np.intp)
         self._moving = moving.blurred(spacing_mm / 2)
         self._block_ml = grid.voxel_ml * stride**3
 
@@ -90,7 +91,7 @@ class Blocks:
 
     def likeness(self, mapping: Mapping, offsets_mm: np.ndarray) -> np.ndarray:
         """Squared correlations, with a row for each offset from the mapping. 0 where either image does not reach."""
-        points_mm = mapping(self._points_mm)
+        points_mm, offsets_mm = mapping(self._points_mm), offsets_mm.astype(np.float32)
         return np.square([np.einsum("bv,bv->b", self._fixed, self._moved(points_mm + mm)) for mm in offsets_mm])
 
     def pull(self, mapping: Mapping) -> Pull:
@@ -102,7 +103,7 @@ class Blocks:
         return Pull(self.centres_mm, (weights * correlations)[:, None, None] * self._stiffness, force)
 
     def _moved(self, points_mm: np.ndarray) -> np.ndarray:
-        return _normalised(self._moving.at(points_mm)[self._members])[0]
+        return _normalised(self._moving.at(points_mm).take(self._members))[0]
 
 
 def _points(grid: Grid, voxels: np.ndarray) -> np.ndarray:
@@ -118,7 +119,7 @@ def _normalised(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return centred, np.ones_like(energy)
     noise = max(np.quantile(energy[energy > 0], 0.1), 1e-3 * energy.mean())
     lengths = np.sqrt(energy + noise)
-    return centred / lengths[:, None], lengths
+    return np.divide(centred, lengths[:, None], out=centred), lengths
 
 
 def _slopes(blocks: np.ndarray, normalised: np.ndarray, lengths: np.ndarray, grid: Grid) -> np.ndarray:

@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from inference.imaging.grid import Grid
 from inference.registration.blocks import Pull
+from inference.registration.sampling import affine, places_in, sample
 
 NODE_SPACING_MM = 16.0
 # The weights of the regularisers, against the mismatch of the blocks.
@@ -34,7 +35,7 @@ class Rigid:
     rotation: np.ndarray = field(default_factory=lambda: np.eye(3))
 
     def __call__(self, points_mm: np.ndarray) -> np.ndarray:
-        return np.asarray(points_mm @ self.rotation.T + self.shift_mm)
+        return affine(points_mm, self.rotation, self.shift_mm)
 
     def improved(self, pull: Pull) -> Rigid:
         """The transform after one Gauss-Newton step."""
@@ -63,7 +64,8 @@ class Deformation:
         return cls(rigid, nodes, np.zeros((np.prod(nodes.shape), 3)))
 
     def __call__(self, points_mm: np.ndarray) -> np.ndarray:
-        return self.rigid(points_mm + _interpolation(self.nodes, points_mm) @ self.displacements_mm)
+        displacements_mm = self.displacements_mm.T.reshape(3, *self.nodes.shape)
+        return self.rigid(points_mm + sample(displacements_mm, places_in(self.nodes, points_mm)).T)
 
     def improved(self, pull: Pull) -> Deformation:
         """The deformation after one regularised Gauss-Newton step.
@@ -74,16 +76,17 @@ class Deformation:
         penalty = self._penalty
         typical = np.einsum("baa->", pull.stiffness) / self.displacements_mm.size
         swelling, cost = _swelling(self.nodes, spread.sum(0) > 0)
+        gather, squeeze = spread.T, swelling.T
 
         def pressure(displacements_mm: np.ndarray) -> np.ndarray:
-            return np.reshape(swelling.T @ (cost @ (swelling @ displacements_mm.ravel())), (-1, 3))
+            return np.reshape(squeeze @ (cost @ (swelling @ displacements_mm.ravel())), (-1, 3))
 
         def resistance(spectrum: np.ndarray) -> np.ndarray:
             step_mm = self._from_spectrum(spectrum)
-            forces = spread.T @ np.einsum("bij,bj->bi", pull.stiffness, spread @ step_mm) + pressure(step_mm)
+            forces = gather @ np.einsum("bij,bj->bi", pull.stiffness, spread @ step_mm) + pressure(step_mm)
             return np.asarray(self._to_spectrum(forces) + (penalty + DAMPING) * spectrum)
 
-        force = self._to_spectrum(spread.T @ pull.force - pressure(self.displacements_mm))
+        force = self._to_spectrum(gather @ pull.force - pressure(self.displacements_mm))
         force -= penalty * self._to_spectrum(self.displacements_mm)
         system = LinearOperator((force.size, force.size), resistance, dtype=float)
         step, _ = cg(system, force, maxiter=SOLVER_STEPS, M=sparse.diags_array(1 / (penalty + typical + DAMPING)))

@@ -86,7 +86,7 @@ def _attempt(fixed: Organs, moving: Organs, start: Rigid | None) -> Registration
         for _ in range(level.steps):
             motion = motion.improved(reduce(add, (blocks.pull(motion) for blocks in compared)))
 
-    in_liver = fixed_liver.at(fine.centres_mm, order=0) > 0
+    in_liver = fixed_liver.at(fine.centres_mm, nearest=True) > 0
     fit, growth = _fit(fine, in_liver, motion), motion.volume_change(fine.centres_mm[in_liver])
     plausible = bool(((growth > VOLUME_CHANGE_LIMITS[0]) & (growth < VOLUME_CHANGE_LIMITS[1])).all())
     return Registration(motion.transform(fixed.grid), fit, plausible and fit >= LOWEST_FIT)
@@ -136,8 +136,8 @@ def _joining_livers(fixed: Organs, moving: Organs) -> Rigid:
     ours, theirs = _liver_points(fixed), _liver_points(moving)
 
     def overlap(shift_mm: np.ndarray) -> float:
-        forth = GridImage(moving.grid, moving.labels).at(ours + shift_mm, order=0)
-        return _liver_share(np.append(forth, GridImage(fixed.grid, fixed.labels).at(theirs - shift_mm, order=0)))
+        forth = GridImage(moving.grid, moving.labels).at(ours + shift_mm, nearest=True)
+        return _liver_share(np.append(forth, GridImage(fixed.grid, fixed.labels).at(theirs - shift_mm, nearest=True)))
 
     centres_mm = theirs.mean(0) - ours.mean(0)
     ends_mm = np.quantile(theirs[:, 2], (0.005, 0.995)) - np.quantile(ours[:, 2], (0.005, 0.995))
@@ -147,7 +147,7 @@ def _joining_livers(fixed: Organs, moving: Organs) -> Rigid:
 def _share_in_liver(fixed: Organs, moving: Organs, transform: sitk.Transform) -> float:
     """How much of the fixed liver lands in the moving one, of what lands in the moving volume."""
     points_mm = np.array([transform.TransformPoint(point) for point in _liver_points(fixed)[::11]])
-    return _liver_share(GridImage(moving.grid, moving.labels).at(points_mm, order=0))
+    return _liver_share(GridImage(moving.grid, moving.labels).at(points_mm, nearest=True))
 
 
 def _liver_share(labels: np.ndarray) -> float:

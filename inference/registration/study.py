@@ -10,6 +10,7 @@ from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.organs import Organs
 from inference.domain.protocol import Phase, PhaseCall, Protocol
 from inference.domain.study import Volume
+from inference.imaging.cores import side_by_side
 from inference.imaging.grid import Grid
 from inference.registration.pair import Registration, register
 from inference.registration.warping import warp
@@ -33,21 +34,21 @@ def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid)
     reference = protocol.reference
     if reference is None:
         raise ValueError("A study without a reference volume cannot be aligned.")
-    fixed = organs_of(reference.volume)
-    registrations = {reference: Registration(sitk.Transform(), 1.0, True)}
-    volumes: dict[PhaseCall, AlignedVolume] = {reference: AlignedVolume(reference, _cropped(reference.volume, grid))}
-    for call in protocol.used:
-        if call is reference:
-            continue
-        leader = _leader(call, protocol)
-        if leader not in registrations:
-            registrations[leader] = register(fixed, organs_of(leader.volume))
-        found = registrations[leader]
-        values = warp(call.volume.pixels, call.volume.grid, grid, found.transform)
-        call.volume.release()
-        volumes[call] = RegisteredVolume(call, values, found.fit, found.fits, transform=found.transform)
+    leaders = {call: _leader(call, protocol) for call in protocol.used if call is not reference}
+    organs = {leader: organs_of(leader.volume) for leader in (reference, *leaders.values())}
+    moved = [leader for leader in organs if leader is not reference]
+    found = dict(zip(moved, side_by_side(lambda each: register(organs[reference], organs[each]), moved), strict=True))
+    found[reference] = Registration(sitk.Transform(), 1.0, True)
+    warped = side_by_side(lambda call: _warped(call, found[leaders[call]], grid), leaders)
+    volumes = {each.call: each for each in (*warped, AlignedVolume(reference, _cropped(reference.volume, grid)))}
     ordered = tuple(volumes[call] for call in protocol.calls if call in volumes)
     return AlignedStudy(grid, reference.volume.modality, protocol.agent, volumes[reference], ordered)
+
+
+def _warped(call: PhaseCall, found: Registration, grid: Grid) -> AlignedVolume:
+    values = warp(call.volume.pixels, call.volume.grid, grid, found.transform)
+    call.volume.release()
+    return RegisteredVolume(call, values, found.fit, found.fits, transform=found.transform)
 
 
 def _cropped(volume: Volume, grid: Grid) -> np.ndarray:

@@ -10,7 +10,7 @@ from inference.imaging.grid import Grid
 
 KNOT_SPACING_MM = 5.0  # the transform is evaluated this far apart, and interpolated in between
 INVERSION_STEPS = 6
-SLICES_AT_ONCE = 4  # torch gives each slice of a batch a thread
+SLICES_AT_ONCE = 64
 
 
 def warp(values: np.ndarray, source: Grid, target: Grid, transform: sitk.Transform) -> np.ndarray:
@@ -18,19 +18,40 @@ def warp(values: np.ndarray, source: Grid, target: Grid, transform: sitk.Transfo
 
     `transform` takes points of the target to points of the source.
     """
-    knots = _source_coordinates(source, target, transform)
-    across, down, along = (_spreading(count, side) for count, side in zip(knots.shape[:3], target.shape, strict=True))
-    volume = torch.from_numpy(values.astype(np.float32))[None, None]
-    along_rows = torch.kron(along, torch.eye(3)).T
+    lattice = _lattice(target)
+    indices = source.to_index(_points(lattice) + _displacements(transform, lattice))
+    knots = torch.from_numpy(np.moveaxis(indices, -1, 0).astype(np.float32, order="C"))
+    across, down, along = map(_spreading, lattice.shape, target.shape)
+    planes = (across @ knots.flatten(2)).unflatten(2, lattice.shape[1:])
     moved = torch.empty(target.shape)
-    for weights, slab in zip(across.split(SLICES_AT_ONCE), moved.split(SLICES_AT_ONCE), strict=True):
-        planes = torch.tensordot(weights, knots, 1).flatten(2)
-        coordinates = (down @ (planes @ along_rows)).reshape(len(slab), 1, *target.shape[1:], 3)
-        batch = volume.expand(len(slab), -1, -1, -1, -1)
-        slab[:] = grid_sample(batch, coordinates, padding_mode="border", align_corners=False)[:, 0, 0]
-        beyond = (coordinates.abs_() > 1)[:, 0]
-        slab.masked_fill_(beyond[..., 0] | beyond[..., 1] | beyond[..., 2], torch.nan)
+    for slab, out in zip(planes.split(SLICES_AT_ONCE, 1), moved.split(SLICES_AT_ONCE), strict=True):
+        # Only the part of the source that the slab needs is turned into floats.
+        ends = np.clip([slab.amin((1, 2, 3)).floor(), slab.amax((1, 2, 3)) + 1], 0, np.array(source.shape) - 1)
+        first, last = ends.astype(int)
+        part = torch.from_numpy(values[tuple(map(slice, first, last + 1))].astype(np.float32, order="C"))
+        for plane, result in zip(slab.unbind(1), out, strict=True):
+            result[:] = _sampled(part, down @ ((plane - torch.from_numpy(first)[:, None, None]) @ along.T))
     return moved.numpy()
+
+
+def _sampled(volume: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
+    """The volume's values at one slice of `indices`, which are used up.
+
+    torch has vector code for sampling pictures and none for volumes. So the source slices are laid end to end as one
+    picture, with the next slice as a second channel, and the two are mixed afterwards.
+    """
+    slices, rows, columns = volume.shape
+    last = torch.tensor(volume.shape, dtype=torch.float32)[:, None, None] - 1
+    within = indices.clamp(min=0).clamp_(max=last)
+    beyond = indices.sub_(within).abs_().amax(0) > 0.5
+    z, y, x = within
+    lowest, step = int(z.min()), rows * columns
+    count = max(min(int(z.max()) + 1, slices - 1) - lowest, 1)
+    picture = volume[lowest:].as_strided((1, 2, count * rows, columns), (0, step * (lowest + 1 < slices), columns, 1))
+    below = z.sub_(lowest).floor().clamp_(0, count - 1)
+    places = torch.stack([x * (2 / max(columns - 1, 1)), y.add_(below, alpha=rows) * (2 / max(count * rows - 1, 1))])
+    near, far = grid_sample(picture, places.sub_(1).movedim(0, -1)[None], "bilinear", "border", align_corners=True)[0]
+    return near.lerp_(far, z.sub_(below)).masked_fill_(beyond, torch.nan)
 
 
 def inverse(transform: sitk.Transform, source: Grid, target: Grid) -> sitk.Transform:
@@ -43,13 +64,6 @@ def inverse(transform: sitk.Transform, source: Grid, target: Grid) -> sitk.Trans
         parts = [ndimage.map_coordinates(forth_mm[..., axis], indices, order=1, mode="nearest") for axis in range(3)]
         back_mm = -np.stack(parts, axis=-1)
     return sitk.DisplacementFieldTransform(wanted.image(back_mm))
-
-
-def _source_coordinates(source: Grid, target: Grid, transform: sitk.Transform) -> torch.Tensor:
-    """Where the target's lattice lands, as column, row and slice from -1 to 1."""
-    lattice = _lattice(target)
-    indices = source.to_index(_points(lattice) + _displacements(transform, lattice))
-    return torch.from_numpy(((2 * indices + 1) / source.shape - 1)[..., ::-1].astype(np.float32))
 
 
 def _lattice(grid: Grid) -> Grid:
