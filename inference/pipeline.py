@@ -18,15 +18,18 @@ from inference.board.conclude import conclude
 from inference.detection.detect import lesion_model
 from inference.detection.drawing import Drawing, draw
 from inference.domain.aligned import AlignedStudy
+from inference.domain.card import Card
 from inference.domain.detection import DrawnLesions
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Findings, LesionSearch, NotAnalysed
 from inference.domain.found_organs import FoundOrgans
+from inference.domain.liver import LiverAssessment
 from inference.domain.organs import LEAST_LIVER_ML
 from inference.domain.protocol import Protocol
 from inference.domain.ranking import is_benign
 from inference.domain.structures import Structure
 from inference.domain.study import Study, Volume
+from inference.imaging.cores import both
 from inference.lesions.characterise import Lesions, characterise
 from inference.liver.assess import assess
 from inference.liver.volumes import organ_volumes, with_remnants
@@ -132,14 +135,16 @@ def interpret(
         if search
         else priors.ComparedLesions((), drawing.anatomy)
     )
-    veins = read_veins(aligned, compared.anatomy)
+
+    def whole_liver() -> tuple[LiverAssessment, tuple[Card, ...]]:
+        if wanted.liver_assessment:
+            return assess(aligned, drawing.anatomy, study, library)
+        return replace(organ_volumes(drawing.anatomy), notes=(NOT_ASSESSED,)), ()
 
     # The liver comes before the lesions, because the MR classifier takes steatosis into account.
     progress("Assessing the liver")
-    liver, liver_models = (
-        assess(aligned, drawing.anatomy, study, library)
-        if wanted.liver_assessment
-        else (replace(organ_volumes(drawing.anatomy), notes=(NOT_ASSESSED,)), ())
+    veins, ((liver, liver_models), adequacy) = both(
+        lambda: read_veins(aligned, compared.anatomy), lambda: (whole_liver(), judge(aligned, drawing.anatomy))
     )
 
     if wanted.lesions:
@@ -160,7 +165,7 @@ def interpret(
         with_remnants(liver, lesions.anatomy, [each for each in lesions.listed if not is_benign(each)]),
         lesions.listed,
         search,
-        judge(aligned, drawing.anatomy),
+        adequacy,
         models=drawing.models + liver_models + lesions.classifiers,
         limitations=(*_flaws(protocol), *drawing.limitations, *compared.limitations, *veins.limitations),
         comparison=compared.comparison,

@@ -4,11 +4,13 @@ import hashlib
 import zlib
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion
+from dicom_node.analysis.tuning import release_memory, tune_process
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.reading.corrections import NoCorrection, read_correction
 from dicom_node.reading.segmentation import SegmentationError
@@ -24,6 +26,7 @@ from inference import pipeline, priors
 from inference.domain.detection import DrawnLesions
 from inference.domain.findings import Findings, NotAnalysed
 from inference.domain.study import UnreadablePixelsError, Volume
+from inference.imaging.cores import both
 from inference.models.library import Library
 from inference.models.loading import SEGMENTATION_MODELS, load_segmenter
 from inference.phases.scope import BodyRegion, is_no_trunk, stated_region, still_on_scanner
@@ -46,6 +49,7 @@ def warm_up(models_dir: Path | None) -> None:
     for name in SEGMENTATION_MODELS:
         load_segmenter(Library(models_dir).require(name))
     warm_up_writers()
+    tune_process()
 
 
 def run(job: Job, progress: Progress = silent) -> Outcome:
@@ -56,7 +60,10 @@ def run(job: Job, progress: Progress = silent) -> Outcome:
         return Outcome(Status.SKIPPED, " ".join(["No file of the study could be read.", *reading.problems]))
     if len(reading.studies) > 1:
         return Outcome(Status.SKIPPED, "Its images name more than one patient, so no result could be filed safely.")
-    return run_on(reading.studies[0], job, progress)
+    outcome = run_on(reading.studies[0], job, progress)
+    del reading  # and with it the pixels
+    release_memory()
+    return outcome
 
 
 def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcome:
@@ -134,13 +141,20 @@ def _unchanged(job: Job, identity: str) -> Outcome | None:
 
 def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, identity: str) -> Outcome:
     findings = replace(findings, missing_images=job.missing_images)
-    results = write_results(findings, source, job.out, identity, job.replaces, anatomy_seg=job.anatomy_seg)
+    write = partial(write_results, findings, source, job.out, identity, job.replaces, anatomy_seg=job.anatomy_seg)
     if isinstance(findings, NotAnalysed):
-        return Outcome(Status.NOT_ANALYSED, findings.reason, identity, results)
+        return Outcome(Status.NOT_ANALYSED, findings.reason, identity, write())
+    job.out.mkdir(parents=True, exist_ok=True)
+    results, outcome = both(write, partial(_keep, findings, source, job, identity))
+    return replace(outcome, results=results)
+
+
+def _keep(findings: Findings, source: SourceStudy, job: Job, identity: str) -> Outcome:
+    """Writes what the review and later studies need."""
     if job.for_review:
         write_slices(findings, source, job.out)
     if job.missing_images:  # its lesions may be cut short, and would seem to have grown in the next study
-        return Outcome(Status.ANALYSED, identity=identity, results=results)
+        return Outcome(Status.ANALYSED, identity=identity)
     record = job.out / RECORD_FILE
     tracking_uids = {lesion.number: tracking_uid(identity, lesion) for lesion in findings.lesions}
     priors.write_record(findings, source.study, tracking_uids, record)
@@ -148,7 +162,7 @@ def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, iden
         TrackedLesion(each.number, tracking_uids[each.number], each.segments, each.treatment, each.timeline)
         for each in findings.lesions
     )
-    return Outcome(Status.ANALYSED, identity=identity, results=results, record=record, lesions=lesions)
+    return Outcome(Status.ANALYSED, identity=identity, record=record, lesions=lesions)
 
 
 def _fingerprint(volume: Volume) -> tuple[object, ...]:

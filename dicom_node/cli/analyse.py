@@ -41,6 +41,7 @@ def analyse(
     terminal = Console(stderr=True, highlight=False, markup=False)
     with terminal.status("Loading the models") as status:
         from dicom_node.analysis.folders import FolderError, analyse_each
+        from dicom_node.analysis.tuning import tune_process
         from dicom_node.reading.files import find_files
         from inference.models.card import ModelError
         from inference.phases.rules import RulesError
@@ -48,6 +49,7 @@ def analyse(
         def progress(stage: str) -> None:
             status.update(stage) if terminal.is_terminal else terminal.print(stage)
 
+        tune_process()
         records = tuple(earlier / RECORD_FILE for earlier in prior or ())
         with explained(FolderError, ModelError, RulesError, OSError):
             files = tuple(find_files(folder))

@@ -1,6 +1,5 @@
 """Decodes a stack's pixels into one array in real units."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,8 +12,8 @@ from dicom_node.reading.images import SourceImage
 from dicom_node.reading.layout import Layout
 from dicom_node.reading.scale import Scale, scales_of
 from inference.domain.study import UnreadablePixelsError
+from inference.imaging.cores import THREADS
 
-THREADS = min(os.cpu_count() or 1, 4)  # beyond this, parsing the headers under the GIL is the limit
 FRAMES_PER_TASK = 64  # each task parses its instance's header again
 
 

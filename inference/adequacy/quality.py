@@ -6,6 +6,7 @@ from scipy import ndimage
 from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.anatomy import Anatomy
 from inference.domain.study import Modality
+from inference.imaging.masks import widened
 from inference.imaging.statistics import median, spread
 from inference.liver.parenchyma import Parenchyma
 
@@ -89,7 +90,7 @@ def _blur_mm(values: np.ndarray, liver: np.ndarray, spacing_mm: np.ndarray) -> f
         )
         size = 2 * np.ceil(EDGE_SCALES_MM[1] / spacing_mm[1:]).astype(int) + 1
         fine, coarse = (ndimage.maximum_filter(np.nan_to_num(slope), size) for slope in (fine, coarse))
-        edge = ndimage.maximum_filter(liver[z], size) & ~ndimage.minimum_filter(liver[z], size) & (coarse > 0)
+        edge = widened(liver[z], size // 2) & widened(~liver[z], size // 2) & (coarse > 0)
         if edge.any():
             strong = edge & (coarse >= np.percentile(coarse[edge], STRONGEST_EDGES))
             ratios.append(np.percentile(fine[strong] / coarse[strong], SHARPEST_EDGES))

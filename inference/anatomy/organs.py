@@ -53,8 +53,9 @@ def find_organs(volume: Volume, library: Library) -> FoundOrgans:
     values = resize(pixels, grid.shape)
     unit = bright_value(values) if segmenter.inputs.unit == "bright_tissue" else 1.0
     logits = segmenter.logits(segmenter.inputs.scale(torch.from_numpy(values) / unit)[None])
-    liver = log_odds(logits, Structure.LIVER, Structure.LESION)
-    lesion, spleen = log_odds(logits, Structure.LESION), log_odds(logits, Structure.SPLEEN)
+    liver, lesion, spleen = log_odds(
+        logits, (Structure.LIVER, Structure.LESION), (Structure.LESION,), (Structure.SPLEEN,)
+    )
     pooled = logits.clone()
     pooled[Structure.LIVER] = torch.logaddexp(logits[Structure.LIVER], logits[Structure.LESION])
     labels = _tidy(most_likely(pooled, grid.shape[1:]))

@@ -17,6 +17,7 @@ from inference.domain.found_organs import FoundOrgans
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Modality
+from inference.imaging.cores import both
 from inference.imaging.grid import Box, Grid
 from inference.imaging.masks import largest_part
 from inference.imaging.resampling import resample, resample_labels
@@ -74,27 +75,47 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
 
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
-    is_plain_ct = aligned.modality is Modality.CT and Phase.ARTERIAL not in stack.volumes
-    least = LEAST_CONFIDENCE_WITHOUT_ARTERIAL if is_plain_ct else LEAST_CONFIDENCE
-    kept: list[Candidate] = []
-    outside: list[Candidate] = []
-    for found in candidates(odds, grid, least) if with_lesions else ():
-        (kept if in_liver[found.box][found.mask].mean() >= LEAST_SHARE_IN_LIVER else outside).append(found)
-    beside = any(
-        found.mask.sum() * grid.voxel_ml >= MASS_ML and (liver_odds[found.box][found.mask] > 0).any()
-        for found in outside
+    found = candidates(odds, grid, _least_confidence(aligned.modality, stack)) if with_lesions else []
+    kept, beside = _within_liver(found, in_liver, liver_odds, grid)
+    outlined = with_true_margins(kept, segmenter, stack, grid)
+    lesions, (liver, veins) = both(
+        lambda: _detections(outlined, stack, in_liver & (odds.lesion < 0), grid, aligned),
+        lambda: (
+            _mask(liver_odds, box, aligned.grid),
+            found_veins(odds.veins, stack, liver_odds > 0, grid) if odds.veins else None,
+        ),
     )
-    lesions: list[Detection] = []
-    taken, around = np.zeros(aligned.grid.shape, bool), in_liver & (odds.lesion < 0)
-    kept.sort(key=lambda found: found.mask.sum())  # so that a mass does not swallow its neighbour
-    for found in with_true_margins(kept, segmenter, stack, grid):
-        phases = phases_showing(found, stack, around, in_hu=aligned.modality is Modality.CT)
-        lesions += _enlarged(found, phases, grid, aligned.grid, taken)
+    return DetectorResult(lesions, liver, veins, model.card, (MASS_BESIDE,) * beside)
 
-    veins = found_veins(odds.veins, stack, liver_odds > 0, grid) if odds.veins else None
-    return DetectorResult(
-        tuple(lesions), _mask(liver_odds, box, aligned.grid), veins, model.card, (MASS_BESIDE,) * beside
-    )
+
+def _least_confidence(modality: Modality, stack: PhaseStack) -> float:
+    is_plain_ct = modality is Modality.CT and Phase.ARTERIAL not in stack.volumes
+    return LEAST_CONFIDENCE_WITHOUT_ARTERIAL if is_plain_ct else LEAST_CONFIDENCE
+
+
+def _within_liver(
+    found: list[Candidate], in_liver: np.ndarray, liver_odds: np.ndarray, grid: Grid
+) -> tuple[list[Candidate], bool]:
+    """Those that lie in the liver, and whether a mass that does not touches it.
+
+    The smallest come first, so that a mass does not swallow its neighbour.
+    """
+    kept = [each for each in found if in_liver[each.box][each.mask].mean() >= LEAST_SHARE_IN_LIVER]
+    masses = (each for each in found if each not in kept and each.mask.sum() * grid.voxel_ml >= MASS_ML)
+    beside = any((liver_odds[each.box][each.mask] > 0).any() for each in masses)
+    return sorted(kept, key=lambda each: each.mask.sum()), beside
+
+
+def _detections(
+    found: list[Candidate], stack: PhaseStack, around: np.ndarray, grid: Grid, aligned: AlignedStudy
+) -> tuple[Detection, ...]:
+    """The lesions on the study's own grid. `around` is the liver without them."""
+    lesions: list[Detection] = []
+    taken = np.zeros(aligned.grid.shape, bool)
+    for each in found:
+        phases = phases_showing(each, stack, around, in_hu=aligned.modality is Modality.CT)
+        lesions += _enlarged(each, phases, grid, aligned.grid, taken)
+    return tuple(lesions)
 
 
 def _plain_liver(structures: np.ndarray, organs: FoundOrgans, grid: Grid) -> np.ndarray:

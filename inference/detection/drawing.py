@@ -48,7 +48,7 @@ def draw(
     The first of `drawn` that can serve takes the place of all the network's lesions.
     """
     grid, detected = aligned.grid, detect(aligned, organs, library, with_lesions=with_lesions)
-    corrected = correction(drawn, aligned, _with_lesions(detected.liver, detected.lesions))
+    corrected = correction(drawn, aligned, _with_lesions(detected.liver, detected.lesions) if drawn else detected.liver)
     found = corrected.lesions if corrected.drawn else detected.lesions
     listed = sorted(found, key=lambda lesion: -np.count_nonzero(lesion.mask))[:MOST_LESIONS]
     numbers = np.zeros(grid.shape, np.uint16)

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.detection import Detection, DrawnLesions
-from inference.imaging.grid import Grid
+from inference.imaging.grid import Grid, nested
 from inference.imaging.masks import NEIGHBOURS
 from inference.imaging.resampling import resample_labels
 from inference.registration.study import RegisteredVolume
@@ -62,7 +62,6 @@ def _pieces(drawn: DrawnLesions, on: AlignedVolume, grid: Grid, liver: np.ndarra
             continue
         pieces = ndimage.label(ndimage.maximum_filter(segment, reach), NEIGHBOURS)[0] * segment
         for piece, within in enumerate(ndimage.find_objects(pieces), start=1):
-            z, y, x = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, within, strict=True))
             mask = pieces[within] == piece
             if mask.sum() * grid.voxel_ml >= SMALLEST_ML:
-                yield Detection((z, y, x), mask, 1.0, (on.call.phase,))
+                yield Detection(nested(box, within), mask, 1.0, (on.call.phase,))

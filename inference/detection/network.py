@@ -2,14 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
 
 from inference.detection.shading import without_shading
-from inference.domain.aligned import AlignedStudy
+from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.protocol import Phase
 from inference.domain.study import Modality
+from inference.imaging.cores import side_by_side
 from inference.imaging.grid import Box
 from inference.imaging.resizing import resize
 from inference.models.channels import Output, VeinOutput, channels
@@ -40,15 +42,20 @@ class PhaseStack:
     @classmethod
     def of(cls, aligned: AlignedStudy, box: Box, liver: np.ndarray) -> "PhaseStack":
         """`liver` is a mask of plain liver, which covers `box` at the network's spacing."""
-        volumes: dict[Phase, np.ndarray] = {}
-        livers: dict[Phase, float] = {}
-        for volume in (aligned.reference, *filter(None, map(aligned.best, READ))):
-            if (phase := volume.call.phase) not in volumes:
-                values = resize(volume.values[box], liver.shape)
-                if aligned.modality is Modality.MR:
-                    values = without_shading(values, liver)
-                if (seen := liver & ~np.isnan(values)).any() or not volumes:
-                    volumes[phase], livers[phase] = values, float(np.median(values[seen] if seen.any() else values))
+
+        def read(volume: AlignedVolume) -> tuple[np.ndarray, float | None]:
+            values = resize(volume.values[box], liver.shape)
+            if aligned.modality is Modality.MR:
+                values = without_shading(values, liver)
+            if (seen := liver & ~np.isnan(values)).any():
+                return values, float(np.median(values[seen]))
+            return values, float(np.median(values)) if volume is aligned.reference else None
+
+        passes = list(dict.fromkeys((aligned.reference, *filter(None, map(aligned.best, READ)))))
+        volumes, livers = {}, {}
+        for volume, (values, level) in zip(passes, side_by_side(read, passes), strict=True):
+            if level is not None:
+                volumes[volume.call.phase], livers[volume.call.phase] = values, level
         return cls(volumes, livers)
 
     def only(self, phases: Collection[Phase], box: Box = (slice(None),) * 3) -> "PhaseStack":
@@ -85,19 +92,18 @@ def read_phases(segmenter: Segmenter, stack: PhaseStack, *, with_veins: bool = F
     outputs = segmenter.logits(channels(segmenter.inputs, volumes, stack.livers, reference))
     logits, shape = outputs[: len(Output)], stack.volumes[reference].shape
 
-    def odds(of: torch.Tensor, *classes: int) -> np.ndarray:
-        return resize(log_odds(of, *classes), shape)
+    def odds(of: torch.Tensor, *groups: Collection[int]) -> list[np.ndarray]:
+        return side_by_side(partial(resize, shape=shape), log_odds(of, *groups))
 
-    liver = odds(logits, *range(Output.LIVER, min(len(logits), Output.OUTER_VEIN)))
+    in_liver = range(Output.LIVER, min(len(logits), Output.OUTER_VEIN))
+    in_lesion = [Output.LESION, Output.CONTACT]
+    liver, lesion = odds(logits, in_liver, in_lesion)
     if len(logits) <= Output.CONTACT:
-        return Odds(liver, odds(logits, Output.LESION))
-    veins = None
-    if with_veins and len(outputs) > VeinOutput.THROMBUS:
-        veins = VeinOdds(
-            odds(logits, Output.VEIN),
-            odds(logits, Output.VEIN, Output.OUTER_VEIN),
-            resize(outputs[VeinOutput.THROMBUS].numpy(), shape),
-            most_likely(outputs[VeinOutput.PORTAL : VeinOutput.THROMBUS], shape[1:]) + 1,
-        )
-    lesion = [Output.LESION, Output.CONTACT]
-    return Odds(liver, odds(logits, *lesion), odds(logits[lesion], 1), veins)
+        return Odds(liver, lesion)
+    contact = resize((logits[Output.CONTACT] - logits[Output.LESION]).numpy(), shape)
+    if not with_veins or len(outputs) <= VeinOutput.THROMBUS:
+        return Odds(liver, lesion, contact)
+    inner, anywhere = odds(logits, [Output.VEIN], [Output.VEIN, Output.OUTER_VEIN])
+    thrombus = resize(outputs[VeinOutput.THROMBUS].numpy(), shape)
+    kinds = most_likely(outputs[VeinOutput.PORTAL : VeinOutput.THROMBUS], shape[1:]) + 1
+    return Odds(liver, lesion, contact, VeinOdds(inner, anywhere, thrombus, kinds))

@@ -10,6 +10,7 @@ from scipy.special import expit
 from inference.detection.network import Odds
 from inference.imaging.grid import Box, Grid
 from inference.imaging.masks import IN_PLANE, NEIGHBOURS
+from inference.imaging.separable import blurring, filtered
 
 SMALLEST_ML = 0.05
 """A ball of 4.6 mm. Below that a lesion cannot be told from noise or a vessel on end."""
@@ -45,7 +46,8 @@ class Candidate:
 
 def candidates(odds: Odds, grid: Grid, least_confidence: float = 0.0) -> list[Candidate]:
     """The lesions of which the network is sure enough, divided where it sees two touch."""
-    region = ndimage.gaussian_filter(odds.lesion.clip(*REGION_RANGE), REGION_MM / np.array(grid.spacing_mm), truncate=2)
+    blurs = map(blurring, REGION_MM / np.array(grid.spacing_mm), grid.shape)
+    region = filtered(odds.lesion.clip(*REGION_RANGE), blurs)
     marked = odds.lesion - EDGE_ODDS
     found = list(_parts(np.clip(region - REGION_ODDS, marked, odds.lesion - SURELY_LIVER_ODDS), odds, grid))
     # A sure nodule must not be lost with a doubtful region around it.
@@ -92,13 +94,13 @@ def _at_walls(whole: np.ndarray, contact: np.ndarray, grid: Grid) -> list[np.nda
 
 def _at_necks(whole: np.ndarray, depth_mm: np.ndarray, grid: Grid) -> list[np.ndarray]:
     """Peels a mask's outer layers off, and divides it if it falls into parts of some width."""
-    for neck_mm in NECK_RADII_MM:
-        cores, wide = _cores(depth_mm, neck_mm)
-        if len(wide) > 1:
+    deep_mm = depth_mm
+    for neck_mm in NECK_RADII_MM[depth_mm.max() >= NECK_RADII_MM / NECK_SHARE]:
+        deep_mm = deep_mm[grid.box_around(deep_mm > neck_mm)]  # what is left after peeling is quicker to search
+        if len(_cores(deep_mm, neck_mm)[1]) > 1:
+            cores, wide = _cores(depth_mm, neck_mm)
             shares = _shared_out(whole, cores, wide, grid).items()
             return [part for core, share in shares for part in _at_necks(share, depth_mm * (cores == core), grid)]
-        if not len(wide):
-            break
     return [whole]
 
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 from inference.detection.network import PhaseStack, read_phases
 from inference.detection.separation import Candidate, candidates
 from inference.domain.protocol import Phase
-from inference.imaging.grid import Grid
+from inference.imaging.grid import Grid, nested
 from inference.models.segmenter import Segmenter
 
 OVERSTATING = (Phase.ARTERIAL, Phase.DWI)
@@ -58,8 +58,7 @@ def with_true_margins(lesions: list[Candidate], segmenter: Segmenter, stack: Pha
         shared = np.bincount(numbers[box][other.box][other.mask], minlength=2)[1:]
         first = lesions[index := int(shared.argmax())]
         if _is_same(first, other, int(shared[index]), grid):
-            z, y, x = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, other.box, strict=True))
-            outlined[index] = replace(first, box=(z, y, x), odds=other.odds)
+            outlined[index] = replace(first, box=nested(box, other.box), odds=other.odds)
     return outlined
 
 

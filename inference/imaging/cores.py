@@ -1,28 +1,37 @@
 """Shares the processor's cores among tasks that do not depend on each other."""
 
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-import torch
+from operator import call
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
-MOST_AT_ONCE = 4  # each task holds a volume's worth of memory
+THREADS = min(os.cpu_count() or 1, 4)
+"""More would wait for the GIL, and each holds a volume's worth of memory."""
 
 
 def side_by_side(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`task` for each item, in threads, with the results in order. The array libraries free the GIL while they work.
+    """`task` for each item, in threads, with the results in order. The array libraries free the GIL while they work."""
+    import torch  # slow to load, and reading headers does without it
 
-    It uses as many cores as torch does, which `OMP_NUM_THREADS` limits.
-    """
     items, cores = list(items), torch.get_num_threads()
-    workers = min(cores, len(items), MOST_AT_ONCE)
+    workers = min(THREADS, len(items))
     if workers < 2:
         return [task(item) for item in items]
     try:
-        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(cores // workers,)) as pool:
+        share = max(cores // workers, 1)
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(share,)) as pool:
             return list(pool.map(task, items))
     finally:
-        torch.set_num_threads(cores)  # threads that start later take the last number that was set
+        torch.set_num_threads(cores)  # a thread that starts later takes the last number that any has set
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    """The results of two different tasks, which run side by side."""
+    tasks: list[Callable[[], Any]] = [first, second]
+    one, other = side_by_side(call, tasks)
+    return one, other

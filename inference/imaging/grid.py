@@ -19,6 +19,12 @@ Box = tuple[slice, slice, slice]
 AXIAL_AXES: tuple[Point, Point, Point] = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0))
 
 
+def nested(outer: Box, inner: Box) -> Box:
+    """A box within another, as a box of the whole array."""
+    z, y, x = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(outer, inner, strict=True))
+    return z, y, x
+
+
 @dataclass(frozen=True)
 class Grid:
     """The place of an array in the patient.

@@ -12,6 +12,8 @@ from inference.domain.ranking import worst_first
 from inference.domain.study import Study
 from inference.domain.timeline import TimePoint
 from inference.domain.veins import Veins
+from inference.imaging.cores import side_by_side
+from inference.imaging.masks import relabelled
 from inference.lesions.classifiers import consult
 from inference.lesions.decision import decide
 from inference.lesions.features import measure_features
@@ -49,7 +51,7 @@ def characterise(found: Lesions, aligned: AlignedStudy, study: Study, library: L
 
 def _decided(found: Lesions, aligned: AlignedStudy, study: Study, library: Library) -> Lesions:
     facts, anatomy, age_years = study.facts, found.anatomy, study.patient.age_years
-    measured = [measure_features(lesion, aligned, anatomy, facts, found.veins) for lesion in found.listed]
+    measured = side_by_side(lambda each: measure_features(each, aligned, anatomy, facts, found.veins), found.listed)
     features = with_treatments(measured, aligned, anatomy, facts, found.veins)
     advice, classifiers = consult(features, aligned, anatomy, facts, library, age_years)
     decided = (decide(each, given, facts, age_years) for each, given in zip(features, advice, strict=True))
@@ -73,5 +75,5 @@ def _renumbered(found: Lesions, numbers: dict[int, int]) -> Lesions:
         thrombi=tuple(replace(t, lesions=tuple(sorted(numbers[n] for n in t.lesions))) for t in found.veins.thrombi),
         distances_mm={numbers[number]: mm for number, mm in found.veins.distances_mm.items()},
     )
-    anatomy = replace(found.anatomy, lesions=table[found.anatomy.lesions])
+    anatomy = replace(found.anatomy, lesions=relabelled(found.anatomy.lesions, table))
     return Lesions(tuple(listed), anatomy, veins, found.classifiers)

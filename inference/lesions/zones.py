@@ -9,7 +9,8 @@ from scipy import ndimage
 from inference.domain.anatomy import Anatomy
 from inference.domain.lesion import Lesion
 from inference.domain.structures import Structure
-from inference.imaging.grid import Box, Grid
+from inference.imaging.grid import Box, Grid, nested
+from inference.imaging.masks import widened
 
 # Nearby liver starts beyond the capsule, the corona and the error of a mask, and ends before perfusion and coil
 # sensitivity differ. A large mass disturbs the liver further out, so both limits grow with it.
@@ -130,12 +131,11 @@ def _tight_box(lesion: Lesion, anatomy: Anatomy) -> Box:
     z, y, x = np.round(grid.to_index(lesion.size.centre_mm)).astype(int)
     box = grid.widen((slice(z, z + 1), slice(y, y + 1), slice(x, x + 1)), lesion.size.long_axis.length_mm / 2)
     while True:
-        found = grid.crop(box).box_around(anatomy.lesions[box] == lesion.number)
-        z, y, x = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(box, found, strict=True))
-        needed = grid.widen((z, y, x), 0.1)
+        found = nested(box, grid.crop(box).box_around(anatomy.lesions[box] == lesion.number))
+        needed = grid.widen(found, 0.1)
         if all(a.start <= b.start and b.stop <= a.stop for a, b in zip(box, needed, strict=True)):
-            return z, y, x
-        box = grid.widen((z, y, x), max(10.0, lesion.size.long_axis.length_mm / 2))
+            return found
+        box = grid.widen(found, max(10.0, lesion.size.long_axis.length_mm / 2))
 
 
 def _zones(lesion: Lesion, anatomy: Anatomy, tight: Box, gap_mm: float, reach_mm: float) -> LesionZones:
@@ -150,10 +150,9 @@ def _zones(lesion: Lesion, anatomy: Anatomy, tight: Box, gap_mm: float, reach_mm
     filled = _pool(numbers == lesion.number, (z, y, x))
     mask = filled >= min(0.5, filled.max())
     tissue = mask | (_pool(liver & ((numbers == 0) | (numbers == lesion.number)), (z, y, x)) > 0.5)
-    edge = 2 * np.round(LIVER_EDGE_MM / spacing_mm).astype(int) + 1
-    safe = ndimage.minimum_filter(tissue, size=edge)
+    safe = ~widened(~tissue, np.round(LIVER_EDGE_MM / spacing_mm).astype(int))
     depth_mm = -_distance_to_surface(~mask, spacing_mm)
-    (inner,) = ndimage.find_objects(ndimage.maximum_filter(mask, size=3).view(np.uint8))
+    (inner,) = ndimage.find_objects(widened(mask, 1).view(np.uint8))
     depth_mm[inner] += _distance_to_surface(mask[inner], spacing_mm)
     nearby = safe & (depth_mm <= -gap_mm) & (depth_mm >= -reach_mm)
     others = (_pool(numbers > 0, (z, y, x)) >= 0.5) & ~mask

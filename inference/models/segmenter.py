@@ -1,5 +1,6 @@
 """Runs a segmentation network over a whole volume."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from inference.models.preprocessing import Preprocessing
 
 SLAB_SLICES = 128
 SLAB_MARGIN = 16
+LEAST_LOG_CHANCE = -80.0  # any less is 0 in float32
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ class Segmenter:
         kept, leftover = np.divmod(sizes * output.shape[2:], padded.shape[2:])
         if leftover.any() or kept[0] != sizes[0]:  # the padding cannot be cut off between two output voxels
             output, kept = functional.interpolate(output.float(), padded.shape[2:], mode="trilinear"), sizes
-        return output[0, :, : kept[0], : kept[1], : kept[2]].float().cpu()
+        return output[0, :, : kept[0], : kept[1], : kept[2]].to(
+            "cpu", torch.float32, memory_format=torch.contiguous_format
+        )
 
 
 def _fold_batch_norms(network: nn.Module) -> None:
@@ -73,10 +77,12 @@ def _fold_batch_norms(network: nn.Module) -> None:
                 setattr(block, name, nn.Identity())
 
 
-def log_odds(logits: torch.Tensor, *classes: int) -> np.ndarray:
-    """The log-odds of these classes together. Unlike a probability, they interpolate to a smooth edge."""
-    rest = [label for label in range(len(logits)) if label not in classes]
-    return (logits[list(classes)].logsumexp(0) - logits[rest].logsumexp(0)).numpy()
+def log_odds(logits: torch.Tensor, *groups: Collection[int]) -> list[np.ndarray]:
+    """The log-odds of each group of classes. Unlike a probability, they interpolate to a smooth edge."""
+    chances = (logits - logits.amax(0)).clamp_(min=LEAST_LOG_CHANCE).exp_().flatten(1)
+    within = torch.tensor([[label in group for label in range(len(logits))] for group in groups], dtype=chances.dtype)
+    odds = (within @ chances).div_((1 - within) @ chances).log_()
+    return list(odds.unflatten(1, logits.shape[1:]).numpy())
 
 
 def most_likely(logits: torch.Tensor, shape: tuple[int, int]) -> np.ndarray:

@@ -18,6 +18,7 @@ from inference.domain.lesion import Change, Lesion, has_changed
 from inference.domain.study import Study
 from inference.domain.timeline import Timeline
 from inference.domain.veins import TumourInVein, Vein
+from inference.imaging.masks import relabelled
 from inference.priors.evidence import doubt_of_absence, doubt_of_likeness, doubt_of_resizing
 from inference.priors.matching import Ball, match
 from inference.priors.pictures import earlier_images
@@ -190,7 +191,7 @@ def _follow(
         tuple(VanishedLesion(old.number, old.long_axis_mm) for old, doubt in doubts.items() if not doubt),
         tuple(UndetectedLesion(old.number, old.long_axis_mm, doubt) for old, doubt in doubts.items() if doubt),
     )
-    renumbered = replace(anatomy, lesions=numbers[anatomy.lesions])
+    renumbered = replace(anatomy, lesions=relabelled(anatomy.lesions, numbers))
     record, living = prior.record, frozenset(old.number for old in prior.lesions if old.may_live)
     past = Past(record.responses, record.baselines, record.tumour_in_vein, living, merged, record.patent)
     listed = tuple(sorted(followed, key=lambda each: each.number))

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
 
 from inference.imaging.grid import Grid
+from inference.imaging.separable import blurring, filtered
 from inference.registration.sampling import places_in, sample
 
 Mapping = Callable[[np.ndarray], np.ndarray]
@@ -31,11 +31,9 @@ class GridImage:
 
     def blurred(self, sigma_mm: float) -> "GridImage":
         """The image after a Gaussian blur, subsampled as far as the blur allows."""
-        values, sigmas = self.values, sigma_mm / np.array(self.grid.spacing_mm)
+        sigmas = sigma_mm / np.array(self.grid.spacing_mm)
         steps = np.maximum(np.round(1.1 * sigmas), 1).astype(int)
-        for axis in (2, 1, 0):
-            values = ndimage.gaussian_filter1d(values, sigmas[axis], axis, mode="nearest", truncate=2.0)
-            values = values[(slice(None),) * axis + (slice(None, None, steps[axis]),)]
+        values = filtered(self.values, map(blurring, sigmas, self.grid.shape, steps))
         spacing_mm = tuple(steps * self.grid.spacing_mm)
         return GridImage(replace(self.grid, shape=values.shape, spacing_mm=spacing_mm), values)
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from inference.domain.organs import LEAST_LIVER_ML, Organs
 from inference.domain.structures import Structure
 from inference.imaging.grid import Grid
+from inference.imaging.masks import widened
 from inference.registration.blocks import Blocks, GridImage, Mapping
 from inference.registration.motion import Deformation, Rigid
 
@@ -109,7 +109,7 @@ def _region(fixed: Organs) -> GridImage:
     """The followed organs and their edges, in a box around the liver and spleen."""
     box = fixed.grid.box_around((fixed.labels == Structure.LIVER) | (fixed.labels == Structure.SPLEEN), MARGIN_MM)
     followed = np.isin(fixed.labels[box], FOLLOWED)
-    return GridImage(fixed.grid.crop(box), ndimage.maximum_filter(followed, 3).astype(np.float32))
+    return GridImage(fixed.grid.crop(box), widened(followed, 1).astype(np.float32))
 
 
 def _images(organs: Organs, around: Grid) -> tuple[GridImage, GridImage]:

@@ -35,7 +35,7 @@ def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid)
     if reference is None:
         raise ValueError("A study without a reference volume cannot be aligned.")
     leaders = {call: _leader(call, protocol) for call in protocol.used if call is not reference}
-    organs = {leader: organs_of(leader.volume) for leader in (reference, *leaders.values())}
+    organs = {leader: organs_of(leader.volume) for leader in dict.fromkeys((reference, *leaders.values()))}
     moved = [leader for leader in organs if leader is not reference]
     found = dict(zip(moved, side_by_side(lambda each: register(organs[reference], organs[each]), moved), strict=True))
     found[reference] = Registration(sitk.Transform(), 1.0, True)

@@ -9,6 +9,7 @@ from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.protocol import VENOUS
 from inference.domain.veins import Vein
 from inference.imaging.grid import Grid
+from inference.imaging.masks import voxels_of
 
 FILLED_HU = 95.0
 """Clot lies under about 70 HU, so it shows only in blood that is clearly denser."""
@@ -20,7 +21,7 @@ PORTAL_VEINS = (Vein.PORTAL_TRUNK, Vein.RIGHT_PORTAL, Vein.LEFT_PORTAL)
 
 def values_at(mask: np.ndarray, grid: Grid, volume: AlignedVolume, aligned: AlignedStudy) -> np.ndarray:
     """A pass's values at the voxels of a mask on `grid`, where it reaches them."""
-    indices = aligned.grid.to_index(grid.to_patient(np.argwhere(mask))).round().astype(int)
+    indices = aligned.grid.to_index(grid.to_patient(voxels_of(mask))).round().astype(int)
     values = volume.values[tuple(indices.clip(0, np.array(aligned.grid.shape) - 1).T)]
     return np.asarray(values[~np.isnan(values)])
 

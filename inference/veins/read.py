@@ -10,6 +10,7 @@ from inference.domain.protocol import VENOUS
 from inference.domain.study import Modality
 from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.imaging.grid import Grid
+from inference.imaging.masks import voxels_of
 from inference.imaging.resampling import resample, resample_labels
 from inference.veins.blood import PORTAL_VEINS, Blood
 from inference.veins.thrombi import LEAST_ML, Defect, defects, judge
@@ -19,6 +20,7 @@ from inference.veins.trunk import trunk_diameter_mm
 CONTACT_MM = 3.0
 """Between the centres of two voxels. The vein's wall and the error of both outlines lie within it."""
 MOST_THROMBI = 9
+SURFACE_STEP = 50
 UNEXPLAINED_ML = 1.0
 NOT_FOUND, NOT_FILLED = "not found in the images", "not filled with contrast"
 AT_THROMBUS = "a thrombus may reach there"
@@ -102,12 +104,20 @@ def _draw(number: int, defect: Defect, found: FoundVeins, anatomy: Anatomy, numb
 
 
 def _distances_mm(lesions: np.ndarray, veins: np.ndarray, grid: Grid) -> dict[int, dict[Vein, float]]:
-    trees = {vein: KDTree(points) for vein in Vein if len(points := grid.to_patient(np.argwhere(veins == vein)))}
+    voxels = voxels_of(veins > 0)
+    names = veins[tuple(voxels.T)]
+    trees = {vein: KDTree(grid.to_patient(voxels[names == vein])) for vein in Vein if vein in names}
     distances = {}
     for number, box in enumerate(ndimage.find_objects(lesions), start=1):
         if box:
             mask = lesions[box] == number
-            surface = grid.crop(box).to_patient(np.argwhere(mask & ~ndimage.binary_erosion(mask)))
-            gaps_mm = {vein: float(tree.query(surface)[0].min()) for vein, tree in trees.items()}
+            surface = grid.crop(box).to_patient(voxels_of(mask & ~ndimage.binary_erosion(mask)))
+            gaps_mm = {vein: _gap_mm(tree, surface) for vein, tree in trees.items()}
             distances[number] = {vein: mm * (mm > CONTACT_MM) for vein, mm in gaps_mm.items()}
     return distances
+
+
+def _gap_mm(tree: KDTree, points_mm: np.ndarray) -> float:
+    """A few of the points give a bound, which spares the search for most of the others."""
+    bound_mm = tree.query(points_mm[::SURFACE_STEP])[0].min()
+    return float(min(bound_mm, tree.query(points_mm, distance_upper_bound=bound_mm)[0].min()))

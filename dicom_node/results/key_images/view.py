@@ -10,6 +10,7 @@ from dicom_node.results.key_images.canvas import BLACK, BRIGHT, OVERSAMPLING, Ca
 from dicom_node.results.outlines import Colour
 from inference.domain.lesion import Caliper
 from inference.imaging.grid import Grid, Point
+from inference.imaging.masks import widened
 
 Window = tuple[float, float]
 """The values that are shown as black and as white."""
@@ -76,7 +77,8 @@ class View:
         return slice(top, bottom), slice(left, right)
 
     def picture(self, values: np.ndarray, grid: Grid, window: Window) -> Canvas:
-        grey = np.nan_to_num(np.interp(self.plane(values, grid), window, (0, 255)))
+        black, white = window
+        grey = np.fmax((self.plane(values, grid) - float(black)) * (255 / (white - black)), 0).clip(max=255)
         canvas = Canvas(*self.size)
         canvas.image.paste(_resampled(grey, self._edges(grid), self.size))
         return canvas
@@ -99,8 +101,8 @@ class View:
             return
         soft = ndimage.gaussian_filter(plane * np.float32(255), STAIRS_SIGMA, mode="constant")
         inside = np.asarray(_resampled(soft, (edges[0] + corners / scale).ravel(), tuple(size.tolist()))) > 120
-        for ink, width in ((SEAM, 9), (colour, 5)):
-            line = ndimage.maximum_filter(inside, width) & ~ndimage.minimum_filter(inside, width - 2)
+        for ink, reach in ((SEAM, 4), (colour, 2)):
+            line = widened(inside, reach) & widened(~inside, reach - 1)
             opacity = np.where(line, np.uint8(255 if ink is colour else 110), inside * np.uint8(127 * fill))
             canvas.image.paste(ink, tuple(corners[0].tolist()), Image.fromarray(opacity).reduce(OVERSAMPLING))
 
