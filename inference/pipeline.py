@@ -18,12 +18,10 @@ from inference.board.conclude import conclude
 from inference.detection.detect import lesion_model
 from inference.detection.drawing import Drawing, draw
 from inference.domain.aligned import AlignedStudy
-from inference.domain.card import Card
 from inference.domain.detection import DrawnLesions
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Findings, LesionSearch, NotAnalysed
 from inference.domain.found_organs import FoundOrgans
-from inference.domain.liver import LiverAssessment
 from inference.domain.organs import LEAST_LIVER_ML
 from inference.domain.protocol import Protocol
 from inference.domain.ranking import is_benign
@@ -135,16 +133,14 @@ def interpret(
         if search
         else priors.ComparedLesions((), drawing.anatomy)
     )
-
-    def whole_liver() -> tuple[LiverAssessment, tuple[Card, ...]]:
-        if wanted.liver_assessment:
-            return assess(aligned, drawing.anatomy, study, library)
-        return replace(organ_volumes(drawing.anatomy), notes=(NOT_ASSESSED,)), ()
+    veins, adequacy = both(partial(read_veins, aligned, compared.anatomy), partial(judge, aligned, drawing.anatomy))
 
     # The liver comes before the lesions, because the MR classifier takes steatosis into account.
     progress("Assessing the liver")
-    veins, ((liver, liver_models), adequacy) = both(
-        lambda: read_veins(aligned, compared.anatomy), lambda: (whole_liver(), judge(aligned, drawing.anatomy))
+    liver, liver_models = (
+        assess(aligned, drawing.anatomy, study, library)
+        if wanted.liver_assessment
+        else (replace(organ_volumes(drawing.anatomy), notes=(NOT_ASSESSED,)), ())
     )
 
     if wanted.lesions:

@@ -1,5 +1,6 @@
 """What all the objects of one analysis share: the patient, the study, the maker and the time."""
 
+import threading
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -36,6 +37,8 @@ ISSUER_SEQUENCES = {
 REQUIRED = ("PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "ReferringPhysicianName")
 OPTIONAL = ("PatientAge", "StudyDescription")
 
+_FILTERS_LOCK = threading.Lock()  # the filters of warnings are shared by the threads that write results
+
 
 @dataclass(frozen=True)
 class ResultSet:
@@ -48,6 +51,7 @@ class ResultSet:
     mislabelled: Mapping[str, bytes] = field(default_factory=dict)
     """The source's names and identifiers that are not in its declared character set, as they are stored."""
     models: tuple[Card, ...] = ()
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @cached_property
     def made(self) -> datetime:
@@ -56,7 +60,7 @@ class ResultSet:
             zone = datetime.strptime(Attributes.of(self.source).text("TimezoneOffsetFromUTC"), "%z").tzinfo
         except ValueError:
             zone = None
-        return datetime.now(UTC).astimezone(zone)
+        return self.now.astimezone(zone)
 
     def date(self, result: Dataset) -> None:
         """Gives an object its time of creation, and the offset from UTC of all its times."""
@@ -107,7 +111,8 @@ class ResultSet:
 
     def name_patient(self, result: Dataset) -> None:
         stated = Attributes.of(self.source)
-        with warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote values, which name the patient
+        # pydicom's warnings quote values, which name the patient.
+        with _FILTERS_LOCK, warnings.catch_warnings(action="ignore"):
             _copy(stated, result, IDENTIFIERS + ISSUER)
             _copy(stated, result, [key for key in REQUIRED + OPTIONAL if _is_valid(key, stated.texts(key))])
             for keyword, keywords in ISSUER_SEQUENCES.items():

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import highdicom as hd
@@ -26,6 +27,7 @@ from dicom_node.results.stack import Stack
 from dicom_node.results.text.report import compose, compose_refusal
 from inference.board.conclude import of_incomplete_study
 from inference.domain.findings import Findings, NotAnalysed
+from inference.imaging.cores import side_by_side
 
 Objects = Iterator[tuple[ResultKind, Dataset]]
 
@@ -73,11 +75,13 @@ def _write_findings(
     result_set = _result_set(source, header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
     result_set = replace(result_set, models=findings.models)
 
-    def objects() -> Objects:
+    def documents() -> Objects:
         seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, result_set, ResultKind.SEG)
         yield ResultKind.SEG, seg
         yield ResultKind.MEASUREMENTS, build_measurements(findings, report, outlines, seg, stack, result_set)
         yield ResultKind.TEXT, build_text_report(report, result_set)
+
+    def pictures() -> Objects:
         for image in build_key_images(Scene(findings, stack, outlines, labels), report, result_set):
             yield ResultKind.KEY_IMAGES, image
         if anatomy_seg and (planes := stack.lay(anatomy_map(findings), findings.anatomy.grid)).any():
@@ -87,7 +91,7 @@ def _write_findings(
                 build_segmentation(planes, anatomy_segments(identity), stack, own, ResultKind.ANATOMY),
             )
 
-    return _save(objects(), text, result_set, out)
+    return _save([documents(), pictures()], text, result_set, out)
 
 
 def _write_refusal(
@@ -101,7 +105,7 @@ def _write_refusal(
         ResultKind.TEXT: build_text_report(report, result_set),
         ResultKind.KEY_IMAGES: build_refusal_image(report, result_set),
     }
-    return _save(objects.items(), text, result_set, out)
+    return _save([objects.items()], text, result_set, out)
 
 
 def _result_set(source: SourceStudy, header: Dataset, replaces: tuple[ResultFile, ...], *content: str) -> ResultSet:
@@ -112,15 +116,18 @@ def _result_set(source: SourceStudy, header: Dataset, replaces: tuple[ResultFile
 
 
 def _save(
-    objects: Iterable[tuple[ResultKind, Dataset]], text: str, result_set: ResultSet, out: Path
+    groups: list[Iterable[tuple[ResultKind, Dataset]]], text: str, result_set: ResultSet, out: Path
 ) -> tuple[ResultFile, ...]:
-    files = []
-    for kind, result in objects:
-        result_set.name_patient(result)
-        result_set.date(result)
-        path = out / object_name(kind, f"{result.InstanceNumber:02}")
-        result.save_as(path, enforce_file_format=True)
-        uids = (str(uid) for uid in (result.SOPClassUID, result.SOPInstanceUID, result.SeriesInstanceUID))
-        files.append(ResultFile(kind, path, *uids))
+    """The groups of objects are built side by side."""
+    saved = side_by_side(lambda objects: [_save_one(*each, result_set, out) for each in objects], groups)
     (out / FINDINGS_FILE).write_text(text, encoding="utf-8")
-    return tuple(files)
+    return tuple(chain.from_iterable(saved))
+
+
+def _save_one(kind: ResultKind, result: Dataset, result_set: ResultSet, out: Path) -> ResultFile:
+    result_set.name_patient(result)
+    result_set.date(result)
+    path = out / object_name(kind, f"{result.InstanceNumber:02}")
+    result.save_as(path, enforce_file_format=True)
+    uids = (str(uid) for uid in (result.SOPClassUID, result.SOPInstanceUID, result.SeriesInstanceUID))
+    return ResultFile(kind, path, *uids)

@@ -78,13 +78,11 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     found = candidates(odds, grid, _least_confidence(aligned.modality, stack)) if with_lesions else []
     kept, beside = _within_liver(found, in_liver, liver_odds, grid)
     outlined = with_true_margins(kept, segmenter, stack, grid)
-    lesions, (liver, veins) = both(
+    lesions, veins = both(
         lambda: _detections(outlined, stack, in_liver & (odds.lesion < 0), grid, aligned),
-        lambda: (
-            _mask(liver_odds, box, aligned.grid),
-            found_veins(odds.veins, stack, liver_odds > 0, grid) if odds.veins else None,
-        ),
+        lambda: found_veins(odds.veins, stack, liver_odds > 0, grid) if odds.veins else None,
     )
+    liver = _mask(liver_odds, box, aligned.grid)
     return DetectorResult(lesions, liver, veins, model.card, (MASS_BESIDE,) * beside)
 
 
