@@ -71,9 +71,11 @@ def live_through(day, plot, rng):
     """Tells each story under the faults, and returns what each expects once nothing is under way."""
 
     def tell(story, study, seed):
-        expected = story(day, study, random.Random(seed))
-        if expected.state:
-            day.until(lambda: day.site.summary(study).state not in IN_PROGRESS, study)
+        expected = None
+        with day.noting_failure(f"{story.__name__} of {study[0].PatientID}"):
+            expected = story(day, study, random.Random(seed))
+            if expected.state:
+                day.until(lambda: day.site.summary(study).state not in IN_PROGRESS, study)
         day.stories_ended += 1
         return expected
 
@@ -89,11 +91,12 @@ def live_through(day, plot, rng):
                     story.result()
                 day.all_told.set()
                 outages.result()
-                day.until(is_settled)
-                day.until(lambda: (answer := day.health()) and answer.status_code == 200)
-                with day.settings:
-                    day.command("check")
-                return [story.result() for story in told]
+                with day.noting_failure("the end of the day"):
+                    day.until(is_settled)
+                    day.until(lambda: (answer := day.health()) and answer.status_code == 200)
+                    with day.settings:
+                        day.command("check")
+                return [expected for story in told if (expected := story.result())]
             except BaseException as error:
                 errors.append(error)
                 raise
@@ -170,15 +173,13 @@ def test_no_study_is_lost_doubled_misfiled_or_stuck(site, database):
     for result in site.pacs.received:
         received.setdefault(result.StudyInstanceUID, {})[result.SOPInstanceUID] = result
     for reason, study in bad.items():
-        failed = site.summary(study)
-        assert (failed.state, reason in failed.reason) == (State.FAILED, True), failed
-        operations.delete(site.index, failed.id, actor="test")
-    assert not site.holds("Deleted^Soon")
+        with day.noting_failure(f"the study that {reason}"):
+            failed = site.summary(study)
+            assert (failed.state, reason in failed.reason) == (State.FAILED, True), failed
+            operations.delete(site.index, failed.id, actor="test")
     for expected in expectations:
-        check(site, expected, list(received.pop(expected.images[0].StudyInstanceUID, {}).values()))
-    assert not received
-    assert not operations.overview(site.index, site.live.current()).pending_deliveries
-    assert "The node cannot go on" not in site.log
+        with day.noting_failure(f"the results of {expected.images[0].PatientID}"):
+            check(site, expected, list(received.pop(expected.images[0].StudyInstanceUID, {}).values()))
 
     day.faults["objects repeated"] = len(site.pacs.received) - len({r.SOPInstanceUID for r in site.pacs.received})
     day.faults["stalled workflows"] = site.log.count("which had stalled")
@@ -187,4 +188,9 @@ def test_no_study_is_lost_doubled_misfiled_or_stuck(site, database):
         f"{len(expectations)} studies, seed {SEED}, {MISHAPS_OF_EACH_KIND} of each of {len(stories.MISHAPS)} mishaps: "
         f"{dict(ends)}; {dict(day.faults)}; longest answer {day.longest_answer_seconds:.1f} s"
     )
+    assert not day.failures
+    assert not received
+    assert not site.holds("Deleted^Soon")
+    assert not operations.overview(site.index, site.live.current()).pending_deliveries
+    assert "The node cannot go on" not in site.log
     assert not [kind for kind in FAULTS + FAULTS_OF_A_SERVER * bool(database) if not day.faults[kind]]

@@ -3,8 +3,10 @@
 import itertools
 import random
 import socket
+import sys
 import threading
 import time
+import traceback
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -37,7 +39,17 @@ class BadDay:
         """The first is held to change the configuration or run a command, the second to cause or ward off an outage."""
         self._turns = {"listen": threading.Lock(), "work": threading.Lock()}
         self._processes, self._killed, self._outage_end, self._rng = {}, set(), 0, random.Random(seed)
+        self.failures = []
         site.pacs.answer = self._answer
+
+    @contextmanager
+    def noting_failure(self, what):
+        """The day goes on, so that one run shows all that is wrong."""
+        try:
+            yield
+        except Exception:  # noqa: BLE001 - the test fails at its end
+            self.failures.append(what)
+            print(f"Failed: {what}\n{traceback.format_exc()}", file=sys.__stderr__)
 
     def _answer(self, event):
         study_uid, draw = event.dataset.StudyInstanceUID, self._rng.random()
@@ -99,8 +111,10 @@ class BadDay:
         """A fault of the whole node, during which a start may fail. There is one at a time."""
         with self.outages:
             self._outage_end = float("inf")
-            yield
-            self._outage_end = time.monotonic()
+            try:
+                yield
+            finally:
+                self._outage_end = time.monotonic()
             self.faults[kind] += 1
 
     def keep_failing(self, rng, most_stories, seconds):

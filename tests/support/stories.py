@@ -15,6 +15,7 @@ import psycopg
 from sqlalchemy import text, update
 
 from dicom_node.service import housekeeping, operations
+from storage import studies
 from storage.tables import DeliveryRow, State, StudyRow, now
 from tests.support import site_faults
 from tests.support.bad_day import A700, IDLE_SECONDS
@@ -328,6 +329,7 @@ def result_file_lost(day, study, rng):
 def sent_to_the_wrong_peer(day, study, rng):
     with _waiting_for_a_dead_peer(day, study, rng) as peer:
         with day.site.index.write() as session:  # as after hours of trying
+            studies.lock_or_create(session, _uid(study))  # or an attempt that is beginning writes its own count over it
             session.execute(update(DeliveryRow).where(DeliveryRow.peer == peer).values(attempts=200))
         day.health_says(f"failed to reach {peer} ")
         day.check_says("progress", f"failed to reach {peer} ")
