@@ -14,6 +14,7 @@ MOST_MATCHES = 10_000
 """Of one query. More means that the archive has ignored a key."""
 _DUPLICATE = 0x0111
 """The peer has an object with this UID. The node's UIDs follow from the content, so it is the same one."""
+_RESOURCE_LIMITATION = 0x0213
 
 
 class PeerError(Exception):
@@ -44,10 +45,10 @@ class Problem:
             return None
         if status >> 8 == 0xA9 or status >> 4 == 0xA77:
             outlook = Outlook.FINAL
-        elif status >> 12 == 0xC or status in (0x0117, 0x0122, 0x0124):
-            outlook = Outlook.DOUBTFUL
-        else:
+        elif status >> 8 == 0xA7 or status == _RESOURCE_LIMITATION:
             outlook = Outlook.PASSING
+        else:
+            outlook = Outlook.DOUBTFUL
         return cls(f"it answered status {status:04X}", outlook, status)
 
 

@@ -236,7 +236,8 @@ def _mark_failed(delivery: DeliveryRow, problem: Problem) -> bool:
     """Sets the next attempt, or gives up. Returns whether either is news."""
     is_news = problem.text != delivery.reason
     if is_news and (problem == _UNLISTED or problem.outlook is Outlook.DOUBTFUL):
-        delivery.attempts = 1  # the day that the peer has to mend this starts now
+        # The peer has until the end of a day to mend this. Past the first hour, `/health` must go on failing.
+        delivery.attempts = min(delivery.attempts, ATTEMPTS_IN_AN_HOUR + 1)
     delivery.reason, delivery.due_at = problem.text, now() + back_off(delivery.attempts)
     has_lasted = problem.outlook is Outlook.DOUBTFUL and delivery.attempts > ATTEMPTS_IN_A_DAY
     if problem.outlook is Outlook.FINAL or has_lasted:

@@ -224,6 +224,29 @@ def test_results_for_a_removed_peer_are_shown_wait_a_day_and_can_be_withdrawn_so
     assert (bench.summary(withdrawn).state, stalls(bench)) == (State.KEPT, [])
 
 
+@pytest.mark.parametrize(
+    ("status", "end"),
+    [(0xA700, State.DELIVERING), (0x0213, State.DELIVERING), (0x0110, State.REFUSED), (0xAA01, State.REFUSED)],
+)
+def test_only_a_lack_of_resources_is_waited_out_for_more_than_a_day(bench, status, end):
+    bench.pacs.answer = lambda event: status
+    bench.process(study := series())
+    set_pending(bench, attempts=delivery.ATTEMPTS_IN_A_DAY)
+    bench.deliver()
+    assert bench.summary(study).state is end
+
+
+def test_a_refusal_after_a_long_outage_gets_its_day_and_is_still_a_stall(bench):
+    bench.pacs.answer = lambda event: 0xA700
+    bench.process(study := series())
+    set_pending(bench, attempts=2 * delivery.ATTEMPTS_IN_A_DAY)
+    bench.pacs.answer = lambda event: 0xC000
+    for _ in range(2):
+        bench.deliver()
+    assert bench.summary(study).state is State.DELIVERING
+    assert stalls(bench) == ["Results have failed to reach pacs for over an hour."]
+
+
 def test_deliveries_count_as_stalled_when_overdue_or_failing_for_an_hour(bench):
     bench.pacs.answer = lambda event: 0xA700
     bench.process(series())
