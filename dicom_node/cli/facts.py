@@ -65,15 +65,14 @@ def import_(
 ) -> None:
     """Record facts about many patients. An empty cell changes nothing, and a file with a fault records nothing."""
     from dicom_node.facts.table import read_facts
-    from dicom_node.service.patient_facts import set_facts
+    from dicom_node.service.facts_import import import_facts, patients_under_other_issuers
     from inference.training.tables import TableError
 
     with explained(TableError):
         table = read_facts(file, issuer)
-    again: list[int] = []
     with index_of(settings(config)) as index:
-        for patient, facts in table.patients.items():
-            again += set_facts(index, *patient, *facts, actor=actor(), rerun=rerun)
+        again = import_facts(index, table.patients, actor=actor(), rerun=rerun)
+        for patient in patients_under_other_issuers(index, table.patients):
             _warn_of_other_issuers(index, *patient)
     if table.ignored_columns:
         typer.echo(f"Columns that are not facts, and were ignored: {', '.join(map(repr, table.ignored_columns))}")

@@ -1,5 +1,6 @@
 """Clinical facts in the index, by patient ID and issuer. An empty issuer matches only an empty issuer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any, NamedTuple
@@ -50,10 +51,13 @@ class Entry:
 class FactSheet:
     """One patient's facts while a transaction changes them. A merged patient's are kept under the surviving ID."""
 
-    def __init__(self, session: Session, patient: PatientKey) -> None:
-        self._session, self._patient = session, patients.survivor(session, patient)
-        query = select(FactRow).where(FactRow.patient_id == self._patient[0], FactRow.issuer == self._patient[1])
-        rows = {_Key(row.name, row.taken): row for row in session.scalars(query.order_by(FactRow.taken))}
+    def __init__(self, session: Session, patient: PatientKey, loaded: Iterable[FactRow] | None = None) -> None:
+        """`loaded` are all the rows of a patient who was never merged, where the caller has read them already."""
+        if loaded is None:
+            patient = patients.survivor(session, patient)
+            loaded = session.scalars(select(FactRow).filter_by(patient_id=patient[0], issuer=patient[1]))
+        self._session, self._patient = session, patient
+        rows = {_Key(row.name, row.taken): row for row in loaded}
         self._stored = {key: row for key, row in rows.items() if key.fact in FACT_NAMES}
         self._rows = dict(self._stored)
         self._before = self._values()
