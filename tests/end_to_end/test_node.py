@@ -5,12 +5,15 @@ import signal
 import subprocess
 import sys
 import threading
+from datetime import timedelta
 
 import psutil
 import pytest
 
+from dicom_node.admin.verdicts import Check, CheckStatus
 from dicom_node.service import operations
-from storage.tables import State
+from storage.tables import State, StudyRow, now
+from tests.support.commands import run_json
 from tests.support.network import PATIENT_ID, answers, send, series, wait_for
 from tests.support.postgresql import postgresql, postgresql_server
 from tests.support.service import ROOT, Deployment, full_disk, kill
@@ -120,6 +123,21 @@ def test_on_postgresql_a_dead_workers_study_passes_to_the_other(tmp_path, gate, 
         assert len(gate.analysing()) == 2
         assert len(site.pacs.received) == 8
         assert operations.overview(site.index, site.live.current()).workers == 1
+
+
+def test_on_postgresql_check_sees_a_listener_that_has_no_worker(tmp_path, unavailable, monkeypatch):
+    def verdicts(exit_code):
+        return {each["subject"]: each["verdict"] for each in run_json("check", config=site.path, exit_code=exit_code)}
+
+    monkeypatch.setattr("dicom_node.admin.checks._models", lambda config: Check("models", CheckStatus.OK, ""))
+    with postgresql(unavailable) as url, Deployment(tmp_path, node={"database_url": url}) as site:
+        site.pacs.start()
+        with site.index.write() as session:
+            session.add(StudyRow(uid="1.2", due_at=now() - timedelta(minutes=6)))
+        listener = site.serve("listen")
+        assert verdicts(1).items() >= {("node.port", "ok"), ("progress", "failed")}
+        kill(listener)
+        assert verdicts(0).items() >= {("node.port", "ok"), ("progress", "warning")}
 
 
 def test_a_disk_that_is_full_during_a_delivery_and_an_analysis_stops_neither_for_good(tmp_path, gate):
