@@ -26,7 +26,6 @@ from storage.index import Index, StorageError
 
 log = logging.getLogger(__name__)
 
-_DISPATCH_SECONDS = 0.1
 _ERRAND_SECONDS = 0.5
 _CATCH_UP_SECONDS = 1
 _HOUSEKEEPING_SECONDS = 60
@@ -155,14 +154,10 @@ def _start_worker(
         worker.delete_old_workflows()
         index.erase_traces(wait_seconds=1)  # a long reader, such as `check`, must not hold up reception
 
-    def until_more_is_due() -> None:
-        worker.results_ready.wait(_DISPATCH_SECONDS)
-        worker.results_ready.clear()
-
     housekeeping.adopt_unknown_folders(index)
     log.info("Worker %s is ready", worker.id)
     return [
-        _Chore(worker.dispatch, until_more_is_due),
+        _Chore(worker.dispatch, worker.wait_for_work),
         _Chore(worker.dispatch_errands, partial(stop.wait, _ERRAND_SECONDS)),
         _Chore(watch, lambda: stop.wait(live.current().limits.worker_silence_seconds / 6)),
         _Chore(keep_house, partial(stop.wait, _HOUSEKEEPING_SECONDS)),

@@ -11,7 +11,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from dbos import (
@@ -23,7 +23,7 @@ from dbos import (
     SetWorkflowID,
     WorkflowStatus,
 )
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.config import LiveConfig
@@ -45,6 +45,7 @@ _WORKFLOW_VERSION = "1"
 _ANALYSES, _DELIVERIES, _ERRANDS = "analyses", "deliveries", "errands"
 _UNFINISHED = ["ENQUEUED", "PENDING"]
 _BATCH = 500
+_LOOK_SECONDS = 0.2
 _Lane = delivery.Lane | errands.Errand | None
 
 
@@ -86,7 +87,8 @@ class Worker(DBOSConfiguredInstance):
 
     def __init__(self, live: LiveConfig, index: Index, analysis_process: AnalysisProcess) -> None:
         self.id = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
-        self.results_ready = threading.Event()
+        self._results_ready = threading.Event()
+        self._next_due_at: datetime | None = None
         self._live, self._index, self._analysis_process = live, index, analysis_process
         self._reception = Reception(live, index)
         self._running: dict[str, _Lane] = {}
@@ -97,7 +99,7 @@ class Worker(DBOSConfiguredInstance):
     def _analyse(self, study_id: int, revision: int) -> None:
         attempt = AnalysisAttempt(self._live.current(), self._index, study_id, revision)
         self._run_step("Worker._examine", None, lambda: attempt.run(self._analysis_process))
-        self.results_ready.set()
+        self._results_ready.set()
 
     @DBOS.workflow(name="deliver")
     def _deliver(self, peer: str, unanswered: bool = False) -> None:
@@ -125,7 +127,8 @@ class Worker(DBOSConfiguredInstance):
     def dispatch(self) -> None:
         """Queues what is due. Any number of workers may do this at once: the workflow ids drop duplicates."""
         with self._index.read() as session:
-            due = session.scalars(select(StudyRow).where(StudyRow.due_at <= now()).limit(_BATCH)).all()
+            self._next_due_at = session.scalar(select(func.min(StudyRow.due_at)).where(StudyRow.due_at > (at := now())))
+            due = session.scalars(select(StudyRow).where(StudyRow.due_at <= at).limit(_BATCH)).all()
             ranks = {study: fetches.priority(study) for study in due}
         for study in sorted(due, key=ranks.__getitem__):
             self._enqueue(study, ranks[study])
@@ -136,6 +139,12 @@ class Worker(DBOSConfiguredInstance):
             with SetEnqueueOptions(deduplication_id=key, duplication_policy="return-existing"):
                 DBOS.enqueue_workflow(_DELIVERIES, self._deliver, *lane)
             DBOS.wake_queue(_DELIVERIES)
+
+    def wait_for_work(self) -> None:
+        """Returns when a study falls due or an analysis ends, and at the latest when it is time to look for news."""
+        due_at, self._next_due_at = self._next_due_at, None
+        self._results_ready.wait(min(_LOOK_SECONDS, (due_at - now()).total_seconds()) if due_at else _LOOK_SECONDS)
+        self._results_ready.clear()
 
     def dispatch_errands(self) -> None:
         """Queues the requests to archives that are due, and ends the waits for those that are over."""

@@ -51,7 +51,9 @@ class DimseArchive:
         remaining = list(objects)
         while remaining:
             classes = {each.sop_class_uid for each in remaining}
-            with associated(self.config, self.peer, proposals(classes)) as association:
+            # Given the choice, many peers take Implicit VR, and converting a SEG takes longer than sending it.
+            proposed = [build_context(sop_class, syntax) for sop_class in classes for syntax in contexts.SENT]
+            with associated(self.config, self.peer, proposed) as association:
                 accepted = {context.abstract_syntax for context in association.accepted_contexts}
                 while remaining:
                     if not goes_on():
