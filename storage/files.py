@@ -14,15 +14,18 @@ import os
 import shutil
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import BinaryIO
 
 from filelock import FileLock
 
 _PRIVATE = 0o700
+_SYNCING = ThreadPoolExecutor(32, thread_name_prefix="sync")
 _DISK_FAULTS = {
     *(errno.ENOSPC, errno.EDQUOT, errno.EFBIG),
     *(errno.EROFS, errno.EACCES, errno.EPERM),
@@ -140,22 +143,23 @@ def keep(source: Path, target: Path) -> None:
     sync(target.parent)
 
 
-def keep_instance(source: Path, target: Path) -> None:
-    """Seals a received file, gives it its lasting name and syncs it.
+def keep_instance(file: BinaryIO, source: Path, target: Path) -> None:
+    """Seals a received file, which is open as `file`, gives it its lasting name and syncs it.
 
-    Moving first and syncing then costs the file system one commit and not two. A power cut in between can leave a
-    short file that was never acknowledged. The seal shows that: it is the file's length, written into the DICOM
-    preamble, which is free for such use.
+    Moving first, and then syncing file and folder side by side, costs the disk one flush and not two. A power cut in
+    between can leave a short file that was never acknowledged. The seal shows that: it is the file's length, written
+    into the DICOM preamble, which is free for such use.
     """
-    with source.open("r+b", buffering=0) as file:
-        file.write(_seal(file.fileno()))
-        _move(source, target)
-        try:
-            os.fsync(file.fileno())
-        except OSError:
-            target.unlink()
-            raise
-    sync(target.parent)
+    file.flush()
+    os.pwrite(file.fileno(), _seal(file.fileno()), 0)
+    _move(source, target)
+    folder = _SYNCING.submit(sync, target.parent)
+    try:
+        os.fsync(file.fileno())
+    except OSError:
+        target.unlink()
+        raise
+    folder.result()
 
 
 def mark_absent(instance: Path, absence: Absence) -> None:

@@ -2,14 +2,16 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.dataset import Dataset
 from pydicom.filereader import read_dataset, read_partial
-from pydicom.tag import BaseTag
+from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID
 
 from dicom_node.reading.errors import DAMAGED_FILE_ERRORS
@@ -20,6 +22,17 @@ from storage.tables import StudyRow
 _LAST_TAG = 0x00280100  # Bits Allocated
 _LONGEST_TEXT = 200
 _LONGEST_VALUE_BYTES = 2**16
+_INSTANCE_UID_TAG = 0x00080018
+_TAGS = [
+    int(Tag(keyword))
+    for keyword in (
+        *("SpecificCharacterSet", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "Modality"),
+        *("Rows", "Columns", "NumberOfFrames", "BitsAllocated", "Manufacturer", "ManufacturerModelName"),
+        *("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate", "PatientSex"),
+        *("AccessionNumber", "StudyDescription", "StudyDate"),
+    )
+]
+"""All that `header_of` reads."""
 
 
 class UnreadableHeader(Exception):
@@ -89,13 +102,37 @@ def is_uid(text: str) -> bool:
     return len(text) <= 64 and re.fullmatch(r"[0-9]+(\.[0-9]+)*", text) is not None
 
 
-def read_header(file: BinaryIO, syntax: UID) -> Header:
-    """Reads the header of a data set that begins at the file's position."""
-    try:
-        encoding = syntax.is_implicit_VR, syntax.is_little_endian
-        return header_of(read_dataset(file, *encoding, stop_when=_is_past_header, defer_size=_LONGEST_VALUE_BYTES))
-    except DAMAGED_FILE_ERRORS as error:
-        raise UnreadableHeader(f"the header cannot be read ({type(error).__name__})") from None
+class HeaderReader:
+    """Reads the headers of one sender's instances.
+
+    Decoding the values takes longer than receiving a slice does, and within a series only the instance's UID changes.
+    """
+
+    def __init__(self) -> None:
+        self._last: tuple[list[object], Header] | None = None
+
+    def read(self, file: BinaryIO, syntax: UID) -> Header:
+        """The header of a data set that begins at the file's position."""
+        try:
+            encoding = syntax.is_implicit_VR, syntax.is_little_endian
+            dataset = read_dataset(
+                file, *encoding, stop_when=_is_past_header, defer_size=_LONGEST_VALUE_BYTES, specific_tags=_TAGS
+            )
+            shared = [syntax, *(_as_sent(each) for tag, each in dataset.items() if int(tag) != _INSTANCE_UID_TAG)]
+            if (last := self._last) and last[0] == shared:
+                return replace(last[1], sop_uid=_text(dataset, "SOPInstanceUID"))
+            self._last = shared, (header := header_of(dataset))
+        except DAMAGED_FILE_ERRORS as error:
+            raise UnreadableHeader(f"the header cannot be read ({type(error).__name__})") from None
+        return header
+
+
+def _as_sent(element: DataElement | RawDataElement) -> object:
+    return (
+        (int(element.tag), element.VR, element.length, element.value)
+        if isinstance(element, RawDataElement)
+        else object()
+    )
 
 
 def stored_header(path: Path) -> Header:
@@ -111,9 +148,7 @@ def _is_past_header(tag: BaseTag, _vr: str | None, _length: int) -> bool:
 def header_of(dataset: Dataset) -> Header:
     """The attributes of an instance, or of an archive's answer to a query."""
 
-    def text(keyword: str) -> str:
-        # PostgreSQL stores no NUL, and a terminal would obey other control characters.
-        return "".join(filter(str.isprintable, str(dataset.get(keyword) or "")[:_LONGEST_TEXT])).strip()
+    text = partial(_text, dataset)
 
     def number(keyword: str) -> int:
         return int(dataset.get(keyword) or 0)
@@ -135,6 +170,11 @@ def header_of(dataset: Dataset) -> Header:
         description=text("StudyDescription"),
         study_date=_date(text("StudyDate")),
     )
+
+
+def _text(dataset: Dataset, keyword: str) -> str:
+    # PostgreSQL stores no NUL, and a terminal would obey other control characters.
+    return "".join(filter(str.isprintable, str(dataset.get(keyword) or "")[:_LONGEST_TEXT])).strip()
 
 
 def _date(text: str) -> date | None:

@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from dicom_node.network.access import Origin
 from dicom_node.network.spool import Refusal, Spool, StoreStatus
 from dicom_node.service import corrections
-from dicom_node.service.header import Header, UnreadableHeader, is_uid, read_header
+from dicom_node.service.header import Header, HeaderReader, UnreadableHeader, is_uid
 from dicom_node.service.reception import Cover, Reception
 from storage import files, journal
 from storage.files import Absence, InstanceName
@@ -31,6 +31,7 @@ class Intake:
         self._reception, self._index, self._origin = reception, reception.index, origin
         self._config = reception.live.current()
         self._covers: dict[str, Cover] = {}
+        self._reader = HeaderReader()
         self._header: Header | None = None
         self._last_stored: Header | None = None
         self._postponed_at = 0.0
@@ -51,7 +52,7 @@ class Intake:
         """Files a complete instance, or raises `Refusal`. The node's own results are acknowledged and dropped."""
         spool.file.seek(spool.data_set_offset)
         try:
-            self._header = header = read_header(spool.file, spool.syntax)
+            self._header = header = self._reader.read(spool.file, spool.syntax)
         except UnreadableHeader as error:
             raise Refusal(StoreStatus.UNREADABLE, str(error)) from None
         if header.is_ours:
@@ -96,8 +97,9 @@ class Intake:
 
     def end(self) -> None:
         """Tells the index of the images that came since the last commit."""
+        covers, self._covers = self._covers, {}
         with suppress(SQLAlchemyError):  # they count without a row, which would only show their loss
-            for cover in self._covers.values():
+            for cover in covers.values():
                 if cover.unlisted:
                     self._reception.close(cover)
 
@@ -115,10 +117,10 @@ class Intake:
         if cover and cover.doubtful_series and (is_copy or header.series_uid != cover.doubtful_series):
             cover = None  # this instance may show that the study is being sent as well as fetched
         # First, so that the purge leaves the folder alone.
-        if cover is None or time.monotonic() >= cover.until or (header.is_image and header.identity != cover.identity):
+        if cover is None or time.monotonic() >= cover.until or (header.is_image and name.identity != cover.identity):
             cover = self._announce(header, is_copy=is_copy)
-            is_listed = True
-        if files.is_whole(path):
+            is_listed, is_copy = True, files.is_whole(path)
+        if is_copy:
             # The first copy stays: this one may be lossy. Its association may not have synced it yet.
             files.sync(path)
             files.sync(path.parent)
@@ -126,8 +128,7 @@ class Intake:
             limit = self._config.limits.study_instances
             if len(cover.instances) >= limit and name.instance not in cover.instances:
                 raise Refusal(StoreStatus.PAST_A_LIMIT, f"over {limit} instances (limits.study_instances)")
-            spool.file.flush()
-            files.keep_instance(spool.path, path)
+            files.keep_instance(spool.file, spool.path, path)
             cover.instances.add(name.instance)
         if header.is_image and not is_listed:
             cover.unlisted[name.instance] = name.identity
@@ -148,7 +149,7 @@ class Intake:
 def _header_in(spool: Spool) -> Header | None:
     """As much of the header as the instance's first bytes hold."""
     with suppress(UnreadableHeader):
-        return read_header(BytesIO(spool.head), spool.syntax)
+        return HeaderReader().read(BytesIO(spool.head), spool.syntax)
     return None
 
 

@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from sqlalchemy import exists, select
@@ -38,8 +38,11 @@ class Cover:
     until: float
     """By the monotonic clock."""
     identity: str | None
-    """That of the images that it covers. None if they name the patient in several ways, so that their order counts."""
+    """The `InstanceName.identity` of its images. None if they name the patient in several ways, whose order counts."""
     instances: set[str]
+    revision: int
+    others_until: datetime
+    """When the last of the study's earlier covers ends, which may be another association's."""
     doubtful_series: str | None = None
     """The one series that it covers, and only in first copies, where it is not known whether a C-MOVE brings them."""
     unlisted: dict[str, str] = field(default_factory=dict)
@@ -60,6 +63,10 @@ class Reception:
         """Whether the disk or the index has refused images, and still does not take the record of that."""
         return bool(self._unmarked or self._unrecorded)
 
+    @property
+    def _quiet(self) -> timedelta:
+        return timedelta(seconds=self.live.current().node.quiet_seconds)
+
     def path_of(self, header: Header) -> Path:
         return self.index.files.instance_path(
             header.study_uid, header.series_uid, header.sop_uid, header.identity, is_image=header.is_image
@@ -69,12 +76,14 @@ class Reception:
         """Makes the study of an instance due that is about to be stored, or just was."""
         own = InstanceName.of(self.path_of(header).name)
         with self.index.write() as session:
-            study = self._make_due(session, header, origin, is_copy=is_copy)
+            study = studies.lock_or_create(session, header.study_uid)
+            others_until = study.last_received_at + studies.RECEPTION_COVER * bool(study.revision)
+            self._make_due(session, study, header, origin, is_copy=is_copy)
             until = time.monotonic() + studies.RECEPTION_COVER.total_seconds()
             if expired:
                 _list_images(session, study, expired)
             stored = self.index.files.instance_names(header.study_uid)
-            cover = Cover(study.id, until, None, {name.instance for name in stored})
+            cover = Cover(study.id, until, None, {name.instance for name in stored}, study.revision, others_until)
             if fetches.may_be_moved(study.fetch, origin) and not study.arrivals:
                 cover.doubtful_series = header.series_uid
             if header.is_image:
@@ -86,15 +95,17 @@ class Reception:
             return cover
 
     def close(self, cover: Cover) -> None:
-        """Lists the last images of an association."""
+        """Lists the last images of an association. The quiet period need not wait for the rest of its cover."""
         with self.index.write() as session:
             if study := studies.lock(session, cover.study_id):
                 _list_images(session, study, cover)
+                if study.revision == cover.revision and study.due_at:
+                    study.due_at = min(study.due_at, max(now(), cover.others_until) + self._quiet)
 
     def postpone(self, header: Header, origin: Origin) -> None:
         """Starts the study's quiet period again."""
         with self.index.write() as session:
-            self._make_due(session, header, origin)
+            self._make_due(session, studies.lock_or_create(session, header.study_uid), header, origin)
 
     def record_refusal(self, header: Header, origin: Origin, absence: Absence, reason: str) -> None:
         """Marks an image as absent, and adds a step to its study. What cannot be written now is left to `catch_up`."""
@@ -133,14 +144,17 @@ class Reception:
     def _record(self, header: Header, origin: Origin, reason: str) -> bool:
         try:
             with self.index.write() as session:
-                journal.note(self._make_due(session, header, origin), REFUSED_STEP, f"an instance: {reason}")
+                study = studies.lock_or_create(session, header.study_uid)
+                self._make_due(session, study, header, origin)
+                journal.note(study, REFUSED_STEP, f"an instance: {reason}")
         except SQLAlchemyError:
             return False
         return True
 
-    def _make_due(self, session: Session, header: Header, origin: Origin, *, is_copy: bool = False) -> StudyRow:
+    def _make_due(
+        self, session: Session, study: StudyRow, header: Header, origin: Origin, *, is_copy: bool = False
+    ) -> None:
         config, peer, called = self.live.current(), origin.peer, origin.called_ae_title
-        study = studies.lock_or_create(session, header.study_uid)
         if study.revision == 0 or (header.is_image and study.modality not in ("CT", "MR")):
             header.describe(study)
         if corrections.may_correct(config, header, origin):
@@ -157,9 +171,7 @@ class Reception:
             if config.archives and header.is_image and not study.searches:
                 priors.begin_search(config, session, study)  # so that it runs during the quiet period
         study.last_received_at, study.may_wait = now(), True
-        quiet = timedelta(seconds=config.node.quiet_seconds)
-        studies.make_due(study, study.last_received_at + studies.RECEPTION_COVER + quiet)
-        return study
+        studies.make_due(study, study.last_received_at + studies.RECEPTION_COVER + self._quiet)
 
 
 def _list_images(session: Session, study: StudyRow, cover: Cover) -> None:

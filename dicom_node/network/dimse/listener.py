@@ -16,7 +16,8 @@ from dicom_node.config import ConfigError, LiveConfig
 from dicom_node.network import contexts, tls
 from dicom_node.network.access import Caller, OnRejected, Origin, Protocol, Rejected, Rejection, admit
 from dicom_node.network.dimse import commitment
-from dicom_node.network.dimse.streaming import MAX_PDU_BYTES, StreamingProvider, use_fast_socket
+from dicom_node.network.dimse.pdus import MAX_PDU_BYTES, divert_data, use_fast_socket
+from dicom_node.network.dimse.streaming import StreamingProvider
 from dicom_node.network.transfer import Receiver
 
 log = logging.getLogger(__name__)
@@ -99,6 +100,7 @@ class _Gate:
             association.bind(evt.EVT_N_EVENT_REPORT, commitment.take_report, [partial(self._on_report, origin.peer)])
         association.acceptor.supported_contexts = supported
         association.dimse = provider = StreamingProvider(association, self._receiver_for(origin))
+        divert_data(association, provider.receive)
         association.bind(evt.EVT_CONN_CLOSE, lambda _: provider.on_close())
 
     def _take_place(self, association: Association, places: int) -> None:

@@ -13,7 +13,7 @@ from pynetdicom.presentation import PresentationContext
 from dicom_node.config import Config, ConfigError, Peer
 from dicom_node.network import contexts, tls
 from dicom_node.network.archive import PeerError
-from dicom_node.network.dimse.streaming import MAX_PDU_BYTES
+from dicom_node.network.dimse.pdus import MAX_PDU_BYTES
 
 _CONNECT_SECONDS = 10
 

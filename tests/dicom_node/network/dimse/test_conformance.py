@@ -7,7 +7,7 @@ from pydicom.uid import UID, KeyObjectSelectionDocumentStorage, SegmentationStor
 
 from dicom_node.network import contexts
 from dicom_node.network.access import Rejection
-from dicom_node.network.dimse.streaming import MAX_PDU_BYTES
+from dicom_node.network.dimse.pdus import MAX_PDU_BYTES
 from dicom_node.network.spool import StoreStatus
 from dicom_node.results.kinds import ResultKind
 from tests.support.quick_analysis import CLASSES

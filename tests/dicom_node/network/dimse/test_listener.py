@@ -5,6 +5,7 @@ import socket
 import stat
 import struct
 from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import timedelta
 
 import pydicom
 import pytest
@@ -14,11 +15,12 @@ from pydicom.pixels import get_decoder
 from pynetdicom import AE, build_context
 from pynetdicom.dsutils import encode, split_dataset
 from pynetdicom.sop_class import StudyRootQueryRetrieveInformationModelFind
+from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
 from dicom_node.network import contexts
 from dicom_node.service import operations
-from storage.tables import State
+from storage.tables import ImageRow, State, StudyRow, now
 from tests.support.network import HOST, answers, associate, midway, send, series, wait_for
 from tests.support.service import Bench
 
@@ -188,6 +190,48 @@ def test_every_instance_restarts_the_quiet_period(bench):
     first = bench.summary(study).due_at
     wait_for(lambda: association.send_c_store(study[1]).Status == 0 and bench.summary(study).due_at > first)
     association.release()
+
+
+def test_one_commit_covers_the_images_of_a_patient_and_the_quiet_period_runs_from_the_last(bench, monkeypatch):
+    monkeypatch.setattr("storage.studies.RECEPTION_COVER", timedelta(hours=1))
+    study = series(5)
+    bench.send(study)
+    with bench.index.read() as session:
+        assert session.scalar(select(StudyRow.revision)) == 1
+    wait_for(lambda: bench.summary(study).due_at < now() + timedelta(minutes=1))
+    bench.images(study)[0].unlink()
+    bench.examine()
+    assert "1 of its images was refused, cut short or lost" in bench.summary(study).reason
+
+
+def test_the_end_of_one_association_leaves_the_cover_of_another(bench, monkeypatch):
+    monkeypatch.setattr("storage.studies.RECEPTION_COVER", timedelta(hours=1))
+    study = series(4)
+    other = associate(bench.port, study)
+    other.send_c_store(study[0])
+    bench.send(study[1:])
+    with bench.index.read() as session:
+        wait_for(lambda: session.rollback() or session.scalar(select(func.count(ImageRow.instance))) == 4)
+    assert bench.summary(study).due_at > now() + timedelta(minutes=50)
+    other.release()
+
+
+@pytest.mark.parametrize("items", [b"\0\0", struct.pack(">LB", 1, 1), struct.pack(">LBB", 9, 1, 0)])
+def test_a_malformed_data_pdu_ends_its_association_alone(bench, items):
+    association = associate(bench.port)
+    association.dul.socket.socket.sendall(struct.pack(">BxL", 4, len(items)) + items)
+    wait_for(lambda: association.is_aborted)
+    assert answers(bench.port)
+
+
+def test_a_command_may_come_in_several_pdus(bench):
+    study = series(2)
+    association = associate(bench.port, study)
+    association.acceptor.primitive.user_information[0].maximum_length_received = 40
+    assert association.dimse.maximum_pdu_size == 40
+    assert [association.send_c_echo().Status, *(association.send_c_store(each).Status for each in study)] == [0] * 3
+    association.release()
+    assert len(bench.images(study)) == 2
 
 
 @pytest.mark.parametrize(
