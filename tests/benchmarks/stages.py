@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,22 +18,52 @@ from dicom_node.analysis import runner
 from dicom_node.analysis.job import Job
 from dicom_node.demo.series import write_study
 from dicom_node.reading.files import find_files
+from dicom_node.reading.studies import read_studies
+from inference.domain.protocol import Agent
 from inference.domain.study import Modality
 from inference.imaging.resizing import resize
+from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import phantom_study
-from inference.training.simulation.protocols import FOUR_PHASE, THREE_PHASE
+from inference.training.simulation.protocols import FOUR_PHASE, THREE_PHASE, UNENHANCED_MR, passes_at
+
+DYNAMIC_SECONDS = (0, 15, 20, 25, 30, 35, 40, 55, 70, 90, 120, 180, 300, 600, 900, 1200)
+PHANTOMS = {
+    "ct": ((67, 512, 512), {"moments": THREE_PHASE}),
+    "large": ((500, 512, 512), {"moments": FOUR_PHASE}),
+    "mr": (
+        (80, 260, 320),
+        {"modality": Modality.MR, "moments": (*passes_at(DYNAMIC_SECONDS, Agent.GADOXETATE), *UNENHANCED_MR)},
+    ),
+    "lesions": (
+        (96, 512, 512),
+        {"moments": THREE_PHASE, "lesions": [(LesionKind.HCC_WITH_CAPSULE, 12.0), (LesionKind.CYST, 11.0)] * 50},
+    ),
+}
 
 
-def write_phantom(folder, phases, slices):
+def write_phantom(folder, name):
+    shape, options = PHANTOMS[name]
+
     def enlarged(volume):
-        grid = volume.grid.with_shape((slices, 512, 512))
-        return replace(volume, grid=grid, load=lambda: resize(volume.pixels, grid.shape).astype(np.int16))
+        grid = volume.grid.with_shape(shape)
+        return replace(volume, grid=grid, load=lambda: resize(volume.pixels, shape).astype(np.int16))
 
-    study = phantom_study(0, Modality.CT, moments=FOUR_PHASE if phases == 4 else THREE_PHASE).study
+    study = phantom_study(0, **options).study
     write_study(replace(study, volumes=tuple(map(enlarged, study.volumes))), folder)
 
 
-def measure(files, out):
+def earlier_records(files, count, folder):
+    """Analyses the same images as studies of the years before."""
+    records = ()
+    for years in range(count, 0, -1):
+        (source,) = read_studies(files)
+        study = replace(source.study, instance_uid=f"2.25.{years}", date=source.study.date - timedelta(365 * years))
+        job = Job(files, folder / str(years), priors=records)
+        records += (runner.run_on(replace(source, study=study), job).record,)
+    return records
+
+
+def measure(job):
     """Each stage's name, start and peak resident bytes."""
     stages, done, process = [["Start", time.perf_counter(), 0]], threading.Event(), psutil.Process()
 
@@ -44,7 +75,7 @@ def measure(files, out):
         stages.append([stage, time.perf_counter(), process.memory_info().rss])
 
     threading.Thread(target=watch, daemon=True).start()
-    outcome = runner.run(Job(files, out), progress)
+    outcome = runner.run(job, progress)
     progress(outcome.status)
     done.set()
     return stages[1:]
@@ -52,20 +83,21 @@ def measure(files, out):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--study", type=Path, help="a DICOM folder; without it, a phantom of 512 x 512 pixels")
-    parser.add_argument("--phases", type=int, choices=(3, 4), default=3)
-    parser.add_argument("--slices", type=int, default=67)
+    parser.add_argument("--study", type=Path, help="a DICOM folder; without it, a phantom")
+    parser.add_argument("--phantom", choices=PHANTOMS, default="ct")
+    parser.add_argument("--priors", type=int, default=0, help="how many earlier studies the patient has")
     parser.add_argument("--runs", type=int, default=2, help="the last is shown by stage; many show a leak")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         if not options.study:
             with ProcessPoolExecutor(1) as elsewhere:  # so that making it does not count as memory
-                elsewhere.submit(write_phantom, Path(name, "in"), options.phases, options.slices).result()
+                elsewhere.submit(write_phantom, Path(name, "in"), options.phantom).result()
         files = tuple(find_files(options.study or Path(name, "in")))
         print(f"{len(files)} files, {os.cpu_count()} cores")
         runner.warm_up(None)
+        job = Job(files, Path(name, "out"), priors=earlier_records(files, options.priors, Path(name)))
         for run in range(1, options.runs + 1):
-            stages = measure(files, Path(name, "out"))
+            stages = measure(job)
             status, ended, held = stages[-1]
             seconds, peak = ended - stages[0][1], max(stage[2] for stage in stages)
             print(f"Run {run}: {status} in {seconds:.1f} s, peak {peak / 1e9:.2f} GB, then {held / 1e9:.2f} GB")
