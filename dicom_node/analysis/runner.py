@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion
-from dicom_node.analysis.tuning import release_memory, tune_process
+from dicom_node.analysis.tuning import release_memory, releasing_memory, tune_process
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.reading.corrections import NoCorrection, read_correction
 from dicom_node.reading.segmentation import SegmentationError
@@ -68,7 +68,7 @@ def run(job: Job, progress: Progress = silent) -> Outcome:
 
 def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcome:
     """Analyses a study that has been read, unless it is out of scope, still on the scanner or unchanged."""
-    library = Library(job.models_dir)
+    progress, library = releasing_memory(progress), Library(job.models_dir)
     facts = from_headers(source.headers.values()).overruled_by(job.facts)
     patient = replace(source.study.patient, merged_ids=job.merged_ids)
     study = replace(source.study, patient=patient, facts=facts.as_of(source.study.date))

@@ -1,8 +1,8 @@
 """Decodes a stack's pixels into one array in real units."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 
 import numpy as np
@@ -29,6 +29,12 @@ def load(layout: Layout) -> np.ndarray:
             slices[index] = layout.turn.apply(plane)
     _refuse_blanks(slices, layout.images)
     return _onto_grid(slices, layout.indices) if layout.flaws else slices
+
+
+def slice_loader(layout: Layout) -> Callable[[int], np.ndarray] | None:
+    """What decodes one slice of a stack alone. None if its slices are interpolated."""
+    scales = cache(partial(scales_of, layout.images))
+    return None if layout.flaws else lambda index: layout.turn.apply(*_decode([layout.images[index]], scales()))
 
 
 def real_values(images: Sequence[SourceImage]) -> list[np.ndarray]:

@@ -202,8 +202,9 @@ def _volume(images: list[SourceImage], acquisition: Acquisition, parts: int) -> 
         for image in images
     )
     broken = (f"Gaps or shifts break the series into {parts} parts, and this is one of them.",) if parts > 1 else ()
+    load, flaws = partial(pixels.load, layout), layout.flaws + broken
     return Volume(
-        images[0].modality, layout.grid, partial(pixels.load, layout), acquisition, frames, layout.flaws + broken
+        images[0].modality, layout.grid, load, acquisition, frames, flaws, load_slice=pixels.slice_loader(layout)
     )
 
 

@@ -101,11 +101,10 @@ def label_map(findings: Findings) -> np.ndarray:
     """Lesions and thrombi are cut out of the liver, because overlapping segments confuse viewers."""
     anatomy, thrombi = findings.anatomy, findings.veins.thrombi
     last = _last_lesion_label(findings)
-    labels = anatomy.lesions.astype(np.min_scalar_type(last + max((each.number for each in thrombi), default=0)))
-    is_lesion = labels > 0
-    labels[is_lesion] += SPLEEN_LABEL
-    labels[anatomy.liver & ~is_lesion] = LIVER_LABEL
-    labels[anatomy.spleen & ~is_lesion] = SPLEEN_LABEL
+    labels = np.zeros(anatomy.grid.shape, np.min_scalar_type(last + max((each.number for each in thrombi), default=0)))
+    for plane, liver, spleen, lesions in zip(labels, anatomy.liver, anatomy.spleen, anatomy.lesions, strict=True):
+        plane[liver], plane[spleen] = LIVER_LABEL, SPLEEN_LABEL
+        plane[lesions > 0] = lesions[lesions > 0] + SPLEEN_LABEL
     for thrombus in thrombi:
         labels[findings.veins.thrombus_numbers == thrombus.number] = last + thrombus.number
     return labels

@@ -72,7 +72,7 @@ def _write_findings(
     outlines, labels = list_outlines(findings, identity), label_map(findings)
     description = findings_file.describe(findings, report, stack, identity)
     text = findings_file.as_text(description, header.StudyInstanceUID, identity)
-    result_set = _result_set(source, header, replaces, text, hashlib.sha256(labels.tobytes()).hexdigest())
+    result_set = _result_set(source, header, replaces, text, hashlib.sha256(labels.data).hexdigest())
     result_set = replace(result_set, models=findings.models)
 
     def documents() -> Objects:

@@ -54,16 +54,16 @@ def moved(volume: AlignedVolume, anatomy: Anatomy) -> str | None:
     """The words for a volume that shows a step between slices, or blur, at the liver."""
     box = anatomy.grid.box_around(anatomy.liver, EDGE_REACH_MM)
     values, liver, spacing_mm = volume.values[box], anatomy.liver[box], np.array(anatomy.grid.spacing_mm)
-    if _has_step(values[liver.any((1, 2))], spacing_mm):
+    if _has_step(values, np.flatnonzero(liver.any((1, 2))), spacing_mm):
         return "the anatomy jumps between two slices, as with motion"
     if _blur_mm(values, liver, spacing_mm) > MOST_BLUR_MM:
         return "the liver's edge is blurred, as with motion"
     return None
 
 
-def _has_step(values: np.ndarray, spacing_mm: np.ndarray) -> bool:
+def _has_step(values: np.ndarray, slices: np.ndarray, spacing_mm: np.ndarray) -> bool:
     rows, columns = np.maximum(np.round(STEP_SMOOTHING_MM / spacing_mm[1:]).astype(int), 1)
-    coarse = ndimage.gaussian_filter(values[:, ::rows, ::columns], (0, 1, 1))
+    coarse = ndimage.gaussian_filter(values[slices, ::rows, ::columns], (0, 1, 1))
     span = max(2, int(np.ceil(SMALLEST_LESION_MM / spacing_mm[0])))
     if len(coarse) < 2 * span + 2:
         return False
@@ -81,7 +81,7 @@ def _blur_mm(values: np.ndarray, liver: np.ndarray, spacing_mm: np.ndarray) -> f
     After smoothing by s, an edge that was blurred by b has a slope in proportion to 1 / √(b² + s²). So the slopes at
     two scales give b, whatever the edge's height.
     """
-    areas = liver.sum((1, 2))
+    areas = np.array([np.count_nonzero(plane) for plane in liver])
     wide = np.flatnonzero(areas >= areas.max() / 2)
     ratios = []
     for z in np.unique(wide[np.linspace(0, len(wide) - 1, EDGE_SLICES).astype(int)]):

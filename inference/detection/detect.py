@@ -21,7 +21,7 @@ from inference.imaging.cores import both
 from inference.imaging.grid import Box, Grid
 from inference.imaging.masks import largest_part
 from inference.imaging.resampling import resample, resample_labels
-from inference.imaging.resizing import resize
+from inference.imaging.resizing import where_positive
 from inference.models.library import Library, Model
 from inference.models.loading import load_own_segmenter
 
@@ -132,7 +132,7 @@ def _liver_odds(fine: np.ndarray, coarse: np.ndarray, fine_share: float) -> np.n
 
 def _mask(odds: np.ndarray, box: Box, grid: Grid) -> np.ndarray:
     mask = np.zeros(grid.shape, bool)
-    mask[box] = resize(odds, grid.crop(box).shape) > 0
+    mask[box] = where_positive(odds, grid.crop(box).shape)
     return mask
 
 

@@ -51,3 +51,13 @@ class Anatomy:
     @cached_property
     def spleen(self) -> np.ndarray:
         return np.asarray(self.structures == Structure.SPLEEN)
+
+    def sampled_voxels(self, structure: Structure) -> tuple[np.ndarray, ...]:
+        """A structure's indices in every fourth row and column, which are enough to measure its level."""
+        if structure not in self._sampled:
+            self._sampled[structure] = tuple(((np.argwhere(self.structures[:, ::4, ::4] == structure)) * (1, 4, 4)).T)
+        return self._sampled[structure]
+
+    @cached_property
+    def _sampled(self) -> dict[Structure, tuple[np.ndarray, ...]]:
+        return {}

@@ -94,6 +94,8 @@ class Volume:
     """Sentences for the report, on missing slices and uneven steps."""
     source_axes: tuple[int, ...] = (0, 1, 2)
     """The array's axes in the order of the source images: across them, down them and along their rows."""
+    load_slice: Callable[[int], np.ndarray] | None = field(default=None, repr=False)
+    """Decodes one slice alone, where each is one source image."""
 
     @property
     def key(self) -> str:
@@ -132,6 +134,7 @@ class Volume:
             self,
             grid=grid,
             load=lambda: np.ascontiguousarray(self.load().transpose(z, y, x)),
+            load_slice=None,
             flaws=(*self.flaws, flaw) if z else self.flaws,
             source_axes=tuple(np.argsort((z, y, x)).tolist()),
         )
@@ -153,6 +156,14 @@ class Volume:
     def pixels(self) -> np.ndarray:
         """Decoded on first use: Hounsfield units on CT, as int16 or float32."""
         return self.load()
+
+    @property
+    def is_decoded(self) -> bool:
+        return "pixels" in self.__dict__
+
+    def slice_at(self, index: int) -> np.ndarray:
+        """One slice of the pixels, without decoding the others if that can be helped."""
+        return self.load_slice(index) if self.load_slice and not self.is_decoded else self.pixels[index]
 
     def release(self) -> None:
         """Frees the decoded pixels. They are decoded again if they are asked for."""

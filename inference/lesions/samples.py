@@ -231,17 +231,13 @@ class Samples:
         return f"the {names} does not cover the lesion and nearby liver"
 
     def organ(self, structure: Structure, sample: Sample, percentile: float = 50) -> float | None:
-        values = sample.volume.values[:, ::4, ::4][self._coarse_structures == structure]
+        values = sample.volume.values[self._anatomy.sampled_voxels(structure)]
         values = values[np.isfinite(values)]
         return float(np.percentile(values, percentile)) if values.size >= 10 else None
 
     def blood(self, sample: Sample) -> float | None:
         # Registration follows the liver, so part of the aorta's outline may lie beside it in this volume.
         return self.organ(Structure.AORTA, sample, 70)
-
-    @cached_property
-    def _coarse_structures(self) -> np.ndarray:
-        return np.ascontiguousarray(self._anatomy.structures[:, ::4, ::4])
 
 
 _NAMES = {

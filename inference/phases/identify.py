@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from inference.domain.organs import Organs
 from inference.domain.protocol import Phase, PhaseCall, Protocol
 from inference.domain.study import Modality, Study, Volume
+from inference.imaging.cores import side_by_side
 from inference.phases import enhancement
 from inference.phases.contrast import Contrast, time_passes
 from inference.phases.hounsfield import why_not_hounsfield
@@ -69,10 +70,9 @@ def _identify(study: Study, measure: Measure | None, rules: Rules, *, heeds_weak
     passes = group([(volume, names[volume]) for volume, kind in kinds.items() if kind.phase is None])
     unusable = {p: reason for p in passes if (reason := _why_unusable(p, passes))}
     if measure:
-        on_ct = [p for p in passes if p not in unusable and p.volume.modality is Modality.CT]
-        unusable |= {p: reason for p in on_ct if (reason := why_not_hounsfield(p.volume.pixels))}
-        for this in passes:
-            this.measured = None if this in unusable else measure(this.volume)
+        usable = [p for p in passes if p not in unusable]
+        reasons = side_by_side(partial(_measured, measure=measure), usable)
+        unusable |= {p: reason for p, reason in zip(usable, reasons, strict=True) if reason}
         unusable |= _without_liver(passes)
     contrast = time_passes(study, passes, modality, rules)
 
@@ -83,6 +83,14 @@ def _identify(study: Study, measure: Measure | None, rules: Rules, *, heeds_weak
         *(replace(call, used=False) for call in stated if call.phase is Phase.OTHER),
     ]
     return _protocol(calls, contrast, measure)
+
+
+def _measured(this: Pass, measure: Measure) -> str | None:
+    """Gives a pass its measurement, or says why its values allow none."""
+    if this.volume.modality is Modality.CT and (reason := why_not_hounsfield(this.volume.pixels)):
+        return reason
+    this.measured = measure(this.volume)
+    return None
 
 
 def _protocol(calls: Sequence[PhaseCall], contrast: Contrast, measure: Measure | None) -> Protocol:

@@ -19,6 +19,8 @@ ECHOES = (Phase.IN_PHASE, Phase.OPPOSED_PHASE)
 DIFFUSION = (Phase.DWI, Phase.ADC)
 SAME_BREATH_HOLD_SECONDS = 10.0
 SAME_PLACE_MM = 1.0
+MOST_KEPT_BYTES = 2**27
+"""Of the reference's own pixels, about 250 slices. From here on only the key images need them, for a few slices."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,8 +41,8 @@ def align(protocol: Protocol, organs_of: Callable[[Volume], Organs], grid: Grid)
     moved = [leader for leader in organs if leader is not reference]
     found = dict(zip(moved, side_by_side(lambda each: register(organs[reference], organs[each]), moved), strict=True))
     found[reference] = Registration(sitk.Transform(), 1.0, True)
-    warped = side_by_side(lambda call: _warped(call, found[leaders[call]], grid), leaders)
-    volumes = {each.call: each for each in (*warped, AlignedVolume(reference, _cropped(reference.volume, grid)))}
+    volumes = {reference: AlignedVolume(reference, _cropped(reference.volume, grid))}
+    volumes |= {call: _warped(call, found[leader], grid) for call, leader in leaders.items()}
     ordered = tuple(volumes[call] for call in protocol.calls if call in volumes)
     return AlignedStudy(grid, reference.volume.modality, protocol.agent, volumes[reference], ordered)
 
@@ -54,7 +56,10 @@ def _warped(call: PhaseCall, found: Registration, grid: Grid) -> AlignedVolume:
 def _cropped(volume: Volume, grid: Grid) -> np.ndarray:
     first = np.rint(volume.grid.to_index(grid.origin_mm)).astype(int)
     box = tuple(slice(start, start + size) for start, size in zip(first, grid.shape, strict=True))
-    return volume.pixels[box].astype(np.float32)
+    cropped = volume.pixels[box].astype(np.float32)
+    if volume.load_slice and volume.pixels.nbytes > MOST_KEPT_BYTES:
+        volume.release()
+    return cropped
 
 
 def _leader(call: PhaseCall, protocol: Protocol) -> PhaseCall:

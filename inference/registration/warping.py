@@ -6,11 +6,12 @@ import torch
 from scipy import ndimage
 from torch.nn.functional import grid_sample
 
+from inference.imaging.cores import side_by_side
 from inference.imaging.grid import Grid
 
 KNOT_SPACING_MM = 5.0  # the transform is evaluated this far apart, and interpolated in between
 INVERSION_STEPS = 6
-SLICES_AT_ONCE = 64
+SLICES_AT_ONCE = 10
 
 
 def warp(values: np.ndarray, source: Grid, target: Grid, transform: sitk.Transform) -> np.ndarray:
@@ -24,13 +25,17 @@ def warp(values: np.ndarray, source: Grid, target: Grid, transform: sitk.Transfo
     across, down, along = map(_spreading, lattice.shape, target.shape)
     planes = (across @ knots.flatten(2)).unflatten(2, lattice.shape[1:])
     moved = torch.empty(target.shape)
-    for slab, out in zip(planes.split(SLICES_AT_ONCE, 1), moved.split(SLICES_AT_ONCE), strict=True):
+
+    def fill(start: int) -> None:
+        slab = planes[:, start : start + SLICES_AT_ONCE]
         # Only the part of the source that the slab needs is turned into floats.
         ends = np.clip([slab.amin((1, 2, 3)).floor(), slab.amax((1, 2, 3)) + 1], 0, np.array(source.shape) - 1)
         first, last = ends.astype(int)
         part = torch.from_numpy(values[tuple(map(slice, first, last + 1))].astype(np.float32, order="C"))
-        for plane, result in zip(slab.unbind(1), out, strict=True):
-            result[:] = _sampled(part, down @ ((plane - torch.from_numpy(first)[:, None, None]) @ along.T))
+        for index, plane in enumerate(slab.unbind(1), start):
+            moved[index] = _sampled(part, down @ ((plane - torch.from_numpy(first)[:, None, None]) @ along.T))
+
+    side_by_side(fill, range(0, len(moved), SLICES_AT_ONCE))
     return moved.numpy()
 
 

@@ -1,7 +1,6 @@
 """The whole liver: one slice with every outline on it, and a map from the front."""
 
 import numpy as np
-from scipy import ndimage
 
 from dicom_node.results.key_images.canvas import FAINT, Canvas, Size
 from dicom_node.results.key_images.scene import Scene, write_numbers
@@ -27,7 +26,7 @@ class LiverOverview:
     def slice_through(self, point_mm: Point, size: Size, volume: AlignedVolume | None = None) -> Canvas:
         """A slice of the reference or of another volume, with all its outlines."""
         scene, volume = self._scene, volume or self._scene.findings.aligned.reference
-        pixels, whole = scene.pixels(volume)
+        pixels, whole = scene.axial(volume, point_mm)
         footprint = np.zeros((1, *whole.shape[1:]), bool)
         footprint[0, *whole.to_index(self._footprint_mm).round().astype(int).T[1:]] = True
         view = View.around(footprint, whole, size, SLICE_MARGIN_MM).through(point_mm, whole)
@@ -51,9 +50,8 @@ class LiverOverview:
             depth = np.sqrt(_upright(mask.sum(1, dtype=np.uint16)))
             shade = view.picture(depth, grid, (0, max(depth.max(), 1) / MAP_BRIGHTNESS))
             canvas.image.paste(colour, mask=shade.image.getchannel(0))
-        boxes = ndimage.find_objects(scene.labels)
         for outline in sorted(scene.marked, key=lambda each: (each in numbered, -(each.volume_ml or 0))):
-            box = boxes[outline.label - 1]
+            box = scene.boxes[outline.label - 1]
             shadow = np.zeros(grid.shape[1:], bool)
             shadow[box[0], box[2]] = (scene.labels[box] == outline.label).any(1)
             view.outline(canvas, _upright(shadow)[0], grid, outline.colour if outline in numbered else FAINT, fill=0.6)

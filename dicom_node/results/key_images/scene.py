@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from dicom_node.results.key_images.canvas import Canvas, Spot, Style
-from dicom_node.results.key_images.view import LIVER_WINDOW_HU, View, Window, signal_window
+from dicom_node.results.key_images.view import LIVER_WINDOW_HU, View, Window, coronal_slice, signal_window
 from dicom_node.results.outlines import Outline
 from dicom_node.results.stack import Stack
 from dicom_node.results.text import wording as words
@@ -16,7 +17,7 @@ from inference.domain.findings import Findings
 from inference.domain.lesion import Lesion, PhaseValue
 from inference.domain.protocol import Phase
 from inference.domain.study import Modality
-from inference.imaging.grid import Grid, Point
+from inference.imaging.grid import Box, Grid, Point
 from inference.registration.study import RegisteredVolume
 
 POOR_FOR_OUTLINES = (Phase.PRECONTRAST, Phase.DWI, Phase.ADC)
@@ -48,6 +49,11 @@ class Scene:
         """The lesions and the thrombi."""
         return [outline for outline in self.outlines if outline.lesion or outline.thrombus]
 
+    @cached_property
+    def boxes(self) -> list[Box]:
+        """Around each label, from 1."""
+        return list(ndimage.find_objects(self.labels))
+
     def outline_of(self, lesion: Lesion) -> Outline:
         return next(outline for outline in self.marked if outline.lesion is lesion)
 
@@ -69,11 +75,19 @@ class Scene:
         values = [value for value in lesion.values if value.phase is volume.call.phase]
         return values[passes.index(volume)] if len(values) == len(passes) else None
 
-    def pixels(self, volume: AlignedVolume) -> tuple[np.ndarray, Grid]:
-        """A volume's values and their grid. Only the reference reaches beyond the crop around liver and spleen."""
-        if volume is self.findings.aligned.reference:
-            return self.stack.volume.pixels, self.stack.volume.grid
-        return volume.values, self.grid
+    def axial(self, volume: AlignedVolume, point_mm: Point) -> tuple[np.ndarray, Grid]:
+        """Values that hold a point's slice, and their grid. Only the reference reaches beyond the liver and spleen."""
+        if volume is not self.findings.aligned.reference:
+            return volume.values, self.grid
+        whole = self.stack.volume
+        index = round(whole.grid.to_index(point_mm)[0])
+        return whole.slice_at(index)[None], whole.grid.crop((slice(index, index + 1), slice(None), slice(None)))
+
+    def coronal(self, volume: AlignedVolume, point_mm: Point) -> tuple[np.ndarray, Grid]:
+        """The coronal plane through a point. It too reaches beyond them, unless that takes decoding a long scan."""
+        if volume is self.findings.aligned.reference and self.stack.volume.is_decoded:
+            return coronal_slice(self.stack.volume.pixels, self.stack.volume.grid, point_mm)
+        return coronal_slice(volume.values, self.grid, point_mm)
 
     def windows(self, volumes: list[AlignedVolume], view: View) -> dict[AlignedVolume, Window]:
         """The dynamic phases share a window, so that brighter on the page means more enhancement."""

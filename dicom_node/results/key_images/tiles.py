@@ -129,14 +129,14 @@ class CloseUp:
     def coronal(self, size: Size) -> Canvas:
         """The coronal plane in which the subject is largest, with every outline in it."""
         scene = self.scene
-        mask = scene.labels == self.subject.label
-        box = scene.grid.box_around(mask)
-        row = box[1].start + int(mask[box].sum((0, 2)).argmax())
+        box = scene.boxes[self.subject.label - 1]
+        mask = scene.labels[box] == self.subject.label
+        row = box[1].start + int(mask.sum((0, 2)).argmax())
         depth, _, column = ((side.start + side.stop - 1) / 2 for side in box)
-        height_mm, _, width_mm = np.multiply(mask[box].shape, scene.grid.spacing_mm) + 2 * NEARBY_MM
+        height_mm, _, width_mm = np.multiply(mask.shape, scene.grid.spacing_mm) + 2 * NEARBY_MM
         pixel_mm = max(max(height_mm, SMALLEST_CORONAL_FIELD_MM) / size[1], width_mm / size[0])
         view = View(scene.grid.point((depth, row, column)), size, pixel_mm)
-        values, grid = coronal_slice(*scene.pixels(self.showing), view.centre_mm)
+        values, grid = scene.coronal(self.showing, view.centre_mm)
         picture = view.picture(values, grid, self._windows[self.showing])
         scene.draw_outlines(picture, view, *coronal_slice(scene.labels, scene.grid, view.centre_mm), self.subject)
         view.annotate(
@@ -151,7 +151,7 @@ class CloseUp:
         return self.scene.windows(self.scene.findings.aligned.passes(*Phase), self.view((1, 1)))
 
     def _picture(self, volume: AlignedVolume, view: View) -> Canvas:
-        picture = view.picture(*self.scene.pixels(volume), self._windows[volume])
+        picture = view.picture(*self.scene.axial(volume, view.centre_mm), self._windows[volume])
         view.annotate(picture, self.scene.grid, self.scene.image_name(volume, view.centre_mm))
         return picture
 
