@@ -13,10 +13,11 @@ from inference import priors
 from inference.adequacy.judge import judge
 from inference.adequacy.sensitivity import lesion_search
 from inference.anatomy.organs import find_organs, organ_finder, reference_organs
+from inference.anatomy.outside import with_outside_organs
 from inference.anatomy.plausibility import why_implausible
 from inference.board.conclude import conclude
-from inference.detection.detect import lesion_model
 from inference.detection.drawing import Drawing, draw
+from inference.detection.outside import detector_card
 from inference.domain.aligned import AlignedStudy
 from inference.domain.detection import DrawnLesions
 from inference.domain.facts import ClinicalFacts
@@ -94,6 +95,7 @@ def outline(
         return NotAnalysed(NO_LIVER, seen.protocol)
     if reason := why_implausible(reference, seen.organs_of(reference), partial(find_organs, library=library)):
         return NotAnalysed(reason, seen.protocol, shows_abdomen=True)
+    organs = with_outside_organs(organs, seen.protocol.reference, library)
     progress("Registering the phases")
     box = organs.box_on(reference.grid, MARGIN_MM, Structure.LIVER, Structure.SPLEEN)
     aligned = align(seen.protocol, seen.organs_of, reference.grid.crop(box))
@@ -125,7 +127,7 @@ def interpret(
 ) -> Findings:
     """Runs every stage after the outlines."""
     study = replace(study, facts=study.facts.as_of(study.date))
-    search = lesion_search(lesion_model(aligned.modality, library).card, aligned) if wanted.lesions else None
+    search = lesion_search(detector_card(aligned, library), aligned) if wanted.lesions else None
     if drawing.drawn:
         search = LesionSearch(f"{drawing.drawn.name} take the place of the detector's.", False, by_person=True)
     compared = (

@@ -12,10 +12,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from dicom_node.admin.peer_checks import check_peers
 from dicom_node.admin.verdicts import Check, CheckStatus, is_loopback
+from dicom_node.analysis.job import Job
 from dicom_node.config import Config, ConfigError, load_config
 from dicom_node.network import tls
 from dicom_node.network.web import bind, check_certificate
+from dicom_node.results.kinds import Status
 from dicom_node.service import health, operations
+from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess
 from inference.models.card import ModelError
 from inference.models.library import Library
 from inference.phases.rules import RulesError, load_rules
@@ -35,7 +38,9 @@ def check(path: Path) -> Iterator[Check]:
         yield Check("configuration", CheckStatus.FAILED, str(error), "Correct that; the other checks depend on it.")
         return
     yield Check("configuration", CheckStatus.OK, str(path))
-    yield _models(config)
+    yield (models := _models(config))
+    if models.verdict is CheckStatus.OK:
+        yield from _outside_models(config)
     yield _disk(config)
     index_checks, workers = _database(config)
     yield from index_checks
@@ -60,6 +65,26 @@ def _models(config: Config) -> Check:
         remedy = "Copy a site's model again or correct node.models_dir. For a shipped one, install liver-node again."
         return Check("models", CheckStatus.FAILED, str(error), remedy)
     return Check("models", CheckStatus.OK, f"{len(models)} match their cards, and the networks load")
+
+
+def _outside_models(config: Config) -> Iterator[Check]:
+    """Each runs on the phantom as it would on a study: in a process of its own, within the limits."""
+    models = [model for model in Library(config.node.models_dir).installed() if model.card.runs]
+    if not models:
+        return
+    with closing(AnalysisProcess("dicom_node.admin.phantom_run", None)) as process:
+        for model in models:
+            try:
+                outcome = process.run(Job((model.folder,), Path()), config.limits)
+            except AnalysisError as error:
+                remedy = f"Mend the model or its card, raise the limit that is named, or move {model.folder} away."
+                yield Check(model.card.name, CheckStatus.FAILED, error.detail, remedy)
+                continue
+            if outcome.status is Status.ANALYSED:
+                yield Check(model.card.name, CheckStatus.OK, outcome.reason)
+            else:
+                remedy = "The phantom is a drawing, which a sound model may not recognise. Evaluate it on patients."
+                yield Check(model.card.name, CheckStatus.WARNING, outcome.reason, remedy)
 
 
 def _load_fibrosis_model(library: Library) -> None:

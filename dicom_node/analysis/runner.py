@@ -28,7 +28,7 @@ from inference.domain.findings import Findings, NotAnalysed
 from inference.domain.study import UnreadablePixelsError, Volume
 from inference.imaging.cores import both
 from inference.models.library import Library
-from inference.models.loading import SEGMENTATION_MODELS, load_segmenter
+from inference.models.loading import load_all
 from inference.phases.scope import BodyRegion, is_no_trunk, stated_region, still_on_scanner
 from inference.pipeline import Progress, silent
 
@@ -46,8 +46,7 @@ PATIENT_IDENTITY = (
 
 def warm_up(models_dir: Path | None) -> None:
     """Loads the networks and writers, so that the first study is as quick as the later ones."""
-    for name in SEGMENTATION_MODELS:
-        load_segmenter(Library(models_dir).require(name))
+    load_all(Library(models_dir))
     warm_up_writers()
     tune_process()
 

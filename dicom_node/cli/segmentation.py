@@ -9,7 +9,7 @@ import typer
 
 from dicom_node.cli.messages import explained, suggest
 from dicom_node.cli.training_groups import evaluate, train
-from inference.models.names import DESCRIPTIONS
+from inference.models.names import DESCRIPTIONS, OUTSIDE_ONLY, STAGES
 
 Cohort = Annotated[
     Path, typer.Argument(exists=True, help="A CSV file with one row for each scan, or a Decathlon folder.")
@@ -93,6 +93,8 @@ def evaluate_network(
 
     name = str(context.info_name)
     page = report or Path(f"{name}-report.html")
+    if not model.exists() and name in OUTSIDE_ONLY:
+        raise typer.BadParameter(f"{model} does not exist, and no {name} is shipped.", param_hint="--model")
     if not model.exists():
         typer.echo(f"{model} does not exist, so the shipped {name} is evaluated.")
     with _explained():
@@ -118,3 +120,5 @@ def _explained() -> Iterator[None]:
 for _name, _summary in DESCRIPTIONS.items():
     train.command(_name, help=_summary)(train_network)
     evaluate.command(_name, help=_summary)(evaluate_network)
+for _name in OUTSIDE_ONLY:
+    evaluate.command(_name, help="An outside model of the {} on {}.".format(*STAGES[_name]))(evaluate_network)

@@ -71,7 +71,7 @@ def _lesion(lesion: Lesion, modality: Modality) -> Lesion:
             long_axis=replace(size.long_axis, length_mm=size.rounded_mm),
             short_axis=rounded_caliper(size.short_axis),
         ),
-        confidence=fixed(lesion.confidence, 2),
+        confidence=None if lesion.confidence is None else fixed(lesion.confidence, 2),
         values=tuple(_value(value, modality) for value in lesion.values),
         opinions=tuple(replace(each, probabilities=_probabilities(each.probabilities)) for each in lesion.opinions),
         change=change,

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _WARM_UP_SECONDS = 600
 _WATCH_SECONDS = 0.1
+_LIST_SECONDS = 1.0
 
 
 class AnalysisError(Exception):
@@ -71,6 +72,8 @@ class AnalysisProcess:
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._warm = False
+        self._programs: list[psutil.Process] = []
+        self._listed_at = 0.0
         self._start()
 
     def run(self, job: Job, limits: Limits) -> Outcome:
@@ -136,10 +139,16 @@ class AnalysisProcess:
         return reply
 
     def _resident_mb(self) -> float:
-        try:
-            return psutil.Process(self._process.pid).memory_info().rss / 2**20
-        except psutil.NoSuchProcess:
-            return 0
+        """With the programs that it has started. Listing those is slow, so it is done less often."""
+        resident = 0
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self._process.pid)
+            if time.monotonic() - self._listed_at > _LIST_SECONDS:
+                self._programs, self._listed_at = process.children(recursive=True), time.monotonic()
+            for each in (process, *self._programs):
+                with suppress(psutil.NoSuchProcess):
+                    resident += each.memory_info().rss
+        return resident / 2**20
 
 
 def _ending(exit_code: int | None) -> str:

@@ -15,6 +15,8 @@ def lesion_search(card: Card, aligned: AlignedStudy) -> LesionSearch:
     """The detector's sensitivity, from its card's largest validation on patients whose phases the study has."""
     usable = {volume.call.phase for volume in aligned.volumes if volume.fits} - {Phase.UNDETERMINED}
     on_patients = [check for check in card.validation if check.on == "patients" and _patients(check)]
+    if not on_patients and card.runs:
+        return LesionSearch("The detector is an outside model, and its sensitivity has not been measured here.", False)
     if not on_patients:
         return LesionSearch("The detector has not been tested on patients' lesions in such images.", False)
     alike = [check for check in on_patients if (phases := _phases(check, aligned.modality)) and {*phases} <= usable]

@@ -9,7 +9,7 @@ from inference.imaging.grid import Grid, Point
 from inference.imaging.resizing import resize
 from inference.imaging.statistics import smoothed
 from inference.models.library import Model
-from inference.models.loading import load_own_segmenter
+from inference.models.loading import load_segmenter
 from inference.models.preprocessing import liver_only
 from inference.models.segmenter import most_likely
 
@@ -23,7 +23,7 @@ LEAST_SHARE = 0.1
 
 def divide(values: np.ndarray, liver: np.ndarray, grid: Grid, modality: Modality, model: Model) -> np.ndarray:
     """Each liver voxel's segment, from 1 to 8."""
-    segmenter = load_own_segmenter(model)
+    segmenter = load_segmenter(model)
     box = grid.box_around(liver, MARGIN_MM)
     shape = segmenter.grid_for(grid.crop(box)).shape
     image, inside = resize(values[box], shape), resize(liver[box], shape) > 0.5

@@ -9,15 +9,14 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from inference.domain.found_organs import SURE_LOG_ODDS, FoundOrgans
+from inference.domain.found_organs import FoundOrgans
 from inference.domain.protocol import Phase, PhaseCall, Protocol
 from inference.domain.structures import Structure
 from inference.domain.study import Modality, Volume
 from inference.imaging.grid import AXIAL_AXES, Grid
 from inference.imaging.masks import largest_part
-from inference.imaging.resampling import resample, resample_labels
+from inference.imaging.resampling import resample
 from inference.imaging.resizing import resize
-from inference.models.foreign import ForeignSegmenter
 from inference.models.library import Library, Model
 from inference.models.loading import load_segmenter
 from inference.models.preprocessing import bright_value
@@ -28,8 +27,8 @@ COARSE_SPACING_MM = (4.0, 2.0, 2.0)
 
 
 def organ_model(modality: Modality, library: Library) -> Model:
-    """The installed organ model for a modality."""
-    return library.require(f"{modality.lower()}-organs")
+    """Our organ network for a modality, which surveys every volume."""
+    return library.own(f"{modality.lower()}-organs")
 
 
 def organ_finder(library: Library) -> Callable[[Volume], FoundOrgans]:
@@ -41,14 +40,6 @@ def find_organs(volume: Volume, library: Library) -> FoundOrgans:
     """Runs the organ model of the volume's modality."""
     segmenter = load_segmenter(organ_model(volume.modality, library))
     pixels, extent = _upright(volume)
-    if isinstance(segmenter, ForeignSegmenter):
-        grid = extent.with_spacing(COARSE_SPACING_MM)
-        labels = _tidy(resample_labels(*segmenter.label(pixels, extent), grid))
-        liver, spleen = (
-            np.where(labels == organ, SURE_LOG_ODDS, -SURE_LOG_ODDS) for organ in (Structure.LIVER, Structure.SPLEEN)
-        )
-        return FoundOrgans(grid, labels, resize(pixels, grid.shape), liver, None, spleen)
-
     grid = segmenter.grid_for(extent)
     values = resize(pixels, grid.shape)
     unit = bright_value(values) if segmenter.inputs.unit == "bright_tissue" else 1.0

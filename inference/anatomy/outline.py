@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from inference.anatomy.couinaud import divide
+from inference.anatomy.outside import outside_segments
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card
@@ -14,6 +15,8 @@ from inference.imaging.grid import Grid
 from inference.imaging.masks import largest_part
 from inference.imaging.resampling import resample_labels
 from inference.models.library import Library
+from inference.models.names import Stage
+from inference.models.outside.serving import serving
 
 LEAST_SPLEEN_ML = 20.0
 """Less is a stray patch, or the tip of a spleen that the scan misses."""
@@ -37,11 +40,13 @@ def outline_anatomy(
     structures[spleen], structures[liver] = Structure.SPLEEN, Structure.LIVER
     rim = _rim_of_view(aligned.reference.values, grid)
     cut_face_mm2, segments, cards, limitations = _cut_face_mm2(liver, rim, grid), None, [], []
-    couinaud = library.require("couinaud")
+    couinaud = serving(Stage.SEGMENTS, aligned, library) or library.own("couinaud")
     if couinaud.card.scope.modality not in (None, aligned.modality):
         limitations.append(f"Couinaud segments are not given on {aligned.modality}.")
     elif cut_face_mm2 > UNDIVIDABLE_CUT_FACE_MM2:
         limitations.append("Couinaud segments are not given, because too much of the liver lies outside the scan.")
+    elif liver.any() and couinaud.card.runs:
+        segments, cards = outside_segments(couinaud, aligned, liver), [couinaud.card]
     elif liver.any():
         segments = divide(aligned.reference.values, liver, grid, aligned.modality, couinaud)
         cards.append(couinaud.card)

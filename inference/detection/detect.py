@@ -23,7 +23,7 @@ from inference.imaging.masks import largest_part
 from inference.imaging.resampling import resample, resample_labels
 from inference.imaging.resizing import where_positive
 from inference.models.library import Library, Model
-from inference.models.loading import load_own_segmenter
+from inference.models.loading import load_segmenter
 
 LIVER_MARGIN_MM = 16.0
 """Around the organ network's liver, for the parts of a mass that bulge beyond it."""
@@ -56,14 +56,14 @@ class DetectorResult:
 
 
 def lesion_model(modality: Modality, library: Library) -> Model:
-    """The installed detector for a modality."""
-    return library.require(f"{modality.lower()}-lesions")
+    """Our detector for a modality."""
+    return library.own(f"{modality.lower()}-lesions")
 
 
 def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with_lesions: bool) -> DetectorResult:
     """Finds the lesions, the veins and the liver's fine outline. `organs` are the reference volume's."""
     model = lesion_model(aligned.modality, library)
-    segmenter = load_own_segmenter(model)
+    segmenter = load_segmenter(model)
     box = organs.box_on(aligned.grid, LIVER_MARGIN_MM, Structure.LIVER)
     grid = segmenter.grid_for(aligned.grid.crop(box))
     structures = resample_labels(organs.labels, organs.grid, grid)

@@ -8,8 +8,8 @@ import numpy as np
 from inference.anatomy.couinaud import segments_of
 from inference.anatomy.organs import organ_model
 from inference.anatomy.outline import outline_anatomy
-from inference.detection.detect import detect
 from inference.detection.drawn import correction
+from inference.detection.outside import detect_with_outside, outside_limitations
 from inference.detection.size import measure
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
@@ -33,6 +33,8 @@ class Drawing:
     limitations: tuple[str, ...]
     drawn: DrawnLesions | None = None
     """The outlines that the lesions come from, where they are not the network's."""
+    organs: FoundOrgans | None = None
+    """The reference volume's, which reach beyond the anatomy's grid."""
 
 
 def draw(
@@ -47,7 +49,8 @@ def draw(
 
     The first of `drawn` that can serve takes the place of all the network's lesions.
     """
-    grid, detected = aligned.grid, detect(aligned, organs, library, with_lesions=with_lesions)
+    grid = aligned.grid
+    detected, outside_cards = detect_with_outside(aligned, organs, library, with_lesions=with_lesions)
     corrected = correction(drawn, aligned, _with_lesions(detected.liver, detected.lesions) if drawn else detected.liver)
     found = corrected.lesions if corrected.drawn else detected.lesions
     listed = sorted(found, key=lambda lesion: -np.count_nonzero(lesion.mask))[:MOST_LESIONS]
@@ -59,7 +62,8 @@ def draw(
     anatomy, segment_cards, limitations = outline_anatomy(aligned, organs, liver, numbers, library)
     if (count := len(found)) > MOST_LESIONS:
         limitations.append(f"{count} lesions were detected. Only the largest {MOST_LESIONS} are outlined and listed.")
-    cards = (organ_model(aligned.modality, library).card, detected.model, *segment_cards)
+    cards = (organ_model(aligned.modality, library).card, detected.model, *outside_cards, *segment_cards)
+    limitations += outside_limitations(aligned, organs, library, cards, by_person=corrected.drawn is not None)
     lesions = tuple(_measured(number, lesion, anatomy) for number, lesion in enumerate(listed, start=1))
     return Drawing(
         replace(anatomy, veins=detected.veins),
@@ -67,6 +71,7 @@ def draw(
         cards,
         (*(() if corrected.drawn else detected.limitations), *corrected.limitations, *limitations),
         corrected.drawn,
+        organs,
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from inference.domain import scale
 from inference.domain.protocol import Agent, ArterialTiming, Phase, PhaseCall
 from inference.domain.study import Modality
 from inference.imaging.grid import Grid
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 DYNAMIC = (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.TRANSITIONAL, Phase.HEPATOBILIARY)
 """The phases of a dynamic study, in order of time."""
@@ -26,6 +30,8 @@ class AlignedVolume:
     """How well it lies on the reference, from 0 to 1."""
     fits: bool = True
     """A volume that does not fit is reported, and never measured."""
+    transform: "sitk.Transform | None" = None
+    """Takes points of the reference volume to points of this volume as it was acquired."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,6 +27,8 @@ class FoundVeins:
     """`VeinKind` values, thrombi included. Away from the main veins only the outline is sure, and not the kind."""
     thrombus_odds: np.ndarray
     """Log-odds."""
+    thrombi_sought: bool = True
+    """False where only an outside model has outlined the veins, which then cannot be called open."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from inference.domain.outside import Run
+
 
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -34,7 +36,7 @@ class Card(_Part):
     name: str
     version: str
     description: str
-    trained_on: Literal["patients", "simulation", "patients and simulation"]
+    trained_on: Literal["patients", "simulation", "patients and simulation", "unknown data"]
     training_data: tuple[str, ...] = ()
     terms: str = ""
     scope: Scope = Scope()
@@ -42,6 +44,8 @@ class Card(_Part):
     limits: tuple[str, ...] = ()
     details: dict[str, JsonValue] = {}
     """What only this kind of model needs, such as a staging scale."""
+    runs: Run | None = None
+    """How an outside model is run. None for the models of this project."""
     sha256: dict[str, str] = {}
     """Of each of the model's files, by its path within the folder."""
 

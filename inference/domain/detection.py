@@ -16,8 +16,8 @@ class Detection:
     box: Box
     """The part of the aligned study's grid that `mask` covers."""
     mask: np.ndarray
-    confidence: float
-    """From 0 to 1. It ranks detections, and is no probability of disease."""
+    confidence: float | None
+    """From 0 to 1. It ranks detections, and is no probability of disease. An outside model gives none."""
     phases: tuple[Phase, ...]
     """Those in which it shows."""
 

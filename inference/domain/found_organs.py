@@ -19,6 +19,8 @@ class FoundOrgans(Organs):
     liver_odds: np.ndarray
     lesion_odds: np.ndarray | None
     spleen_odds: np.ndarray
+    is_disputed: bool = False
+    """Whether they are an outside model's, whose liver lies far from the one that our network sees."""
 
     def odds_on(self, odds: np.ndarray, grid: Grid) -> np.ndarray:
         return resample(odds, self.grid.with_shape(odds.shape), grid, outside=-SURE_LOG_ODDS)

@@ -322,7 +322,7 @@ class Lesion:
     number: int
     """Its value in `Anatomy.lesions`."""
     size: Size
-    confidence: float = 1.0
+    confidence: float | None = 1.0
     seen_in: tuple[Phase, ...] = ()
     segments: tuple[int, ...] = ()
     """Couinaud segments, the main one first."""

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,12 @@ import torch
 from monai.bundle import ConfigParser
 
 from inference.domain.card import Card
+from inference.models.bundle_configs import Interface, inference_config, metadata, training_config
 from inference.models.card import ModelError
 from inference.models.library import Model, seal
 
 CONFIG = "configs/inference.json"
+TRAINING = "configs/train.json"
 METADATA = "configs/metadata.json"
 WEIGHTS = "models/model.pt"
 
@@ -27,33 +28,35 @@ def build_network(definition: dict[str, Any]) -> torch.nn.Module:
     return network
 
 
-def save_bundle(folder: Path, network: torch.nn.Module, config: dict[str, Any], card: Card) -> Model:
+def save_bundle(
+    folder: Path, network: torch.nn.Module, config: dict[str, Any], card: Card, interface: Interface
+) -> Model:
     """Writes a network as a bundle with its card, and its weights as float16.
 
-    `config` holds `network_def` and whatever else inference needs.
+    `config` holds `network_def` and whatever else the node needs to run it.
     """
-    metadata = {
-        "name": card.name,
-        "version": card.version,
-        "description": card.description,
-        "copyright": card.terms,
-        "data_source": "; ".join(card.training_data),
-        "intended_use": "Research. Not a medical device.",
-        "monai_version": version("monai"),
-        "pytorch_version": version("torch"),
-        "numpy_version": version("numpy"),
-    }
-    for name in (CONFIG, WEIGHTS):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    for name, content in ((CONFIG, config), (METADATA, metadata)):
-        (folder / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    configs = write_configs(folder, config, card, interface)
+    (folder / WEIGHTS).parent.mkdir(exist_ok=True)
     halves: dict[int, torch.Tensor] = {}  # a tensor that has two names is stored once
     weights = {
         name: halves.setdefault(tensor.data_ptr(), tensor.half().contiguous()) if tensor.is_floating_point() else tensor
         for name, tensor in network.cpu().state_dict().items()
     }
     torch.save(weights, folder / WEIGHTS)
-    return seal(folder, card, [folder / name for name in (CONFIG, METADATA, WEIGHTS)])
+    return seal(folder, card, [*configs, folder / WEIGHTS])
+
+
+def write_configs(folder: Path, config: dict[str, Any], card: Card, interface: Interface) -> list[Path]:
+    """Writes the JSON files of a bundle, and returns their paths."""
+    contents = {
+        folder / CONFIG: inference_config(config, interface, WEIGHTS),
+        folder / TRAINING: training_config(config),
+        folder / METADATA: metadata(card, interface),
+    }
+    for path, content in contents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    return list(contents)
 
 
 def load_bundle(model: Model) -> tuple[torch.nn.Module, ConfigParser]:

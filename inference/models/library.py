@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inference.domain.card import Card
 from inference.models.card import CARD_FILE, ModelError, read_card, write_card
-from inference.models.names import DESCRIPTIONS
+from inference.models.names import OUTSIDE_ONLY, STAGES
 
 SHIPPED = Path(__file__).parent / "bundles"
 
@@ -52,6 +52,11 @@ class Library:
             return model
         raise ModelError(f"The model {name} is not installed.")
 
+    def own(self, name: str) -> Model:
+        """As `require`, but the shipped model where the site's is an outside one, which runs beside it."""
+        model = self.require(name)
+        return _model_in(SHIPPED / name) if model.card.runs else model
+
     def installed(self) -> list[Model]:
         return [_model_in(folder) for _, folder in sorted(self._folders().items())]
 
@@ -61,11 +66,11 @@ class Library:
         for name, folder in sorted(self._folders().items()):
             try:
                 model = _model_in(folder)
-                if name not in DESCRIPTIONS:
+                if name not in STAGES:
                     model.verify()
                 cards.append(model.card)
             except (ModelError, OSError):
-                if name in DESCRIPTIONS:
+                if name in STAGES:
                     raise
         return cards
 
@@ -76,14 +81,17 @@ class Library:
             raise ModelError(f"{self.site_folder} is one model. Name the folder that holds it as the models folder.")
         roots = [SHIPPED, self.site_folder] if self.site_folder else [SHIPPED]
         folders = (folder for root in roots for folder in root.glob("[!._]*") if folder.is_dir())
-        # A folder named for a shipped model counts even without a card, or the shipped one would silently stand in.
-        return {f.name: f for f in folders if (SHIPPED / f.name).is_dir() or os.access(f / CARD_FILE, os.F_OK)}
+        # A folder named for a known model counts even without a card, or the shipped one would silently stand in.
+        known = {*STAGES, *(folder.name for folder in SHIPPED.iterdir())}
+        return {f.name: f for f in folders if f.name in known or os.access(f / CARD_FILE, os.F_OK)}
 
 
 def _model_in(folder: Path) -> Model:
     card = read_card(folder)
     if card.name != folder.name:
         raise ModelError(f"{folder} holds the model {card.name}. Give the folder that name.")
+    if card.name in OUTSIDE_ONLY and not card.runs:
+        raise ModelError(f"The card in {folder} does not say how the model runs. Add it with `liver-node models add`.")
     return Model(folder, card)
 
 

@@ -37,6 +37,13 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
     tree = follow(found, segments)
     if not tree.labels.any():
         return Veins(not_assessable=dict.fromkeys(Vein, NOT_FOUND))
+    if not found.thrombi_sought:
+        return Veins(
+            not_assessable=dict.fromkeys(Vein, _why_not_read(aligned, anatomy)),
+            distances_mm=_distances_mm(lesions, tree.labels, grid),
+            labels=resample_labels(tree.labels, grid, anatomy.grid) * (anatomy.lesions == 0),
+            thrombus_numbers=np.zeros(anatomy.grid.shape, np.uint8),
+        )
     blood = Blood.measure(tree.labels * (found.thrombus_odds <= 0), grid, aligned)
 
     thrombi: list[Thrombus] = []

@@ -135,7 +135,8 @@ def _software(models: tuple[Card, ...]) -> Lines:
 
 def _tested(card: Card) -> str:
     patients = max((each.patients for each in card.validation if each.on == "patients"), default=0)
-    return f"tested on {words.counted(patients, 'patient')}" if patients else "not tested on patients"
+    untested = "an outside model with no test on record here" if card.runs else "not tested on patients"
+    return f"tested on {words.counted(patients, 'patient')}" if patients else untested
 
 
 def _replacement(replaces: tuple[ResultFile, ...]) -> str | None:

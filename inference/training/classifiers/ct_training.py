@@ -13,11 +13,12 @@ from inference.domain.card import Card, Scope
 from inference.domain.lesion import LesionType
 from inference.domain.protocol import Phase
 from inference.lesions.classifiers.ct.classifier import LESIONS_AT_ONCE, run
-from inference.lesions.classifiers.ct.crops import PHASES, SLICES, UNITS_PER_HU, Crops
+from inference.lesions.classifiers.ct.crops import PHASES, SIDE_PIXELS, SLICES, UNITS_PER_HU, Crops
 from inference.lesions.classifiers.ct.network import MultiphaseDenseNetwork, shrunk
 from inference.lesions.classifiers.distribution import TrainingDistribution, write_distributions
 from inference.lesions.classifiers.verdicts import MALIGNANT
 from inference.models.bundle import build_network, save_bundle
+from inference.models.bundle_configs import classifier_interface
 from inference.models.device import best_device
 from inference.models.library import Model, seal
 from inference.training.classifiers.cohort import OTHER, LesionEntry, patients_of
@@ -88,7 +89,7 @@ def fit_ct(
             images = augment(images, rng)
             present &= ~(OPTIONAL & torch.from_numpy(rng.random(present.shape) < HIDDEN_SHARE))
         with fast_precision():
-            logits, truth = network(images, present.to(device))[0], truth_of(batch).to(device)
+            logits, truth = network(images, present.to(device)), truth_of(batch).to(device)
         return cross_entropy(logits, truth) + settings.caution * benign_loss(logits, truth, classes)
 
     schedule = Schedule(settings.epochs, settings.batch, settings.learning_rate, WEIGHT_DECAY, settings.seed)
@@ -101,7 +102,8 @@ def fit_ct(
     distributions = _distributions(network, lesions, learnt, np.random.default_rng(settings.seed))
     config = {"network_def": definition, "temperature": temperature_for(logits, truth_of(tuning))}
     config["knows_other"] = knows_other
-    card = save_bundle(folder, network, config, card).card
+    interface = classifier_interface(card, PHASES, (SLICES, SIDE_PIXELS, SIDE_PIXELS), classes)
+    card = save_bundle(folder, network, config, card, interface).card
     return seal(folder, card, [write_distributions(folder, distributions), *(folder / name for name in card.sha256)])
 
 

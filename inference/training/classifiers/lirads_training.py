@@ -15,9 +15,10 @@ from inference.domain.lesion import Feature
 from inference.domain.protocol import Agent
 from inference.lesions.classifiers.lirads.classifier import NETWORK_OF
 from inference.lesions.classifiers.lirads.cubes import MARGIN_MM, PHASES, Neighbourhood
-from inference.lesions.classifiers.lirads.networks import CATEGORIES, GradingNetworks
+from inference.lesions.classifiers.lirads.networks import CATEGORIES, MAJOR_FEATURES, GradingNetworks
 from inference.lesions.lirads.category import table
 from inference.models.bundle import build_network, save_bundle
+from inference.models.bundle_configs import classifier_interface
 from inference.models.device import best_device
 from inference.models.library import Model
 from inference.training.classifiers.cohort import LesionEntry
@@ -86,7 +87,8 @@ def fit_lirads(
     for name, network in networks.named_children():
         loss_of = partial(_loss, network, OBJECTIVES[name], settings.voxels)
         fit_network(network, loss_of, entries, schedule, work / f"{name}.checkpoint", track)
-    return save_bundle(folder, networks, {"network_def": definition, "cube_voxels": settings.voxels}, card)
+    interface = classifier_interface(card, PHASES, (settings.voxels,) * 3, MAJOR_FEATURES)
+    return save_bundle(folder, networks, {"network_def": definition, "cube_voxels": settings.voxels}, card, interface)
 
 
 def augmented_cube(lesion: Neighbourhood, voxels: int, rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:

@@ -17,7 +17,7 @@ from inference.training.progress import Tracker
 from inference.training.reader import CohortReader
 from inference.training.report import EvaluationReport
 from inference.training.segmentation.cohort import list_cases, modality_of
-from inference.training.segmentation.recipes import RECIPES
+from inference.training.segmentation.trials import SCORED
 from inference.training.system import CohortError, System
 
 Scoring = Callable[[Pair, Sequence], list[Difference]]
@@ -27,6 +27,8 @@ CLASSIFIERS: dict[str, tuple[System, Scoring]] = {
     LIRADS.name: (LIRADS, classifiers.lirads),
     FIBROSIS.name: (FIBROSIS, classifiers.fibrosis),
 }
+SERVED_BY = {"ct-veins": "ct-lesions", "mr-couinaud": "couinaud"}
+"""The networks that do this work where the site has no outside model for it."""
 HEADING = ("Measure", "Installed", "Candidate", "Difference (95% interval)", "Count", "Patients", "The candidate")
 
 
@@ -59,9 +61,11 @@ def pair_with(candidate: Path, reader: CohortReader) -> Pair:
     """The model in the folder `candidate`, and the one that it would replace."""
     model = Model(candidate, read_card(candidate))
     name = model.card.name
-    if name not in (*RECIPES, *CLASSIFIERS):
-        raise ModelError(f"{candidate} holds {name}. These can be compared: {', '.join((*RECIPES, *CLASSIFIERS))}.")
+    if name not in (*SCORED, *CLASSIFIERS):
+        raise ModelError(f"{candidate} holds {name}. These can be compared: {', '.join((*SCORED, *CLASSIFIERS))}.")
     installed = reader.library.find(name)
+    if installed is None and name in SERVED_BY:
+        installed = reader.library.own(SERVED_BY[name])
     if installed is None:
         raise ModelError(f"No {name} is installed to compare with. `liver-node evaluate` scores one model alone.")
     if installed.folder.resolve() == candidate.resolve():
@@ -77,7 +81,7 @@ def compare(
     """Scores both models on the cohort's patients that neither has seen, and writes a page. No card changes."""
     name, trials = pair.candidate.card.name, None
     members: Sequence[cards.Member]
-    if recipe := RECIPES.get(name):
+    if recipe := SCORED.get(name):
         cases = [c for c in list_cases(cohort, recipe.task.column, 0) if modality_of(c) in (None, recipe.modality)]
         members, trials = segmentation.run_trials(
             pair, recipe, pair.choose(cases, all_unseen=all_unseen), reader, track

@@ -14,8 +14,8 @@ from inference.training.report import EvaluationReport
 from inference.training.segmentation.cohort import read_case
 from inference.training.segmentation.evaluate import SIZE_BANDS_MM
 from inference.training.segmentation.page import in_words, overlays
-from inference.training.segmentation.recipes import Recipe, Task
-from inference.training.segmentation.trials import Trial, run_trial
+from inference.training.segmentation.recipes import Recipe
+from inference.training.segmentation.trials import Trial, run_trial, why_unscorable
 
 PICTURES = 3
 Trials = Sequence[tuple[Trial, Trial]]
@@ -32,8 +32,8 @@ def run_trials(
         pair.recognise(scan)
         if scan.volume.modality is not recipe.modality:
             track.say(f"{case.name} is left out, as it is {scan.volume.modality}.")
-        elif recipe.task is Task.ORGANS and not scan.has_liver:
-            track.say(f"{case.name} is left out, as its mask has no liver.")
+        elif lack := why_unscorable(recipe.task, scan):
+            track.say(f"{case.name} is left out, as {lack}.")
         elif pair.is_unseen(case.patient):
             old, new = (run_trial(recipe.task, scan, replace(reader.library, on_trial=m)) for m in pair.models.values())
             done.append((cards.Trace(case, scan.simulated, scan.fingerprint), (old, new)))

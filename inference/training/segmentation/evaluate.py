@@ -21,9 +21,9 @@ from inference.training.progress import Tracker
 from inference.training.reader import CohortReader
 from inference.training.segmentation.cohort import LabelledVolume, modality_of, read_case
 from inference.training.segmentation.page import write_page
-from inference.training.segmentation.recipes import RECIPES, Task
+from inference.training.segmentation.recipes import Task
 from inference.training.segmentation.train import usable_cases
-from inference.training.segmentation.trials import Trial, run_trial, with_simulated_lesions
+from inference.training.segmentation.trials import SCORED, Trial, run_trial, why_unscorable, with_simulated_lesions
 from inference.training.tables import TableError
 
 SIZE_BANDS_MM = {
@@ -54,7 +54,7 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
     A lesion model is tried on simulated lesions where the cohort's masks mark none, and its card says so.
     """
     model = cards.model_to_validate(job.folder, job.name) if job.folder.exists() else Library().require(job.name)
-    recipe, card = RECIPES[job.name], model.card
+    recipe, card = SCORED[job.name], model.card
     library, cases = replace(reader.library, on_trial=model), _unseen(job, card)
 
     phases: list[set[Phase]] = []
@@ -75,12 +75,12 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
     rng = np.random.default_rng(0)
     trials = []
     for scan in scans("Evaluating"):
-        if recipe.task is Task.ORGANS and not scan.has_liver:
-            track.say(f"{scan.case.name} is left out, as its mask has no liver.")
+        if lack := why_unscorable(recipe.task, scan):
+            track.say(f"{scan.case.name} is left out, as {lack}.")
         else:
             trials.append(run_trial(recipe.task, with_simulated_lesions(scan, rng) if insert else scan, library))
     if not trials:
-        raise TableError(f"No validation case of {job.cohort} has a liver in its mask.")
+        raise TableError(f"No validation case of {job.cohort} has the masks that {job.name} is scored on.")
     estimates, counts = _estimates(trials)
     validation = Validation(
         on="patients" if real else "simulation",
@@ -98,7 +98,7 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
 
 
 def _unseen(job: Evaluation, card: Card) -> list[Case]:
-    recipe, details = RECIPES[job.name], card.details
+    recipe, details = SCORED[job.name], card.details
     seed = int(str(details.get("seed", 0)))
     cases = usable_cases(recipe, job.cohort, seed)
     training = {case.patient for case in cases if case.split is Split.TRAIN}
@@ -111,6 +111,11 @@ def _unseen(job: Evaluation, card: Card) -> list[Case]:
         raise TableError(f"The model was trained on {job.cohort}. Leave out --all-unseen.")
     as_trained = bool(known) and known == training - held_out
     stated = job.fold is None and any(case.row.text("split") for case in cases)
+    if card.runs and not (stated or job.all_unseen):
+        raise TableError(
+            "An outside model's card does not say which patients it has seen. Give the manifest a split column, or "
+            "--all-unseen if it has seen none. Many public models have trained on LiTS and other public scans."
+        )
     if not (as_trained or stated or job.all_unseen):
         raise TableError(
             f"{job.cohort} is not split as the model's training cohort was, so it may have seen these patients. "

@@ -29,6 +29,7 @@ class Task(Enum):
     ORGANS = len(Structure), "mask"
     LESIONS = Output.CONTACT + 1, "mask"
     SEGMENTS = organs.COUINAUD_CLASSES, "segments"
+    VEINS = len(VeinOutput), "mask"
 
     def __init__(self, classes: int, manifest_column: str) -> None:
         self.classes, self.column = classes, manifest_column

@@ -10,6 +10,7 @@ import torch
 
 from inference.domain.card import Scope
 from inference.models.bundle import load_bundle, save_bundle
+from inference.models.bundle_configs import segmentation_interface
 from inference.models.card import ModelError
 from inference.models.library import Model
 from inference.models.loading import PREPROCESSING_KEY
@@ -149,11 +150,14 @@ def _write_model(run: Run, job: Job, trained: torch.nn.Module, cases: list[Case]
         limits=recipe.limits,
     )
     config = {"network_def": recipe.network, PREPROCESSING_KEY: asdict(recipe.inputs)}
-    return save_bundle(run.out, network, config, card)
+    interface = segmentation_interface(run.name, recipe.inputs, recipe.network["out_channels"])
+    return save_bundle(run.out, network, config, card, interface)
 
 
 def _take_weights(network: torch.nn.Module, model: Model, name: str) -> None:
     """Channels that the model lacks start silent, and classes that it lacks start unlikely."""
+    if model.card.runs:
+        raise ModelError(f"{model.folder} is an outside model, which only its own tools can train further.")
     source, config = load_bundle(model)
     if config["network_def"] | ANY_ENDS != RECIPES[name].network | ANY_ENDS:
         raise ModelError(f"The network in {model.folder} is not shaped like that of {name}, so it is no start for it.")

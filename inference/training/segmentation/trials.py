@@ -11,14 +11,14 @@ from inference.domain.anatomy import Anatomy, FoundVeins, VeinKind
 from inference.domain.findings import NotAnalysed
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
-from inference.domain.study import Study
+from inference.domain.study import Modality, Study
 from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample_labels
-from inference.models.library import Library
+from inference.models.library import Library, Model
 from inference.training.sampling.scans import UNSURE, VEIN
 from inference.training.segmentation import scores
 from inference.training.segmentation.cohort import LabelledVolume
-from inference.training.segmentation.recipes import Task
+from inference.training.segmentation.recipes import RECIPES, Task
 from inference.training.simulation.kinds import draw_design
 from inference.training.simulation.patch import insert_lesion
 
@@ -26,6 +26,12 @@ FALSE_LESIONS = "false_lesions_per_study"
 SIMULATED_PER_SCAN = 6
 SIMULATED_MM = (7.0, 50.0)
 ORGANS = (Structure.LIVER, Structure.SPLEEN, Structure.AORTA, Structure.VENA_CAVA, Structure.PORTAL_VEIN)
+SCORED = RECIPES | {
+    "ct-veins": replace(RECIPES["ct-lesions"], task=Task.VEINS),
+    "mr-veins": replace(RECIPES["mr-lesions"], task=Task.VEINS),
+    "mr-couinaud": replace(RECIPES["couinaud"], modality=Modality.MR),
+}
+"""How each model is scored, with those that only an outside model can be."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +63,9 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
         truth, labels = scan.labels, found.segments if found.segments is not None else np.zeros_like(scan.labels)
         each = {f"segment_{number}_dice": scores.dice(truth == number, labels == number) for number in range(1, 9)}
         figures = {"mean_segment_dice": float(np.nanmean(list(each.values())))} | each
+    elif task is Task.VEINS:
+        truth, labels = _veins(scan, found.veins)
+        figures = {"vein_dice": scores.dice(truth, labels)}
     else:
         organs = np.where(scan.labels == Structure.LESION, Structure.LIVER, scan.labels)
         figures, truth, labels = {}, organs == Structure.LIVER, found.liver
@@ -68,7 +77,7 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
                 FALSE_LESIONS: scores.false_lesions(truth | unsure, found.lesions),
             }
             if found.veins is not None and (scan.marks == VEIN).any():
-                figures["vein_dice"] = _vein_dice(scan, found.veins)
+                figures["vein_dice"] = scores.dice(*_veins(scan, found.veins))
             detections = scores.detections(truth, found.lesions > 0, grid)
         for organ in ORGANS if task is Task.ORGANS else ORGANS[:1]:
             if organ in scan.labelled:
@@ -76,7 +85,7 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
                 figures |= _organ_figures(organ, *pair, grid)
     z = int((truth != labels).sum((1, 2)).argmax())
     picture = Picture(scan.volume.pixels[z].copy(), truth[z].copy(), labels[z].copy())
-    return Trial(scan.case.name, scan.case.patient, figures, picture, detections)
+    return Trial(scan.case.name, scan.case.patient, _answered_for(figures, task, library.on_trial), picture, detections)
 
 
 def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> LabelledVolume:
@@ -91,11 +100,26 @@ def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> La
     return replace(scan.showing(image), labels=labels)
 
 
-def _vein_dice(scan: LabelledVolume, found: FoundVeins) -> float:
+def why_unscorable(task: Task, scan: LabelledVolume) -> str | None:
+    """What the scan's masks lack for this task, as a clause."""
+    if task is Task.ORGANS and not scan.has_liver:
+        return "its mask has no liver"
+    return "it has no mask of the veins" if task is Task.VEINS and not (scan.marks == VEIN).any() else None
+
+
+def _answered_for(figures: dict[str, float], task: Task, model: Model | None) -> dict[str, float]:
+    """An outside model gets no credit for what our networks outline beside it."""
+    if not (model and model.card.runs) or task in (Task.SEGMENTS, Task.VEINS):
+        return figures
+    own = ("lesion", FALSE_LESIONS) if task is Task.LESIONS else tuple(model.card.runs.labels.values())
+    return {name: value for name, value in figures.items() if name.startswith(own)}
+
+
+def _veins(scan: LabelledVolume, found: FoundVeins | None) -> tuple[np.ndarray, np.ndarray]:
     """Within the mask's liver, at which drawn veins end, and without the vena cava, which only some masks take in."""
-    kinds = resample_labels(found.kinds, found.grid, scan.volume.grid)
+    kinds = resample_labels(found.kinds, found.grid, scan.volume.grid) if found else np.zeros_like(scan.labels)
     judged = (scan.labels == Structure.LIVER) & (kinds != VeinKind.CAVA)
-    return scores.dice((scan.marks == VEIN) & judged, (kinds > 0) & judged)
+    return (scan.marks == VEIN) & judged, (kinds > 0) & judged
 
 
 def _organ_figures(organ: Structure, truth: np.ndarray, found: np.ndarray, grid: Grid) -> dict[str, float]:
@@ -114,7 +138,7 @@ def predict(scan: LabelledVolume, library: Library, *, lesions: bool) -> Anatomy
     outlined = pipeline.outline(survey, library, lesions=lesions)
     if isinstance(outlined, NotAnalysed):
         return Anatomy(grid, np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.uint16))
-    found, organs = outlined[1].anatomy, organs_of(scan.volume)
+    found, organs = outlined[1].anatomy, outlined[1].organs or organs_of(scan.volume)
     whole = partial(resample_labels, source=found.grid, target=grid)
     # The vessels run on beyond the box around the liver and spleen.
     vessels = resample_labels(organs.labels * (organs.labels > Structure.SPLEEN), organs.grid, grid)

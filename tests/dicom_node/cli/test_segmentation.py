@@ -27,6 +27,7 @@ from inference.training.segmentation.cohort import list_cases, read_case
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE, THREE_PHASE
 from inference.training.tables import TableError
+from tests.support.bundles import assert_monai_accepts
 
 
 def run(*words):
@@ -64,6 +65,7 @@ def test_a_model_is_fine_tuned_evaluated_and_installed(decathlon, tmp_path):
     assert trained.exit_code == 0, trained.output
     card = read_card(model)
     assert "Our scans" in card.training_data and "non-commercial" in card.terms.lower() and not card.validation
+    assert_monai_accepts(model, tmp_path)
 
     evaluated = run("evaluate", "ct-lesions", decathlon, "--model", model, "--report", page)
     assert evaluated.exit_code == 0, evaluated.output

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import torch
@@ -12,6 +13,9 @@ from inference.lesions.classifiers.target import Target
 from inference.models.bundle import load_bundle
 from inference.models.device import best_device
 from inference.models.library import Model
+
+if TYPE_CHECKING:
+    from inference.lesions.classifiers.ct.network import MultiphaseDenseNetwork
 
 LESIONS_AT_ONCE = 16
 
@@ -58,9 +62,10 @@ class CtClassifier:
 def run(network: torch.nn.Module, lesions: Sequence[Crops]) -> tuple[torch.Tensor, torch.Tensor]:
     """The network's logits and each phase's mean maps, computed in batches."""
     device, outputs = next(network.parameters()).device, []
+    with_means = cast("MultiphaseDenseNetwork", network).with_means
     for start in range(0, len(lesions), LESIONS_AT_ONCE):
         batch = lesions[start : start + LESIONS_AT_ONCE]
         images = torch.stack([lesion.images for lesion in batch]).to(device, torch.float32)
-        outputs.append(network(images, torch.stack([lesion.present for lesion in batch]).to(device)))
+        outputs.append(with_means(images, torch.stack([lesion.present for lesion in batch]).to(device)))
     logits, means = (torch.cat(parts).cpu() for parts in zip(*outputs, strict=True))
     return logits, means

@@ -72,7 +72,11 @@ class MultiphaseDenseNetwork(nn.Module):
         self.links = nn.ModuleList(nn.Sequential(nn.Linear(2 * STATE_SIZE + 1, STATE_SIZE), nn.ReLU()) for _ in PHASES)
         self.last = nn.Linear(STATE_SIZE, classes)
 
-    def forward(self, images: torch.Tensor, present: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, images: torch.Tensor, present: torch.Tensor | None = None) -> torch.Tensor:
+        """The logits. Unless `present` says otherwise, a phase is absent where its images are all zeros."""
+        return self.with_means(images, images.flatten(2).any(2) if present is None else present)[0]
+
+    def with_means(self, images: torch.Tensor, present: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The logits, and the mean of each phase's last maps, followed by its tissue level in a relative network.
 
         An absent phase's images are never looked at.

@@ -14,6 +14,7 @@ from inference.domain.protocol import Phase
 from inference.lesions.classifiers.lirads.cubes import PHASES
 
 CATEGORIES = ("LR-3", "LR-4", "LR-5")
+MAJOR_FEATURES = ("aphe", "washout", "capsule")
 LEVELS = 3
 """Each halves the cube, whose side must therefore be a multiple of 8."""
 
@@ -101,6 +102,10 @@ class GradingNetworks(nn.ModuleDict):
         if other_segmenters:
             self.update({f"{phase}_segmenter": BottleneckUNet(width) for phase in PHASES})
             self["joint_segmenter"] = BottleneckUNet(width, len(PHASES))
+
+    def forward(self, cubes: torch.Tensor) -> torch.Tensor:
+        """The logit of each major feature."""
+        return torch.cat([self[name](cubes) for name in MAJOR_FEATURES], 1)
 
 
 def either(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:

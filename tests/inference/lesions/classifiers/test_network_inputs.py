@@ -53,10 +53,10 @@ def test_the_mp_cdn_at_the_papers_size_ignores_an_absent_phase_and_knows_the_ord
     three, changed = torch.tensor([[True, True, True, False]]), images.clone()
     changed[:, 3] = torch.nan
     with torch.no_grad():
-        logits = network(images, three)[0]
-        assert logits.shape == (1, 4) and torch.equal(network(changed, three)[0], logits)
-        assert not torch.allclose(network(images[:, [0, 2, 1, 3]], three)[0], logits)
-        assert not torch.allclose(network(images, torch.ones(1, 4, dtype=bool))[0], logits)
+        logits = network(images, three)
+        assert logits.shape == (1, 4) and torch.equal(network(changed, three), logits)
+        assert not torch.allclose(network(images[:, [0, 2, 1, 3]], three), logits)
+        assert not torch.allclose(network(images, torch.ones(1, 4, dtype=bool)), logits)
 
 
 @pytest.mark.parametrize("radius_mm", [10, 45])

@@ -23,6 +23,7 @@ from inference.training.progress import Tracker
 from inference.training.settings import CtSettings, LiradsSettings, MrSettings
 from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import phantom_body, phantom_study
+from tests.support.bundles import assert_monai_accepts
 from tests.support.classifiers import ON_PATIENTS, QUIET, features_of, with_pattern
 
 SPACING_MM = (5.0, 2.5, 2.5)
@@ -108,6 +109,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(cohort_of, tmp_path, cap
     assert "after epoch 1" in progress and "1/2" not in progress and "2/2" in progress
     assert all(torch.equal(resumed[name], unbroken[name]) for name in unbroken)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "unbroken"]
+    assert_monai_accepts(tmp_path / "unbroken", tmp_path)
 
 
 def test_an_installed_lirads_model_speaks_once_it_is_validated(cohort_of, tmp_path):
@@ -117,6 +119,7 @@ def test_an_installed_lirads_model_speaks_once_it_is_validated(cohort_of, tmp_pa
     model = runs.train_on(LIRADS, part(cohort, Split.TRAIN), folder, settings, QUIET)
     runs.evaluate_on(LIRADS, cohort, model, tmp_path / "report.html", QUIET)
     assert "phase-specific" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert_monai_accepts(folder, tmp_path)
     write_card(folder, model.card.model_copy(update={"validation": ON_PATIENTS}))
 
     study = phantom_study(0, Modality.MR, lesions=[(LesionKind.HCC, 22)], spacing_mm=SPACING_MM)

@@ -1,0 +1,1 @@
+"""Runs other people's segmentation models. Each kind is a `Labeller`: volumes in, a label map out."""
