@@ -2,9 +2,11 @@
 
 phases → anatomy → registration → detection → comparison → veins → the liver → features → treatment → opinions
 → type and category → adequacy → conclusions
+
+A signed review enters where each of its verdicts belongs, so that all that follows rests on it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,12 +22,14 @@ from inference.detection.drawing import Drawing, draw
 from inference.detection.outside import detector_card
 from inference.domain.aligned import AlignedStudy
 from inference.domain.detection import DrawnLesions
+from inference.domain.edits import RecordedEdit
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Findings, LesionSearch, NotAnalysed
 from inference.domain.found_organs import FoundOrgans
 from inference.domain.organs import LEAST_LIVER_ML
 from inference.domain.protocol import Protocol
 from inference.domain.ranking import is_benign
+from inference.domain.review import Review
 from inference.domain.structures import Structure
 from inference.domain.study import Study, Volume
 from inference.imaging.cores import both
@@ -33,8 +37,13 @@ from inference.lesions.characterise import Lesions, characterise
 from inference.liver.assess import assess
 from inference.liver.volumes import organ_volumes, with_remnants
 from inference.models.library import Library
+from inference.phases.corrected import with_corrections
 from inference.phases.identify import identify
 from inference.registration import align
+from inference.review.closing import Closing, close
+from inference.review.listing import list_lesions, rejected_places, with_sizes
+from inference.review.moving import moved
+from inference.review.veins import as_read
 from inference.veins import read_veins
 
 MARGIN_MM = 25.0
@@ -59,6 +68,8 @@ class Survey:
     study: Study
     protocol: Protocol
     organs_of: Callable[[Volume], FoundOrgans]
+    uncorrected: Protocol | None = None
+    """The node's own, where a reader has corrected it."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +81,19 @@ class AnalysisOptions:
     prior_records: tuple[Path, ...] = ()
     drawn: tuple[DrawnLesions, ...] = ()
     """People's outlines of the lesions, the latest first."""
+    review: Review | None = None
+    basis: str = ""
+    """A digest of all inputs but the review, by which a sign-off knows the analysis that it was given for."""
 
 
-def survey(study: Study, library: Library, site_rules: Path | None = None) -> Survey:
-    """Identifies the phases, and chooses the volumes to use."""
+def survey(
+    study: Study, library: Library, site_rules: Path | None = None, corrections: Sequence[RecordedEdit] = ()
+) -> Survey:
+    """Identifies the phases, and chooses the volumes to use. `corrections` are a reader's."""
     organs_of = organ_finder(library)
-    return Survey(study, identify(study, organs_of, site_rules), organs_of)
+    own = identify(study, organs_of, site_rules)
+    protocol = with_corrections(own, corrections, organs_of)
+    return Survey(study, protocol, organs_of, None if protocol is own else own)
 
 
 def outline(
@@ -84,6 +102,7 @@ def outline(
     *,
     lesions: bool = True,
     drawn: tuple[DrawnLesions, ...] = (),
+    review: Review | None = None,
     progress: Progress = silent,
 ) -> tuple[AlignedStudy, Drawing] | NotAnalysed:
     """The phases on one grid, with the liver and its lesions drawn. Training sees its cases through this too."""
@@ -100,7 +119,9 @@ def outline(
     box = organs.box_on(reference.grid, MARGIN_MM, Structure.LIVER, Structure.SPLEEN)
     aligned = align(seen.protocol, seen.organs_of, reference.grid.crop(box))
     progress("Outlining the liver and lesions")
-    drawing = draw(aligned, organs, library, with_lesions=lesions, drawn=drawn if lesions else ())
+    signed, lapsed = moved(review, seen.protocol, aligned, seen.organs_of) if review and lesions else ([], [])
+    drawing = draw(aligned, organs, library, with_lesions=lesions, drawn=drawn if lesions else (), signed=signed)
+    drawing = replace(drawing, reviewed=replace(drawing.reviewed, lapsed=(*lapsed, *drawing.reviewed.lapsed)))
     if drawing.anatomy.liver.sum() * aligned.grid.voxel_ml < LEAST_LIVER_ML:
         return NotAnalysed(NO_LIVER, seen.protocol)
     return aligned, drawing
@@ -110,8 +131,12 @@ def analyse(
     seen: Survey, library: Library, wanted: AnalysisOptions = AnalysisOptions(), progress: Progress = silent
 ) -> Findings | NotAnalysed:
     """Runs every stage after the phases, which `survey` has identified."""
-    outlined = outline(seen, library, lesions=wanted.lesions, drawn=wanted.drawn, progress=progress)
+    outlined = outline(
+        seen, library, lesions=wanted.lesions, drawn=wanted.drawn, review=wanted.review, progress=progress
+    )
     if isinstance(outlined, NotAnalysed):
+        if seen.uncorrected:  # or the reader would have no findings on which to take the correction back
+            return analyse(Survey(seen.study, seen.uncorrected, seen.organs_of), library, wanted, progress)
         return outlined
     return interpret(seen.study, seen.protocol, *outlined, library, wanted, progress)
 
@@ -130,12 +155,15 @@ def interpret(
     search = lesion_search(detector_card(aligned, library), aligned) if wanted.lesions else None
     if drawing.drawn:
         search = LesionSearch(f"{drawing.drawn.name} take the place of the detector's.", False, by_person=True)
+    reviewed = drawing.reviewed
+    sized, rejected = with_sizes(drawing.lesions, reviewed), rejected_places(reviewed)
     compared = (
-        priors.compare(drawing.lesions, aligned, drawing.anatomy, study, wanted.prior_records)
+        priors.compare(sized, aligned, drawing.anatomy, study, wanted.prior_records, rejected)
         if search
         else priors.ComparedLesions((), drawing.anatomy)
     )
-    veins, adequacy = both(partial(read_veins, aligned, compared.anatomy), partial(judge, aligned, drawing.anatomy))
+    listing = list_lesions(compared, reviewed, aligned, study.facts)
+    veins, adequacy = both(partial(read_veins, aligned, listing.anatomy), partial(judge, aligned, drawing.anatomy))
 
     # The liver comes before the lesions, because the MR classifier takes steatosis into account.
     progress("Assessing the liver")
@@ -148,12 +176,14 @@ def interpret(
     if wanted.lesions:
         progress("Characterising the lesions")
     facts = study.facts.without_lesion_numbers() if compared.numbers_restart else study.facts
+    known = replace(study, facts=ClinicalFacts(steatosis=liver.steatosis).overruled_by(facts))
+    edits = {each.number: reviewed.judged[each.signed_as].signed.edits for each in listing.lesions if each.signed_as}
     lesions = characterise(
-        Lesions(compared.lesions, compared.anatomy, veins),
+        Lesions(listing.lesions, listing.anatomy, veins, edits=edits),
         aligned,
-        replace(study, facts=ClinicalFacts(steatosis=liver.steatosis).overruled_by(facts)),
+        known,
         library,
-        renumber=compared.comparison is None,
+        renumber=compared.comparison is None and not reviewed.last_number,
     )
     findings = Findings(
         protocol,
@@ -167,8 +197,12 @@ def interpret(
         models=drawing.models + liver_models + lesions.classifiers,
         limitations=(*_flaws(protocol), *drawing.limitations, *compared.limitations, *veins.limitations),
         comparison=compared.comparison,
-        veins=lesions.veins,
+        veins=as_read(lesions.veins, lesions.listed, edits),
+        rejected_earlier=compared.rejected,
     )
+    if search:
+        closing = Closing(known, drawing, listing, lesions.measured, compared.last_number, wanted.review, wanted.basis)
+        findings = close(findings, closing)
     return replace(findings, board=conclude(findings, study, compared.past))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion
+from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion, WorklistLine
 from dicom_node.analysis.tuning import release_memory, releasing_memory, tune_process
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.reading.corrections import NoCorrection, read_correction
@@ -18,7 +18,9 @@ from dicom_node.reading.studies import SourceStudy, read
 from dicom_node.results.folder import RECORD_FILE
 from dicom_node.results.identity import PRODUCT
 from dicom_node.results.kinds import Status
+from dicom_node.results.sheet_file import write_sheet
 from dicom_node.results.slices import write_slices
+from dicom_node.results.text.brief import in_brief, study_concern
 from dicom_node.results.uids import tracking_uid
 from dicom_node.results.writer import warm_up as warm_up_writers
 from dicom_node.results.writer import write_results
@@ -77,7 +79,7 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
 
     progress("Identifying the phases")
     try:
-        seen = pipeline.survey(study, library, job.phase_rules)
+        seen = pipeline.survey(study, library, job.phase_rules, job.review.phases if job.review else ())
         used = [(call.phase, call is seen.protocol.reference, _fingerprint(call.volume)) for call in seen.protocol.used]
     except UnreadablePixelsError as error:
         return refuse(f"The images cannot be read: {error}", source, job)
@@ -92,13 +94,15 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
     drawn, unread = _corrections(source, job)
     job = replace(job, limitations=(*job.limitations, *unread))
     outlines = [(each.name, each.volume.frames[0], zlib.crc32(each.labels.data)) for each in drawn]
-    asked = [*job.limitations, *(["anatomy SEG"] if job.anatomy_seg else []), *outlines]
-    identity = _identity(source, job, [used, study.facts, sorted(job.analyses), models, *earlier, *asked])
+    phases = [(call.phase, call.arterial_timing) for call in seen.protocol.calls if call.corrected_by]
+    asked = [*job.limitations, *(["anatomy SEG"] if job.anatomy_seg else []), *outlines, *phases]
+    basis = _identity(source, job, [used, study.facts, sorted(job.analyses), models, *earlier, *asked])
+    identity = _identity(source, job, [basis, job.review.step, job.review.at]) if job.review else basis
     if unchanged := _unchanged(job, identity):
         return unchanged
 
     wanted = pipeline.AnalysisOptions(
-        Analysis.LESIONS in job.analyses, Analysis.LIVER in job.analyses, job.priors, drawn
+        Analysis.LESIONS in job.analyses, Analysis.LIVER in job.analyses, job.priors, drawn, job.review, basis
     )
     findings = pipeline.analyse(seen, library, wanted, progress)
     if isinstance(findings, NotAnalysed):
@@ -152,8 +156,12 @@ def _keep(findings: Findings, source: SourceStudy, job: Job, identity: str) -> O
     """Writes what the review and later studies need."""
     if job.for_review:
         write_slices(findings, source, job.out)
+    outcome = Outcome(Status.ANALYSED, identity=identity)
+    if job.for_review and findings.sheet:
+        write_sheet(findings.sheet, job.out)
+        outcome = replace(outcome, worklist=_worklist_line(findings))
     if job.missing_images:  # its lesions may be cut short, and would seem to have grown in the next study
-        return Outcome(Status.ANALYSED, identity=identity)
+        return outcome
     record = job.out / RECORD_FILE
     tracking_uids = {lesion.number: tracking_uid(identity, lesion) for lesion in findings.lesions}
     priors.write_record(findings, source.study, tracking_uids, record)
@@ -161,7 +169,13 @@ def _keep(findings: Findings, source: SourceStudy, job: Job, identity: str) -> O
         TrackedLesion(each.number, tracking_uids[each.number], each.segments, each.treatment, each.timeline)
         for each in findings.lesions
     )
-    return Outcome(Status.ANALYSED, identity=identity, record=record, lesions=lesions)
+    return replace(outcome, record=record, lesions=lesions)
+
+
+def _worklist_line(findings: Findings) -> WorklistLine:
+    return WorklistLine(
+        study_concern(findings), in_brief(findings), bool(findings.sheet and findings.sheet.has_open_points)
+    )
 
 
 def _fingerprint(volume: Volume) -> tuple[object, ...]:

@@ -17,8 +17,9 @@ from dicom_node.results.text.report import Report
 from dicom_node.results.uids import tracking_uid
 from inference.domain.board import Board
 from inference.domain.findings import Findings, NotAnalysed
-from inference.domain.lesion import Caliper, Lesion
+from inference.domain.lesion import Caliper, Confirmation, Lesion
 from inference.domain.protocol import PhaseCall, Protocol
+from inference.domain.review import RejectedFinding, ReviewOutcome
 from inference.domain.veins import Veins
 from inference.imaging.grid import Point
 
@@ -41,6 +42,8 @@ def describe(findings: Findings, report: Report, stack: Stack, identity: str) ->
         "modality": findings.aligned.modality,
         "impression": report.impression,
         "lesions": [_lesion(lesion, findings.veins, stack, identity) for lesion in findings.lesions],
+        "review": findings.review and _review(findings.review),
+        "rejected_earlier": [_rejected(each) for each in findings.rejected_earlier if each.is_detected],
         "lesion_search": findings.search and asdict(findings.search),
         "adequacy": {"for_hcc": findings.adequacy.for_hcc, "reasons": findings.adequacy.reasons},
         "veins": _veins(findings.veins),
@@ -66,6 +69,7 @@ def describe_refusal(refusal: NotAnalysed, report: Report) -> Json:
         "reason": refusal.reason,
         "impression": report.impression,
         "lesions": [],
+        "review": None,
         "lesion_search": None,
         "adequacy": {"for_hcc": False, "reasons": [refusal.reason]},
         "veins": _veins(Veins()),
@@ -120,6 +124,10 @@ def _lesion(lesion: Lesion, veins: Veins, stack: Stack, identity: str) -> Json:
         "response_reason": viability and viability.evidence,
         "enhancing_mm": lesion.enhancing_mm,
         "vein_distances_mm": {vein.name.lower(): mm for vein, mm in veins.distances_mm.get(lesion.number, {}).items()},
+        "outline": lesion.outline,
+        "size_is_measured": not lesion.is_unsized,
+        "confirmation": lesion.confirmation and _confirmation(lesion.confirmation),
+        "earlier_verdict": lesion.earlier_verdict and asdict(lesion.earlier_verdict),
         "confidence": lesion.confidence,
         "seen_in": lesion.seen_in,
         "image": {
@@ -142,6 +150,31 @@ def _lesion(lesion: Lesion, veins: Veins, stack: Stack, identity: str) -> Json:
         "history": [asdict(point) for point in timeline.points],
         **{name: point and asdict(point) for name, point in marks.items()},
     }
+
+
+def _review(review: ReviewOutcome) -> Json:
+    return {
+        "signed_by": review.by,
+        "signed_at": review.at,
+        "verified": review.is_verified,
+        "analysed_again": not review.is_current,
+        "rejected": [_rejected(each) for each in review.rejected if each.place.added_by is None],
+        "lapsed": review.lapsed,
+    }
+
+
+def _rejected(finding: RejectedFinding) -> Json:
+    place = finding.place
+    return {
+        "number": place.number,
+        "centre_mm": _point(place.centre_mm),
+        "long_axis_mm": fixed(place.long_axis_mm),
+        "by": finding.verdict.by,
+    }
+
+
+def _confirmation(said: Confirmation) -> Json:
+    return {name: value for name, value in asdict(said).items() if name != "verdict"}
 
 
 def _veins(veins: Veins) -> Json:
@@ -180,6 +213,7 @@ def _protocol(protocol: Protocol, alignment: dict[PhaseCall, Json]) -> Json:
             "seconds": None if call.seconds is None else fixed(call.seconds),
             "confidence": fixed(call.confidence, 2),
             "reasons": call.reasons,
+            "corrected_by": call.corrected_by or None,
             "used": call.used,
             "reference": call is protocol.reference,
             "alignment": alignment.get(call),

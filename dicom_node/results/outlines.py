@@ -9,10 +9,11 @@ from pydicom.sr.coding import Code
 
 from dicom_node.results.rounding import rounded_caliper
 from dicom_node.results.text import wording as words
+from dicom_node.results.text.review import with_outline
 from dicom_node.results.uids import derived_uid, tracking_uid
 from inference.detection.size import measure
 from inference.domain.findings import Findings
-from inference.domain.lesion import Caliper, Lesion
+from inference.domain.lesion import Caliper, Lesion, OutlineSource
 from inference.domain.veins import Thrombus, Vein
 from inference.imaging.grid import Grid
 
@@ -57,6 +58,7 @@ class Segment:
     sites: tuple[Code, ...] = ()
     """The organs or vessels that it lies in."""
     by_person: bool = False
+    description: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -92,7 +94,7 @@ def list_outlines(findings: Findings, identity: str) -> list[Outline]:
     thrombi = [each for each in findings.veins.thrombi if np.any(findings.veins.thrombus_numbers == each.number)]
     return [
         *_organs(findings, identity),
-        *(_lesion(lesion, identity, bool(findings.search and findings.search.by_person)) for lesion in lesions),
+        *(_lesion(lesion, identity, findings.review is not None) for lesion in lesions),
         *(_thrombus(thrombus, findings, identity) for thrombus in thrombi),
     ]
 
@@ -140,7 +142,7 @@ def _organs(findings: Findings, identity: str) -> Iterator[Outline]:
             )
 
 
-def _lesion(lesion: Lesion, identity: str, by_person: bool) -> Outline:
+def _lesion(lesion: Lesion, identity: str, is_reviewed: bool) -> Outline:
     return Outline(
         label=SPLEEN_LABEL + lesion.number,
         name=words.lesion_name(lesion),
@@ -152,7 +154,9 @@ def _lesion(lesion: Lesion, identity: str, by_person: bool) -> Outline:
         long_axis=lesion.size.long_axis,
         volume_ml=lesion.size.volume_ml,
         lesion=lesion,
-        by_person=by_person,
+        by_person=lesion.outline is not OutlineSource.DETECTOR
+        or bool(lesion.confirmation and lesion.confirmation.merged),
+        description=with_outline(lesion) if is_reviewed else "",
     )
 
 

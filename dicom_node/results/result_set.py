@@ -1,5 +1,6 @@
 """What all the objects of one analysis share: the patient, the study, the maker and the time."""
 
+import re
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
@@ -23,6 +24,7 @@ from dicom_node.results.identity import MANUFACTURER, PRODUCT, SERIES
 from dicom_node.results.kinds import ResultFile, ResultKind
 from dicom_node.results.uids import derived_uid
 from inference.domain.card import Card
+from inference.domain.review import ReviewOutcome
 
 VERSION = version(PRODUCT)
 
@@ -52,6 +54,17 @@ class ResultSet:
     """The source's names and identifiers that are not in its declared character set, as they are stored."""
     models: tuple[Card, ...] = ()
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    verified: ReviewOutcome | None = None
+    """The sign-off, if it attests to these very findings."""
+
+    @property
+    def verifier(self) -> str | None:
+        """The reader's user name as a Person Name. The caret tells that it has one part on purpose."""
+        return _long_string(re.sub(r"[=^]", " ", self.verified.by), 63) + "^" if self.verified else None
+
+    @property
+    def institution(self) -> str:
+        return _long_string(Attributes.of(self.source).text("InstitutionName"))
 
     @cached_property
     def made(self) -> datetime:
@@ -133,9 +146,9 @@ def _equipment(card: Card) -> hd.ContributingEquipment:
     )
 
 
-def _long_string(text: str) -> str:
+def _long_string(text: str, most_bytes: int = 64) -> str:
     """As much of the text as the VR LO holds. Validators count its 64 characters in bytes."""
-    return " ".join(text.replace("\\", "/").split()).encode()[:64].decode(errors="ignore")
+    return " ".join(text.replace("\\", "/").split()).encode()[:most_bytes].decode(errors="ignore")
 
 
 def _keep_spelling(result: Dataset, character_set: tuple[str, ...], stored: Mapping[str, bytes]) -> None:

@@ -73,7 +73,8 @@ def _write_findings(
     description = findings_file.describe(findings, report, stack, identity)
     text = findings_file.as_text(description, header.StudyInstanceUID, identity)
     result_set = _result_set(source, header, replaces, text, hashlib.sha256(labels.data).hexdigest())
-    result_set = replace(result_set, models=findings.models)
+    verified = findings.review if findings.review and findings.review.is_verified else None
+    result_set = replace(result_set, models=findings.models, verified=verified)
 
     def documents() -> Objects:
         seg = build_segmentation(stack.lay(labels, findings.anatomy.grid), outlines, stack, result_set, ResultKind.SEG)

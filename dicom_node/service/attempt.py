@@ -15,7 +15,17 @@ from dicom_node.analysis.job import Job, Outcome
 from dicom_node.config import Config
 from dicom_node.results.kinds import ResultFile, ResultKind, Status
 from dicom_node.results.slices_file import remove_slices
-from dicom_node.service import corrections, delivery, last_rejected, lesion_history, priors, rejections, routing, triage
+from dicom_node.service import (
+    corrections,
+    delivery,
+    last_rejected,
+    lesion_history,
+    priors,
+    rejections,
+    review_rows,
+    routing,
+    triage,
+)
 from dicom_node.service.analysis_process import AnalysisError, AnalysisProcess, DiskError, OutOfTimeError, Stopped
 from dicom_node.service.contents import StudyContents, list_contents
 from dicom_node.service.patient_facts import get_facts
@@ -187,6 +197,7 @@ class AnalysisAttempt:
             limitations=limitations,
             merged_ids=tuple(each for each in patients.ids_of(session, patient) if each != patient),
             corrections=corrections.latest_first(self.index.files.images_folder(study.uid)),
+            review=review_rows.signed(study),
         )
         unusual = filter(None, (job.missing_images, job.anatomy_seg and ResultKind.ANATOMY, *limitations))
         wanted = sorted(plan.analyses) if plan.has_results else [ONLY_A_PRIOR]
@@ -255,6 +266,7 @@ class AnalysisAttempt:
             lesions=lesion_history.rows_of(outcome.lesions),
         )
         study.analyses.append(analysis)
+        review_rows.follow_analysis(study, outcome.worklist)
         study.inputs = inputs.digest
         journal.note(
             study, outcome.status.value, outcome.reason or f"{len(outcome.results)} objects in {seconds:.1f} s"

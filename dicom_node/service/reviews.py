@@ -151,7 +151,7 @@ def sign_off(index: Index, study_id: int, seen: Version, *, actor: str, accept_r
             raise Conflict("The review has changed since you last saw it. Look again before you sign.")
         for number in rest:
             _add(desk, Edit(EditKind.ACCEPT, number), draft, name, None)
-        review = replace(_review(desk, desk.draft()), step=desk.next_step(), by=name)
+        review = _review(desk, desk.draft(), desk.next_step(), name)
         review_rows.add_sign_off(desk.study, review)
         review_rows.follow_edits(desk.study, has_open_points=False)
         journal.audit(desk.session, actor, "signed off", study_id)
@@ -253,8 +253,9 @@ def _changed(desk: _Desk, actor: str, action: str, recorded: RecordedEdit, draft
     review_rows.follow_edits(desk.study, has_open_points=desk.sheet.has_open_points and not is_revising)
 
 
-def _review(desk: _Desk, draft: Draft) -> Review:
-    return Review(0, "", now(), desk.sheet.basis, tuple(each.signed() for each in draft.lesions), draft.phases)
+def _review(desk: _Desk, draft: Draft, step: int, name: str) -> Review:
+    lesions = tuple(each.signed() for each in draft.lesions)
+    return Review(step, name, now(), desk.sheet.basis, lesions, dict(draft.numbers), draft.phases)
 
 
 def _says_anything_new(desk: _Desk, draft: Draft) -> bool:

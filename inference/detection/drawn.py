@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.detection import Detection, DrawnLesions
+from inference.domain.lesion import OutlineSource
 from inference.imaging.grid import Grid, nested
 from inference.imaging.masks import NEIGHBOURS
 from inference.imaging.resampling import resample_labels
@@ -64,4 +65,4 @@ def _pieces(drawn: DrawnLesions, on: AlignedVolume, grid: Grid, liver: np.ndarra
         for piece, within in enumerate(ndimage.find_objects(pieces), start=1):
             mask = pieces[within] == piece
             if mask.sum() * grid.voxel_ml >= SMALLEST_ML:
-                yield Detection(nested(box, within), mask, 1.0, (on.call.phase,))
+                yield Detection(nested(box, within), mask, 1.0, (on.call.phase,), OutlineSource.SEG)

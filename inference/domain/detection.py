@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from inference.domain.lesion import OutlineSource
 from inference.domain.protocol import Phase
 from inference.domain.study import Volume
 from inference.imaging.grid import Box
@@ -20,6 +21,9 @@ class Detection:
     """From 0 to 1. It ranks detections, and is no probability of disease. An outside model gives none."""
     phases: tuple[Phase, ...]
     """Those in which it shows."""
+    source: OutlineSource = OutlineSource.DETECTOR
+    signed_as: int | None = None
+    """Its number in the signed review, if that has it."""
 
 
 @dataclass(frozen=True, eq=False)

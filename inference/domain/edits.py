@@ -1,7 +1,7 @@
 """What a reader does to a study's findings, one step at a time. All of it is stored, so the fields keep their names."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -98,3 +98,9 @@ class RecordedEdit:
 def latest(edits: Iterable[RecordedEdit], *kinds: EditKind) -> RecordedEdit | None:
     """The last edit of any of these kinds."""
     return max((each for each in edits if each.edit.kind in kinds), key=lambda each: each.id, default=None)
+
+
+def given_size(edits: Sequence[RecordedEdit]) -> RecordedEdit | None:
+    """The edit whose diameter counts in place of the outline's."""
+    sized = (latest(edits, kind) for kind in (EditKind.SIZE, EditKind.ADD))
+    return next((each for each in sized if each and each.edit.length_mm), None)

@@ -13,7 +13,7 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Lesion
 from inference.domain.liver import LiverAssessment
 from inference.domain.protocol import Protocol
-from inference.domain.review import ReviewOutcome, Sheet
+from inference.domain.review import RejectedFinding, ReviewOutcome, Sheet
 from inference.domain.veins import Veins
 
 
@@ -97,6 +97,8 @@ class Findings:
     board: Board = Board()
     review: ReviewOutcome | None = None
     """None until a reader has signed the study off."""
+    rejected_earlier: tuple[RejectedFinding, ...] = ()
+    """What readers rejected in earlier studies, at its place in this one."""
     sheet: Sheet | None = None
     """What a review starts from. None where lesions were not looked for."""
     rejected_outlines: np.ndarray | None = None

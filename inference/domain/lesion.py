@@ -284,22 +284,6 @@ class Aspect(StrEnum):
 
 
 @dataclass(frozen=True)
-class Confirmation:
-    """A reader's word that a lesion is real, and how far it covers what is now reported of it."""
-
-    by: tuple[str, ...]
-    """Those who accepted, added or corrected it."""
-    added: bool = False
-    merged: tuple[int, ...] = ()
-    """The numbers of the other lesions that are now part of it."""
-    corrected: tuple[Aspect, ...] = ()
-    unconfirmed: tuple[Aspect, ...] = ()
-    """What was measured only after the sign-off, or has changed since."""
-    own_category: Category | None = None
-    """The node's, without any edit. None also for a lesion that it had not found."""
-
-
-@dataclass(frozen=True)
 class EarlierVerdict:
     """What a reader last said of a lesion in an earlier study. Records store it, so its fields keep their names."""
 
@@ -313,6 +297,27 @@ class EarlierVerdict:
     type: LesionType | None = None
     category: Category | None = None
     corrected: tuple[Aspect, ...] = ()
+    """Where the reader's word differed from the node's."""
+    untreated: bool = False
+    """The reader said that it had not been treated."""
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """A reader's word that a lesion is real, and how far it covers what is now reported of it."""
+
+    by: tuple[str, ...]
+    """Those who accepted, added or corrected it."""
+    added: bool = False
+    merged: tuple[int, ...] = ()
+    """The numbers of the other lesions that are now part of it."""
+    corrected: tuple[Aspect, ...] = ()
+    unconfirmed: tuple[Aspect, ...] = ()
+    """What was measured only after the sign-off, or has changed since."""
+    own_category: Category | None = None
+    """The node's, without any edit. None also for a lesion that it had not found."""
+    verdict: EarlierVerdict | None = None
+    """What later studies learn of it."""
 
 
 @dataclass(frozen=True)
@@ -344,6 +349,8 @@ class Lesion:
     enhancing_mm: int | None = None
     """Its longest diameter without dead tissue, if it was treated or has APHE. 0 where nothing enhances."""
     outline: OutlineSource = OutlineSource.DETECTOR
+    signed_as: int | None = None
+    """As `Detection.signed_as`."""
     confirmation: Confirmation | None = None
     earlier_verdict: EarlierVerdict | None = None
 
@@ -355,6 +362,12 @@ class Lesion:
     @property
     def response(self) -> Response | None:
         return self.viability.response if self.viability else None
+
+    @property
+    def is_unsized(self) -> bool:
+        """A reader's click found no edge, so its size is that of a mere marker."""
+        said = self.confirmation
+        return bool(self.outline is OutlineSource.BALL and said and said.added and Aspect.SIZE not in said.corrected)
 
     def has(self, feature: Feature) -> bool:
         return any(each.feature is feature and each.present for each in self.observations)

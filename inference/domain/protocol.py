@@ -58,6 +58,8 @@ class PhaseCall:
     """Since the injection. Where only the passes' own times are known, the first enhanced pass is put at 30."""
     used: bool = True
     """False for what is of no use, and for a worse reconstruction of a pass that is used."""
+    corrected_by: str = ""
+    """The reader who set the phase."""
 
 
 @dataclass(frozen=True)

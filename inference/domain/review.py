@@ -23,6 +23,7 @@ from inference.domain.lesion import (
     Viability,
 )
 from inference.domain.protocol import ArterialTiming, Phase
+from inference.domain.study import Modality
 from inference.domain.treatment import Response, Treatment
 
 
@@ -65,6 +66,8 @@ class SheetLesion:
     place: Place
     measured: Measured | None = None
     """None for one that is rejected, or part of another."""
+    features: tuple[Feature, ...] = ()
+    """Of a rejected one, those that were present when it was last measured."""
     rejected_earlier: EarlierVerdict | None = None
     """It is left out of the report, since a reader rejected it in an earlier study and it has not changed."""
 
@@ -90,6 +93,7 @@ class Sheet:
     """A digest of the analysis' inputs apart from the review."""
     reference: str
     """The key of the volume in whose patient coordinates the places are given."""
+    modality: Modality
     corners_mm: tuple[tuple[float, float, float], ...]
     """The least and the greatest coordinates of the liver."""
     study_date: date | None
@@ -151,6 +155,8 @@ class Review:
     basis: str
     """That of the sheet which was signed."""
     lesions: tuple[SignedLesion, ...]
+    numbers: dict[int, tuple[int, ...]]
+    """By edit, the numbers of its lesions among those."""
     phases: tuple[RecordedEdit, ...] = ()
 
 

@@ -1,19 +1,24 @@
 """Takes a study's lesions from their outlines to their types, categories and responses."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.card import Card
+from inference.domain.edits import EditKind, RecordedEdit, latest
+from inference.domain.evidence import Advice, LesionFeatures
 from inference.domain.lesion import Lesion
 from inference.domain.ranking import worst_first
+from inference.domain.review import Measured
 from inference.domain.study import Study
 from inference.domain.timeline import TimePoint
 from inference.domain.veins import Veins
 from inference.imaging.cores import side_by_side
 from inference.imaging.masks import relabelled
+from inference.lesions import overruled
 from inference.lesions.classifiers import consult
 from inference.lesions.decision import decide
 from inference.lesions.features import measure_features
@@ -29,6 +34,9 @@ class Lesions:
     anatomy: Anatomy
     veins: Veins
     classifiers: tuple[Card, ...] = ()
+    edits: Mapping[int, tuple[RecordedEdit, ...]] = field(default_factory=dict)
+    """A reader's. Lesions that have any are never numbered anew."""
+    measured: Mapping[int, Measured] = field(default_factory=dict)
 
 
 def characterise(found: Lesions, aligned: AlignedStudy, study: Study, library: Library, *, renumber: bool) -> Lesions:
@@ -52,10 +60,40 @@ def characterise(found: Lesions, aligned: AlignedStudy, study: Study, library: L
 def _decided(found: Lesions, aligned: AlignedStudy, study: Study, library: Library) -> Lesions:
     facts, anatomy, age_years = study.facts, found.anatomy, study.patient.age_years
     measured = side_by_side(lambda each: measure_features(each, aligned, anatomy, facts, found.veins), found.listed)
-    features = with_treatments(measured, aligned, anatomy, facts, found.veins)
-    advice, classifiers = consult(features, aligned, anatomy, facts, library, age_years)
-    decided = (decide(each, given, facts, age_years) for each, given in zip(features, advice, strict=True))
-    return replace(found, listed=tuple(_dated(lesion, study) for lesion in decided), classifiers=classifiers)
+    own = with_treatments(measured, aligned, anatomy, facts, found.veins)
+    advice, classifiers = consult(own, aligned, anatomy, facts, library, age_years)
+    edited = [replace(each, edits=found.edits.get(each.lesion.number, ())) for each in measured]
+    treated = own
+    if any(overruled.changes_evidence(each.edits) for each in edited):
+        treated = with_treatments([overruled.features(each) for each in edited], aligned, anatomy, facts, found.veins)
+    listed, kept = [], {}
+    for features, given, edits, other in zip(own, advice, (each.edits for each in edited), treated, strict=True):
+        lacking = features.missing_phases or overruled.lacking(other.lesion, edits)
+        read = replace(features, lesion=other.lesion, edits=edits, missing_phases=lacking)
+        listed.append(_dated(decide(read, given, facts, age_years), study))
+        kept[other.lesion.number] = _for_review(features, given, read)
+    return replace(found, listed=tuple(listed), classifiers=classifiers, measured=kept)
+
+
+def _for_review(own: LesionFeatures, advice: Sequence[Advice], read: LesionFeatures) -> Measured:
+    """`own` is the lesion without the reader's edits, and `read` with them."""
+    lesion = own.lesion if latest(read.edits, EditKind.TREATMENT) else read.lesion
+    return Measured(
+        lesion.size,
+        lesion.segments,
+        tuple(value.phase for value in own.values),
+        own.observations,
+        tuple(advice),
+        own.liver_enhances,
+        own.missing_phases,
+        own.may_miss_aphe,
+        own.agent_is_unknown,
+        lesion.change,
+        lesion.treatment,
+        read.lesion.viability or own.lesion.viability,
+        lesion.earlier_verdict,
+        lesion.outline,
+    )
 
 
 def _dated(lesion: Lesion, study: Study) -> Lesion:
@@ -76,4 +114,5 @@ def _renumbered(found: Lesions, numbers: dict[int, int]) -> Lesions:
         distances_mm={numbers[number]: mm for number, mm in found.veins.distances_mm.items()},
     )
     anatomy = replace(found.anatomy, lesions=relabelled(found.anatomy.lesions, table))
-    return Lesions(tuple(listed), anatomy, veins, found.classifiers)
+    measured = {numbers[number]: each for number, each in found.measured.items()}
+    return Lesions(tuple(listed), anatomy, veins, found.classifiers, measured=measured)

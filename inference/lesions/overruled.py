@@ -5,17 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from inference.domain.edits import Edit, EditKind, RecordedEdit, latest
+from inference.domain.edits import Edit, EditKind, RecordedEdit, given_size, latest
 from inference.domain.evidence import LesionFeatures
 from inference.domain.lesion import (
     Aspect,
     Caliper,
+    Category,
     EarlierVerdict,
     Feature,
     Grade,
     Lesion,
     LesionType,
     Observation,
+    OutlineSource,
     Presence,
     Size,
     Viability,
@@ -51,13 +53,6 @@ def given(edits: Iterable[RecordedEdit], kind: EditKind) -> RecordedEdit | None:
     return last if last and getattr(last.edit, kind.value) is not None else None
 
 
-def given_size(edits: Iterable[RecordedEdit]) -> RecordedEdit | None:
-    """The edit whose diameter counts in place of the outline's."""
-    edits = tuple(edits)
-    sized = (latest(edits, kind) for kind in (EditKind.SIZE, EditKind.ADD))
-    return next((each for each in sized if each and each.edit.length_mm), None)
-
-
 def given_features(edits: Iterable[RecordedEdit]) -> dict[Feature, tuple[Presence, str]]:
     """Each feature that a reader has set, with the reader's name. To set one present is to set its rivals absent."""
     last = {each.edit.feature: each for each in edits if each.edit.kind is EditKind.FEATURE}
@@ -89,7 +84,7 @@ def changes_evidence(edits: Sequence[RecordedEdit]) -> bool:
     return not {Aspect.SIZE, Aspect.FEATURES, Aspect.TREATMENT}.isdisjoint(corrected_aspects(edits))
 
 
-def size(measured: Size, edits: Iterable[RecordedEdit]) -> Size:
+def size(measured: Size, edits: Sequence[RecordedEdit]) -> Size:
     """With the reader's long axis. A typed one lies along the measured one, and the volume stays the outline's."""
     if (sized := given_size(edits)) is None or (length_mm := sized.edit.length_mm) is None:
         return measured
@@ -109,9 +104,26 @@ def _stretched(caliper: Caliper, length_mm: float) -> Caliper:
     return Caliper(start, end, length_mm)
 
 
+def lacking(lesion: Lesion, edits: Sequence[RecordedEdit]) -> str:
+    """Why a lesion that a reader added can have no category by the rules, if so."""
+    is_unsized = lesion.outline is OutlineSource.BALL and latest(edits, EditKind.ADD) and not given_size(edits)
+    return "its size is not known, since the images show no edge around the reader's click" if is_unsized else ""
+
+
 def treatment(edit: Edit) -> Treatment | None:
     """What an edit of the treatment says."""
     return Treatment(Basis.RECORDED, edit.treatment, edit.treated_on) if edit.treatment else None
+
+
+def own_treatment(found: LesionFeatures, own: Treatment | None) -> Treatment | None:
+    """The lesion's treatment, given the one that the rules find. Nothing that a reader has seen implies one again."""
+    if edit := latest(found.edits, EditKind.TREATMENT):
+        return treatment(edit.edit)
+    verdict = found.lesion.earlier_verdict
+    if own is None or verdict is None or not verdict.untreated:
+        return own
+    is_newly_dense = Feature.LIPIODOL in found.present and Feature.LIPIODOL not in verdict.features
+    return own if is_newly_dense or (own.day and own.day >= verdict.day) else None
 
 
 def features(measured: LesionFeatures) -> LesionFeatures:
@@ -142,36 +154,43 @@ def pattern(found: LesionFeatures, own: LesionType) -> Pattern | None:
     if own is not LesionType.INDETERMINATE and Aspect.TYPE not in verdict.corrected:
         return None
     is_graver = TYPE_CONCERN[verdict.type] >= max(TYPE_CONCERN[own], TYPE_CONCERN[LesionType.HCC])
-    if not (is_graver or _is_unchanged(found, verdict)):
+    if changes_evidence(found.edits) or not (is_graver or _is_unchanged(found, verdict)):
         return None
-    reason = f"As {verdict.by} confirmed it in the study of {verdict.day}. The rules alone give {type_name(own)}."
+    reason = f"As {verdict.by} confirmed it in an earlier study. The rules alone give {type_name(own)}."
     is_benign = TYPE_CONCERN[verdict.type] <= BENIGN_CONCERN
     return Pattern(verdict.type, reason, BENIGN_TYPES[verdict.type] if is_benign else None)
 
 
 def grade(found: LesionFeatures, own: Grade) -> Grade:
     """With the reader's category, where the lesion takes one at all. `own` is the rules' grade."""
-    if own.category is None:
+    if own.category is None or own.category is Category.TIV:
         return own
-    if (edit := given(found.edits, EditKind.CATEGORY)) and (category := edit.edit.category):
-        source = f"Set to {category} by {edit.by}."
-    elif (verdict := found.lesion.earlier_verdict) and Aspect.CATEGORY in verdict.corrected and verdict.category:
-        category, source = verdict.category, f"{verdict.by} set {verdict.category} in the study of {verdict.day}."
-        has_shrunk = found.size_mm < verdict.long_axis_mm and has_changed(verdict.long_axis_mm, found.size_mm)
-        is_graver = CATEGORY_CONCERN[category] > CATEGORY_CONCERN[own.category]
-        if found.edits and corrected_aspects(found.edits):
-            return own
-        if not (not has_shrunk if is_graver else _is_unchanged(found, verdict)):
-            return own
-    else:
-        return own
+    category, source = _category(found, own.category)
     if category is own.category:
         return own
     return replace(own, category=category, reasons=(f"{source} The rules alone give {own.category}.",))
 
 
+def _category(found: LesionFeatures, own: Category) -> tuple[Category, str]:
+    """An earlier reader's graver category holds until the lesion shrinks, and a milder one while it is unchanged."""
+    if (edit := given(found.edits, EditKind.CATEGORY)) and edit.edit.category:
+        return edit.edit.category, f"Set to {edit.edit.category} by {edit.by}."
+    verdict = found.lesion.earlier_verdict
+    if verdict is None or verdict.category is None or Aspect.CATEGORY not in verdict.corrected:
+        return own, ""
+    if verdict.category is Category.TIV or Category.NC in (own, verdict.category):
+        return own, ""
+    if CATEGORY_CONCERN[verdict.category] > CATEGORY_CONCERN[own]:
+        holds = found.size_mm >= verdict.long_axis_mm or not has_changed(verdict.long_axis_mm, found.size_mm)
+    else:
+        holds = _is_unchanged(found, verdict)
+    if not holds or corrected_aspects(found.edits):
+        return own, ""
+    return verdict.category, f"{verdict.by} gave it {verdict.category} in an earlier study."
+
+
 def _is_unchanged(found: LesionFeatures, verdict: EarlierVerdict) -> bool:
-    return is_as_judged(verdict, found.size_mm, found.present) and not changes_evidence(found.edits)
+    return is_as_judged(verdict, found.size_mm, found.present)
 
 
 def response(found: LesionFeatures) -> Lesion:

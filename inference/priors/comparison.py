@@ -1,7 +1,7 @@
 """Compares a study's lesions with those of the patient's latest earlier study."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -13,8 +13,10 @@ import SimpleITK as sitk
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.board import LiverResponse
+from inference.domain.edits import Place
 from inference.domain.findings import Comparison, UndetectedLesion, VanishedLesion
 from inference.domain.lesion import Change, Lesion, has_changed
+from inference.domain.review import RejectedFinding
 from inference.domain.study import Study
 from inference.domain.timeline import Timeline
 from inference.domain.veins import TumourInVein, Vein
@@ -33,6 +35,7 @@ from inference.priors.record import (
     read_record,
     read_snapshot,
 )
+from inference.priors.rejections import ball_of, carried, once_rejected
 from inference.priors.snapshot import Snapshot, take_snapshot
 from inference.registration import register
 from inference.registration.warping import inverse
@@ -68,6 +71,10 @@ class ComparedLesions:
     past: Past | None = None
     numbers_restart: bool = False
     """The patient has other studies, and none was compared: their lesions' numbers mean nothing here."""
+    last_number: int = 0
+    """The highest in the earlier studies. A lesion whose number is no higher has it from there."""
+    rejected: tuple[RejectedFinding, ...] = ()
+    """What readers rejected earlier, and is not detected now, at its place in this study."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,11 @@ class _Prior:
     date: date
     days: int
     lesions: tuple[PriorLesion, ...]
+
+    @property
+    def last_number(self) -> int:
+        """A rejected lesion's number is not used again either."""
+        return max([0, *(each.number for each in self.lesions), *(each.place.number for each in self.record.rejected)])
 
 
 @dataclass(frozen=True)
@@ -98,11 +110,19 @@ class _Pair:
 
 
 def compare(
-    lesions: tuple[Lesion, ...], aligned: AlignedStudy, anatomy: Anatomy, study: Study, records: Iterable[Path]
+    lesions: tuple[Lesion, ...],
+    aligned: AlignedStudy,
+    anatomy: Anatomy,
+    study: Study,
+    records: Iterable[Path],
+    rejected: Sequence[Place] = (),
 ) -> ComparedLesions:
-    """Gives known lesions their old numbers, tracking UIDs and sizes, and the others numbers that were never used."""
+    """Gives known lesions their old numbers, tracking UIDs and sizes, and the others numbers that were never used.
+
+    An earlier lesion at one of the places that a reader has `rejected` in this study is reported no further.
+    """
     priors, limitations = _earlier(records, study)
-    last_number = max((lesion.number for each in priors for lesion in each.lesions), default=0)
+    last_number = max((each.last_number for each in priors), default=0)
     for prior in priors[:MOST_PRIORS_TRIED]:
         try:
             organs, then = read_organs(prior.path, prior.record), read_snapshot(prior.path, prior.record)
@@ -116,13 +136,13 @@ def compare(
             continue
         from_prior = inverse(registration.transform, today.grid, organs.grid)
         pair = _Pair(take_snapshot(aligned, anatomy), then, registration.transform, from_prior)
-        found = _follow(lesions, anatomy, prior, pair, last_number)
-        return replace(found, limitations=(*limitations, *found.limitations))
+        found = _follow(lesions, anatomy, prior, pair, last_number, rejected)
+        return replace(found, limitations=(*limitations, *found.limitations), last_number=last_number)
     if last_number:
         # A recorded treatment names a number, which must not come to mean another lesion in the studies after this.
         lesions = tuple(replace(each, number=last_number + each.number) for each in lesions)
         anatomy = replace(anatomy, lesions=(anatomy.lesions.astype(np.uint16) + last_number) * (anatomy.lesions > 0))
-    return ComparedLesions(lesions, anatomy, limitations=tuple(limitations), numbers_restart=bool(limitations))
+    return ComparedLesions(lesions, anatomy, None, tuple(limitations), None, bool(limitations), last_number)
 
 
 def fingerprints(records: Iterable[Path], study: Study) -> list[str]:
@@ -152,12 +172,20 @@ def _earlier(paths: Iterable[Path], study: Study) -> tuple[list[_Prior], list[st
 
 
 def _follow(
-    lesions: tuple[Lesion, ...], anatomy: Anatomy, prior: _Prior, pair: _Pair, last_number: int
+    lesions: tuple[Lesion, ...],
+    anatomy: Anatomy,
+    prior: _Prior,
+    pair: _Pair,
+    last_number: int,
+    rejected: Sequence[Place],
 ) -> ComparedLesions:
     now = [Ball(lesion.size.centre_mm, lesion.size.volume_ml) for lesion in lesions]
     then = [Ball(pair.from_prior.TransformPoint(old.centre_mm), old.volume_ml) for old in prior.lesions]
-    matches = match(now, then)
-    left_over = [index for index in range(len(then)) if index not in matches.values()]
+    doubted = [carried(each, pair.from_prior) for each in prior.record.rejected]
+    # What is rejected, here or earlier, takes part, so that it keeps its counterpart from a neighbour.
+    paired = match([*now, *map(ball_of, rejected)], [*then, *(ball_of(each.place) for each in doubted)])
+    matches = {one: other for one, other in paired.items() if one < len(now) and other < len(then)}
+    left_over = [index for index in range(len(then)) if index not in paired.values()]
     numbers = np.zeros(max((lesion.number for lesion in lesions), default=0) + 1, np.uint16)
     followed, limitations = [], []
     merged: dict[int, int] = {}
@@ -176,6 +204,8 @@ def _follow(
                 limitations.append(
                     f"Lesion {old.number} now takes in the earlier lesion {others}; their span is compared."
                 )
+        elif index in paired:
+            followed.append(once_rejected(lesion, doubted[paired[index] - len(then)], prior.days))
         else:
             last_number += 1
             doubt = doubt_of_absence(lesion.number, lesion.size.long_axis.length_mm, pair.now, pair.then_as_now)
@@ -195,7 +225,8 @@ def _follow(
     record, living = prior.record, frozenset(old.number for old in prior.lesions if old.may_live)
     past = Past(record.responses, record.baselines, record.tumour_in_vein, living, merged, record.patent)
     listed = tuple(sorted(followed, key=lambda each: each.number))
-    return ComparedLesions(listed, renumbered, comparison, tuple(limitations), past)
+    unseen = tuple(each for index, each in enumerate(doubted, start=len(then)) if index not in paired.values())
+    return ComparedLesions(listed, renumbered, comparison, tuple(limitations), past, rejected=unseen)
 
 
 def _continued(lesion: Lesion, parts: list[PriorLesion], prior_date: date, then: Snapshot) -> Lesion:
@@ -207,6 +238,7 @@ def _continued(lesion: Lesion, parts: list[PriorLesion], prior_date: date, then:
         tracking_uid=old.tracking_uid,
         timeline=old.timeline_until(prior_date),
         treatment=next((part.treatment for part in parts if part.treatment), None),
+        earlier_verdict=old.verdict if len(parts) == 1 else None,
         earlier_images=earlier_images(then, [part.number for part in parts]),
     )
 

@@ -21,11 +21,12 @@ from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.board import LiverResponse
 from inference.domain.findings import Findings
-from inference.domain.lesion import Lesion
+from inference.domain.lesion import EarlierVerdict, Lesion
 from inference.domain.organs import Organs
 from inference.domain.patient_id import is_stand_in
 from inference.domain.protocol import Phase
 from inference.domain.ranking import is_tumour
+from inference.domain.review import RejectedFinding
 from inference.domain.structures import Structure
 from inference.domain.study import Modality, Study
 from inference.domain.timeline import Timeline, TimePoint
@@ -103,6 +104,7 @@ class PriorLesion(BaseModel, frozen=True):
     treatment: Treatment | None = None
     may_live: bool = True
     """It was a tumour, and not shown to be dead. Older records do not say."""
+    verdict: EarlierVerdict | None = None
 
     def timeline_until(self, day: dt.date) -> Timeline:
         """Its timeline, given the date of the record's study."""
@@ -135,6 +137,8 @@ class Record(BaseModel, frozen=True):
     baselines: tuple[LiverResponse, ...] = ()
     tumour_in_vein: TumourInVein = TumourInVein.NOT_ASSESSABLE
     patent: tuple[Vein, ...] = ()
+    rejected: tuple[RejectedFinding, ...] = ()
+    """What readers rejected in this study or an earlier one."""
 
 
 def coarse_organs(aligned: AlignedStudy, anatomy: Anatomy) -> Organs:
@@ -164,6 +168,7 @@ def write_record(findings: Findings, study: Study, tracking_uids: Mapping[int, s
         baselines=findings.board.baselines,
         tumour_in_vein=findings.veins.tumour_in_vein,
         patent=findings.veins.patent,
+        rejected=(*(findings.review.rejected if findings.review else ()), *findings.rejected_earlier),
     )
     # Registration needs neither units nor more than a thousand grey levels, and these compress well.
     values = np.round(organs.values * (1000 / max(float(np.abs(organs.values).max()), 1e-6))).astype(np.int16)
@@ -189,7 +194,13 @@ def _prior_lesion(lesion: Lesion, tracking_uid: str) -> PriorLesion:
         timeline=lesion.timeline if lesion.timeline.points else None,
         treatment=lesion.treatment,
         may_live=is_tumour(lesion) and lesion.response is not Response.NONVIABLE,
+        verdict=lesion.confirmation.verdict if lesion.confirmation else _unless_rejected(lesion.earlier_verdict),
     )
+
+
+def _unless_rejected(verdict: EarlierVerdict | None) -> EarlierVerdict | None:
+    """A rejection ends once a lesion is listed at its place."""
+    return None if verdict and verdict.rejected else verdict
 
 
 def read_record(path: Path) -> Record:

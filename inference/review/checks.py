@@ -4,13 +4,17 @@ import math
 from dataclasses import fields
 
 from inference.domain.edits import Edit, EditKind
+from inference.domain.lesion import Category, Feature
 from inference.domain.protocol import Phase
 from inference.domain.review import Sheet
+from inference.domain.study import Modality
 from inference.review.draft import Draft, DraftLesion
 
 SMALLEST_MM, LARGEST_MM = 2.0, 400.0
 BEYOND_LIVER_MM = 20.0
 """A mass can bulge this far beyond the outline that the node gave the liver, and still lie in the analysed images."""
+MERGE_GAP_MM, MERGE_REACH = 20.0, 0.75
+"""Two parts of one lesion lie no further apart than this gap and this share of their long axes."""
 MOST_FINDINGS = 199
 FIELDS = {
     EditKind.ACCEPT: ("lesion",),
@@ -24,6 +28,10 @@ FIELDS = {
     EditKind.RESPONSE: ("lesion", "response"),
     EditKind.TREATMENT: ("lesion", "treatment", "treated_on"),
     EditKind.PHASE: ("volume", "phase", "arterial_timing"),
+}
+PHASES = {
+    Modality.CT: (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.OTHER),
+    Modality.MR: tuple(phase for phase in Phase if phase is not Phase.UNDETERMINED),
 }
 VERDICTS = (EditKind.ACCEPT, EditKind.REJECT, EditKind.MERGE)
 
@@ -41,7 +49,7 @@ def check(edit: Edit, draft: Draft, sheet: Sheet) -> None:
         raise EditError("The study has no such series.")
     _check_geometry(edit, sheet)
     if edit.kind is EditKind.PHASE:
-        _check_phase(edit, draft)
+        _check_phase(edit, draft, sheet)
     elif edit.kind is not EditKind.ADD:
         _check_lesion(edit, _named(edit.lesion, draft), draft, sheet)
     elif not edit.points_mm:
@@ -70,9 +78,11 @@ def _check_geometry(edit: Edit, sheet: Sheet) -> None:
             raise EditError("That mark lies outside the liver.")
 
 
-def _check_phase(edit: Edit, draft: Draft) -> None:
+def _check_phase(edit: Edit, draft: Draft, sheet: Sheet) -> None:
     if edit.volume is None or edit.phase is None:
         raise EditError("Name the series and its phase.")
+    if edit.phase not in PHASES[sheet.modality]:
+        raise EditError(f"A series of {sheet.modality} cannot be set to {edit.phase}.")
     if edit.arterial_timing and edit.phase is not Phase.ARTERIAL:
         raise EditError("Only an arterial phase is early or late.")
     others = (each for each in draft.volumes if each.key != edit.volume and each.used and each.phase is not Phase.OTHER)
@@ -88,10 +98,15 @@ def _check_lesion(edit: Edit, found: DraftLesion, draft: Draft, sheet: Sheet) ->
         other = _named(edit.into, draft)
         if other is found or not other.is_listed:
             raise EditError(f"Lesion {found.number} can be merged only into another lesion that is listed.")
+        reach_mm = MERGE_GAP_MM + MERGE_REACH * (found.lesion.size.rounded_mm + other.lesion.size.rounded_mm)
+        if math.dist(found.place.centre_mm, other.place.centre_mm) > reach_mm:
+            raise EditError(f"Lesions {found.number} and {other.number} lie too far apart to be one.")
     if edit.kind is EditKind.FEATURE and edit.feature is None:
         raise EditError("The edit names no feature.")
     if edit.category and lesion.grade and (lesion.grade.excluded or (lesion.treatment and not lesion.category)):
         raise EditError(lesion.grade.reasons[0])
+    if edit.category and (edit.category is Category.TIV) != lesion.has(Feature.TUMOUR_IN_VEIN):
+        raise EditError("LR-TIV follows from the feature tumour in vein, which also decides the rest. Correct that.")
     if edit.response and not lesion.treatment:
         raise EditError("Only a treated lesion has a response. Give its treatment first.")
     if edit.treated_on and not edit.treatment:

@@ -8,12 +8,12 @@ from itertools import combinations
 
 from inference.domain.edits import EditKind, Place, RecordedEdit, latest
 from inference.domain.evidence import LesionFeatures
-from inference.domain.lesion import Aspect, Caliper, EarlierVerdict, Grade, Lesion, PhaseValue, Size
+from inference.domain.lesion import Aspect, Caliper, EarlierVerdict, Feature, Lesion, PhaseValue, Size
+from inference.domain.places import pair
 from inference.domain.review import Measured, Seen, Sheet, SheetLesion, SheetVolume, SignedLesion, Standing
 from inference.lesions import overruled
 from inference.lesions.decision import decide
 from inference.lesions.signs.growth import GROWTH_FEATURES, growth
-from inference.review.places import pair
 
 NOT_MEASURED = "It is measured after the sign-off."
 
@@ -34,6 +34,8 @@ class DraftLesion:
     parts: tuple[int, ...] = ()
     """The lesions that are merged into it."""
     rejected_earlier: EarlierVerdict | None = None
+    own_features: tuple[Feature, ...] = ()
+    """Those that the node found present."""
 
     @property
     def number(self) -> int:
@@ -59,8 +61,7 @@ class DraftLesion:
 
     def signed(self) -> SignedLesion:
         seen = Seen.of(self.lesion, is_measured=self.measured is not None)
-        own = tuple(each.feature for each in self.measured.observations if each.present) if self.measured else ()
-        return SignedLesion(self.place, self.standing, self.edits, seen, self.into, own)
+        return SignedLesion(self.place, self.standing, self.edits, seen, self.into, self.own_features)
 
 
 @dataclass(frozen=True)
@@ -89,16 +90,23 @@ def apply(sheet: Sheet, edits: Sequence[RecordedEdit]) -> Draft:
     roots = {number: _root(number, own, numbers) for number in rows}
     lesions = []
     for number, row in rows.items():
-        standing = _standing(rows[roots[number]], own[roots[number]])
-        into = roots[number] if roots[number] != number and standing is not Standing.REJECTED else None
+        root, its_edits = roots[number], tuple(own[number])
+        standing = _standing(rows[root], own[root])
+        into = root if root != number and standing is not Standing.REJECTED else None
         parts = tuple(other for other in rows if other != number == roots[other])
-        lesion = _decided(row, tuple(own[number]), [rows[other].place for other in parts], sheet)
-        standing = Standing.MERGED if into else standing
-        lesions.append(
-            DraftLesion(
-                row.place, standing, lesion, tuple(own[number]), row.measured, into, parts, row.rejected_earlier
-            )
+        present = tuple(each.feature for each in row.measured.observations if each.present) if row.measured else ()
+        lesion = DraftLesion(
+            row.place,
+            Standing.MERGED if into else standing,
+            decided(row, its_edits, [rows[other].place for other in parts], sheet),
+            its_edits,
+            row.measured,
+            into,
+            parts,
+            row.rejected_earlier,
+            present or row.features,
         )
+        lesions.append(lesion)
     phases = tuple(each for each in edits if each.edit.kind is EditKind.PHASE and each.id in numbers)
     return Draft(tuple(lesions), tuple(_corrected(volume, phases) for volume in sheet.volumes), phases, numbers)
 
@@ -150,7 +158,8 @@ def _standing(row: SheetLesion, edits: Sequence[RecordedEdit]) -> Standing:
     return Standing.REJECTED if edits[-1].edit.kind is EditKind.REJECT else Standing.ACCEPTED
 
 
-def _decided(row: SheetLesion, edits: tuple[RecordedEdit, ...], parts: Sequence[Place], sheet: Sheet) -> Lesion:
+def decided(row: SheetLesion, edits: tuple[RecordedEdit, ...], parts: Sequence[Place], sheet: Sheet) -> Lesion:
+    """One finding with these edits, and with these others merged into it."""
     measured = row.measured
     is_as_measured = measured is not None and measured.parts == tuple(part.number for part in parts)
     size = measured.size if measured and is_as_measured else _spanning([row.place, *parts])
@@ -168,16 +177,14 @@ def _decided(row: SheetLesion, edits: tuple[RecordedEdit, ...], parts: Sequence[
         lesion = replace(lesion, treatment=overruled.treatment(treated.edit))
     if measured is None:
         return _unmeasured(lesion, edits, sheet)
-    observations = measured.observations
-    if lesion.size.rounded_mm != measured.size.rounded_mm:
-        grown = growth(lesion.size.rounded_mm, lesion.change, sheet.facts.any_treatment)
-        observations = (*(each for each in observations if each.feature not in GROWTH_FEATURES), *grown)
+    grown = growth(lesion.size.rounded_mm, lesion.change, sheet.facts.any_treatment)
+    observations = (*(each for each in measured.observations if each.feature not in GROWTH_FEATURES), *grown)
     features = LesionFeatures(
         replace(lesion, viability=measured.viability if lesion.treatment else None),
         tuple(PhaseValue(phase, None, math.nan, math.nan) for phase in measured.phases),
         observations,
         measured.liver_enhances,
-        measured.missing_phases,
+        measured.missing_phases or overruled.lacking(lesion, edits),
         measured.may_miss_aphe,
         measured.agent_is_unknown,
         edits=edits,
@@ -187,15 +194,15 @@ def _decided(row: SheetLesion, edits: tuple[RecordedEdit, ...], parts: Sequence[
 
 def _unmeasured(lesion: Lesion, edits: tuple[RecordedEdit, ...], sheet: Sheet) -> Lesion:
     """It has only what its reader has said of it."""
-    decided = decide(LesionFeatures(lesion, (), (), edits=edits), (), sheet.facts, sheet.age_years)
+    bare = decide(LesionFeatures(lesion, (), (), edits=edits), (), sheet.facts, sheet.age_years)
     corrected = overruled.corrected_aspects(edits)
     if Aspect.TYPE not in corrected:
-        decided = replace(decided, type=lesion.type, type_reasons=(NOT_MEASURED,))
-    if decided.category and Aspect.CATEGORY not in corrected:
-        return replace(decided, grade=Grade(None, sheet.facts.at_risk is None, (NOT_MEASURED,)))
-    if decided.grade and decided.category:
-        return replace(decided, grade=replace(decided.grade, reasons=(f"Set to {decided.category} by a reader.",)))
-    return decided
+        bare = replace(bare, type=lesion.type, type_reasons=(NOT_MEASURED,))
+    if bare.grade is None or bare.category is None:
+        return bare
+    if Aspect.CATEGORY in corrected:
+        return replace(bare, grade=replace(bare.grade, reasons=(f"Set to {bare.category} by a reader.",)))
+    return replace(bare, grade=replace(bare.grade, category=None, reasons=(NOT_MEASURED,)))
 
 
 def _spanning(places: Sequence[Place]) -> Size:

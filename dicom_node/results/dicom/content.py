@@ -2,10 +2,12 @@
 
 import highdicom as hd
 from highdicom.sr import ContentItem, RelationshipTypeValues
+from pydicom.dataset import Dataset
 from pydicom.sr.coding import Code
 
 from dicom_node.results.dicom.codes import DCM, SCT
 from dicom_node.results.identity import PRODUCT
+from dicom_node.results.result_set import ResultSet
 from dicom_node.results.text.wording import sentence
 from dicom_node.results.uids import derived_uid
 
@@ -65,7 +67,20 @@ def language() -> hd.sr.LanguageOfContentItemAndDescendants:
     return hd.sr.LanguageOfContentItemAndDescendants(hd.sr.CodedConcept.from_code(ENGLISH))
 
 
-def device_observer() -> hd.sr.ObservationContext:
-    """The items that name this software as the observer."""
+def observers(result_set: ResultSet) -> hd.sr.ObservationContext:
+    """The items that name this software as the observer, and the reader who has verified the report."""
     device = hd.sr.DeviceObserverIdentifyingAttributes(uid=derived_uid(PRODUCT), name=PRODUCT)
-    return hd.sr.ObservationContext(observer_device_context=hd.sr.ObserverContext(DCM.Device, device))
+    name = result_set.verifier
+    person = hd.sr.ObserverContext(DCM.Person, hd.sr.PersonObserverIdentifyingAttributes(name)) if name else None
+    return hd.sr.ObservationContext(person, hd.sr.ObserverContext(DCM.Device, device))
+
+
+def verify(document: Dataset, result_set: ResultSet) -> None:
+    """Marks a report as verified, if a reader has signed off these very findings."""
+    if result_set.verified:
+        observer = Dataset()
+        observer.VerifyingObserverName = result_set.verifier
+        observer.VerifyingObserverIdentificationCodeSequence = []
+        observer.VerifyingOrganization = result_set.institution or "Not stated"
+        observer.VerificationDateTime = f"{result_set.verified.at.astimezone(result_set.made.tzinfo):%Y%m%d%H%M%S%z}"
+        document.VerificationFlag, document.VerifyingObserverSequence = "VERIFIED", [observer]

@@ -22,6 +22,7 @@ from dicom_node.results.dicom.content import (
 from dicom_node.results.outlines import VEIN_CODES
 from dicom_node.results.rounding import Probabilities
 from dicom_node.results.text import wording as words
+from dicom_node.results.text.review import with_outline
 from inference.domain.card import Card
 from inference.domain.findings import Findings
 from inference.domain.lesion import Change, Lesion, PhaseValue, Presence
@@ -34,6 +35,8 @@ def lesion_items(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
     yield explained(coded(codes.LESION_TYPE, codes.TYPES[lesion.type]), *lesion.type_reasons)
     if lesion.grade and (category := words.assigned_category(lesion)):
         yield explained(coded(codes.LIRADS, codes.category(category)), *lesion.grade.reasons)
+    if findings.review:
+        yield explained(coded(codes.CONFIRMATION, _standing(lesion)), with_outline(lesion))
     yield from _treatment(lesion)
     if lesion.enhancing_mm is not None:
         # Without a line: OHIF would draw it on the image of the long axis, and it may lie on another.
@@ -53,6 +56,12 @@ def lesion_items(lesion: Lesion, findings: Findings) -> Iterator[ContentItem]:
             yield modified(target, DCM.ResponseEvaluationMethod, codes.CRITERIA[response.criteria])
     for vein, distance_mm in findings.veins.distances_mm.get(lesion.number, {}).items():
         yield located(numeric(codes.VEIN_DISTANCE, distance_mm, UCUM.Millimeter), VEIN_CODES[vein])
+
+
+def _standing(lesion: Lesion) -> Code:
+    if lesion.confirmation is None:
+        return codes.UNCONFIRMED
+    return codes.PARTLY_CONFIRMED if lesion.confirmation.unconfirmed else codes.CONFIRMED
 
 
 def _treatment(lesion: Lesion) -> Iterator[ContentItem]:

@@ -12,7 +12,7 @@ from pydicom.sr.coding import Code
 
 from dicom_node.results.dicom import codes
 from dicom_node.results.dicom.codes import DCM, SCT, UCUM
-from dicom_node.results.dicom.content import coded, device_observer, language, section, text
+from dicom_node.results.dicom.content import coded, language, observers, section, text, verify
 from dicom_node.results.dicom.lesion_items import lesion_items
 from dicom_node.results.dicom.liver_items import liver_items
 from dicom_node.results.dicom.vein_items import thrombus_items, vein_items
@@ -47,7 +47,7 @@ def build_measurements(
         if outline.volume_ml is not None
     ]
     content = hd.sr.MeasurementReport(
-        observation_context=device_observer(),
+        observation_context=observers(result_set),
         procedure_reported=codes.PROCEDURES[findings.aligned.modality],
         imaging_measurements=caliper_groups + volume_groups,
         language_of_content_item_and_descendants=language(),
@@ -60,6 +60,7 @@ def build_measurements(
         coding_schemes=[codes.private_scheme()],
         **result_set.arguments(ResultKind.MEASUREMENTS),
     )
+    verify(document, result_set)
     # The bulk is added now, since highdicom's constructors would copy and search it several times over.
     for outline, group in zip(by_concern, caliper_groups, strict=True):
         items = [text(DCM.Comment, _label(outline)), *_assessment(outline, findings)]
@@ -90,7 +91,9 @@ def _caliper_group(outline: Outline, stack: Stack) -> hd.sr.MeasurementsAndQuali
 def _label(outline: Outline) -> str:
     """OHIF prints this on the image, in one line, and never shows the codes."""
     name = f"AI {outline.name.lower()}"
-    if (lesion := outline.lesion) and lesion.treatment:
+    if (lesion := outline.lesion) and lesion.confirmation:
+        name += " (partly confirmed)" if lesion.confirmation.unconfirmed else " (confirmed)"
+    if lesion and lesion.treatment:
         return f"{name}: {words.joined([words.lesion_type(lesion), words.category(lesion)])}"
     if lesion:
         return f"{name}: {words.diagnosis(lesion)}"
@@ -141,6 +144,7 @@ def _remarks(report: Report) -> list[ContentItem]:
     return [
         *(text(DCM.Comment, notice) for notice in (words.DISCLAIMER, report.replacement) if notice),
         text(DCM.Impression, "\n".join(report.impression)),
+        *(text(codes.REVIEW, line) for line in report.review),
         *(text(codes.LIMITATION, line) for line in report.limitations),
         *(text(codes.NOT_ASSESSED, line) for line in report.not_assessed),
     ]

@@ -17,6 +17,7 @@ from dicom_node.results.result_set import VERSION, ResultSet
 from dicom_node.results.stack import Stack
 from dicom_node.results.uids import derived_uid
 
+LONGEST_SHORT_TEXT = 1024
 CONTENT_LABELS = {ResultKind.SEG: "LIVER_AI", ResultKind.ANATOMY: "LIVER_ANATOMY_AI"}
 
 
@@ -51,7 +52,7 @@ def _renumber(planes: np.ndarray, segments: Sequence[Segment]) -> list[Segment]:
 
 
 def _description(number: int, segment: Segment) -> hd.seg.SegmentDescription:
-    return hd.seg.SegmentDescription(
+    item = hd.seg.SegmentDescription(
         segment_number=number,
         segment_label=segment.name,
         segmented_property_category=segment.category,
@@ -63,6 +64,9 @@ def _description(number: int, segment: Segment) -> hd.seg.SegmentDescription:
         anatomic_regions=list(segment.sites) or None,
         display_color=CIELabColor.from_rgb(*segment.colour),
     )
+    if segment.description:
+        item.SegmentDescription = segment.description.encode()[:LONGEST_SHORT_TEXT].decode(errors="ignore")
+    return item
 
 
 def _classic_images(stack: Stack, result_set: ResultSet) -> list[Dataset]:

@@ -6,7 +6,7 @@ from pydicom.uid import BasicTextSRStorage
 
 from dicom_node.results.dicom import codes
 from dicom_node.results.dicom.codes import DCM, LN
-from dicom_node.results.dicom.content import device_observer, language, parent, section, text
+from dicom_node.results.dicom.content import language, observers, parent, section, text, verify
 from dicom_node.results.kinds import ResultKind
 from dicom_node.results.result_set import ResultSet
 from dicom_node.results.text.report import Report
@@ -28,10 +28,11 @@ def build_text_report(report: Report, result_set: ResultSet) -> Dataset:
             (codes.ORGANS, report.liver),
             (codes.BOARD, report.board),
         ],
+        codes.REVIEW: [(codes.REVIEW, report.review)],
         codes.LIMITS: [(codes.LIMITATION, report.limitations), (codes.NOT_ASSESSED, report.not_assessed)],
         LN.CurrentProcedureDescriptions: [(DCM.ProcedureDescription, report.technique)],
     }
-    children = [*language(), *device_observer()]
+    children = [*language(), *observers(result_set)]
     for heading, paragraphs in sections.items():
         if items := [text(name, "\n".join(lines)) for name, lines in paragraphs if lines]:
             children.append(section(heading, items))
@@ -44,6 +45,7 @@ def build_text_report(report: Report, result_set: ResultSet) -> Dataset:
         coding_schemes=[codes.private_scheme()],
         **result_set.arguments(ResultKind.TEXT),
     )
+    verify(document, result_set)
     # highdicom has no class for Basic Text, the subset of Enhanced SR that the most archives take.
     document.SOPClassUID = document.file_meta.MediaStorageSOPClassUID = BasicTextSRStorage
     return document

@@ -12,6 +12,7 @@ from dicom_node.results.key_images.tiles import CloseUp
 from dicom_node.results.outlines import Colour, lesion_colour
 from dicom_node.results.text import wording as words
 from dicom_node.results.text.lesion import EXPLAINED, major_features, place, present_features, reasoning
+from dicom_node.results.text.review import with_outline
 from dicom_node.results.text.wording import joined
 from inference.domain.lesion import Lesion, Presence, Verdict
 from inference.domain.ranking import concern
@@ -27,7 +28,8 @@ def verdict_colour(lesion: Lesion) -> Colour:
 def draw_lesion_page(lesion: Lesion, scene: Scene, overview: LiverOverview) -> Sheet:
     """The key image of one lesion."""
     title = joined([f"{words.lesion_name(lesion)}: {words.diameters(lesion)}", words.site(lesion)])
-    details = [words.volume(lesion.size.volume_ml), words.change(lesion, briefly=True), place(lesion, scene.stack)]
+    volume = None if lesion.is_unsized else words.volume(lesion.size.volume_ml)
+    details = [volume, words.change(lesion, briefly=True), place(lesion, scene.stack)]
     page = Sheet(words.lesion_name(lesion), title, joined(details, "  ·  "), lesion_colour(lesion))
     page.verdict(words.capitalised(words.diagnosis(lesion)), verdict_colour(lesion))
 
@@ -42,6 +44,8 @@ def draw_lesion_page(lesion: Lesion, scene: Scene, overview: LiverOverview) -> S
         panels.append(partial(draw_enhancement, lesion, "HU" if scene.is_ct else "Signal"))
     left, right = lay_out(page, close_up, panels)
     _features(right, lesion)
+    if scene.findings.review:
+        left.section("Review", [with_outline(lesion)], look.SMALL)
     left.section("Reasoning", reasoning(lesion), look.SMALL)
     opinions = [words.opinion(each) for each in lesion.opinions if each.verdict is not Verdict.ABSTAINED]
     left.section("Second readers", opinions, look.SMALL)

@@ -13,6 +13,7 @@ from dicom_node.results.stack import Stack
 from dicom_node.results.text import wording as words
 from dicom_node.results.text.impression import general_impression, shortfalls, tally
 from dicom_node.results.text.report import DETAILED_LESIONS, Report
+from dicom_node.results.text.review import review_impression
 from dicom_node.results.text.veins import vein_impression
 from inference.domain.lesion import Lesion
 from inference.domain.liver import LiverAssessment
@@ -43,6 +44,9 @@ def draw_summary(scene: Scene, report: Report, overview: LiverOverview) -> Sheet
     column = Column(page, Area(TEXT_LEFT, TOP, WIDTH - MARGIN - TEXT_LEFT, BOTTOM - TOP))
     found = f": {words.counted(len(lesions), 'lesion')}, outlined on {words.series_name(stack.volume)}"
     column.heading(f"Impression{found if lesions else ''}")
+    for line in review_impression(findings):
+        is_verified = findings.review is not None and findings.review.is_verified
+        column.paragraph(line, Style(LEAD.size, look.GREEN if is_verified else look.AMBER))
     for line in shortfalls(findings):
         column.paragraph(line, Style(LEAD.size, look.AMBER))
     for line in vein_impression(findings):
@@ -107,7 +111,7 @@ def _table(column: Column, lesions: list[Lesion], stack: Stack) -> None:
         frame = stack.frame_at(lesion.size.long_axis.start_mm)
         cells = (
             (str(lesion.number), Style(CELL, lesion_colour(lesion), bold=True)),
-            (words.number(lesion.size.long_axis.length_mm, "mm"), Style(CELL, look.BRIGHT)),
+            ("?" if lesion.is_unsized else words.size(lesion), Style(CELL, look.BRIGHT)),
             (words.segments(lesion, ", "), Style(CELL)),
             (
                 words.capitalised(words.diagnosis(lesion)),

@@ -10,6 +10,7 @@ from dicom_node.results.stack import Stack
 from dicom_node.results.text import board
 from dicom_node.results.text import wording as words
 from dicom_node.results.text.lesion import headline
+from dicom_node.results.text.review import review_impression
 from dicom_node.results.text.veins import vein_impression
 from dicom_node.results.text.wording import Lines, joined, number
 from inference.domain.findings import Comparison, Findings, NotAnalysed, UndetectedLesion, VanishedLesion
@@ -29,6 +30,7 @@ def impression(findings: Findings, stack: Stack) -> Lines:
     named = [*that_matter[:IMPRESSION_LESIONS], *filter(is_tumour, that_matter[IMPRESSION_LESIONS:IMPRESSION_TUMOURS])]
     rest = [each for each in lesions if each.number not in {lesion.number for lesion in named}]
     return (
+        *review_impression(findings),
         *shortfalls(findings),
         *vein_impression(findings),
         *(headline(lesion, stack) for lesion in named),
@@ -97,11 +99,13 @@ def _whose_outlines(findings: Findings) -> str | None:
 def _no_lesion(findings: Findings) -> str:
     if findings.search is None:
         return "Lesions were not looked for."
+    is_rejected = findings.rejected_outlines is not None
+    doubt = f"Lesions cannot be excluded, although {'all marks are rejected' if is_rejected else 'none was marked'}."
     if not findings.search.validated_on_patients:
-        return f"Lesions cannot be excluded, although none was marked. {findings.search.sensitivity}"
+        return f"{doubt} {findings.search.sensitivity}"
     if shortfalls(findings) or vein_impression(findings):
-        return "Lesions cannot be excluded, although none was marked."
-    return f"No lesion detected. {findings.search.sensitivity}"
+        return doubt
+    return f"No lesion detected{' but what a reader has rejected' * is_rejected}. {findings.search.sensitivity}"
 
 
 def _unmatched(comparison: Comparison | None) -> Iterator[str]:

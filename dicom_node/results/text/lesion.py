@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from dicom_node.results.stack import Stack
 from dicom_node.results.text import wording as words
+from dicom_node.results.text.review import OUTLINES, earlier_review, standing
 from dicom_node.results.text.veins import relation_to_veins
 from dicom_node.results.text.wording import Lines, joined, number, sentence
 from inference.domain.findings import Findings
-from inference.domain.lesion import Feature, Lesion, LesionType, Observation, Presence, Verdict
+from inference.domain.lesion import Aspect, Feature, Lesion, LesionType, Observation, Presence, Verdict
 from inference.domain.ranking import is_benign
 from inference.domain.study import Modality
 from inference.domain.timeline import TimePoint
@@ -21,7 +22,7 @@ MAJOR = (*EXPLAINED, Feature.CAPSULE, Feature.THRESHOLD_GROWTH)
 
 def headline(lesion: Lesion, stack: Stack) -> str:
     """What a lesion is, where it is, and how it has changed."""
-    size = number(lesion.size.long_axis.length_mm, "mm")
+    size = f"size {words.UNSIZED}" if lesion.is_unsized else words.size(lesion)
     parts = [
         joined([size, words.site(lesion), words.diagnosis(lesion)]),
         _enhancing(lesion),
@@ -57,7 +58,10 @@ def paragraph(lesion: Lesion, findings: Findings, stack: Stack) -> Lines:
     values = (f"{words.phase_name(value)} {number(value.lesion)}/{number(value.liver)}" for value in lesion.values)
     unit = "HU" if stack.volume.modality is Modality.CT else "signal"
     lists = {
-        "Size": f"{words.diameters(lesion)}, {words.volume(lesion.size.volume_ml)}",
+        "Review": standing(lesion) if findings.review else None,
+        "Earlier review": earlier_review(lesion),
+        "Size": None if lesion.is_unsized else f"{words.diameters(lesion)}, {words.volume(lesion.size.volume_ml)}",
+        "Outline": OUTLINES.get(lesion.outline),
         "Treatment": _treatment(lesion),
         "Earlier studies": joined(map(_time_point, lesion.timeline.points[:-1]), "; "),
         "The change is uncertain": lesion.change and lesion.change.doubt,
@@ -112,7 +116,8 @@ def _treatment(lesion: Lesion) -> str | None:
         Basis.MARGIN: "presumed, since it lies at the margin of a treated lesion",
         Basis.PRESUMED: "presumed, since the record does not say which lesion was treated",
     }
-    return f"{what}, {how[treatment.basis]}"
+    is_given = lesion.confirmation and Aspect.TREATMENT in lesion.confirmation.corrected
+    return f"{what}, {'as given in the review' if is_given else how[treatment.basis]}"
 
 
 def _time_point(point: TimePoint) -> str:

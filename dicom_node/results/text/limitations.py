@@ -28,7 +28,7 @@ def limitations(findings: Findings) -> Iterator[str]:
     recorded = {
         (x.treatment.kind, x.treatment.day, x.number)
         for x in findings.lesions
-        if x.treatment and x.treatment.basis is Basis.RECORDED
+        if x.treatment and x.treatment.basis is Basis.RECORDED and not x.confirmation
     }
     for each in findings.facts.treatments or ():
         if findings.search and each.lesion not in (None, *numbers) and each.kind is not TreatmentKind.RESECTION:

@@ -12,6 +12,7 @@ from dicom_node.results.text import wording as words
 from dicom_node.results.text.board import board_findings
 from dicom_node.results.text.impression import impression, incompleteness, tally
 from dicom_node.results.text.lesion import paragraph
+from dicom_node.results.text.review import review_findings, review_limitations
 from dicom_node.results.text.veins import vein_findings
 from dicom_node.results.text.wording import Lines, joined, number, sentence
 from inference.domain.card import Card
@@ -38,6 +39,7 @@ class Report:
     liver: Lines = ()
     board: Lines = ()
     """Burden, targets, the lesions that count for a transplant, and remnants."""
+    review: Lines = ()
     limitations: Lines = ()
     not_assessed: Lines = ()
     technique: Lines = ()
@@ -56,7 +58,8 @@ def compose(findings: Findings, stack: Stack, replaces: tuple[ResultFile, ...]) 
         veins=vein_findings(findings.veins, stack),
         liver=_liver(findings.liver),
         board=board_findings(findings),
-        limitations=tuple(limitations.limitations(findings)),
+        review=review_findings(findings, stack),
+        limitations=(*review_limitations(findings, stack), *limitations.limitations(findings)),
         not_assessed=tuple(limitations.not_assessed(findings)),
         technique=(
             *_protocol(findings.protocol),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dicom_node.results.stack import Stack
 from dicom_node.results.text.wording import Lines, image_name, joined, number, sentence
 from inference.domain.findings import Findings
-from inference.domain.lesion import Category, Lesion, Presence
+from inference.domain.lesion import Category, Feature, Lesion, Presence
 from inference.domain.ranking import is_benign
 from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.domain.words import lesions_named, listed
@@ -38,6 +38,9 @@ def vein_impression(findings: Findings) -> Lines:
         where = f"{number(thrombus.length_mm, 'mm')} long, in {_named(thrombus.veins)}"
         upwards = "up to the right atrium, which it may enter" if thrombus.reaches_heart else None
         lines.append(f"{HEADINGS[thrombus.tumour]}{category}: {joined([where, upwards, _contact(thrombus)])}.")
+    outlined = {n for each in findings.veins.thrombi if each.tumour is TumourInVein.PRESENT for n in each.lesions}
+    if read := [x.number for x in findings.lesions if x.has(Feature.TUMOUR_IN_VEIN) and x.number not in outlined]:
+        lines.insert(0, f"Tumour in vein, from {lesions_named(read)}: read in the review, and not outlined.")
     return tuple(lines)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from inference.domain.lesion import (
+    Aspect,
     Category,
     Feature,
     Lesion,
@@ -22,6 +23,7 @@ from inference.domain.treatment import Basis
 Lines = tuple[str, ...]
 
 DISCLAIMER = "Automated analysis by research software, not a medical device. A radiologist must check every finding."
+UNSIZED = "not measured"
 UNCHANGED = "no definite change in size"
 
 PHASES = {
@@ -173,8 +175,15 @@ def lesion_name(lesion: Lesion) -> str:
     return f"Lesion {lesion.number}"
 
 
+def size(lesion: Lesion) -> str:
+    """The long axis, as in "24 mm"."""
+    return UNSIZED if lesion.is_unsized else number(lesion.size.rounded_mm, "mm")
+
+
 def diameters(lesion: Lesion) -> str:
     """The long and short axes, as in "24 x 18 mm"."""
+    if lesion.is_unsized:
+        return UNSIZED
     return f"{number(lesion.size.long_axis.length_mm)} x {number(lesion.size.short_axis.length_mm, 'mm')}"
 
 
@@ -201,7 +210,8 @@ def lesion_type(lesion: Lesion) -> str:
         return DOUBTFULLY_TREATED.get(lesion.treatment.basis, "treated")
     if lesion.type is LesionType.INDETERMINATE:
         return "indeterminate"
-    return f"{'HCC' if lesion.type is LesionType.HCC else lesion.type} pattern"
+    is_given = lesion.confirmation and Aspect.TYPE in lesion.confirmation.corrected
+    return f"{'HCC' if lesion.type is LesionType.HCC else lesion.type}{'' if is_given else ' pattern'}"
 
 
 def assigned_category(lesion: Lesion) -> Category | None:

@@ -8,9 +8,10 @@ from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.evidence import LesionFeatures
 from inference.domain.facts import ClinicalFacts
-from inference.domain.lesion import Category, Feature, Observation, Viability
+from inference.domain.lesion import Aspect, Category, Feature, Observation, Viability
 from inference.domain.treatment import Basis, RecordedTreatment, Response, Treatment, TreatmentKind
 from inference.domain.veins import TumourInVein, Veins
+from inference.lesions.overruled import own_treatment
 from inference.lesions.samples import Samples
 from inference.lesions.treated.viability import read_viability
 from inference.lesions.zones import LesionZones, find_zones
@@ -57,7 +58,7 @@ def with_treatments(
         _density(features, facts) is Basis.LIPIODOL for features in measured
     )
     numbers = {features.lesion.number for features in measured}
-    known = {each: _known(each.features, facts, unnamed, embolised, numbers) for each in candidates}
+    known = {x: own_treatment(x.features, _known(x.features, facts, unnamed, embolised, numbers)) for x in candidates}
     # The bare flag says nothing more where the treatments themselves are recorded.
     latest = unnamed[-1] if unnamed else None
     if latest or (facts.treated and not facts.treatments):
@@ -67,8 +68,12 @@ def with_treatments(
             # Any lesion may have been irradiated since its own treatment, and enhancement then means something else.
             if treatment is None or treatment.is_doubtful or _is_later_radiation(presumed, treatment):
                 known[each] = presumed if _may_be_treated(each, presumed, is_placed) else treatment
+    known = {each: own_treatment(each.features, treatment) for each, treatment in known.items()}
     certain = {x.features.lesion.number: own for x, own in known.items() if own and not own.is_doubtful}
-    return [_finished(each, treatment or _at_margin(each, certain), veins) for each, treatment in known.items()]
+    return [
+        _finished(each, own_treatment(each.features, treatment or _at_margin(each, certain)), veins)
+        for each, treatment in known.items()
+    ]
 
 
 def _at_margin(candidate: _Candidate, treated: dict[int, Treatment]) -> Treatment | None:
@@ -112,7 +117,8 @@ def _known(
     if named := [each for each in facts.treatments or () if each.lesion == features.lesion.number]:
         return Treatment(Basis.RECORDED, named[-1].kind, named[-1].day)
     if earlier and earlier.basis is Basis.RECORDED:
-        if not _is_corrected(earlier, facts, numbers):
+        verdict = features.lesion.earlier_verdict
+        if (verdict and Aspect.TREATMENT in verdict.corrected) or not _is_corrected(earlier, facts, numbers):
             return earlier
         earlier = None
     density = _density(features, facts)
