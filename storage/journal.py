@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from storage.search import on_days
 from storage.tables import AuditRow, StepRow, StudyRow, now
 
+EDITED, UNDID = "edited", "undid an edit"
 _LOOKS = ("listed", "saw", "saw facts", "saw lesions")
 _ONE_VISIT = timedelta(minutes=30)
 
@@ -55,6 +56,12 @@ def erase_fact_values(session: Session, patient_id: str, issuer: str) -> None:
     # Not LIKE, which on SQLite ignores letter case and so would reach another patient.
     theirs = AuditRow.action == "changed facts", func.substr(AuditRow.detail, 1, len(start)) == start
     session.execute(update(AuditRow).where(*theirs).values(detail=f"{start}values erased"))
+
+
+def erase_edits(session: Session, study_id: int) -> None:
+    """Takes the findings out of the entries on a study's review. Who made each edit, and when, stays."""
+    theirs = AuditRow.study_id == study_id, AuditRow.action.in_((EDITED, UNDID))
+    session.execute(update(AuditRow).where(*theirs).values(detail=""))
 
 
 def audit_trail(session: Session, wanted: AuditFilter, limit: int, before: int | None) -> list[AuditRow]:

@@ -302,6 +302,7 @@ def delete(index: Index, study_id: int, *, actor: str) -> None:
 
 def discard(index: Index, session: Session, study: StudyRow, bin_: Path) -> None:
     """Deletes a locked study's rows, and moves its folder into `bin_`, which the caller removes after the commit."""
+    journal.erase_edits(session, study.id)
     session.delete(study)
     session.flush()
     index.files.set_aside(index.files.study_folder(study.uid), bin_)

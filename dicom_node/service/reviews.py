@@ -117,7 +117,7 @@ def record(
             check(edit, draft, desk.sheet)
             _check_unseen(desk, edit, draft, seen, _name(actor))
             recorded = _add(desk, edit, draft, _name(actor), request)
-            _changed(desk, actor, "edited", recorded, desk.draft())
+            _changed(desk, actor, journal.EDITED, recorded, desk.draft())
         return _open(desk)
 
 
@@ -130,7 +130,7 @@ def undo(index: Index, study_id: int, edit_id: int, *, actor: str) -> OpenReview
         if row.undone_step is None:
             before = desk.draft()
             row.undone_step, row.undone_by = desk.next_step(), _name(actor)
-            _changed(desk, actor, "undid an edit", review_rows.edit_of(row), before)
+            _changed(desk, actor, journal.UNDID, review_rows.edit_of(row), before)
         return _open(desk)
 
 

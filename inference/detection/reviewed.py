@@ -192,7 +192,7 @@ def _joined(one: Detection, other: Detection, grid: Grid) -> Detection:
     z, y, x = (slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(one.box, other.box, strict=True))
     first, second = (_within(each, (z, y, x)) for each in (one, other))
     way_mm = sum(ndimage.distance_transform_edt(~each, grid.spacing_mm) for each in (first, second))
-    bridge = way_mm <= np.min(way_mm) + max(grid.spacing_mm)
+    bridge = way_mm <= np.min(way_mm) + min(grid.spacing_mm) / 2
     phases = tuple(dict.fromkeys((*one.phases, *other.phases)))
     return replace(one, box=(z, y, x), mask=first | second | bridge, phases=phases)
 

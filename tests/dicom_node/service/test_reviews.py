@@ -1,0 +1,322 @@
+"""A review from its first edit to the later studies that learn of it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from datetime import timedelta
+
+import numpy as np
+import pytest
+from sqlalchemy import func, select
+
+from dicom_node.results.text.review import review_impression
+from dicom_node.service import operations, patient_facts, reviews
+from inference.domain.board import Eligibility
+from inference.domain.category import Category
+from inference.domain.facts import ClinicalFacts
+from inference.domain.lesion import Aspect, Feature, LesionType, OutlineSource, Presence
+from inference.domain.review import Seen, Standing
+from inference.domain.treatment import Basis, Response, TreatmentKind
+from inference.domain.veins import TumourInVein
+from inference.review.checks import EditError
+from storage.tables import EditRow, ReviewRow, ReviewState, SignOffRow
+from tests.support.network import PATIENT_ID
+from tests.support.quick_analysis import CLASSES
+from tests.support.reading_room import ANNA, BEN, CYST, FIRST_DAY, HCC, ReadingRoom, ball, outline, place, scan
+
+USUAL = ((HCC, 30), (HCC, 22), (CYST, 18))
+EMPTY_PLACE = 3
+
+
+@pytest.fixture
+def room(tmp_path):
+    with ReadingRoom(tmp_path) as room:
+        room.pacs.start()
+        yield room
+
+
+def detected(made, *places):
+    return [ball(made, index, 14) if index == EMPTY_PLACE else outline(made, index) for index in places]
+
+
+def study(room, *places, lesions=USUAL, day=0):
+    return room.study(scan(*lesions), detected(scan(*lesions), *places), day)
+
+
+def diameter(index, length_mm):
+    return tuple(tuple(np.add(place(index), (side * length_mm / 2, 0, 0)).tolist()) for side in (-1, 1))
+
+
+def shown(review):
+    return {each.number: Seen.of(each.lesion) for each in review.draft.lesions if each.is_listed}
+
+
+def reported(case):
+    return {each.number: Seen.of(each) for each in case.findings.lesions}
+
+
+def test_a_draft_sends_nothing_and_a_sign_off_sends_one_set(room):
+    case = study(room, 0, 1, EMPTY_PLACE)
+    false, others = case.at(EMPTY_PLACE).number, sorted([case.at(0).number, case.at(1).number])
+    assert case.state is ReviewState.UNREAD and shown(case.show()) == reported(case)
+    case.edit("reject", false)
+    case.rerun()
+    assert case.state is ReviewState.DRAFT and len(room.pacs.received) == len(CLASSES)
+
+    seen = case.show().version
+    for _ in range(2):  # a double click
+        assert reviews.sign_off(room.index, case.id, seen, actor=ANNA).is_revising
+    room.work()
+    case.sign()
+    case.rerun()
+    assert len(room.pacs.received) == 2 * len(CLASSES) and case.state is ReviewState.SIGNED
+    assert case.numbers == others and case.findings.review.is_verified and not case.show().can_sign
+    assert review_impression(case.findings) == (
+        f"Signed off by anna; confirmed: lesions {others[0]} and {others[1]}; rejected: lesion {false}.",
+    )
+    trail = [(each.actor, each.action, each.detail) for each in operations.audit_trail(room.index, case.id)]
+    assert (ANNA, "edited", f"rejected lesion {false}") in trail and trail.count((ANNA, "signed off", "")) == 1
+
+
+def test_the_draft_shows_what_the_report_will_say_and_the_conclusions_follow(room):
+    case = study(room, 0, 1, 2)
+    large, small = case.at(0).number, case.at(1).number
+    assert case.at(0).category is case.at(1).category is Category.LR_5
+
+    case.edit("feature", small, feature=Feature.CAPSULE, presence=Presence.ABSENT)
+    draft = case.edit("feature", small, feature=Feature.NONPERIPHERAL_WASHOUT, presence=Presence.ABSENT).draft
+    assert draft.lesion(small).lesion.category is Category.LR_4
+    assert case.edit("size", small, size_mm=15).draft.lesion(small).lesion.category is Category.LR_3
+    preview = shown(case.edit("size", large, points_mm=diameter(0, 55)))
+    case.sign()
+    assert reported(case) == preview == shown(case.show()) and case.findings.review.is_verified
+    assert (case.at(0).number, case.at(1).number) == (large, small)
+    assert case.findings.board.transplant.counted_mm == ((large, 55),)
+    assert case.findings.board.transplant.milan is Eligibility.BEYOND
+    said = case.at(1).confirmation
+    assert (said.corrected, said.own_category) == ((Aspect.SIZE, Aspect.FEATURES), Category.LR_5)
+
+    case.edit("type", small, type=LesionType.HAEMANGIOMA)
+    preview = shown(case.edit("feature", large, feature=Feature.TUMOUR_IN_VEIN, presence=Presence.PRESENT))
+    case.sign()
+    assert reported(case) == preview and (case.at(0).category, case.at(1).category) == (Category.TIV, Category.LR_2)
+    assert case.findings.veins.tumour_in_vein is TumourInVein.PRESENT and "in vein" in case.findings.board.next_step
+
+
+def test_what_is_measured_after_the_sign_off_stays_unconfirmed_until_the_next(room):
+    case = study(room, 0)
+    clicked = case.edit("add", points_mm=(place(1),)).edits[-1].lesions[0]
+    case.edit("add", points_mm=diameter(2, 18))
+    case.edit("add", points_mm=(place(EMPTY_PLACE),))
+    case.edit("treatment", 1, treatment=TreatmentKind.ABLATION, treated_on=FIRST_DAY - timedelta(40))
+    case.sign()
+    treated, grown, drawn, blind = map(case.at, range(4))
+    assert (treated.treatment.kind, treated.confirmation.unconfirmed) == (TreatmentKind.ABLATION, (Aspect.RESPONSE,))
+    assert (grown.number, grown.outline, grown.category) == (clicked, OutlineSource.GROWN, Category.LR_5)
+    truth, mask = outline(case.made, 1), case.findings.anatomy.lesions == clicked
+    assert 2 * (truth & mask).sum() / (truth.sum() + mask.sum()) > 0.7
+    assert Aspect.CATEGORY in grown.confirmation.unconfirmed and Aspect.SIZE not in drawn.confirmation.unconfirmed
+    assert (drawn.size.rounded_mm, drawn.type) == (18, LesionType.CYST)
+    assert (blind.outline, blind.is_unsized, blind.category) == (OutlineSource.BALL, True, Category.NC)
+    assert case.state is ReviewState.OPEN and not case.findings.review.is_verified
+    assert review_impression(case.findings)[1].startswith("NOT CONFIRMED: the response of lesion 1; ")
+
+    case.edit("response", 1, response=Response.NONVIABLE)
+    case.undo(next(each.id for each in case.show().edits if each.words == f"added lesion {blind.number}"))
+    case.sign()
+    assert case.state is ReviewState.SIGNED and case.findings.review.is_verified and case.at(EMPTY_PLACE) is None
+    assert (case.at(0).response, case.at(0).enhancing_mm) == (Response.NONVIABLE, 0)
+
+
+def test_merged_lesions_are_one_until_the_merge_is_undone(room):
+    made = scan(*USUAL)
+    whole, column = outline(made, 0), np.rint(made.anatomy.grid.to_index(place(0))).astype(int)[2]
+    columns = np.arange(whole.shape[2])
+    case = room.study(made, [whole & (columns < column), whole & (columns > column)])
+    merge = case.edit("merge", 2, into=1).edits[-1]
+    case.sign()
+    assert case.numbers == [1] and case.at(0).confirmation.merged == (2,)
+    assert case.at(0).size.volume_ml == pytest.approx(whole.sum() * made.anatomy.grid.voxel_ml, rel=0.1)
+
+    halves = case.masks
+    case.rerun([whole])
+    assert case.numbers == [1] and case.at(0).confirmation.merged == (2,) and not case.findings.review.lapsed
+    case.rerun(halves)
+    case.undo(merge.id)
+    case.sign()
+    assert case.numbers == [1, 2]
+
+
+def test_verdicts_keep_to_their_places_under_another_model(room):
+    case = study(room, 0, 1, EMPTY_PLACE)
+    made, numbers = case.made, [case.at(index).number for index in (0, 1, EMPTY_PLACE)]
+    case.edit("reject", numbers[2])
+    case.edit("category", numbers[1], category=Category.M)
+    case.sign()
+
+    case.rerun([ball(made, EMPTY_PLACE, 17), *detected(made, 2, 1)])
+    assert case.at(EMPTY_PLACE) is None and case.at(1).category is Category.M
+    assert (case.at(0).number, case.at(0).outline) == (numbers[0], OutlineSource.GROWN), "a confirmed lesion stays"
+    assert case.at(2).confirmation is None and case.at(2).number == 4
+    assert not case.findings.review.is_verified and case.state is ReviewState.OPEN
+
+    case.rerun([ball(made, EMPTY_PLACE, 34), ball(made, 1, 45), *detected(made, 0)])
+    assert case.at(EMPTY_PLACE).confirmation is case.at(1).confirmation is None
+    assert case.at(1).category is not Category.M and len(case.findings.review.lapsed) == 2
+    assert [each.applies for each in case.show().edits] == [False, False, True]
+
+    case.rerun(detected(made, 0, 1), drawn=detected(made, 1, EMPTY_PLACE))
+    assert case.numbers == [numbers[1]] and case.at(1).category is Category.M
+    assert "a person drew" in case.findings.review.lapsed[0]
+
+
+def test_new_facts_keep_the_verdicts_and_lose_the_confirmation_of_what_they_change(room):
+    case = study(room, 0, 2)
+    case.edit("accept", case.at(0).number)
+    case.sign(accept_rest=False)
+    assert case.at(2).confirmation is None and case.state is ReviewState.OPEN
+    case.sign()
+    patient_facts.set_facts(room.index, PATIENT_ID, "", ClinicalFacts(cirrhosis=True), actor="test")
+    room.work()
+    assert case.at(0).confirmation.unconfirmed == () and not case.findings.review.is_verified
+    patient_facts.set_facts(room.index, PATIENT_ID, "", ClinicalFacts(hcc_risk=False), actor="test")
+    room.work()
+    assert case.at(0).confirmation.unconfirmed == (Aspect.TYPE, Aspect.CATEGORY) and case.state is ReviewState.OPEN
+
+
+def test_two_readers_lose_nothing(room):
+    case = study(room, 0, 1, 2)
+    seen, features = case.show().version, list(Feature)[7:13]
+
+    def set_absent(index):
+        case.edit("feature", 1, (ANNA, BEN)[index % 2], seen, feature=features[index], presence=Presence.ABSENT)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(set_absent, range(6)))
+    for _ in range(2):
+        review = case.edit("size", 2, BEN, seen, request="once", size_mm=25)
+    assert len(review.edits) == 7
+
+    for kind, fields in (("size", {"size_mm": 21}), ("reject", {})):
+        with pytest.raises(reviews.Conflict, match="ben set the size of lesion 2 to 25 mm"):
+            case.edit(kind, 2, ANNA, seen, **fields)
+    with pytest.raises(reviews.Conflict, match="has changed"):
+        reviews.sign_off(room.index, case.id, seen, actor=ANNA)
+
+    seen, cyst = case.show().version, case.at(2).number
+    case.rerun(detected(case.made, 2, 1))
+    with pytest.raises(reviews.Conflict, match="analysed again"):
+        case.edit("reject", 1, ANNA, seen)
+    review = case.edit("reject", cyst, ANNA, seen)
+    assert case.at(2).number != cyst and review.draft.lesion(case.at(2).number).standing is Standing.REJECTED
+    assert review.draft.lesion(case.at(1).number).lesion.size.rounded_mm == 25
+
+
+def test_an_edit_that_makes_no_sense_is_refused_with_its_cause(room):
+    case = study(room, 0, 1, 2)
+    case.edit("reject", 3)
+    volume = case.show().draft.volumes[0].key
+    for cause, kind, lesion, fields in (
+        ("no lesion 9", "accept", 9, {}),
+        ("names no lesion", "accept", None, {}),
+        ("takes no size_mm", "reject", 1, {"size_mm": 3}),
+        ("from 2 to 400", "size", 1, {"size_mm": float("nan")}),
+        ("from 2 to 400", "size", 1, {"size_mm": 2500}),
+        ("two ends", "size", 1, {"points_mm": (place(0),)}),
+        ("outside the liver", "add", None, {"points_mm": ((900.0, 0.0, 0.0),)}),
+        ("outside the liver", "add", None, {"points_mm": ((float("nan"), 0.0, 0.0),)}),
+        ("Mark the lesion", "add", None, {}),
+        ("is rejected", "size", 3, {"size_mm": 12}),
+        ("another lesion that is listed", "merge", 1, {"into": 3}),
+        ("another lesion that is listed", "merge", 1, {"into": 1}),
+        ("Only a treated", "response", 1, {"response": Response.VIABLE}),
+        ("tumour in vein", "category", 1, {"category": Category.TIV}),
+        ("before the study", "treatment", 1, {"treatment": TreatmentKind.ABLATION, "treated_on": FIRST_DAY}),
+        ("no such series", "phase", None, {"volume": "1.2.3", "phase": "portal"}),
+        ("cannot be set to t2", "phase", None, {"volume": volume, "phase": "t2"}),
+    ):
+        with pytest.raises(EditError, match=cause):
+            case.edit(kind, lesion, **fields)
+    assert len(case.show().edits) == 1
+
+
+def test_a_rejected_lesion_is_neither_new_nor_vanished_in_later_studies(room):
+    first = study(room, 0, EMPTY_PLACE)
+    without = study(room, 0, day=90)
+    again = study(room, 0, EMPTY_PLACE, day=180)
+    assert without.findings.comparison.undetected and again.at(EMPTY_PLACE)
+
+    first.edit("reject", 2)
+    first.sign()
+    for later in (without, again):
+        comparison = later.findings.comparison
+        assert (later.numbers, comparison.vanished, comparison.undetected) == ([1], (), ())
+    (hidden,) = again.findings.rejected_earlier
+    assert hidden.is_detected and hidden.verdict.by == "anna"
+    assert again.show().draft.lesion(2).standing is Standing.REJECTED
+
+    again.edit("accept", 2)
+    again.sign()
+    assert again.numbers == [1, 2] and not again.at(EMPTY_PLACE).change.is_new
+
+
+@pytest.mark.parametrize("size_mm", [14, 30], ids=["worrying", "larger"])
+def test_a_real_lesion_at_a_rejected_place_is_reported(room, size_mm):
+    first = study(room, 0, EMPTY_PLACE)
+    first.edit("reject", 2)
+    first.sign()
+    grown = scan(*USUAL, (HCC, size_mm))
+    later = room.study(grown, [outline(grown, 0), outline(grown, EMPTY_PLACE)], day=90)
+    assert "anna rejected a finding" in later.at(EMPTY_PLACE).change.doubt
+
+
+def test_a_lesion_that_only_the_later_reader_rejects_has_not_vanished(room):
+    study(room, 0, EMPTY_PLACE)
+    later = study(room, 0, EMPTY_PLACE, day=90)
+    later.edit("reject", 2)
+    later.sign()
+    assert (later.numbers, later.findings.comparison.vanished, later.findings.comparison.undetected) == ([1], (), ())
+
+
+def test_what_was_confirmed_reaches_the_next_study(room):
+    first = study(room, 0, 1, 2, EMPTY_PLACE)
+    first.edit("treatment", first.at(0).number, treatment=TreatmentKind.ABLATION)
+    first.edit("size", first.at(1).number, size_mm=25)
+    first.edit("category", first.at(1).number, category=Category.M)
+    first.edit("type", first.at(EMPTY_PLACE).number, type=LesionType.HAEMANGIOMA)
+    first.sign()
+    later = study(room, 0, 1, 2, EMPTY_PLACE, day=90)
+    assert (later.at(0).treatment.basis, later.at(0).treatment.kind) == (Basis.RECORDED, TreatmentKind.ABLATION)
+    assert (later.at(1).change.prior_long_axis_mm, later.at(1).category) == (25, Category.M)
+    assert later.at(1).timeline.points[0].category is Category.M and later.at(1).confirmation is None
+    assert (later.at(EMPTY_PLACE).type, later.at(EMPTY_PLACE).category) == (LesionType.HAEMANGIOMA, Category.LR_2)
+    assert shown(later.show()) == reported(later)
+
+    grown = scan(*USUAL, (HCC, 30))
+    last = room.study(grown, [outline(grown, index) for index in range(4)], day=180)
+    assert (last.at(EMPTY_PLACE).type, last.at(EMPTY_PLACE).category) == (LesionType.HCC, Category.LR_5)
+
+
+def test_a_review_follows_its_study_through_a_corrected_id_the_purge_and_deletion(room):
+    case = study(room, 0, EMPTY_PLACE)
+    case.edit("size", 1, size_mm=33)
+    case.edit("reject", 2)
+    case.sign()
+    corrected = deepcopy(case.images)
+    corrected[0].PatientID = "another"
+    room.send(corrected)
+    room.work()
+    assert case.numbers == [1] and not case.findings.review.is_verified
+
+    room.purge()
+    with pytest.raises(reviews.NotReviewable, match="purged"):
+        case.show()
+    room.send(corrected)
+    case.rerun()
+    assert case.numbers == [1] and case.show().signed_by == "anna"
+
+    operations.delete(room.index, case.id, actor="test")
+    with room.index.read() as session:
+        assert [session.scalar(select(func.count()).select_from(x)) for x in (ReviewRow, EditRow, SignOffRow)] == [
+            0
+        ] * 3
+    assert not [each for each in operations.audit_trail(room.index) if "33 mm" in each.detail]
