@@ -85,8 +85,10 @@ def _numbers(compared: ComparedLesions, reviewed: Reviewed) -> tuple[np.ndarray,
     for each in compared.lesions:
         if each.number <= compared.last_number:
             table[each.number] = each.number
+        elif each.signed_as and each.signed_as > compared.last_number:
+            table[each.number] = each.signed_as
         else:
-            table[each.number] = each.signed_as if (each.signed_as or 0) > compared.last_number else next(unused)
+            table[each.number] = next(unused)
     listed = {each.signed_as: int(table[each.number]) for each in compared.lesions}
     return table, {n: listed.get(n) or (next(unused) if n in table else n) for n in reviewed.judged}
 

@@ -186,7 +186,10 @@ def _without_networks(case, card):
         return replace(anatomy, lesions=lesions), [], []
 
     with (
-        patch.object(drawing, "detect", return_value=DetectorResult(found, anatomy.liver, None, card)),
+        patch.object(
+            drawing, "detect_with_outside", return_value=(DetectorResult(found, anatomy.liver, None, card), ())
+        ),
+        patch.object(drawing, "outside_limitations", return_value=[]),
         patch.object(drawing, "outline_anatomy", outlined),
         patch.object(characterise, "consult", lambda lesions, *_: ([[] for _ in lesions], ())),
     ):

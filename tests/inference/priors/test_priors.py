@@ -58,6 +58,8 @@ def scan():
             search=SEARCH,
             board=Board(),
             veins=Veins(),
+            review=None,
+            rejected_earlier=(),
         )
 
     return scan
