@@ -80,7 +80,7 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
         else:
             trials.append(run_trial(recipe.task, with_simulated_lesions(scan, rng) if insert else scan, library))
     if not trials:
-        raise TableError(f"No validation case of {job.cohort} has the masks that {job.name} is scored on.")
+        raise TableError(f"No validation case of {job.cohort} has what {job.name} is scored on.")
     estimates, counts = _estimates(trials)
     validation = Validation(
         on="patients" if real else "simulation",

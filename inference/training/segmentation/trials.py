@@ -9,7 +9,7 @@ from inference import pipeline
 from inference.anatomy.organs import organ_finder
 from inference.domain.anatomy import Anatomy, FoundVeins, VeinKind
 from inference.domain.findings import NotAnalysed
-from inference.domain.protocol import Phase
+from inference.domain.protocol import VENOUS, Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Modality, Study
 from inference.imaging.grid import Grid
@@ -101,10 +101,15 @@ def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> La
 
 
 def why_unscorable(task: Task, scan: LabelledVolume) -> str | None:
-    """What the scan's masks lack for this task, as a clause."""
+    """What the scan lacks for this task, as a clause."""
     if task is Task.ORGANS and not scan.has_liver:
         return "its mask has no liver"
-    return "it has no mask of the veins" if task is Task.VEINS and not (scan.marks == VEIN).any() else None
+    if task is Task.VEINS and not (scan.marks == VEIN).any():
+        return "it has no mask of the veins"
+    is_venous = any(call.phase in VENOUS for call in scan.protocol.used)
+    if task is Task.VEINS and scan.volume.modality is Modality.CT and not is_venous:
+        return "it states no portal or delayed phase"
+    return None
 
 
 def _answered_for(figures: dict[str, float], task: Task, model: Model | None) -> dict[str, float]:

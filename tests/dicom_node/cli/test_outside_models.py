@@ -136,7 +136,7 @@ def cohort(tmp_path_factory):
         sitk.WriteImage(truth.grid.image(mask.astype(np.uint8)), folder / f"{name}.nii")
     sitk.WriteImage(truth.grid.image(made.study.volumes[0].pixels), folder / "image.nii")
     (folder / "cohort.csv").write_text(
-        "case,patient,image,mask,veins,simulated\n1,A,image.nii,mask.nii,veins.nii,yes\n"
+        "case,patient,image,mask,veins,simulated,phase\n1,A,image.nii,mask.nii,veins.nii,yes,portal\n"
     )
     return folder / "cohort.csv"
 
