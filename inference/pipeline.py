@@ -199,6 +199,7 @@ def interpret(
         comparison=compared.comparison,
         veins=as_read(lesions.veins, lesions.listed, edits),
         rejected_earlier=compared.rejected,
+        replaced=drawing.replaced,
     )
     if search:
         closing = Closing(known, drawing, listing, lesions.measured, compared.last_number, wanted.review, wanted.basis)

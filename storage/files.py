@@ -5,6 +5,8 @@ studies/<study>/images/<series>-<instance>-<identity>.other   whatever else came
 studies/<study>/images/<series>-<instance>.awaited, .refused  empty marks of images that were offered but not stored
 studies/<study>/results/<revision>/                           what an analysis wrote
 studies/<study>/records/<revision>/                           what later studies need of it; outlives the purge
+studies/<study>/case/<revision>/                              a reviewed case for training; outlives the purge
+pseudonyms.key                                                names patients in exports of those cases
 incoming/, working/                                           half-made things, which nothing relies on
 """
 
@@ -95,6 +97,13 @@ class FileStore:
 
     def records_folder(self, study_uid: str) -> Path:
         return self.study_folder(study_uid) / "records"
+
+    def case_folder(self, study_uid: str) -> Path:
+        return self.study_folder(study_uid) / "case"
+
+    @property
+    def pseudonym_key(self) -> Path:
+        return self.root / "pseudonyms.key"
 
     def instance_path(self, study_uid: str, series_uid: str, sop_uid: str, identity: str, *, is_image: bool) -> Path:
         name = f"{digest(series_uid)}-{digest(sop_uid)}-{digest(identity)}.{'dcm' if is_image else 'other'}"

@@ -54,6 +54,20 @@ class Job:
     """SEG files, the latest first. The first that holds a person's outlines of the lesions replaces the detector's."""
     review: Review | None = None
     """The study's latest sign-off."""
+    keeps_case: bool = False
+    """Whether to write a reviewed analysis as a case for training."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """What a person made of the node's lesions. The index stores it, so its fields keep their names."""
+
+    accepted: int
+    rejected: int
+    added: int
+    categories: int
+    """The accepted lesions whose LI-RADS category a reader has signed off."""
+    categories_stood: int
 
 
 @dataclass(frozen=True)
@@ -89,4 +103,10 @@ class Outcome:
     """What a later study needs of this one. It must outlive the images."""
     lesions: tuple[TrackedLesion, ...] = ()
     """Given with the record."""
+    detector: str = ""
+    """The name and version of the model that looked for lesions."""
+    agreement: Agreement | None = None
+    """Given if and only if a person has reviewed these findings."""
+    case: Path | None = None
+    """The folder of the case for training. It must outlive the images."""
     worklist: WorklistLine | None = None

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion, WorklistLine
+from dicom_node.analysis.reviewed import with_review
 from dicom_node.analysis.tuning import release_memory, releasing_memory, tune_process
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.reading.corrections import NoCorrection, read_correction
@@ -149,7 +150,7 @@ def _write(findings: Findings | NotAnalysed, source: SourceStudy, job: Job, iden
         return Outcome(Status.NOT_ANALYSED, findings.reason, identity, write())
     job.out.mkdir(parents=True, exist_ok=True)
     results, outcome = both(write, partial(_keep, findings, source, job, identity))
-    return replace(outcome, results=results)
+    return with_review(replace(outcome, results=results), findings, source.study, job)
 
 
 def _keep(findings: Findings, source: SourceStudy, job: Job, identity: str) -> Outcome:

@@ -191,6 +191,8 @@ class Retention(_Table):
     days: Span = 7
     history_days: Annotated[Span, Field(gt=0)] | None = None
     """How long names, IDs and records for priors stay. None is for ever, so that an upgrade deletes nothing."""
+    reviewed_cases: bool = False
+    """Whether a reviewed study's volumes and labels stay, for training, until the study is deleted."""
 
 
 class WebServer(_Table):

@@ -16,8 +16,10 @@ from dicom_node.config import Config
 from dicom_node.results.kinds import ResultFile, ResultKind, Status
 from dicom_node.results.slices_file import remove_slices
 from dicom_node.service import (
+    agreement,
     corrections,
     delivery,
+    kept_cases,
     last_rejected,
     lesion_history,
     priors,
@@ -198,6 +200,7 @@ class AnalysisAttempt:
             merged_ids=tuple(each for each in patients.ids_of(session, patient) if each != patient),
             corrections=corrections.latest_first(self.index.files.images_folder(study.uid)),
             review=review_rows.signed(study),
+            keeps_case=self.config.retention.reviewed_cases,
         )
         unusual = filter(None, (job.missing_images, job.anatomy_seg and ResultKind.ANATOMY, *limitations))
         wanted = sorted(plan.analyses) if plan.has_results else [ONLY_A_PRIOR]
@@ -244,6 +247,7 @@ class AnalysisAttempt:
         if outcome.record:
             record = store.records_folder(study.uid) / str(self.revision) / outcome.record.name
             files.keep(outcome.record, record)
+        kept_cases.follow_analysis(store, study, outcome)
         files.remove(folder)  # left by an attempt that was killed just here
         remove_slices(folder.parent)
         if inputs.plan.has_results:
@@ -262,6 +266,8 @@ class AnalysisAttempt:
             accession=study.accession,
             series=inputs.series,
             record=store.relative(record) if record else None,
+            detector=outcome.detector,
+            agreement=agreement.entry(study, outcome.detector, outcome.agreement),
             results=[_result_row(r, store.relative(folder / r.path.relative_to(out))) for r in outcome.results],
             lesions=lesion_history.rows_of(outcome.lesions),
         )

@@ -8,11 +8,12 @@ from sqlalchemy.orm import Session
 
 from dicom_node.analysis.job import Analysis
 from dicom_node.config import Config
-from dicom_node.service import fetches, priors, rejections, retries, routing
+from dicom_node.service import fetches, kept_cases, priors, rejections, retries, routing
 from dicom_node.service.contents import StudyContents
 from dicom_node.service.header import Header, contradicts, name_two_patients
 from dicom_node.service.reception import REFUSED_STEP
 from storage import journal, patients, studies
+from storage.files import FileStore
 from storage.tables import NamedPatientRow, Purpose, Rejection, State, StudyRow, now
 
 
@@ -162,6 +163,8 @@ def _take_identity(config: Config, session: Session, study: StudyRow, header: He
         return
     rejections.reject_results(config, study, Rejection.REVISED if is_merged else Rejection.MISFILED)
     studies.outdate_results(study)  # an archive would not take rejected objects again
+    if not is_merged:
+        kept_cases.discard(FileStore(config.node.data_dir), study)
     if former == named or is_merged:
         return
     journal.note(study, "patient corrected", "earlier results name another patient; remove them from the PACS")

@@ -38,6 +38,8 @@ class Drawing:
     organs: FoundOrgans | None = None
     """The reference volume's, which reach beyond the anatomy's grid."""
     reviewed: Reviewed = Reviewed(())
+    replaced: tuple[Detection, ...] | None = None
+    """The detector's lesions, where `drawn` took their place."""
 
 
 def draw(
@@ -81,6 +83,7 @@ def draw(
         corrected.drawn,
         organs,
         reviewed,
+        tuple(detected.lesions) if corrected.drawn else None,
     )
 
 

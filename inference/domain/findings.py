@@ -9,6 +9,7 @@ from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
 from inference.domain.board import Board
 from inference.domain.card import Card
+from inference.domain.detection import Detection
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Lesion
 from inference.domain.liver import LiverAssessment
@@ -103,6 +104,8 @@ class Findings:
     """What a review starts from. None where lesions were not looked for."""
     rejected_outlines: np.ndarray | None = None
     """What was detected and is rejected, each by its number in `sheet`, on the grid of `anatomy`. None without any."""
+    replaced: tuple[Detection, ...] | None = None
+    """The detector's own lesions, where a person's SEG took their place."""
 
 
 @dataclass(frozen=True)

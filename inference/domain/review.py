@@ -186,6 +186,11 @@ class ReviewOutcome:
     """Something about a lesion is unconfirmed, or a verdict has lapsed."""
 
     @property
+    def false_detections(self) -> tuple[int, ...]:
+        """The numbers of the rejected findings that the detector has marked, and no reader."""
+        return tuple(each.place.number for each in self.rejected if each.is_detected and each.place.added_by is None)
+
+    @property
     def is_verified(self) -> bool:
         """Whether the reader has attested to these very findings."""
         return self.is_current and not self.has_open_points

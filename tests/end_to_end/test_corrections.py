@@ -3,12 +3,9 @@
 import json
 from copy import deepcopy
 
-import highdicom as hd
 import numpy as np
 import pydicom
 import pytest
-from pydicom.sr.codedict import codes
-from pydicom.uid import generate_uid
 
 from dicom_node.analysis import runner
 from dicom_node.analysis.job import Job
@@ -23,6 +20,7 @@ from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import FOUR_PHASE
 from tests.support.commands import run
+from tests.support.segs import drawn_seg
 
 ARTERIAL, PORTAL = range(2)
 
@@ -40,17 +38,8 @@ class Case:
         self.lesions, self.liver = self.phantom.anatomy.lesions, self.phantom.anatomy.liver
 
     def seg(self, segments, on=PORTAL, kind="BINARY", algorithm="MANUAL", name=None, **attributes):
-        """As OHIF saves one: every segment is "tissue", and only its label says what it is."""
         images = [deepcopy(self.source.headers[f.sop_instance_uid]) for f in self.source.study.volumes[on].frames]
-        maker = hd.AlgorithmIdentificationSequence(name or "Brush", codes.DCM.ManualProcessing, "1")
-        tissue = codes.SCT.Tissue
-        described = [
-            hd.seg.SegmentDescription(number, label, tissue, tissue, algorithm, maker)
-            for number, label in enumerate(segments, start=1)
-        ]
-        masks = np.stack(list(segments.values()), -1).astype(np.uint8)
-        uids = generate_uid(), 700, generate_uid(), 1
-        seg = hd.seg.Segmentation(images, masks, kind, described, *uids, "A maker", "Viewer", "1", "1")
+        seg = drawn_seg(images, segments, kind, algorithm, name)
         seg.update(attributes)
         seg.save_as(path := self.folder / f"{seg.SOPInstanceUID}.dcm")
         return path

@@ -83,15 +83,20 @@ class StagedStudies:
         return np.array([entry.stage >= question.value for entry in self.entries])
 
 
-def label(case: Case) -> StagedCase:
-    """Reads and checks a row's stage, age and laboratory values."""
-    row = case.row
+def stage_of(row: Row) -> int:
+    """The stage in a row, with or without its S or F."""
     if not (stage := re.fullmatch(rf"[FS]? ?([0-{HIGHEST_STAGE}])([.,]0)?", row.required("stage"), re.IGNORECASE)):
         raise row.error(f"stage is {row.text('stage')!r}. Write one stage from 0 to {HIGHEST_STAGE}.")
+    return int(stage[1])
+
+
+def label(case: Case) -> StagedCase:
+    """Reads and checks a row's stage, age and laboratory values."""
+    row, stage = case.row, stage_of(case.row)
     age_years = row.number("age")
     if age_years is not None and not 0 < age_years <= OLDEST_YEARS:
         raise row.error(f"age is {age_years:g}. Write it in years.")
-    return StagedCase(case, int(stage[1]), age_years or math.nan, **_laboratory(row))
+    return StagedCase(case, stage, age_years or math.nan, **_laboratory(row))
 
 
 def shortage(staged: Iterable[StagedCase]) -> str | None:

@@ -51,7 +51,7 @@ class Evaluation:
 def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Validation, dict[str, Estimate]]:
     """Scores a model on the validation patients, and writes the report and the card.
 
-    A lesion model is tried on simulated lesions where the cohort's masks mark none, and its card says so.
+    A lesion model is tried on simulated lesions where the cohort's masks mark only livers, and its card says so.
     """
     model = cards.model_to_validate(job.folder, job.name) if job.folder.exists() else Library().require(job.name)
     recipe, card = SCORED[job.name], model.card
@@ -69,8 +69,8 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
             phases.append({own, *(call.phase for call in scan.protocol.used if call is not scan.reference)})
             yield scan
 
-    kinds = [(scan.simulated, bool((scan.labels == Structure.LESION).any())) for scan in scans("Reading the cohort")]
-    insert = recipe.task is Task.LESIONS and not any(has_lesion for _, has_lesion in kinds)
+    kinds = [(scan.simulated, _is_bare_liver(scan)) for scan in scans("Reading the cohort")]
+    insert = recipe.task is Task.LESIONS and all(is_bare for _, is_bare in kinds)
     real = not insert and not any(simulated for simulated, _ in kinds)
     rng = np.random.default_rng(0)
     trials = []
@@ -95,6 +95,11 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
             shutil.copytree(model.folder, job.folder)
         write_card(job.folder, cards.with_validation(card, validation))
     return validation, estimates
+
+
+def _is_bare_liver(scan: LabelledVolume) -> bool:
+    """Whether its mask has a liver to simulate lesions in, and none of its own."""
+    return scan.has_liver and not (scan.labels == Structure.LESION).any()
 
 
 def _unseen(job: Evaluation, card: Card) -> list[Case]:

@@ -1,0 +1,1 @@
+"""Reviewed studies as labelled cases: how one is kept, and how many become cohorts."""
