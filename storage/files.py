@@ -152,15 +152,20 @@ def keep(source: Path, target: Path) -> None:
     sync(target.parent)
 
 
-def keep_instance(file: BinaryIO, source: Path, target: Path) -> None:
-    """Seals a received file, which is open as `file`, gives it its lasting name and syncs it.
-
-    Moving first, and then syncing file and folder side by side, costs the disk one flush and not two. A power cut in
-    between can leave a short file that was never acknowledged. The seal shows that: it is the file's length, written
-    into the DICOM preamble, which is free for such use.
-    """
+def seal(file: BinaryIO) -> None:
+    """Writes a received file's length into its DICOM preamble, which is free for such use."""
     file.flush()
     os.pwrite(file.fileno(), _seal(file.fileno()), 0)
+    # On Linux this starts the disk writing, so that it works while the instance is being checked.
+    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def keep_instance(file: BinaryIO, source: Path, target: Path) -> None:
+    """Gives a sealed file, which is open as `file`, its lasting name and syncs it.
+
+    Moving first, and then syncing file and folder side by side, costs the disk one flush and not two. A power cut in
+    between can leave a short file that was never acknowledged, which its seal shows.
+    """
     _move(source, target)
     folder = _SYNCING.submit(sync, target.parent)
     try:
@@ -174,7 +179,7 @@ def keep_instance(file: BinaryIO, source: Path, target: Path) -> None:
 def mark_absent(instance: Path, absence: Absence) -> None:
     """Records that this copy was offered and is not here."""
     _make_folder(instance.parent)
-    _mark(instance, absence).touch(mode=0o600)
+    Path(_mark(instance, absence)).touch(mode=0o600)
     sync(instance.parent)
     # It may have come over another association meanwhile.
     clear_absence(instance, but=None if is_whole(instance) else absence)
@@ -183,14 +188,14 @@ def mark_absent(instance: Path, absence: Absence) -> None:
 def clear_absence(instance: Path, but: Absence | None = None) -> None:
     """Removes an instance's marks."""
     for absence in Absence:
-        if absence is not but:
-            with suppress(FileNotFoundError):
-                _mark(instance, absence).unlink()
-                sync(instance.parent)
+        if absence is not but and os.access(mark := _mark(instance, absence), os.F_OK):
+            Path(mark).unlink(missing_ok=True)
+            sync(instance.parent)
 
 
-def _mark(instance: Path, absence: Absence) -> Path:
-    return instance.with_name(f"{InstanceName.of(instance.name).instance}.{absence}")
+def _mark(instance: Path, absence: Absence) -> str:
+    """Every image that comes is looked up, so it builds no `Path`."""
+    return f"{str(instance).rpartition('-')[0]}.{absence}"
 
 
 def is_disk_fault(error: BaseException | None) -> bool:

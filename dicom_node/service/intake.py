@@ -50,6 +50,7 @@ class Intake:
 
     def accept(self, spool: Spool) -> None:
         """Files a complete instance, or raises `Refusal`. The node's own results are acknowledged and dropped."""
+        files.seal(spool.file)
         spool.file.seek(spool.data_set_offset)
         try:
             self._header = header = self._reader.read(spool.file, spool.syntax)
