@@ -67,7 +67,7 @@ def working(live: LiveConfig, index: Index, analysis_process: AnalysisProcess) -
     worker.beat()
     DBOS.launch()
     try:
-        DBOS.register_queue(_ANALYSES, worker_concurrency=1, polling_interval_sec=0.25, on_conflict="always_update")
+        DBOS.register_queue(_ANALYSES, worker_concurrency=1, on_conflict="always_update")
         DBOS.register_queue(_DELIVERIES, worker_concurrency=16, on_conflict="always_update")
         DBOS.register_queue(_ERRANDS, worker_concurrency=16, on_conflict="always_update")
         yield worker
@@ -132,13 +132,12 @@ class Worker(DBOSConfiguredInstance):
             ranks = {study: fetches.priority(study) for study in due}
         for study in sorted(due, key=ranks.__getitem__):
             self._enqueue(study, ranks[study])
-        if due:
-            DBOS.wake_queue(_ANALYSES)
         for lane in delivery.lanes_due(self._index) - set(self._running.copy().values()):
             key = f"{_WORKFLOW_VERSION}{'-unanswered' * lane.unanswered}-{lane.peer}"
             with SetEnqueueOptions(deduplication_id=key, duplication_policy="return-existing"):
                 DBOS.enqueue_workflow(_DELIVERIES, self._deliver, *lane)
             DBOS.wake_queue(_DELIVERIES)
+        DBOS.wake_queue(_ANALYSES)  # last, so that an analysis which has just ended has given up its place
 
     def wait_for_work(self) -> None:
         """Returns when a study falls due or an analysis ends, and at the latest when it is time to look for news."""

@@ -1,7 +1,8 @@
-"""`python -m tests.benchmarks.service [receive] [list] [leak] [real]`: figures for the service."""
+"""`python -m tests.benchmarks.service [receive] [list] [facts] [backlog] [leak] [real]`: figures for the service."""
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 import psutil
 from pydicom import dcmread
 from pydicom.uid import generate_uid
+from sqlalchemy import select
 
 from dicom_node.demo.series import write_study
 from dicom_node.service import days, operations
@@ -22,8 +24,9 @@ from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from storage.folding import folded
 from storage.search import StudyFilter
 from storage.studies import IN_PROGRESS
-from storage.tables import AuditRow, State, StudyRow, now
+from storage.tables import AuditRow, State, StepRow, StudyRow, now
 from tests.support.network import HOST, answers, free_port, series, wait_for
+from tests.support.postgresql import postgresql
 from tests.support.service import Deployment
 
 IMAGES, ROUNDS = 600, 3
@@ -96,6 +99,44 @@ def list_(site):
         print(f"{name}: {1000 * statistics.median(seconds):.0f} ms of CPU")
 
 
+def facts(site):
+    """`facts import` of 100,000 patients with four facts each, while images are being received."""
+    site.configure(node={"quiet_seconds": 3600})
+    site.serve("listen")
+    rows = (f"P{n * 7919 % 10**6},yes,{10 + n % 80},{10 + n % 70},{80 + n % 300},2024-03-01" for n in range(100_000))
+    (table := site.folder / "facts.csv").write_text("\n".join(["patient_id,cirrhosis,ast,alt,platelets,date", *rows]))
+    command = [Path(sys.executable).with_name("liver-node"), "facts", "import", table, "--config", site.path]
+    start, waits = time.monotonic(), []
+    with subprocess.Popen(command) as importer:
+        while importer.poll() is None:
+            waits.append(timeit.timeit(lambda: site.send(series(1)), number=1))
+            time.sleep(1)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(
+        f"{time.monotonic() - start:.0f} s, {used.ru_utime + used.ru_stime:.0f} s of CPU, {used.ru_maxrss // 1024} MB"
+    )
+    print(f"A C-STORE meanwhile: median {statistics.median(waits):.2f} s, longest {max(waits):.2f} s")
+
+
+def backlog(site):
+    """Two workers on PostgreSQL find 100 small studies waiting. The analysis is the quick one, which takes no time."""
+    (folder := site.folder / "cluster").mkdir()
+    with postgresql(sys.exit) as url, Deployment(folder, node={"database_url": url}) as cluster:
+        cluster.pacs.start()
+        cluster.serve("listen")
+        cluster.send([image for number in range(100) for image in series(PatientID=f"P{number}")])
+        for _ in range(2):
+            cluster.start("work")
+        wait_for(lambda: cluster.log.count("delivered 4 of 4") == 100, 600)
+        with cluster.index.read() as session:
+            begun, ended = (
+                sorted(session.scalars(select(StepRow.at).where(StepRow.name == name)))
+                for name in ("analysing", "delivered")
+            )
+        for name, at in {"last analysis": begun[-1], "first delivery": ended[0], "last delivery": ended[-1]}.items():
+            print(f"{name}: {(at - begun[0]).total_seconds():.1f} s after the first analysis began")
+
+
 def leak(site):
     """The node's own process over 300 small studies, with the quick analysis."""
     site.pacs.start()
@@ -134,7 +175,7 @@ def real(site):
 
 
 if __name__ == "__main__":
-    benchmarks = {"receive": receive, "list": list_, "leak": leak, "real": real}
+    benchmarks = {"receive": receive, "list": list_, "facts": facts, "backlog": backlog, "leak": leak, "real": real}
     for name in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder)) as site:
             benchmarks[name](site)
