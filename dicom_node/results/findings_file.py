@@ -57,6 +57,7 @@ def describe(findings: Findings, report: Report, stack: Stack, identity: str) ->
         "protocol": _protocol(findings.protocol, alignment),
         "models": [
             {"name": card.name, "version": card.version, "validated_on_patients": card.validated_on_patients}
+            | {"outside": card.runs is not None}
             for card in findings.models
         ],
     }

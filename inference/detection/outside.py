@@ -18,6 +18,7 @@ from inference.domain.found_organs import FoundOrgans
 from inference.domain.structures import Structure
 from inference.domain.study import Modality
 from inference.domain.words import listed
+from inference.imaging.grid import nested
 from inference.imaging.resampling import resample, resample_labels
 from inference.models.card import NothingFoundError
 from inference.models.library import Library, Model
@@ -92,14 +93,14 @@ def _with_lesions(result: DetectorResult, model: Model, aligned: AlignedStudy) -
     lesions, beside = [], False
     taken = np.zeros(grid.shape, bool)
     for each in candidates(Odds(odds, odds), grid.crop(around)):
-        z, y, x = (slice(a.start + b.start, a.start + b.stop) for a, b in zip(around, each.box, strict=True))
-        if (mask := each.mask & ~taken[z, y, x]).sum() < FEWEST_VOXELS:
+        box = nested(around, each.box)
+        if (mask := each.mask & ~taken[box]).sum() < FEWEST_VOXELS:
             continue
-        if liver[z, y, x][mask].mean() < LEAST_SHARE_IN_LIVER:
+        if liver[box][mask].mean() < LEAST_SHARE_IN_LIVER:
             beside = True
             continue
-        taken[z, y, x] |= mask
-        lesions.append(Detection((z, y, x), mask, None, phases))
+        taken[box] |= mask
+        lesions.append(Detection(box, mask, None, phases))
     return replace(result, lesions=tuple(lesions), limitations=(*result.limitations, *(BESIDE,) * beside))
 
 

@@ -5,6 +5,7 @@ WHAT is `bright` (label 1 where the last image exceeds the first by 50, or 50 it
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -16,7 +17,8 @@ if notes := os.environ.get("NOTES"):
     pids = [os.getpid(), subprocess.Popen(helper, start_new_session=True).pid]
     files = sorted(str(path) for path in Path().rglob("*") if path.is_file())
     seen = {"pids": pids, "folder": str(Path.cwd()), "files": files, "environment": dict(os.environ)}
-    Path(f"{notes}.part").write_text(json.dumps(seen | {"arguments": sys.argv[1:]}))
+    seen |= {"arguments": sys.argv[1:], "can_be_stopped": signal.getsignal(signal.SIGTERM) == signal.SIG_DFL}
+    Path(f"{notes}.part").write_text(json.dumps(seen))
     Path(f"{notes}.part").rename(notes)
 
 if what == "fail":

@@ -29,6 +29,8 @@ class NetworkLabeller:
     preprocessing: transforms.Compose
     inferer: Inferer
     device: torch.device
+    highest_label: int
+    """On the card. If the network could never give it, a lesion would silently be missed."""
     key: str = "image"
     sigmoid: bool = False
 
@@ -41,13 +43,17 @@ class NetworkLabeller:
             raise ValueError(f"it gives {tuple(scores.shape)} values for an input of {tuple(prepared.shape)}")
         if not scores.isfinite().all():
             raise ValueError("some of its output is not a number")
-        labels = _of_masks(scores) if self.sigmoid or len(scores) == 1 else scores.argmax(0)
+        are_masks = self.sigmoid or len(scores) == 1
+        if (highest := len(scores) if are_masks else len(scores) - 1) < self.highest_label:
+            raise ValueError(f"its card lists the label {self.highest_label}, but its labels end at {highest}")
+        labels = _of_masks(scores) if are_masks else scores.argmax(0)
         return labels.cpu().numpy(), prepared.affine.numpy()
 
 
 def _of_masks(scores: torch.Tensor) -> torch.Tensor:
     """A later mask lies over an earlier one, as a tumour does over its liver."""
-    even = 0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0  # an exported network may end in its sigmoid
+    # An exported network may end in its sigmoid, and blending the patches rounds.
+    even = 0.5 if scores.min() >= 0 and scores.max() <= 1.001 else 0.0
     labels = torch.zeros_like(scores[0], dtype=torch.int16)
     for value, mask in enumerate(scores > even, start=1):
         labels[mask] = value
@@ -65,7 +71,9 @@ def from_bundle(model: Model, runs: BundleRun) -> NetworkLabeller:
         needs = "needs `preprocessing` and `inferer` in its configuration"
         raise ModelError(f"The bundle in {model.folder} {needs}. Missing or wrong: {error}") from error
     in_memory = transforms.Compose([step for step in steps if not isinstance(step, FILE_STEPS)])
-    return NetworkLabeller(network.to(best_device()), in_memory, inferer, best_device(), key, runs.sigmoid)
+    return NetworkLabeller(
+        network.to(best_device()), in_memory, inferer, best_device(), max(runs.labels), key, runs.sigmoid
+    )
 
 
 def from_onnx(model: Model, runs: OnnxRun) -> NetworkLabeller:
@@ -87,4 +95,4 @@ def from_onnx(model: Model, runs: OnnxRun) -> NetworkLabeller:
         else transforms.NormalizeIntensityd("image", channel_wise=True),
     ]
     inferer = SlidingWindowInferer(runs.patch, overlap=PATCH_OVERLAP, mode="gaussian", padding_mode="replicate")
-    return NetworkLabeller(network, transforms.Compose(steps), inferer, torch.device("cpu"))
+    return NetworkLabeller(network, transforms.Compose(steps), inferer, torch.device("cpu"), max(runs.labels))

@@ -9,6 +9,7 @@ import fcntl
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -30,6 +31,8 @@ SETTLED_SECONDS = 60
 def main() -> None:
     if sys.platform == "linux":  # so that a descendant whose parent has ended is still found among our children
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for number in (signal.SIGINT, signal.SIGTERM):  # the analysis ignores these, which the program must not inherit
+        signal.signal(number, lambda *_: sys.exit(1))
     _remove_abandoned()
     with tempfile.TemporaryDirectory(prefix=PREFIX) as folder:
         fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)

@@ -32,7 +32,7 @@ def run_trials(
         pair.recognise(scan)
         if scan.volume.modality is not recipe.modality:
             track.say(f"{case.name} is left out, as it is {scan.volume.modality}.")
-        elif lack := why_unscorable(recipe.task, scan):
+        elif lack := why_unscorable(recipe.task, scan, pair.installed.card, pair.candidate.card):
             track.say(f"{case.name} is left out, as {lack}.")
         elif pair.is_unseen(case.patient):
             old, new = (run_trial(recipe.task, scan, replace(reader.library, on_trial=m)) for m in pair.models.values())

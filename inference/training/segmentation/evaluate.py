@@ -75,7 +75,7 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
     rng = np.random.default_rng(0)
     trials = []
     for scan in scans("Evaluating"):
-        if lack := why_unscorable(recipe.task, scan):
+        if lack := why_unscorable(recipe.task, scan, card):
             track.say(f"{scan.case.name} is left out, as {lack}.")
         else:
             trials.append(run_trial(recipe.task, with_simulated_lesions(scan, rng) if insert else scan, library))

@@ -8,6 +8,7 @@ import numpy as np
 from inference import pipeline
 from inference.anatomy.organs import organ_finder
 from inference.domain.anatomy import Anatomy, FoundVeins, VeinKind
+from inference.domain.card import Card
 from inference.domain.findings import NotAnalysed
 from inference.domain.protocol import VENOUS, Phase
 from inference.domain.structures import Structure
@@ -100,14 +101,16 @@ def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> La
     return replace(scan.showing(image), labels=labels)
 
 
-def why_unscorable(task: Task, scan: LabelledVolume) -> str | None:
-    """What the scan lacks for this task, as a clause."""
+def why_unscorable(task: Task, scan: LabelledVolume, *cards: Card) -> str | None:
+    """What the scan lacks for this task or for one of these models, as a clause."""
+    phases = {call.phase for call in scan.protocol.used}
+    if missing := [phase for card in cards if card.runs for phase in card.runs.phases if phase not in phases]:
+        return f"it states no {missing[0]} phase, which an outside model reads"
     if task is Task.ORGANS and not scan.has_liver:
         return "its mask has no liver"
     if task is Task.VEINS and not (scan.marks == VEIN).any():
         return "it has no mask of the veins"
-    is_venous = any(call.phase in VENOUS for call in scan.protocol.used)
-    if task is Task.VEINS and scan.volume.modality is Modality.CT and not is_venous:
+    if task is Task.VEINS and scan.volume.modality is Modality.CT and phases.isdisjoint(VENOUS):
         return "it states no portal or delayed phase"
     return None
 

@@ -153,6 +153,12 @@ def test_it_is_scored_for_what_it_outlines_itself_and_cannot_be_fine_tuned(cohor
     assert "is an outside model" in refused.output
 
 
+def test_a_case_without_its_phases_is_left_out(cohort, tmp_path):
+    model = add_stand_in(tmp_path, "fail", phases=("arterial",)).folder
+    refused = run("evaluate", "ct-lesions", cohort, "--model", model, "--all-unseen", exit_code=1)
+    assert "1 is left out, as it states no arterial phase" in refused.output
+
+
 def test_a_vein_model_is_compared_with_our_detectors_veins(cohort, tmp_path):
     model = add_stand_in(tmp_path, cohort.with_name("veins.nii"), "ct-veins", {1: "vein"}).folder
     shown = run("compare", cohort, "--candidate", model, "--report", tmp_path / "report.html").stdout

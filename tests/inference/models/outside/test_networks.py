@@ -51,9 +51,13 @@ def test_an_onnx_file_runs_as_its_card_says(tmp_path, weights, biases, sides, wi
     assert_finds_the_block(Library(tmp_path / "site").require("ct-lesions"), "lesion", [1, 2, 4])
 
 
-def test_an_output_that_is_not_a_number_is_a_failure(tmp_path):
-    run("models", "add", "onnx", write_onnx(tmp_path / "net.onnx", [1], [np.nan]), *ONNX, "--models-dir", tmp_path)
-    with pytest.raises(ModelError, match="not a number"):
+@pytest.mark.parametrize(
+    ("bias", "labels", "cause"), [(np.nan, (), "not a number"), (0, ("--label", "2=lesion"), "labels end at 1")]
+)
+def test_a_network_that_could_mark_nothing_has_failed(tmp_path, bias, labels, cause):
+    file = write_onnx(tmp_path / "net.onnx", [-1, 1], [0, bias])
+    run("models", "add", "onnx", file, *ONNX, *labels, "--patch", 32, 32, 32, "--models-dir", tmp_path)
+    with pytest.raises(ModelError, match=cause):
         label_volumes(Library(tmp_path).require("ct-lesions"), [block()], GRID)
 
 

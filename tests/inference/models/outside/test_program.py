@@ -126,3 +126,4 @@ def test_it_dies_with_the_analysis_and_counts_towards_its_memory(tmp_path):
         pool.submit(process.run, job("hang"), Limits())
         wait_for((tmp_path / "hang/notes").exists)
     wait_for(lambda: is_cleared(tmp_path / "hang/notes"))
+    assert json.loads((tmp_path / "hang/notes").read_text())["can_be_stopped"]  # as a pool stops its workers
