@@ -4,7 +4,8 @@ import ctypes
 import gc
 import platform
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import psutil
 from threadpoolctl import threadpool_limits
@@ -17,6 +18,17 @@ KEPT_BYTES = 1.8e9
 SWITCH_SECONDS = 0.0002
 
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """For a command's imports. They leave no garbage, and looking for it takes a quarter of their time."""
+    gc.disable()
+    try:
+        yield
+        tune_process()
+    finally:
+        gc.enable()
 
 
 def tune_process() -> None:

@@ -38,18 +38,19 @@ def analyse(
     """Analyse a study, and write its SEG, reports, key images, findings.json and report.html."""
     from rich.console import Console
 
+    from dicom_node.analysis.tuning import loading_libraries
+
     terminal = Console(stderr=True, highlight=False, markup=False)
     with terminal.status("Loading the models") as status:
-        from dicom_node.analysis.folders import FolderError, analyse_each
-        from dicom_node.analysis.tuning import tune_process
-        from dicom_node.reading.files import find_files
-        from inference.models.card import ModelError
-        from inference.phases.rules import RulesError
+        with loading_libraries():
+            from dicom_node.analysis.folders import FolderError, analyse_each
+            from dicom_node.reading.files import find_files
+            from inference.models.card import ModelError
+            from inference.phases.rules import RulesError
 
         def progress(stage: str) -> None:
             status.update(stage) if terminal.is_terminal else terminal.print(stage)
 
-        tune_process()
         records = tuple(earlier / RECORD_FILE for earlier in prior or ())
         with explained(FolderError, ModelError, RulesError, OSError):
             files = tuple(find_files(folder))

@@ -25,6 +25,7 @@ def inspect(
     """List the volumes in a folder, with the phase of each and the reasons."""
     from rich.console import Console
 
+    from dicom_node.analysis.tuning import loading_libraries
     from dicom_node.reading import inspection
     from inference.models.card import ModelError
     from inference.phases.rules import RulesError
@@ -32,8 +33,9 @@ def inspect(
     with explained(ModelError, RulesError), Console(stderr=True).status("Reading the studies"):
         organs_of = None
         if not headers_only:
-            from inference.anatomy.organs import find_organs
-            from inference.models.library import Library
+            with loading_libraries():
+                from inference.anatomy.organs import find_organs
+                from inference.models.library import Library
 
             organs_of = partial(find_organs, library=Library(models_dir))
         report = inspection.inspect(folder, organs_of, phase_rules)

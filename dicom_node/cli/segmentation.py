@@ -87,10 +87,12 @@ def evaluate_network(
     models_dir: Annotated[Path | None, typer.Option(help="The site's own models, for the other stages.")] = None,
 ) -> None:
     """Validates the segmentation model that the command is named for."""
+    from dicom_node.analysis.tuning import tune_process
     from dicom_node.reading.cohort import cohort_reader
     from inference.training.progress import Tracker
     from inference.training.segmentation.evaluate import Evaluation, evaluate
 
+    tune_process()
     name = str(context.info_name)
     page = report or Path(f"{name}-report.html")
     if not model.exists() and name in OUTSIDE_ONLY:

@@ -16,6 +16,12 @@ def mean(values: np.ndarray) -> float:
     return float(known.mean()) if known.size else np.nan
 
 
+def interquartile_mean(values: np.ndarray) -> float:
+    """The mean without the lowest and the highest quarter."""
+    quarter = values.size // 4
+    return mean(np.sort(values)[quarter : values.size - quarter])
+
+
 def spread(values: np.ndarray) -> float:
     """A standard deviation from the median absolute deviation, which vessels do not inflate."""
     return 1.4826 * median(np.abs(values - median(values)))

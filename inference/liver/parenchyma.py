@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage
 
 from inference.domain.anatomy import Anatomy
 from inference.domain.structures import Structure
 from inference.imaging.grid import Box
+from inference.imaging.statistics import interquartile_mean
 
 SAMPLE_SPACING_MM = 2.5
 EDGE_MM = 5.0  # more than the partial volume and the error of registration together
@@ -31,7 +32,7 @@ class OrganSample:
 
     def mean_of(self, taken: np.ndarray) -> float | None:
         known = taken[np.isfinite(taken)]
-        return float(stats.trim_mean(known, 0.25)) if known.size * self.voxel_ml >= SMALLEST_SAMPLE_ML else None
+        return interquartile_mean(known) if known.size * self.voxel_ml >= SMALLEST_SAMPLE_ML else None
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,22 @@
 
 import json
 import pickle
+import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
-from monai.bundle import ConfigParser
 
 from inference.domain.card import Card
 from inference.models.bundle_configs import Interface, inference_config, metadata, training_config
 from inference.models.card import ModelError
 from inference.models.library import Model, seal
+from inference.models.unet import UNet, Weights, is_plain_unet
+
+if TYPE_CHECKING:
+    from monai.bundle import ConfigParser
 
 CONFIG = "configs/inference.json"
 TRAINING = "configs/train.json"
@@ -24,7 +30,7 @@ def build_network(definition: dict[str, Any]) -> torch.nn.Module:
 
     Its `_target_` names a MONAI class, or any class by its full path.
     """
-    network: torch.nn.Module = ConfigParser({"network_def": definition}).get_parsed_content("network_def")
+    network: torch.nn.Module = _parser({"network_def": definition}).get_parsed_content("network_def")
     return network
 
 
@@ -59,17 +65,43 @@ def write_configs(folder: Path, config: dict[str, Any], card: Card, interface: I
     return list(contents)
 
 
-def load_bundle(model: Model) -> tuple[torch.nn.Module, ConfigParser]:
-    """The network in float32 on the CPU, ready for inference, and the bundle's configuration."""
+def load_bundle(model: Model) -> tuple[torch.nn.Module, "ConfigParser"]:
+    """The network as MONAI builds it, in float32 on the CPU and ready for inference, and the bundle's configuration."""
+    with _opened(model) as (stated, weights):
+        config = _parser(stated | {"bundle_root": str(model.folder)})
+        network = config.get_parsed_content("network_def")
+        network.load_state_dict(weights)
+    return network.eval(), config
+
+
+def load_network(model: Model) -> tuple[torch.nn.Module, dict[str, Any]]:
+    """As `load_bundle`, with the configuration as it is written. This project's own networks do without MONAI."""
+    with _opened(model) as (config, weights):
+        definition = dict(config["network_def"])
+        if is_plain_unet(definition):
+            return UNet(definition, weights), config
+        if definition["_target_"].startswith("inference."):
+            network = pkgutil.resolve_name(definition.pop("_target_"))(**definition)
+            network.load_state_dict(weights)
+            return network.eval(), config
+    return load_bundle(model)[0], config
+
+
+@contextmanager
+def _opened(model: Model) -> Iterator[tuple[dict[str, Any], Weights]]:
+    """A verified bundle's configuration and weights. What goes wrong with them is a `ModelError`."""
     model.verify()
     try:
-        config = ConfigParser(json.loads((model.folder / CONFIG).read_bytes()))
-        config["bundle_root"] = str(model.folder)
-        network = config.get_parsed_content("network_def")
+        config = json.loads((model.folder / CONFIG).read_bytes())
         weights = torch.load(model.folder / WEIGHTS, map_location="cpu", weights_only=True)
-        network.load_state_dict(weights.get("model", weights))
+        yield config, weights.get("model", weights)
     except pickle.UnpicklingError as error:
         raise ModelError(f"{model.folder / WEIGHTS} holds more than weights, or is damaged.") from error
-    except (OSError, ValueError, KeyError, RuntimeError, ModuleNotFoundError) as error:
+    except (OSError, ValueError, KeyError, RuntimeError, ImportError, AttributeError, TypeError) as error:
         raise ModelError(f"The MONAI bundle in {model.folder} cannot be loaded: {error}") from error
-    return network.eval(), config
+
+
+def _parser(config: dict[str, Any]) -> "ConfigParser":
+    from monai.bundle import ConfigParser  # takes longer to load than everything else together
+
+    return ConfigParser(config)

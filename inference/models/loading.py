@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from inference.models.bundle import load_bundle
+from inference.models.bundle import load_network
 from inference.models.card import ModelError
 from inference.models.library import Library, Model
 from inference.models.names import DESCRIPTIONS, STAGES
@@ -16,7 +16,7 @@ PREPROCESSING_KEY = "liver_node_inputs"
 @lru_cache(maxsize=8)
 def load_segmenter(model: Model) -> Segmenter:
     """One of this project's networks, ready to run."""
-    network, config = load_bundle(model)
+    network, config = load_network(model)
     if PREPROCESSING_KEY not in config:
         raise ModelError(f"{model.folder} is an outside bundle. Install it with `liver-node models add bundle`.")
     return Segmenter.for_inference(network, Preprocessing(**config[PREPROCESSING_KEY]))

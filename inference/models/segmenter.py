@@ -5,10 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from monai.networks.blocks import UnetBasicBlock
 from torch import nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from inference.imaging.grid import Grid
 from inference.models.device import best_device, fast_dtype
@@ -29,9 +27,8 @@ class Segmenter:
     @classmethod
     def for_inference(cls, network: nn.Module, inputs: Preprocessing) -> "Segmenter":
         """Takes over `network`, and moves it to the best device in the fastest precision."""
-        _fold_batch_norms(network.eval())
         device = best_device()
-        network.to(device, fast_dtype(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        network.eval().to(device, fast_dtype(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         return cls(network, inputs)
 
     def grid_for(self, grid: Grid) -> Grid:
@@ -66,15 +63,6 @@ class Segmenter:
         return output[0, :, : kept[0], : kept[1], : kept[2]].to(
             "cpu", torch.float32, memory_format=torch.contiguous_format
         )
-
-
-def _fold_batch_norms(network: nn.Module) -> None:
-    """Saves a pass over every feature map in MONAI's plain U-Net blocks. Any other layer runs as it is."""
-    for block in [module for module in network.modules() if isinstance(module, UnetBasicBlock)]:
-        for convolution, name in ((block.conv1, "norm1"), (block.conv2, "norm2")):
-            if isinstance(norm := getattr(block, name), nn.BatchNorm3d):
-                convolution.conv = fuse_conv_bn_eval(convolution.get_submodule("conv"), norm)
-                setattr(block, name, nn.Identity())
 
 
 def log_odds(logits: torch.Tensor, *groups: Collection[int]) -> list[np.ndarray]:

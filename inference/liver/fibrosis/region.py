@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage, stats
+from scipy import ndimage
 
 from inference.domain.aligned import AlignedStudy, AlignedVolume
 from inference.domain.anatomy import Anatomy
@@ -12,6 +12,7 @@ from inference.domain.protocol import Agent, Phase
 from inference.imaging.grid import Grid
 from inference.imaging.masks import largest_part
 from inference.imaging.resampling import resample_labels
+from inference.imaging.statistics import spread
 from inference.models.scope import OutOfScopeError
 from inference.registration.study import RegisteredVolume
 from inference.registration.warping import inverse, warp
@@ -113,7 +114,7 @@ def _unlike_surroundings(values: np.ndarray, core: np.ndarray) -> np.ndarray:
 
     surroundings = local_mean(SURROUNDINGS_MM / SPACING_MM)
     difference = local_mean(0.7) - surroundings
-    noise = stats.median_abs_deviation(difference, scale="normal")
+    noise = spread(difference)
     unlike = np.zeros_like(core)
     unlike[core] = np.abs(difference) > np.maximum(VESSEL_DEVIATIONS * noise, VESSEL_CONTRAST * surroundings)
     return unlike

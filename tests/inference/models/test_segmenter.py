@@ -1,11 +1,10 @@
-import copy
-
 import pytest
 import torch
 
 from inference.models import segmenter as running
 from inference.models.bundle import build_network
 from inference.models.segmenter import Segmenter
+from inference.models.unet import UNet, is_plain_unet
 from inference.training.segmentation.recipes import RECIPES
 
 RECIPE = RECIPES["couinaud"]
@@ -16,14 +15,19 @@ def network(monkeypatch):
     monkeypatch.setattr(running, "fast_dtype", lambda device: torch.float32)
     torch.manual_seed(0)
     made = build_network(RECIPE.network)
-    made(torch.randn(2, 1, 16, 32, 32) * 3 + 1)  # gives the normalisation layers something to fold
+    made(torch.randn(2, 1, 16, 32, 32) * 3 + 1)  # so that the normalisation layers have statistics
     return made.eval()
 
 
-def test_folding_the_normalisation_changes_no_output(network):
-    image = torch.randn(1, 16, 32, 32)
-    folded = Segmenter.for_inference(copy.deepcopy(network), RECIPE.inputs)
-    assert torch.allclose(folded.logits(image), network(image[None])[0], atol=1e-2)
+@pytest.mark.parametrize("name", ["couinaud", "ct-lesions"])
+def test_our_own_unet_gives_what_monai_does(name):
+    torch.manual_seed(0)
+    definition = RECIPES[name].network
+    theirs, image = build_network(definition), torch.randn(2, definition["in_channels"], 16, 32, 32)
+    theirs(image * 3 + 1)
+    assert is_plain_unet(definition)
+    assert not is_plain_unet(definition | {"res_block": True})
+    assert torch.allclose(UNet(definition, theirs.state_dict())(image), theirs.eval()(image), atol=1e-3)
 
 
 def test_a_long_scan_in_slabs_gets_the_labels_that_it_would_in_one_piece(network, monkeypatch):

@@ -10,7 +10,7 @@ import torch
 from inference.lesions.classifiers.ct.crops import PHASES, Crops, crops_of
 from inference.lesions.classifiers.distribution import TrainingDistribution, read_distributions
 from inference.lesions.classifiers.target import Target
-from inference.models.bundle import load_bundle
+from inference.models.bundle import load_network
 from inference.models.device import best_device
 from inference.models.library import Model
 
@@ -33,7 +33,7 @@ class CtClassifier:
 
     @classmethod
     def load(cls, model: Model) -> "CtClassifier":
-        network, config = load_bundle(model)
+        network, config = load_network(model)
         distributions, knows_other = read_distributions(model.folder), config.get("knows_other", False)
         return cls(network.to(best_device()), config["temperature"], distributions, knows_other)
 

@@ -1,7 +1,8 @@
 """The multiphase convolutional dense network (MP-CDN). Bundles name this class, so it must keep its place."""
 
+from collections import OrderedDict
+
 import torch
-from monai.networks.blocks import Convolution
 from torch import nn
 from torch.nn.functional import avg_pool2d, max_pool2d
 
@@ -29,6 +30,12 @@ def tissue_levels(images: torch.Tensor) -> torch.Tensor:
     return tissue.nanmedian(2).values.nan_to_num(-1.0)
 
 
+def _convolution(inputs: int, outputs: int) -> nn.Sequential:
+    """With normalisation and ReLU, under the names that stored weights have."""
+    after = nn.Sequential(OrderedDict(N=nn.BatchNorm2d(outputs), A=nn.ReLU()))
+    return nn.Sequential(OrderedDict(conv=nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), adn=after))
+
+
 class DenseBranch(nn.Module):
     """One phase, with its slices as channels. Every convolution sees the image and all the maps before it.
 
@@ -37,10 +44,7 @@ class DenseBranch(nn.Module):
 
     def __init__(self, width: int, stages: int) -> None:
         super().__init__()
-        self.stages = nn.ModuleList(
-            Convolution(2, SLICES + 2 * width * stage, width, act="relu", norm="batch", bias=False)
-            for stage in range(stages)
-        )
+        self.stages = nn.ModuleList(_convolution(SLICES + 2 * width * stage, width) for stage in range(stages))
         self.channels = SLICES + 2 * width * stages
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
