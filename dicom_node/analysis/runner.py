@@ -5,13 +5,14 @@ import zlib
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion, WorklistLine
 from dicom_node.analysis.reviewed import with_review
-from dicom_node.analysis.tuning import release_memory, releasing_memory, tune_process
+from dicom_node.analysis.tuning import tune_for, tune_process
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.reading.corrections import NoCorrection, read_correction
 from dicom_node.reading.segmentation import SegmentationError
@@ -62,15 +63,13 @@ def run(job: Job, progress: Progress = silent) -> Outcome:
         return Outcome(Status.SKIPPED, " ".join(["No file of the study could be read.", *reading.problems]))
     if len(reading.studies) > 1:
         return Outcome(Status.SKIPPED, "Its images name more than one patient, so no result could be filed safely.")
-    outcome = run_on(reading.studies[0], job, progress)
-    del reading  # and with it the pixels
-    release_memory()
-    return outcome
+    return run_on(reading.studies[0], job, progress)
 
 
 def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcome:
     """Analyses a study that has been read, unless it is out of scope, still on the scanner or unchanged."""
-    progress, library = releasing_memory(progress), Library(job.models_dir)
+    tune_for(sum(prod(volume.grid.shape) for volume in source.study.volumes))
+    library = Library(job.models_dir)
     facts = from_headers(source.headers.values()).overruled_by(job.facts)
     patient = replace(source.study.patient, merged_ids=job.merged_ids)
     study = replace(source.study, patient=patient, facts=facts.as_of(source.study.date))

@@ -4,17 +4,16 @@ import ctypes
 import gc
 import platform
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-import psutil
 from threadpoolctl import threadpool_limits
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
-MAPPED_BYTES = 2**26
-"""Larger arrays are few, and would leave large holes in the heap, so each is still mapped by itself."""
-KEPT_BYTES = 1.8e9
-"""More than a usual study needs."""
+LARGE_STUDY_VOXELS = 2e8
+"""About 750 images of 512 × 512."""
+MAPPED_BYTES, THRIFTY_MAPPED_BYTES = 2**27, 2**22
+"""From this size an array is mapped by itself and given back when it is freed: as a rule, and in a large study."""
 SWITCH_SECONDS = 0.0002
 
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -42,17 +41,9 @@ def tune_process() -> None:
     gc.freeze()  # a full collection would otherwise visit every object of every library
 
 
-def release_memory() -> None:
-    """Gives back what an unusually large study has freed. The memory of a usual one serves the next."""
-    if _glibc and psutil.Process().memory_info().rss > KEPT_BYTES:
-        _glibc.malloc_trim(0)
-
-
-def releasing_memory(progress: Callable[[str], None]) -> Callable[[str], None]:
-    """Reports as `progress` does, and releases memory between the stages."""
-
-    def report(stage: str) -> None:
-        release_memory()
-        progress(stage)
-
-    return report
+def tune_for(voxels: int) -> None:
+    """For a large study, gives back the memory that was kept and keeps no more, which is slower and needs less."""
+    if _glibc:
+        _glibc.mallopt(M_MMAP_THRESHOLD, THRIFTY_MAPPED_BYTES if voxels > LARGE_STUDY_VOXELS else MAPPED_BYTES)
+        if voxels > LARGE_STUDY_VOXELS:
+            _glibc.malloc_trim(0)

@@ -14,6 +14,7 @@ from dicom_node.results.uids import derived_uid, tracking_uid
 from inference.detection.size import measure
 from inference.domain.findings import Findings
 from inference.domain.lesion import Caliper, Lesion, OutlineSource
+from inference.domain.structures import Structure
 from inference.domain.veins import Thrombus, Vein
 from inference.imaging.grid import Grid
 
@@ -104,8 +105,8 @@ def label_map(findings: Findings) -> np.ndarray:
     anatomy, thrombi = findings.anatomy, findings.veins.thrombi
     last = _last_lesion_label(findings)
     labels = np.zeros(anatomy.grid.shape, np.min_scalar_type(last + max((each.number for each in thrombi), default=0)))
-    for plane, liver, spleen, lesions in zip(labels, anatomy.liver, anatomy.spleen, anatomy.lesions, strict=True):
-        plane[liver], plane[spleen] = LIVER_LABEL, SPLEEN_LABEL
+    for plane, organs, lesions in zip(labels, anatomy.structures, anatomy.lesions, strict=True):
+        plane[organs == Structure.LIVER], plane[organs == Structure.SPLEEN] = LIVER_LABEL, SPLEEN_LABEL
         plane[lesions > 0] = lesions[lesions > 0] + SPLEEN_LABEL
     for thrombus in thrombi:
         labels[findings.veins.thrombus_numbers == thrombus.number] = last + thrombus.number

@@ -21,6 +21,7 @@ from dicom_node.results.text import wording as words
 from inference.domain.aligned import DYNAMIC, AlignedStudy, AlignedVolume
 from inference.domain.findings import Findings
 from inference.domain.protocol import Phase
+from inference.domain.structures import Structure
 from inference.domain.study import Modality
 from inference.imaging.grid import Grid
 
@@ -84,7 +85,7 @@ def write_slices(findings: Findings, source: SourceStudy, out: Path) -> None:
         for number in range(layout.grid.shape[0]):
             for volume in aligned.volumes:
                 file.write(_as_bytes(layout.slab(volume.values, number), ranges[volume]).data)
-            plane = np.zeros(layout.grid.shape[1:], np.uint8)
+            plane = (layout.slab(findings.anatomy.structures, number) == Structure.LIVER).any(0).astype(np.uint8, "C")
             for mask, marks in masks:
                 numbers = layout.slab(mask, number).max(0)
                 found = numbers > 0
@@ -148,14 +149,13 @@ def _volume(findings: Findings, volume: AlignedVolume, kept: Window, window: Win
 
 
 def _outlines(findings: Findings) -> tuple[list[dict[str, Any]], list[tuple[np.ndarray, np.ndarray]]]:
-    """The outlines in the order of their marks, from 1. And each label map, with the mark for each of its values."""
+    """The outlines in the order of their marks, from 1. And each label map but the liver, with its values' marks."""
     anatomy, veins = findings.anatomy, findings.veins
     kinds = [
-        ("liver", anatomy.liver, {1: LIVER_COLOUR}),
         ("thrombus", veins.thrombus_numbers, {each.number: THROMBUS_COLOUR for each in veins.thrombi}),
         ("lesion", anatomy.lesions, {each.number: lesion_colour(each) for each in findings.lesions}),
     ]
-    outlines: list[dict[str, Any]] = []
+    outlines: list[dict[str, Any]] = [{"kind": "liver", "number": 1, "colour": LIVER_COLOUR}]
     masks = []
     for kind, mask, colours in kinds:
         if mask is not None and colours:

@@ -19,6 +19,7 @@ from inference.domain.detection import Detection, DrawnLesions
 from inference.domain.found_organs import FoundOrgans
 from inference.domain.lesion import Lesion
 from inference.domain.review import SignedLesion
+from inference.imaging.cores import side_by_side
 from inference.models.library import Library
 
 MOST_LESIONS = 99
@@ -74,7 +75,7 @@ def draw(
         limitations.append(f"{count} lesions were detected. Only the largest {MOST_LESIONS} are outlined and listed.")
     cards = (organ_model(aligned.modality, library).card, detected.model, *outside_cards, *segment_cards)
     limitations += outside_limitations(aligned, organs, library, cards, by_person=corrected.drawn is not None)
-    lesions = tuple(_measured(number, lesion, anatomy) for number, lesion in enumerate(listed, start=1))
+    lesions = tuple(side_by_side(lambda each: _measured(*each, anatomy), enumerate(listed, start=1)))
     return Drawing(
         replace(anatomy, veins=detected.veins),
         lesions,

@@ -1,16 +1,16 @@
 """The organs, lesions and segments of a study, as masks on the aligned study's grid."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
+from inference.domain.labels import Label
 from inference.domain.structures import Structure
 from inference.imaging.grid import Grid
 
 
-class VeinKind(IntEnum):
+class VeinKind(Label):
     """The value of a vein in `FoundVeins.kinds`."""
 
     PORTAL = 1
@@ -46,11 +46,12 @@ class Anatomy:
     spleen_is_cut_off: bool = False
     veins: FoundVeins | None = None
 
-    @cached_property
+    @property
     def liver(self) -> np.ndarray:
+        """Made anew each time: that is quick, and keeping it would cost a long scan much memory."""
         return np.asarray(self.structures == Structure.LIVER)
 
-    @cached_property
+    @property
     def spleen(self) -> np.ndarray:
         return np.asarray(self.structures == Structure.SPLEEN)
 

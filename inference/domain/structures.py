@@ -1,10 +1,11 @@
 """The anatomical structures that the networks label, under one numbering."""
 
 import re
-from enum import IntEnum
+
+from inference.domain.labels import Label
 
 
-class Structure(IntEnum):
+class Structure(Label):
     """The value of a structure in a label map."""
 
     BACKGROUND = 0

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum, StrEnum
+from enum import StrEnum
 
 import numpy as np
 
+from inference.domain.labels import Label
 from inference.domain.lesion import Presence
 from inference.imaging.grid import Point
 
 
-class Vein(IntEnum):
+class Vein(Label):
     """A main vein, and its value in `Veins.labels`."""
 
     PORTAL_TRUNK = 1

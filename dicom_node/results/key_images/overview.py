@@ -8,19 +8,20 @@ from dicom_node.results.key_images.view import ABDOMEN_WINDOW_HU, View, coronal_
 from dicom_node.results.outlines import LIVER_COLOUR, SPLEEN_COLOUR, Outline
 from dicom_node.results.text import wording as words
 from inference.domain.aligned import AlignedVolume
+from inference.domain.structures import Structure
 from inference.imaging.grid import Point
 
 SLICE_MARGIN_MM = 35
 MAP_MARGIN_PIXELS = 28
 MAP_BRIGHTNESS = 0.6
+ORGANS = ((Structure.LIVER, LIVER_COLOUR), (Structure.SPLEEN, SPLEEN_COLOUR))
 
 
 class LiverOverview:
     """Draws the pictures that show where in the liver the lesions and thrombi lie."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, anatomy = scene, scene.findings.anatomy
-        self._organs = ((anatomy.liver, LIVER_COLOUR), (anatomy.spleen, SPLEEN_COLOUR))
+        self._scene, self._structures = scene, scene.findings.anatomy.structures
         self._footprint_mm = scene.grid.to_patient(np.argwhere(scene.labels.any(0, keepdims=True)))
 
     def slice_through(self, point_mm: Point, size: Size, volume: AlignedVolume | None = None) -> Canvas:
@@ -33,8 +34,8 @@ class LiverOverview:
         canvas = view.picture(
             pixels, whole, ABDOMEN_WINDOW_HU if scene.is_ct else signal_window(view.shown(pixels, whole))
         )
-        for mask, colour in self._organs:
-            view.outline(canvas, view.plane(mask, scene.grid), scene.grid, colour)
+        for organ, colour in ORGANS:
+            view.outline(canvas, view.plane(self._structures, scene.grid) == organ, scene.grid, colour)
         scene.draw_outlines(canvas, view, scene.labels, scene.grid)
         view.annotate(canvas, whole, f"{words.phase_name(volume.call)}, {scene.image_name(volume, point_mm)}")
         return canvas
@@ -46,8 +47,10 @@ class LiverOverview:
         view = View.around(_upright(scene.labels.max(1)), grid, size, 0)
         view = View(view.centre_mm, size, view.pixel_mm * min(size) / (min(size) - 2 * MAP_MARGIN_PIXELS))
         canvas = Canvas(*size)
-        for mask, colour in self._organs[::-1]:
-            depth = np.sqrt(_upright(mask.sum(1, dtype=np.uint16)))
+        for organ, colour in ORGANS[::-1]:
+            depth = np.sqrt(
+                _upright(np.array([(plane == organ).sum(0, dtype=np.uint16) for plane in self._structures]))
+            )
             shade = view.picture(depth, grid, (0, max(depth.max(), 1) / MAP_BRIGHTNESS))
             canvas.image.paste(colour, mask=shade.image.getchannel(0))
         for outline in sorted(scene.marked, key=lambda each: (each in numbered, -(each.volume_ml or 0))):
