@@ -49,14 +49,15 @@ def anatomy_segments(identity: str) -> list[Segment]:
 
 def anatomy_map(findings: Findings) -> np.ndarray:
     """Labels without overlap: the veins are cut out of the Couinaud segments, and the lesions out of both."""
-    anatomy, main_veins = findings.anatomy, findings.veins.labels
+    anatomy = findings.anatomy
     labels = np.zeros(anatomy.grid.shape, np.uint8)
     if anatomy.segments is not None:
         labels[anatomy.liver] = anatomy.segments[anatomy.liver]
     if anatomy.veins is not None:
         is_vein = resample_labels(anatomy.veins.kinds, anatomy.veins.grid, anatomy.grid) > 0
         labels[is_vein & anatomy.liver] = BRANCH_LABEL
-    if main_veins is not None:
-        labels[main_veins > 0] = LAST_COUINAUD + main_veins[main_veins > 0]
+        if findings.veins.labels is not None:
+            main_veins = resample_labels(findings.veins.labels, anatomy.veins.grid, anatomy.grid)
+            labels[main_veins > 0] = LAST_COUINAUD + main_veins[main_veins > 0]
     labels[anatomy.lesions > 0] = 0
     return labels

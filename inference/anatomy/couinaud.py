@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from inference.domain.study import Modality
 from inference.imaging.grid import Grid, Point
+from inference.imaging.resampling import resample_labels
 from inference.imaging.resizing import resize
 from inference.imaging.statistics import smoothed
 from inference.models.library import Model
@@ -31,15 +32,11 @@ def divide(values: np.ndarray, liver: np.ndarray, grid: Grid, modality: Modality
         image = _as_portal_ct(image, inside, segmenter.inputs.spacing_mm)
     coarse = torch.from_numpy(image), torch.from_numpy(inside)
     logits = segmenter.logits(segmenter.inputs.scale(liver_only(*coarse))[None])[1:]
-    slices, rows, columns = liver[box].shape
-    between_slices = torch.nn.functional.interpolate(logits[None], (slices, *shape[1:]), mode="trilinear")[0]
+    slices = len(liver[box])
+    between_slices = torch.nn.functional.interpolate(logits[None], (slices, *logits.shape[2:]), mode="trilinear")[0]
     labels = most_likely(between_slices, shape[1:]) + 1
-    nearest_rows, nearest_columns = (
-        ((np.arange(size) + 0.5) * have / size).astype(int)
-        for have, size in zip(shape[1:], (rows, columns), strict=True)
-    )
-    segments = np.zeros(liver.shape, np.uint8)
-    segments[box] = labels[:, nearest_rows][:, :, nearest_columns] * liver[box]
+    segments = resample_labels(labels, grid.crop(box).with_shape(labels.shape), grid)
+    segments *= liver
     return segments
 
 

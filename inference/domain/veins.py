@@ -83,8 +83,8 @@ class Veins:
     distances_mm: Mapping[int, Mapping[Vein, float]] = field(default_factory=dict)
     """By lesion number, how far its outline lies from each vein that was found. 0 is contact."""
     labels: np.ndarray | None = None
-    """`Vein` values on the aligned study's grid, with the thrombi in them."""
+    """`Vein` values on the grid of `Anatomy.veins`, with the thrombi in them."""
     thrombus_numbers: np.ndarray | None = None
-    """Each thrombus's number on that grid. It never overlaps a lesion."""
+    """Each thrombus's number on the aligned study's grid. It never overlaps a lesion."""
     limitations: tuple[str, ...] = ()
     """Sentences on what the detector marked in the liver, and is reported neither as thrombus nor as lesion."""

@@ -41,7 +41,7 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
         return Veins(
             not_assessable=dict.fromkeys(Vein, _why_not_read(aligned, anatomy)),
             distances_mm=_distances_mm(lesions, tree.labels, grid),
-            labels=resample_labels(tree.labels, grid, anatomy.grid) * (anatomy.lesions == 0),
+            labels=tree.labels,
             thrombus_numbers=np.zeros(anatomy.grid.shape, np.uint8),
         )
     blood = Blood.measure(tree.labels * (found.thrombus_odds <= 0), grid, aligned)
@@ -70,7 +70,7 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
         unread,
         trunk_diameter_mm(tree, grid, blood, aligned) if Vein.PORTAL_TRUNK in patent else None,
         _distances_mm(lesions, tree.labels * np.isin(tree.labels, [v for v in Vein if v not in unseen]), grid),
-        _on_anatomy(tree.labels, grid, anatomy),
+        tree.labels,
         numbers,
         tuple(unexplained),
     )
@@ -99,16 +99,6 @@ def _why_not_read(aligned: AlignedStudy, anatomy: Anatomy) -> str:
     if not aligned.passes(*VENOUS):
         return "not shown without a portal or delayed phase"
     return "not outlined by the installed detector" if anatomy.veins is None else "only partly within the scan"
-
-
-def _on_anatomy(veins: np.ndarray, grid: Grid, anatomy: Anatomy) -> np.ndarray:
-    """The veins on the study's grid, without the lesions. Only the box around them is written, and takes memory."""
-    labels, box = (
-        np.zeros(anatomy.grid.shape, np.uint8),
-        anatomy.grid.box_covering(grid.crop(grid.box_around(veins > 0))),
-    )
-    labels[box] = resample_labels(veins, grid, anatomy.grid.crop(box)) * (anatomy.lesions[box] == 0)
-    return labels
 
 
 def _draw(number: int, defect: Defect, found: FoundVeins, anatomy: Anatomy, numbers: np.ndarray) -> None:

@@ -7,6 +7,7 @@ Each liver is also read as it is, and with a mass beside an open vein.
 
 import argparse
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,10 @@ def read(scene, library):
     calls = [PhaseCall(Volume(Modality.CT, scene.grid, image.copy), phase) for phase, image in scene.images.items()]
     study, protocol = Study(tuple(call.volume for call in calls)), Protocol(tuple(calls), Agent.IODINE, calls[0])
     aligned, drawing = pipeline.outline(pipeline.Survey(study, protocol, organ_finder(library)), library)
-    return read_veins(aligned, drawing.anatomy), resample_labels(scene.thrombus, scene.grid, aligned.grid)
+    veins = read_veins(aligned, drawing.anatomy)
+    if veins.thrombi:
+        veins = replace(veins, labels=resample_labels(veins.labels, drawing.anatomy.veins.grid, aligned.grid))
+    return veins, resample_labels(scene.thrombus, scene.grid, aligned.grid)
 
 
 def count(kind, scene, library, counts):
