@@ -82,6 +82,11 @@ def page_of(request: Request) -> str:
     return f"{request.url.path}?{request.url.query}".removesuffix("?")
 
 
+def wants_json(request: Request) -> bool:
+    """Whether a page's script is asking, and not the browser for a page."""
+    return request.headers.get("accept") == "application/json"
+
+
 def set_cookie(request: Request, response: Response, token: str) -> None:
     # Behind a proxy that ends TLS, only its header or the browser's Origin shows HTTPS.
     schemes = request.url.scheme, request.headers.get("x-forwarded-proto", ""), request.headers.get("origin", "")

@@ -19,22 +19,20 @@ from dicom_node.console.access import (
     browser_session,
     screen,
     set_cookie,
+    wants_json,
 )
 from dicom_node.console.inputs import explain
-from dicom_node.console.rendering import render
+from dicom_node.console.rendering import POLICY, render
 from dicom_node.console.sessions import Logins
 from dicom_node.service.operations import OperationError, UnknownStudy
 from dicom_node.service.reception import Reception
 from inference.domain.facts import FactError
+from inference.review.checks import EditError
 
 log = logging.getLogger(__name__)
 
 _HEADERS = {
-    # No page has a script, so text from a DICOM header could not run even if it escaped its quoting.
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; "
-        "frame-ancestors 'none'"
-    ),
+    "Content-Security-Policy": POLICY,
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -53,7 +51,7 @@ def application(reception: Reception) -> FastAPI:
             app.include_router(router, dependencies=[Depends(guard)], include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
     app.middleware("http")(_guard)
-    for kind in (AnyHTTPException, RequestValidationError, OperationError, FactError, SQLAlchemyError):
+    for kind in (AnyHTTPException, RequestValidationError, OperationError, FactError, EditError, SQLAlchemyError):
         app.add_exception_handler(kind, _refuse)
     app.add_exception_handler(LoginNeeded, login.to_login)
     return app
@@ -80,13 +78,13 @@ def _refuse(request: Request, error: Exception) -> Response:
             status, message, headers = error.status_code, error.detail, error.headers
         case RequestValidationError():
             status, message = 422, explain(error.errors())
-        case FactError():
+        case FactError() | EditError():
             status, message = 422, str(error)
         case OperationError():
             status, message = 404 if isinstance(error, UnknownStudy) else 409, str(error)
         case _:
             log.error("The console cannot use the index", exc_info=error)
             status, message = 503, "The database cannot be used. `liver-node check` says more."
-    if request.url.path.startswith("/api/"):
+    if request.url.path.startswith("/api/") or wants_json(request):
         return JSONResponse({"detail": message}, status, headers)
     return render(request, "error.html", status, headers, cause=message)

@@ -5,7 +5,7 @@ from typing import Annotated
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import APIRouter, Form, HTTPException, Request
-from fastapi.responses import RedirectResponse, Response
+from fastapi.responses import JSONResponse, RedirectResponse, Response
 
 from dicom_node.console.access import (
     COOKIE,
@@ -17,6 +17,7 @@ from dicom_node.console.access import (
     node_of,
     page_of,
     set_cookie,
+    wants_json,
 )
 from dicom_node.console.rendering import render
 from dicom_node.service import operations
@@ -30,6 +31,8 @@ Field = Annotated[str, Form()]
 def to_login(request: Request, needed: Exception) -> Response:
     """The login, which leads back to the page. It carries a form's entries along, and the node keeps none meanwhile."""
     assert isinstance(needed, LoginNeeded)
+    if wants_json(request):
+        return JSONResponse({"detail": "Your login has ended."}, 401)
     if needed.unsaved:
         problem = "Your login has ended, so nothing is saved yet. Log in, and your entries come back."
         return _page(request, page_of(request), urlencode(needed.unsaved), problem, 403)
@@ -41,7 +44,9 @@ def to_login(request: Request, needed: Exception) -> Response:
 
 
 @router.get("/login")
-def login_page(request: Request, next: str = "/", ended: bool = False) -> Response:
+def login_page(request: Request, next: str = "/", ended: bool = False, kept: bool = False) -> Response:
+    if kept:
+        return _page(request, next, "", "Your login has ended. Log in, and the review goes on with nothing lost.", 200)
     return _page(request, next, "", "Your login has ended, so that was not done. Log in, and do it again." * ended, 200)
 
 

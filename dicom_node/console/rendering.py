@@ -14,6 +14,10 @@ from dicom_node.admin import display
 from dicom_node.console.access import page_of
 
 PAGE_ROWS = 50
+POLICY = (
+    "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+"""No script stands in a page itself, so text from a DICOM header could not run even if it escaped its quoting."""
 
 _templates = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True

@@ -17,6 +17,7 @@ FAILURES_ALLOWED = 5
 PAUSE_SECONDS = 60
 _MESSAGE_SECONDS = 60
 _DOUBLE_CLICK_SECONDS = 2
+_PRESENCE_SECONDS = 10
 
 
 class TooManyFailures(Exception):
@@ -37,6 +38,8 @@ class Session:
     form_token: str = field(default_factory=secrets.token_urlsafe, repr=False)
     reloading: set[str] = field(default_factory=set)
     """The paths of the pages that reload themselves, which must not keep an unattended browser logged in."""
+    reviewing: tuple[int, float] | None = None
+    """The study whose review page was last heard from, and when."""
     _messages: dict[object, tuple[float, str, str]] = field(default_factory=dict)
     _unsaved: dict[object, dict[str, str]] = field(default_factory=dict, repr=False)
 
@@ -155,6 +158,21 @@ class Logins:
         if path.partition("/key-images/")[0] not in session.reloading:
             session.used = self._clock()
         return session
+
+    def reviewers(self, but: Session) -> dict[int, list[str]]:
+        """By study, the other users who have its review open."""
+        found: dict[int, list[str]] = {}
+        recently = time.monotonic() - _PRESENCE_SECONDS
+        with self._lock:
+            seen = {
+                (each.reviewing[0], each.user)
+                for each in self._sessions.values()
+                if each.reviewing and each.reviewing[1] > recently
+            }
+        for study, user in sorted(seen):
+            if user != but.user:
+                found.setdefault(study, []).append(user)
+        return found
 
     def end(self, token: str) -> None:
         with self._lock:

@@ -31,6 +31,7 @@ CT_RANGE_HU: Window = (-160, 350)
 """A byte then steps by 2 HU, far below the noise."""
 MR_HEADROOM = 1.5
 """How far above its window a signal is kept, so that the window can be widened."""
+REJECTED_COLOUR = (225, 225, 225)
 _BYTE = 255
 _SHOWN_AXES = np.array([(0, 0, -1), (0, 1, 0), (1, 0, 0)])
 """Slices run towards the feet, rows towards the back, and columns towards the patient's left."""
@@ -151,8 +152,10 @@ def _volume(findings: Findings, volume: AlignedVolume, kept: Window, window: Win
 def _outlines(findings: Findings) -> tuple[list[dict[str, Any]], list[tuple[np.ndarray, np.ndarray]]]:
     """The outlines in the order of their marks, from 1. And each label map but the liver, with its values' marks."""
     anatomy, veins = findings.anatomy, findings.veins
+    rejected = [each.place.number for each in findings.sheet.lesions if not each.measured] if findings.sheet else []
     kinds = [
         ("thrombus", veins.thrombus_numbers, {each.number: THROMBUS_COLOUR for each in veins.thrombi}),
+        ("lesion", findings.rejected_outlines, dict.fromkeys(rejected, REJECTED_COLOUR)),
         ("lesion", anatomy.lesions, {each.number: lesion_colour(each) for each in findings.lesions}),
     ]
     outlines: list[dict[str, Any]] = [{"kind": "liver", "number": 1, "colour": LIVER_COLOUR}]

@@ -21,7 +21,7 @@ _STUCK = (State.HELD, State.FAILED, State.REFUSED)
 @front.get("/")
 def queue(request: Request, node: TheNode, session: TheSession) -> Response:
     if not session.is_administrator:
-        return RedirectResponse("/studies", 303)
+        return RedirectResponse("/review", 303)
     config = node.live.current()
     overview, down = operations.overview(node.index, config), outages.outages(node.index)
     blocked = {number for outage in down.values() for number in outage.studies}

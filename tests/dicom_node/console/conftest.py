@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.browser import chromium
 from tests.support.console import ConsoleBench
 
 
@@ -8,3 +9,9 @@ def console(tmp_path):
     with ConsoleBench(tmp_path) as console:
         console.pacs.start()
         yield console
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with chromium(program("chromium")) as browser:
+        yield browser

@@ -41,7 +41,7 @@ def test_nothing_is_shown_or_done_without_a_login(console):
     assert trail(console) == before
 
 
-def test_a_reader_sees_studies_and_enters_facts_and_nothing_else(console):
+def test_a_reader_sees_and_reviews_studies_and_enters_facts_and_nothing_else(console):
     console.process(network.series())
     console.add_reader()
     (browser, token), script = console.logged_in(READER), console.client(auth=(READER, PASSWORD))
@@ -52,8 +52,8 @@ def test_a_reader_sees_studies_and_enters_facts_and_nothing_else(console):
         assert script.request(method, path).status_code == 403, path
     assert trail(console) == before
     changes = [each for each in requests_of(*pages.FOR_ALL_USERS, api.router) if each[0] != "GET"]
-    assert changes == [("POST", "/facts"), ("PATCH", "/api/facts")]
-    assert browser.get("/").headers["location"] == "/studies"
+    assert [path for _, path in changes] == ["/review/1/prepare", "/review/1/changes", "/facts", "/api/facts"]
+    assert browser.get("/").headers["location"] == "/review"
     assert not re.search("Delete|again<|/audit|/peers", browser.get("/studies/1").raise_for_status().text)
     assert browser.post("/facts?patient_id=P", data={"token": token, "cirrhosis": "yes"}).status_code == 303
     assert script.get("/api/facts?patient_id=P").json()["cirrhosis"]

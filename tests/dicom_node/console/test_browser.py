@@ -3,56 +3,31 @@
 from datetime import date
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from dicom_node.console import rendering
 from dicom_node.service import operations, rejected_senders
 from dicom_node.service.patient_facts import get_facts, set_facts
 from inference.domain.facts import ClinicalFacts, LabValue
 from tests.support import network
+from tests.support.browser import log_in, logged_in, press
 from tests.support.commands import run
-from tests.support.console import PASSWORD, USER
 
 MARKUP = "<b id=x>\"'&amp;{{7*7}}"
-OPTIONS = ["--disable-gpu", f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {network.HOST}"]
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=OPTIONS)
 
 
 @pytest.fixture
 def page(browser, console):
-    """Logged in. Fails the test if a page breaks its content policy or asks another server for anything."""
-    with browser.new_context(base_url=console.url) as context:
-        page, faults = context.new_page(), []
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.on("request", lambda r: r.url.startswith((console.url, "data:")) or faults.append(r.url))
-        page.goto("/studies")
-        log_in(page)
+    with logged_in(browser, console.url, "/studies") as page:
         expect(page.locator("h1")).to_have_text("Studies")
         yield page
-        assert not faults
-
-
-def log_in(page, password=PASSWORD):
-    page.get_by_label("Name", exact=True).fill(USER)
-    page.get_by_label("Password").fill(password)
-    with page.expect_navigation():
-        press(page, "Log in")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
 
 
 def test_an_empty_node_says_so_on_every_page_and_echoes_its_peer(page, console):
     for name, words in [
         ("Queue", "Nothing is waiting"),
         ("Days", "Turnaround runs from"),
+        ("Worklist", "No study waits for a review"),
         ("Studies", "No study has come yet"),
         ("Clinical facts", "Give a patient ID"),
         ("Audit trail", "logged in"),
