@@ -147,7 +147,7 @@ RECIPES = {
         filters=(16, 32, 64, 128),
         patch=(24, 112, 112),
         settling_patch=(24, 144, 144),
-        steps=8600,
+        steps=11_600,
         limits=(
             "CT is redrawn to stand in for sequences that the cohort lacks. The figures are for the cohort's own.",
         ),

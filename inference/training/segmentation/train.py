@@ -138,7 +138,7 @@ def _write_model(run: Run, job: Job, trained: torch.nn.Module, cases: list[Case]
     patients = f"{cards.patient_count(traces)} {'simulated ' * only_simulated}patients"
     card = cards.new_card(
         traces,
-        (f"{len(traces)} scans of {patients}, for {job.steps} steps", *run.sources),
+        (f"{len(traces)} scans of {patients}, for {job.steps} {'more ' * bool(parent)}steps", *run.sources),
         {"seed": run.seed},
         parent,
         name=run.name,
