@@ -19,13 +19,11 @@ CLICK_REACH_MM = 45.0
 CLICK_CORE_MM = 2.5
 CLICK_BALL_MM = 10.0
 """Marks the place of a lesion whose size nobody knows."""
-DIAMETER_REACH = 0.75
-DIAMETER_CORE = 0.3
-"""Both as shares of the diameter, from its middle."""
+DIAMETER_REACH, DIAMETER_CORE, DIAMETER_SMOOTHING = 0.6, 0.3, 0.06
+"""As shares of the diameter."""
 SURROUNDINGS_MM = 12.0
-FINEST_MM = 1.0
-SMOOTHING_MM = 1.3
-LEAST_CONTRAST_IN_NOISE = 3.0
+SMOOTHING_MM = 1.5
+LEAST_CONTRAST_IN_NOISE = 2.0
 LEAST_CONTRAST_HU, LEAST_CONTRAST_SHARE = 10.0, 0.1
 """What a reader sees on CT, and on MR as a share of the liver's signal."""
 THINNEST_MM = 2.0
@@ -49,7 +47,7 @@ class Mark:
 
     @property
     def reach_mm(self) -> float:
-        return DIAMETER_REACH * self.diameter_mm + DIAMETER_ERROR_MM if self.diameter_mm else CLICK_REACH_MM
+        return DIAMETER_REACH * self.diameter_mm if self.diameter_mm else CLICK_REACH_MM
 
 
 def grow(mark: Mark, aligned: AlignedStudy, liver: np.ndarray, taken: np.ndarray) -> Detection | None:
@@ -99,7 +97,7 @@ def _outline(
 ) -> np.ndarray | None:
     """What is nearer to the mark's value than to the liver's, if that is a closed, compact shape of the marked size."""
     spacing_mm = np.array(grid.spacing_mm)
-    smooth = smoothed(values, tissue, SMOOTHING_MM / spacing_mm)
+    smooth = smoothed(values, tissue, max(SMOOTHING_MM, DIAMETER_SMOOTHING * (mark.diameter_mm or 0)) / spacing_mm)
     core_mm = max(DIAMETER_CORE * (mark.diameter_mm or 0), CLICK_CORE_MM, distance_mm.min())
     core = tissue & (distance_mm <= core_mm)
     around = smooth[distance_mm > (mark.reach_mm if mark.diameter_mm else CLICK_REACH_MM / 2)]
@@ -115,12 +113,12 @@ def _outline(
     if not (counts := np.bincount(parts[core], minlength=2)[1:]).any():
         return None
     mask = np.asarray(parts == 1 + counts.argmax())
-    if mask.sum() < FEWEST_VOXELS or distance_mm[mask].max() > mark.reach_mm - FINEST_MM or not _is_compact(mask, grid):
+    if mask.sum() < FEWEST_VOXELS or not _is_compact(mask, grid):
         return None
-    if mark.diameter_mm:
-        error_mm = abs(measure(mask, grid).long_axis.length_mm - mark.diameter_mm)
-        return mask if error_mm <= max(DIAMETER_ERROR * mark.diameter_mm, DIAMETER_ERROR_MM) else None
-    return mask
+    if mark.diameter_mm is None:
+        return mask if distance_mm[mask].max() < CLICK_REACH_MM - spacing_mm.max() else None
+    error_mm = abs(measure(mask, grid).long_axis.length_mm - mark.diameter_mm)
+    return mask if error_mm <= max(DIAMETER_ERROR * mark.diameter_mm, DIAMETER_ERROR_MM) else None
 
 
 def _disc(radius_mm: float, spacing_mm: np.ndarray) -> np.ndarray:
