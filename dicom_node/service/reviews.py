@@ -112,6 +112,8 @@ def record(
     """
     with _desk(index, study_id) as desk:
         if request is None or all(row.request != request for row in desk.study.edits):
+            if len(desk.study.edits) >= MOST_EDITS:
+                raise EditError(f"A study can have {MOST_EDITS} edits at most.")
             edit = _in_current_numbers(index, desk, edit, seen)
             draft = desk.draft()
             check(edit, draft, desk.sheet)
@@ -155,7 +157,6 @@ def sign_off(index: Index, study_id: int, seen: Version, *, actor: str, accept_r
         review_rows.add_sign_off(desk.study, review)
         review_rows.follow_edits(desk.study, has_open_points=False)
         journal.audit(desk.session, actor, "signed off", study_id)
-        desk.study.may_wait = False
         studies.ask_again(desk.study, f"signed off by {name}")
         return _open(desk)
 
@@ -229,8 +230,6 @@ def _clash(edit: Edit, other: Edit, numbers: tuple[int, ...]) -> bool:
 
 
 def _add(desk: _Desk, edit: Edit, draft: Draft, name: str, request: str | None) -> RecordedEdit:
-    if request is not None and len(desk.study.edits) >= MOST_EDITS:
-        raise EditError(f"A study can have {MOST_EDITS} edits at most.")
     step, places = desk.next_step(), _places(edit, draft)
     if edit.kind is EditKind.ADD:
         x, y, z = (sum(values) / len(values) for values in zip(*edit.points_mm, strict=True))

@@ -10,11 +10,11 @@ from inference.board.transplant import in_doubt, qualified, transplant_criteria
 from inference.domain.board import Board, Burden, LiverResponse, ResponseCriteria, Transplant
 from inference.domain.findings import Findings
 from inference.domain.liver import LiverAssessment
-from inference.domain.ranking import is_tumour
+from inference.domain.ranking import is_benign, is_tumour
 from inference.domain.study import ADULT_YEARS, Modality, Study
 from inference.domain.treatment import TreatmentKind
 from inference.domain.veins import TumourInVein
-from inference.domain.words import listed
+from inference.domain.words import lesions_named, listed
 from inference.priors.comparison import Past
 
 # About the upper limit of normal for the heaviest adults, so that no weight need be known.
@@ -62,6 +62,8 @@ def _transplant(findings: Findings, undetected: list[tuple[int, int]]) -> Transp
     found = transplant_criteria(findings.lesions, veins.tumour_in_vein, undetected)
     if found and not findings.adequacy.for_hcc:
         found = in_doubt(found, "the study is not adequate to exclude further HCC")
+    if found and (unsized := [each.number for each in findings.lesions if each.is_unsized and not is_benign(each)]):
+        found = in_doubt(found, f"the size of {lesions_named(unsized)} is not known")
     if found and veins.tumour_in_vein is TumourInVein.NOT_SEEN and veins.not_assessable:
         found = qualified(found, f"the {listed([vein.label for vein in veins.not_assessable])} could not be assessed")
     return found
@@ -91,7 +93,8 @@ def _criteria(findings: Findings) -> tuple[ResponseCriteria, ...]:
 def _baselines(findings: Findings, day: date) -> Iterator[LiverResponse]:
     slice_mm = max(findings.aligned.reference.call.volume.grid.spacing_mm)
     for criteria in _criteria(findings):
-        sizes = {x.number: diameter_mm(criteria, x.timeline.points[-1]) for x in findings.lesions if is_tumour(x)}
+        tumours = (each for each in findings.lesions if is_tumour(each) and not each.is_unsized)
+        sizes = {each.number: diameter_mm(criteria, each.timeline.points[-1]) for each in tumours}
         if found := baseline(criteria, sizes, day, slice_mm):
             yield found
 

@@ -133,15 +133,18 @@ def _claim_fused(signed: Sequence[SignedLesion], placing: _Placing) -> set[int]:
 def _stays_away(signed: SignedLesion, placing: _Placing) -> bool:
     """A rejection is kept while nothing is detected at its place, since a later model or study may find it again."""
     index = placing.at(signed.place.centre_mm)
-    return signed.standing is Standing.REJECTED and bool(signed.edits) and (index is None or not placing.is_free(index))
+    return signed.is_rejected and (index is None or not placing.is_free(index))
 
 
 def _outline(signed: SignedLesion, others: Sequence[SignedLesion], placing: _Placing, is_drawn: bool) -> str | None:
     """Outlines a finding that has no detection of its own, or says why that cannot be done."""
     place, added = signed.place, latest(signed.edits, EditKind.ADD) if signed.place.added_by else None
-    rejected = {placing.claims.get(each.place.number) for each in others if each.standing is Standing.REJECTED}
+    rejected = {placing.claims.get(each.place.number) for each in others if each.is_rejected}
     host = placing.at(place.centre_mm)
-    if signed.standing is Standing.REJECTED or (added is None and host is not None):
+    for each in others:  # to mark what an earlier study's reader rejected is to take it back
+        if added and each.standing is Standing.REJECTED and not each.edits:
+            placing.claims = {n: at for n, at in placing.claims.items() if (n, at) != (each.place.number, host)}
+    if signed.is_rejected or (added is None and host is not None):
         return "another outline now lies at its place"
     if added is None and is_drawn:
         return "the outlines that a person drew since do not include it"
@@ -177,8 +180,7 @@ def _mark(signed: SignedLesion) -> Mark:
 def _whole(number: int, judged: Mapping[int, Judged], grid: Grid) -> Detection | None:
     """A listed lesion with its parts. None for any other finding."""
     one = judged[number]
-    is_rejected = one.signed.standing is Standing.REJECTED and one.signed.edits
-    if one.detection is None or is_rejected or one.signed.into is not None:
+    if one.detection is None or one.signed.is_rejected or one.signed.into is not None:
         return None
     whole = replace(one.detection, signed_as=number)
     parts = [each for each in judged.values() if each.signed.into == number]

@@ -144,6 +144,11 @@ class SignedLesion:
     measured_features: tuple[Feature, ...] = ()
     """Those that the node found present."""
 
+    @property
+    def is_rejected(self) -> bool:
+        """By a reader of this study, and not only by one of an earlier study."""
+        return self.standing is Standing.REJECTED and bool(self.edits)
+
 
 @dataclass(frozen=True)
 class Review:

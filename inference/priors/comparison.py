@@ -41,6 +41,7 @@ from inference.registration import register
 from inference.registration.warping import inverse
 
 MOST_PRIORS_TRIED = 3
+UNSIZED = "a reader marked it in the earlier study, without a size"
 UNREADABLE = "The record of an earlier study could not be read, so that study was not compared."
 
 
@@ -236,7 +237,7 @@ def _continued(lesion: Lesion, parts: list[PriorLesion], prior_date: date, then:
         lesion,
         number=old.number,
         tracking_uid=old.tracking_uid,
-        timeline=old.timeline_until(prior_date),
+        timeline=Timeline() if old.is_unsized else old.timeline_until(prior_date),
         treatment=next((part.treatment for part in parts if part.treatment), None),
         earlier_verdict=old.verdict if len(parts) == 1 else None,
         earlier_images=earlier_images(then, [part.number for part in parts]),
@@ -245,6 +246,8 @@ def _continued(lesion: Lesion, parts: list[PriorLesion], prior_date: date, then:
 
 def _change(lesion: Lesion, parts: list[tuple[PriorLesion, Ball]], days: int, pair: _Pair) -> Change:
     """A known lesion's past. `parts` are the earlier lesions that it takes in, the one that it continues first."""
+    if parts[0][0].is_unsized:
+        return Change(None, days, doubt=UNSIZED)
     # Lesions that are now outlined as one have not grown by the distance between them.
     then_mm = max(
         one.distance_mm(other) + (a.long_axis_mm + b.long_axis_mm) / 2 for a, one in parts for b, other in parts

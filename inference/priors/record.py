@@ -105,6 +105,7 @@ class PriorLesion(BaseModel, frozen=True):
     may_live: bool = True
     """It was a tumour, and not shown to be dead. Older records do not say."""
     verdict: EarlierVerdict | None = None
+    is_unsized: bool = False
 
     def timeline_until(self, day: dt.date) -> Timeline:
         """Its timeline, given the date of the record's study."""
@@ -194,6 +195,7 @@ def _prior_lesion(lesion: Lesion, tracking_uid: str) -> PriorLesion:
         timeline=lesion.timeline if lesion.timeline.points else None,
         treatment=lesion.treatment,
         may_live=is_tumour(lesion) and lesion.response is not Response.NONVIABLE,
+        is_unsized=lesion.is_unsized,
         verdict=lesion.confirmation.verdict if lesion.confirmation else _unless_rejected(lesion.earlier_verdict),
     )
 

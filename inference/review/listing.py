@@ -12,7 +12,6 @@ from inference.domain.anatomy import Anatomy
 from inference.domain.edits import Place
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Lesion, OutlineSource
-from inference.domain.review import Standing
 from inference.imaging.masks import relabelled
 from inference.lesions import overruled
 from inference.lesions.features import measure_features
@@ -44,7 +43,7 @@ def with_sizes(lesions: tuple[Lesion, ...], reviewed: Reviewed) -> tuple[Lesion,
 
 def rejected(reviewed: Reviewed) -> list[Judged]:
     """The findings that a reader has rejected in this study."""
-    return [x for x in reviewed.judged.values() if x.signed.standing is Standing.REJECTED and x.signed.edits]
+    return [each for each in reviewed.judged.values() if each.signed.is_rejected]
 
 
 def rejected_places(reviewed: Reviewed) -> list[Place]:

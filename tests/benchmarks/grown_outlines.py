@@ -60,5 +60,7 @@ for key, scores in sorted(results.items()):
     for name, chosen in (("grown", grown == 1), ("ball", grown == 0)):
         if dice[chosen].any():
             low, middle, high = np.percentile(error_mm[chosen], (10, 50, 90))
-            print(f"  {name}: median Dice {np.median(dice[chosen]):.2f}, {(dice[chosen] < 0.5).sum()} under 0.5;", end=" ")
+            print(
+                f"  {name}: median Dice {np.median(dice[chosen]):.2f}, {(dice[chosen] < 0.5).sum()} under 0.5;", end=" "
+            )
             print(f"long axis off by {middle:+.1f} mm ({low:+.1f} to {high:+.1f} in 80%)")

@@ -93,6 +93,8 @@ def _label(outline: Outline) -> str:
     name = f"AI {outline.name.lower()}"
     if (lesion := outline.lesion) and lesion.confirmation:
         name += " (partly confirmed)" if lesion.confirmation.unconfirmed else " (confirmed)"
+    if lesion and lesion.is_unsized:
+        name += ", size not measured"
     if lesion and lesion.treatment:
         return f"{name}: {words.joined([words.lesion_type(lesion), words.category(lesion)])}"
     if lesion:

@@ -63,8 +63,8 @@ def review_findings(findings: Findings, stack: Stack) -> Lines:
             )
     for call in findings.protocol.calls:
         if call.corrected_by:
-            phase = words.phase_name(call)
-            lines.append(sentence(f"{words.series_name(call.volume)}: set to {phase} by {call.corrected_by}"))
+            done = f"named {words.phase_name(call)}" if call.used else "left out"
+            lines.append(sentence(f"{words.series_name(call.volume)}: {done} by {call.corrected_by}"))
     return *lines, SCOPE
 
 
@@ -99,7 +99,7 @@ def confirmation(lesion: Lesion) -> str:
         "added in the review" if said.added else None,
         f"takes in the former {lesions_named(said.merged)}" if said.merged else None,
         f"{listed(said.corrected)} given in the review" if said.corrected else None,
-        f"{listed(said.unconfirmed)} not confirmed, as measured after the sign-off" if said.unconfirmed else None,
+        f"{listed(said.unconfirmed)} new since the sign-off, and not confirmed" if said.unconfirmed else None,
     ]
     return joined([standing(lesion), *details], "; ")
 

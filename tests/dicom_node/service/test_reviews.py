@@ -120,6 +120,7 @@ def test_what_is_measured_after_the_sign_off_stays_unconfirmed_until_the_next(ro
     assert case.state is ReviewState.OPEN and not case.findings.review.is_verified
     assert review_impression(case.findings)[1].startswith("NOT CONFIRMED: the response of lesion 1; ")
 
+    assert case.findings.board.transplant.milan is not Eligibility.WITHIN
     case.edit("response", 1, response=Response.NONVIABLE)
     case.undo(next(each.id for each in case.show().edits if each.words == f"added lesion {blind.number}"))
     case.sign()
@@ -254,9 +255,15 @@ def test_a_rejected_lesion_is_neither_new_nor_vanished_in_later_studies(room):
     assert hidden.is_detected and hidden.verdict.by == "anna"
     assert again.show().draft.lesion(2).standing is Standing.REJECTED
 
-    again.edit("accept", 2)
+    accepted = again.edit("accept", 2).edits[-1]
     again.sign()
     assert again.numbers == [1, 2] and not again.at(EMPTY_PLACE).change.is_new
+    again.undo(accepted.id)
+    again.sign(accept_rest=False)
+    assert again.numbers == [1]
+    again.edit("add", points_mm=diameter(EMPTY_PLACE, 14))
+    again.sign()
+    assert again.numbers == [1, 2] and again.at(EMPTY_PLACE).confirmation.added
 
 
 @pytest.mark.parametrize("size_mm", [14, 30], ids=["worrying", "larger"])
