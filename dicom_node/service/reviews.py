@@ -233,12 +233,18 @@ def _add(desk: _Desk, edit: Edit, draft: Draft, name: str, request: str | None) 
     step, places = desk.next_step(), _places(edit, draft)
     if edit.kind is EditKind.ADD:
         x, y, z = (sum(values) / len(values) for values in zip(*edit.points_mm, strict=True))
-        number = max([desk.sheet.next_number - 1, *(each.number for each in draft.lesions)]) + 1
         ends_mm = edit.points_mm if edit.length_mm else ()
-        places = (Place(desk.sheet.reference, number, (x, y, z), ends_mm, added_by=step),)
+        places = (Place(desk.sheet.reference, _unused_number(desk, draft), (x, y, z), ends_mm, added_by=step),)
     recorded = RecordedEdit(step, name, now(), edit, places)
     review_rows.add_edit(desk.study, recorded, request)
     return recorded
+
+
+def _unused_number(desk: _Desk, draft: Draft) -> int:
+    """Unused in the patient's later reports too, since a recorded treatment may name any of their numbers."""
+    analyses = studies.in_force(studies.of_patient(desk.session, desk.study.patient_id, desk.study.issuer))
+    reported = (row.number for analysis in analyses for row in analysis.lesions)
+    return max([desk.sheet.next_number - 1, *reported, *(each.number for each in draft.lesions)]) + 1
 
 
 def _places(edit: Edit, draft: Draft) -> tuple[Place, ...]:

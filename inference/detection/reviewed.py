@@ -152,7 +152,8 @@ def _outline(signed: SignedLesion, others: Sequence[SignedLesion], placing: _Pla
     for index, each in enumerate(placing.found):
         if index not in rejected and not (index == host and placing.is_free(host)):
             taken[each.box] |= each.mask
-    grown = grow(_mark(signed), placing.aligned, placing.liver, taken)
+    mark = _mark(signed)
+    grown = grow(mark, placing.aligned, placing.liver, taken)
     if grown is None:
         return "it lies outside the images that are now analysed"
     own = placing.place_of(grown)
@@ -160,7 +161,8 @@ def _outline(signed: SignedLesion, others: Sequence[SignedLesion], placing: _Pla
         if placing.is_free(host) and pair([own], [placing.places[host]]):
             placing.claims[place.number] = host
             return None
-        if 2 * own.volume_ml > placing.places[host].volume_ml:
+        is_blind = grown.source is OutlineSource.BALL and mark.diameter_mm is None
+        if is_blind or 2 * own.volume_ml > placing.places[host].volume_ml:
             return "a lesion is already outlined at its place"
     placing.claims[place.number] = len(placing.found)
     placing.found.append(grown)

@@ -33,6 +33,8 @@ class UndetectedLesion:
     number: int
     prior_long_axis_mm: float
     doubt: str
+    is_unsized: bool = False
+    """As `Lesion.is_unsized`."""
 
 
 @dataclass(frozen=True)

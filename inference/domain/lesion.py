@@ -349,6 +349,8 @@ class Lesion:
     enhancing_mm: int | None = None
     """Its longest diameter without dead tissue, if it was treated or has APHE. 0 where nothing enhances."""
     outline: OutlineSource = OutlineSource.DETECTOR
+    is_unsized: bool = False
+    """A reader's click found no edge, so its size is that of a mere marker."""
     signed_as: int | None = None
     """As `Detection.signed_as`."""
     confirmation: Confirmation | None = None
@@ -362,12 +364,6 @@ class Lesion:
     @property
     def response(self) -> Response | None:
         return self.viability.response if self.viability else None
-
-    @property
-    def is_unsized(self) -> bool:
-        """A reader's click found no edge, so its size is that of a mere marker."""
-        said = self.confirmation
-        return bool(self.outline is OutlineSource.BALL and said and said.added and Aspect.SIZE not in said.corrected)
 
     def has(self, feature: Feature) -> bool:
         return any(each.feature is feature and each.present for each in self.observations)

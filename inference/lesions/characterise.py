@@ -68,8 +68,7 @@ def _decided(found: Lesions, aligned: AlignedStudy, study: Study, library: Libra
         treated = with_treatments([overruled.features(each) for each in edited], aligned, anatomy, facts, found.veins)
     listed, kept = [], {}
     for features, given, edits, other in zip(own, advice, (each.edits for each in edited), treated, strict=True):
-        lacking = features.missing_phases or overruled.lacking(other.lesion, edits)
-        read = replace(features, lesion=other.lesion, edits=edits, missing_phases=lacking)
+        read = replace(features, lesion=other.lesion, edits=edits)
         listed.append(_dated(decide(read, given, facts, age_years), study))
         kept[other.lesion.number] = _for_review(features, given, read)
     return replace(found, listed=tuple(listed), classifiers=classifiers, measured=kept)

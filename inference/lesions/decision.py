@@ -28,7 +28,9 @@ def decide(
     measured: LesionFeatures, advice: Sequence[Advice], facts: ClinicalFacts, age_years: float | None = None
 ) -> Lesion:
     """The finished lesion. Nothing else sets a lesion's features, type or category."""
-    if overruled.changes_evidence(measured.edits):  # the classifiers judged the type of what was measured
+    measured = overruled.unsized(measured)
+    if overruled.changes_evidence(measured.edits) or measured.lesion.is_unsized:
+        # The classifiers judged the type of what was measured.
         advice = [each for each in advice if each.features is not None]
     features = overruled.features(accepted_features(measured, advice))
     found = pattern(features, facts)

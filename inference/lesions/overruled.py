@@ -104,10 +104,14 @@ def _stretched(caliper: Caliper, length_mm: float) -> Caliper:
     return Caliper(start, end, length_mm)
 
 
-def lacking(lesion: Lesion, edits: Sequence[RecordedEdit]) -> str:
-    """Why a lesion that a reader added can have no category by the rules, if so."""
-    is_unsized = lesion.outline is OutlineSource.BALL and latest(edits, EditKind.ADD) and not given_size(edits)
-    return "its size is not known, since the images show no edge around the reader's click" if is_unsized else ""
+def unsized(measured: LesionFeatures) -> LesionFeatures:
+    """A click that found no edge, and was given no size, can have neither type nor category by the rules."""
+    lesion, edits = measured.lesion, measured.edits
+    is_marker = lesion.outline is OutlineSource.BALL or not lesion.size.rounded_mm
+    if not (is_marker and latest(edits, EditKind.ADD)) or given_size(edits):
+        return measured
+    why = "its size is not known, since the images show no edge around the reader's click"
+    return replace(measured, lesion=replace(lesion, is_unsized=True), missing_phases=measured.missing_phases or why)
 
 
 def treatment(edit: Edit) -> Treatment | None:

@@ -33,6 +33,8 @@ def pattern(features: LesionFeatures, facts: ClinicalFacts) -> Pattern:
     """Tries the benign patterns, then the targetoid, hypervascular and hypovascular ones."""
     if features.lesion.treatment:
         return _undecided("A treated lesion cannot be typed by its enhancement.")
+    if features.lesion.is_unsized:
+        return _undecided("It has no outline within which its features could be measured.")
     if Feature.LIPIODOL in features.present:
         return _undecided("Calcification or lipiodol hides its enhancement.")
     if not features.present & WORRYING and (benign := _cyst(features) or _benign_mass(features, facts)):

@@ -215,12 +215,15 @@ def _follow(
         numbers[lesion.number] = followed[-1].number
 
     unmatched = (prior.lesions[index] for index in left_over)
-    doubts = {old: doubt_of_absence(old.number, old.long_axis_mm, pair.then, pair.now_as_then) for old in unmatched}
+    doubts = {
+        old: UNSIZED if old.is_unsized else doubt_of_absence(old.number, old.long_axis_mm, pair.then, pair.now_as_then)
+        for old in unmatched
+    }
     comparison = Comparison(
         prior.record.study_uid,
         prior.date,
         tuple(VanishedLesion(old.number, old.long_axis_mm) for old, doubt in doubts.items() if not doubt),
-        tuple(UndetectedLesion(old.number, old.long_axis_mm, doubt) for old, doubt in doubts.items() if doubt),
+        tuple(UndetectedLesion(x.number, x.long_axis_mm, doubt, x.is_unsized) for x, doubt in doubts.items() if doubt),
     )
     renumbered = replace(anatomy, lesions=relabelled(anatomy.lesions, numbers))
     record, living = prior.record, frozenset(old.number for old in prior.lesions if old.may_live)

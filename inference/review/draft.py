@@ -184,7 +184,7 @@ def decided(row: SheetLesion, edits: tuple[RecordedEdit, ...], parts: Sequence[P
         tuple(PhaseValue(phase, None, math.nan, math.nan) for phase in measured.phases),
         observations,
         measured.liver_enhances,
-        measured.missing_phases or overruled.lacking(lesion, edits),
+        measured.missing_phases,
         measured.may_miss_aphe,
         measured.agent_is_unknown,
         edits=edits,

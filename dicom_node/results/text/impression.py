@@ -45,7 +45,7 @@ def tally(lesions: Sequence[Lesion]) -> str:
     def counts(names: Iterable[str | None]) -> str:
         return joined(f"{name} ({count})" for name, count in Counter(filter(None, names)).items())
 
-    largest = number(max(lesion.size.long_axis.length_mm for lesion in lesions), "mm")
+    largest = words.size(max(lesions, key=lambda lesion: (not lesion.is_unsized, lesion.size.rounded_mm)))
     kinds = (
         words.category(each) if words.category(each) and not is_benign(each) else words.lesion_type(each)
         for each in lesions
@@ -117,5 +117,10 @@ def _unmatched(comparison: Comparison | None) -> Iterator[str]:
         "Not detected now, but may remain": comparison.undetected,
     }
     for heading, lesions in kinds.items():
-        if named := joined(f"lesion {each.number} (was {number(each.prior_long_axis_mm, 'mm')})" for each in lesions):
+        if named := joined(map(_earlier, lesions)):
             yield f"{heading}: {named}."
+
+
+def _earlier(lesion: VanishedLesion | UndetectedLesion) -> str:
+    is_unsized = isinstance(lesion, UndetectedLesion) and lesion.is_unsized
+    return f"lesion {lesion.number} (was {words.UNSIZED if is_unsized else number(lesion.prior_long_axis_mm, 'mm')})"

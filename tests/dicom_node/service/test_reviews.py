@@ -128,6 +128,24 @@ def test_what_is_measured_after_the_sign_off_stays_unconfirmed_until_the_next(ro
     assert (case.at(0).response, case.at(0).enhancing_mm) == (Response.NONVIABLE, 0)
 
 
+def test_a_click_in_an_outlined_lesion_makes_no_second_one(room):
+    case = study(room, 0)
+    volume_ml = case.at(0).size.volume_ml
+    case.edit("add", points_mm=(place(0),))
+    case.sign()
+    assert case.numbers == [1] and case.at(0).size.volume_ml == volume_ml
+    assert "already outlined" in case.show().sheet.notes[0] and not case.findings.review.is_verified
+
+
+def test_an_added_lesion_takes_no_number_from_a_later_report_and_hands_on_no_made_up_size(room):
+    first, later = study(room, 0), study(room, 0, 1, day=90)
+    assert first.edit("add", points_mm=(place(EMPTY_PLACE),)).edits[-1].lesions == (3,)
+    first.sign()
+    (undetected,) = later.findings.comparison.undetected
+    assert (undetected.number, undetected.is_unsized) == (3, True)
+    assert first.show().draft.lesion(3).lesion.is_unsized
+
+
 def test_merged_lesions_are_one_until_the_merge_is_undone(room):
     made = scan(*USUAL)
     whole, column = outline(made, 0), np.rint(made.anatomy.grid.to_index(place(0))).astype(int)[2]
