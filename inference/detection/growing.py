@@ -22,7 +22,8 @@ CLICK_BALL_MM = 10.0
 DIAMETER_REACH, DIAMETER_CORE, DIAMETER_SMOOTHING = 0.6, 0.3, 0.06
 """As shares of the diameter."""
 SURROUNDINGS_MM = 12.0
-SMOOTHING_MM = 1.5
+SMOOTHING_MM = (1.5, 4.0)
+"""The least and the most."""
 LEAST_CONTRAST_IN_NOISE = 2.0
 LEAST_CONTRAST_HU, LEAST_CONTRAST_SHARE = 10.0, 0.1
 """What a reader sees on CT, and on MR as a share of the liver's signal."""
@@ -97,7 +98,8 @@ def _outline(
 ) -> np.ndarray | None:
     """What is nearer to the mark's value than to the liver's, if that is a closed, compact shape of the marked size."""
     spacing_mm = np.array(grid.spacing_mm)
-    smooth = smoothed(values, tissue, max(SMOOTHING_MM, DIAMETER_SMOOTHING * (mark.diameter_mm or 0)) / spacing_mm)
+    sigma_mm = np.clip(DIAMETER_SMOOTHING * (mark.diameter_mm or 0), *SMOOTHING_MM)
+    smooth = smoothed(values, tissue, sigma_mm / spacing_mm)
     core_mm = max(DIAMETER_CORE * (mark.diameter_mm or 0), CLICK_CORE_MM, distance_mm.min())
     core = tissue & (distance_mm <= core_mm)
     around = smooth[distance_mm > (mark.reach_mm if mark.diameter_mm else CLICK_REACH_MM / 2)]
