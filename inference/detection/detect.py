@@ -1,6 +1,7 @@
 """The detection stage: all registered phases in, separate lesions out."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from inference.domain.found_organs import FoundOrgans
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Modality
-from inference.imaging.cores import both
+from inference.imaging.cores import both, side_by_side
 from inference.imaging.grid import Box, Grid
 from inference.imaging.masks import largest_part
 from inference.imaging.resampling import resample, resample_labels
@@ -73,17 +74,18 @@ def detect(aligned: AlignedStudy, organs: FoundOrgans, library: Library, *, with
     else:
         odds = read_in_turn(segmenter, stack, structures == Structure.LIVER, grid)
     liver_odds = _liver_odds(odds.liver, organs.odds_on(organs.liver_odds, grid), FINE_LIVER_SHARE[aligned.modality])
-
     in_liver = (liver_odds > 0) & ~np.isin(structures, NOT_LIVER)
-    found = candidates(odds, grid, _least_confidence(aligned.modality, stack)) if with_lesions else []
+
+    def liver_and_veins() -> tuple[np.ndarray, FoundVeins | None]:
+        veins = found_veins(odds.veins, stack, liver_odds > 0, grid) if odds.veins else None
+        return _mask(liver_odds, box, aligned.grid), veins
+
+    least = _least_confidence(aligned.modality, stack)
+    found, anatomy = both(lambda: candidates(odds, grid, least) if with_lesions else [], liver_and_veins)
     kept, beside = _within_liver(found, in_liver, liver_odds, grid)
     outlined = with_true_margins(kept, segmenter, stack, grid)
-    lesions, veins = both(
-        lambda: _detections(outlined, stack, in_liver & (odds.lesion < 0), grid, aligned),
-        lambda: found_veins(odds.veins, stack, liver_odds > 0, grid) if odds.veins else None,
-    )
-    liver = _mask(liver_odds, box, aligned.grid)
-    return DetectorResult(lesions, liver, veins, model.card, (MASS_BESIDE,) * beside)
+    lesions = _detections(outlined, stack, in_liver & (odds.lesion < 0), grid, aligned)
+    return DetectorResult(lesions, *anatomy, model.card, (MASS_BESIDE,) * beside)
 
 
 def _least_confidence(modality: Modality, stack: PhaseStack) -> float:
@@ -110,8 +112,8 @@ def _detections(
     """The lesions on the study's own grid. `around` is the liver without them."""
     lesions: list[Detection] = []
     taken = np.zeros(aligned.grid.shape, bool)
-    for each in found:
-        phases = phases_showing(each, stack, around, in_hu=aligned.modality is Modality.CT)
+    showing = partial(phases_showing, stack=stack, liver=around, in_hu=aligned.modality is Modality.CT)
+    for each, phases in zip(found, side_by_side(showing, found), strict=True):
         lesions += _enlarged(each, phases, grid, aligned.grid, taken)
     return tuple(lesions)
 

@@ -91,3 +91,12 @@ def test_pixels_are_read_only_when_used(tmp_path):
     paths[0].unlink()
     with pytest.raises(UnreadablePixelsError):
         _ = source.study.volumes[0].pixels
+
+
+@pytest.mark.parametrize("orientation", [(1, 0, 0, 0, 1, 0), (0, -1, 0, 1, 0, 0)])
+def test_one_slice_is_decoded_alone_and_lies_as_in_the_volume(orientation, tmp_path):
+    instances = series(NOISE, (2, 0, 1), ImageOrientationPatient=list(orientation), RescaleIntercept=7)
+    (volume,) = read_back(instances, tmp_path).study.volumes
+    alone = [volume.slice_at(index) for index in range(3)]
+    assert not volume.is_decoded
+    assert np.array_equal(alone, volume.pixels)

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from inference.imaging.grid import Grid
 from inference.imaging.masks import widened
 from inference.imaging.resampling import resample, resample_labels
-from inference.imaging.resizing import resize
+from inference.imaging.resizing import resize, where_positive
 from inference.imaging.separable import blurring, filtered
 
 shapes = st.tuples(*[st.integers(8, 30)] * 3)
@@ -83,3 +83,9 @@ def test_blurring_agrees_with_scipy(shape, sigmas, step):
 def test_widening_agrees_with_scipy(shape, reach):
     mask = np.random.default_rng(0).random(shape) < 0.002
     assert np.array_equal(widened(mask, np.array(reach)), ndimage.maximum_filter(mask, 2 * np.array(reach) + 1))
+
+
+@given(shapes, shapes)
+def test_a_mask_made_slice_by_slice_is_that_of_the_resized_volume(have, want):
+    values = np.random.default_rng(0).normal(size=have)
+    assert np.array_equal(where_positive(values, want), resize(values, want) > 0)

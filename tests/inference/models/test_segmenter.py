@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -48,3 +51,16 @@ def test_any_convolutional_network_lands_on_the_extent_of_its_input(channels, st
     assert logits.shape[:2] == (2, 21)
     centre = ((logits[0] > 0.5).nonzero().float().mean(0) + 0.5) / torch.tensor(logits.shape[1:])
     assert centre.tolist() == pytest.approx([12 / 21, 16 / 38, 36 / 50], abs=0.01)
+
+
+def test_a_ct_is_analysed_without_the_libraries_that_are_slow_to_load():
+    script = """
+import sys
+from dicom_node.analysis import folders, runner
+from inference.lesions.classifiers.loading import CT_LESION_TYPE, type_classifier
+from inference.models.library import Library
+runner.warm_up(None)
+type_classifier(Library().require(CT_LESION_TYPE))
+print(sorted({"monai", "sklearn", "scipy.stats", "matplotlib"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
