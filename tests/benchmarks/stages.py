@@ -97,9 +97,10 @@ if __name__ == "__main__":
         runner.warm_up(None)
         job = Job(files, Path(name, "out"), priors=earlier_records(files, options.priors, Path(name)))
         for run in range(1, options.runs + 1):
-            stages = measure(job)
+            cpu_before, stages = time.process_time(), measure(job)
             status, ended, held = stages[-1]
             seconds, peak = ended - stages[0][1], max(stage[2] for stage in stages)
-            print(f"Run {run}: {status} in {seconds:.1f} s, peak {peak / 1e9:.2f} GB, then {held / 1e9:.2f} GB")
+            times = f"{seconds:.1f} s ({time.process_time() - cpu_before:.1f} s of CPU)"
+            print(f"Run {run}: {status} in {times}, peak {peak / 1e9:.2f} GB, then {held / 1e9:.2f} GB")
         for (stage, start, peak), (_, end, _) in pairwise(stages):
             print(f"  {stage:34} {end - start:5.1f} s {peak / 1e9:5.2f} GB")
