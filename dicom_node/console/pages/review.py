@@ -112,7 +112,8 @@ def change(node: TheNode, actor: Actor, number: Number, change: Annotated[Change
 @router.get("/slices/{analysis}")
 def slices(node: TheNode, actor: Actor, number: Number, analysis: Number) -> dict[str, Any]:
     if described := slices_file.description(_folder(node, actor, number, analysis)):
-        return described
+        study = operations.show(node.index, number, actor=actor).study
+        return described | {"patient": repr((study.patient_name, study.patient_id, study.accession))}
     raise HTTPException(404, f"The slices of study {number} are not here.")
 
 

@@ -29,6 +29,8 @@ const correct = (fields) => chosen() && edit({ ...fields, lesion: chosenNumber }
 async function prepare({ version }) {
   if (version.analysis === analysis) return;
   const described = await server.slices(version.analysis);
+  // The heading must not go on naming a patient who has been corrected.
+  if (viewer && described.patient !== viewer.slices.described.patient) server.leave(server.address);
   const onLoad = (number) => number === viewer.view.slice && viewer.redraw();
   viewer?.close();
   viewer = new Viewer(new Slices(described, (number) => server.slice(version.analysis, number), onLoad), { style, marks, likely, pick, phaseName });

@@ -19,6 +19,7 @@ export class Server {
     this.storageKey = `review ${study} ${user}`;
     this.unsent = JSON.parse(sessionStorage.getItem(this.storageKey) ?? "[]");
     addEventListener("beforeunload", (event) => this.unsent.length && !this.#isLeaving && event.preventDefault());
+    addEventListener("pageshow", (event) => event.persisted && location.reload());
     document.addEventListener("visibilitychange", () => this.#wake());
   }
 
@@ -110,6 +111,8 @@ export class Server {
     if (response.ok) return response;
     if (response.status === 401 || response.type === "opaqueredirect") {
       this.leave(this.byProxy ? this.address : `/login?${new URLSearchParams({ next: this.address, kept: "yes" })}`);
+    } else if (response.status === 500 && options) {
+      throw new Refusal("The node failed at it, and its log says why."); // repeating it would hold up all later changes
     } else if (response.status < 500) {
       throw new Refusal((await response.json()).detail);
     }
