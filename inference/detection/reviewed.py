@@ -4,7 +4,7 @@ A verdict goes to a lesion of about the same place and size, or to none.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -70,6 +70,14 @@ class _Placing:
             if ((within >= 0) & (within < each.mask.shape)).all() and each.mask[tuple(within)]:
                 return number
         return None
+
+    def taken(self, but: Set[int | None]) -> np.ndarray:
+        """The voxels of all other detections."""
+        mask = np.zeros(self.aligned.grid.shape, bool)
+        for index, each in enumerate(self.found):
+            if index not in but:
+                mask[each.box] |= each.mask
+        return mask
 
     def is_free(self, index: int | None) -> bool:
         return index not in self.claims.values()
@@ -138,33 +146,28 @@ def _stays_away(signed: SignedLesion, placing: _Placing) -> bool:
 
 def _outline(signed: SignedLesion, others: Sequence[SignedLesion], placing: _Placing, is_drawn: bool) -> str | None:
     """Outlines a finding that has no detection of its own, or says why that cannot be done."""
-    place, added = signed.place, latest(signed.edits, EditKind.ADD) if signed.place.added_by else None
-    rejected = {placing.claims.get(each.place.number) for each in others if each.is_rejected}
-    host = placing.at(place.centre_mm)
-    for each in others:  # to mark what an earlier study's reader rejected is to take it back
-        if added and each.standing is Standing.REJECTED and not each.edits:
-            placing.claims = {n: at for n, at in placing.claims.items() if (n, at) != (each.place.number, host)}
-    if signed.is_rejected or (added is None and host is not None):
+    host = placing.at(signed.place.centre_mm)
+    if signed.is_rejected or (signed.place.added_by is None and host is not None):
         return "another outline now lies at its place"
-    if added is None and is_drawn:
+    if signed.place.added_by is None and is_drawn:
         return "the outlines that a person drew since do not include it"
-    taken = np.zeros(placing.aligned.grid.shape, bool)
-    for index, each in enumerate(placing.found):
-        if index not in rejected and not (index == host and placing.is_free(host)):
-            taken[each.box] |= each.mask
-    mark = _mark(signed)
-    grown = grow(mark, placing.aligned, placing.liver, taken)
+    for each in others:  # to mark what an earlier study's reader rejected is to take it back
+        if each.standing is Standing.REJECTED and not each.edits and placing.claims.get(each.place.number) == host:
+            placing.claims.pop(each.place.number, None)
+    rejected = {placing.claims.get(each.place.number) for each in others if each.is_rejected}
+    mark, is_free = _mark(signed), placing.is_free(host)
+    grown = grow(mark, placing.aligned, placing.liver, placing.taken(but={*rejected, host} if is_free else rejected))
     if grown is None:
         return "it lies outside the images that are now analysed"
     own = placing.place_of(grown)
     if host is not None and host not in rejected:
-        if placing.is_free(host) and pair([own], [placing.places[host]]):
-            placing.claims[place.number] = host
+        if is_free and pair([own], [placing.places[host]]):
+            placing.claims[signed.place.number] = host
             return None
         is_blind = grown.source is OutlineSource.BALL and mark.diameter_mm is None
         if is_blind or 2 * own.volume_ml > placing.places[host].volume_ml:
             return "a lesion is already outlined at its place"
-    placing.claims[place.number] = len(placing.found)
+    placing.claims[signed.place.number] = len(placing.found)
     placing.found.append(grown)
     placing.places.append(own)
     return None
