@@ -52,7 +52,7 @@ def _mask(case: KeptCase, folder: str) -> Cells:
     return {
         "mask": f"{folder}/{MASK_FILE}",
         "labels": " ".join(f"{number}={name}" for number, name in sorted(labels.items())),
-        "rough": any(lesion.outline == "accepted" for lesion in case.lesions),
+        "rough": any(lesion.outline != "drawn" for lesion in case.lesions),
         PROPOSED: True,
     }
 

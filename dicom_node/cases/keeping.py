@@ -13,7 +13,6 @@ from dicom_node.facts.kinds import QUESTIONS, TESTS
 from inference.detection.drawing import MOST_LESIONS
 from inference.detection.size import measure
 from inference.domain.aligned import DYNAMIC, AlignedVolume
-from inference.domain.anatomy import Anatomy
 from inference.domain.findings import Findings
 from inference.domain.lesion import Aspect, Lesion, OutlineSource, has_changed
 from inference.domain.protocol import Phase
@@ -27,6 +26,8 @@ REACH_MM = 100.0
 """Slices further than this from the box around the liver and spleen are left out, and with them any face."""
 OLDEST_YEARS = 90
 """A higher age would single a patient out."""
+UNTOUCHED_DICE = 0.97
+"""A SEG's lesion that agrees this well with the detector's is that outline, saved again by a viewer."""
 MOST_SHEAR = 1e-3
 LPS_TO_RAS = np.diag([-1, -1, 1, 1])
 
@@ -126,7 +127,7 @@ def _lesion(lesion: Lesion, findings: Findings) -> KeptLesion:
     return KeptLesion(
         number=lesion.number,
         is_confirmed=word is not None or lesion.outline is OutlineSource.SEG,
-        outline=_outline(lesion, findings.anatomy),
+        outline=_outline(lesion, findings),
         long_axis_mm=round(lesion.size.long_axis.length_mm, 1),
         is_treated=bool(lesion.treatment or findings.facts.treated),
         type=lesion.type,
@@ -137,7 +138,8 @@ def _lesion(lesion: Lesion, findings: Findings) -> KeptLesion:
     )
 
 
-def _outline(lesion: Lesion, anatomy: Anatomy) -> Literal["drawn", "accepted", "approximate"]:
+def _outline(lesion: Lesion, findings: Findings) -> Literal["drawn", "accepted", "approximate"]:
+    anatomy = findings.anatomy
     if lesion.confirmation and lesion.confirmation.merged:
         return "approximate"
     if lesion.confirmation and Aspect.SIZE in lesion.confirmation.corrected:
@@ -145,7 +147,9 @@ def _outline(lesion: Lesion, anatomy: Anatomy) -> Literal["drawn", "accepted", "
         if has_changed(outlined.long_axis.length_mm, lesion.size.long_axis.length_mm):
             return "approximate"
     if lesion.outline is OutlineSource.SEG:
-        return "drawn"
+        mask = anatomy.lesions == lesion.number
+        dice = (2 * mask[own.box][own.mask].sum() / (mask.sum() + own.mask.sum()) for own in findings.replaced or ())
+        return "accepted" if max(dice, default=0) >= UNTOUCHED_DICE else "drawn"
     return "accepted" if lesion.outline is OutlineSource.DETECTOR else "approximate"
 
 

@@ -162,6 +162,11 @@ def review_caveats(cases: Sequence[Case]) -> list[str]:
     return [sentence] if count else []
 
 
+def cohort_label(name: str, cases: Sequence[Case]) -> str:
+    """How a card names a cohort, so that figures from reviews never pass for an independent validation."""
+    return f"{name}, from reviews of the node's own results" if review_caveats(cases) else name
+
+
 def open_report(
     card: Card, cohort: str, members: Sequence[Member], left_out: Sequence[tuple[Case, str]]
 ) -> EvaluationReport:
@@ -180,7 +185,7 @@ def validation_of(members: Sequence[Member], cohort: str, figures: Mapping[str, 
     """The card's entry for figures that were measured on `members`."""
     return Validation(
         on="simulation" if any(one.simulated for one in members) else "patients",
-        cohort=cohort,
+        cohort=cohort_label(cohort, [one.case for one in members]),
         patients=patient_count(members),
         figures={name: round(value, 3) for name, value in figures.items() if not math.isnan(value)},
     )

@@ -7,10 +7,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import event, text
 
+from dicom_node.service import agreement
 from storage import journal, studies
 from storage.index import Index, StorageError
 from storage.search import StudyFilter, studies_matching
-from storage.tables import Base, NamedPatientRow, State, StudyRow
+from storage.tables import AnalysisRow, Base, NamedPatientRow, State, StudyRow
 from tests.support.network import free_port
 from tests.support.postgresql import postgresql
 
@@ -36,6 +37,18 @@ def test_times_keep_their_instant(index):
         study.due_at = datetime(2030, 1, 1, 12, tzinfo=timezone(timedelta(hours=2)))
     with index.read() as session:
         assert session.get(StudyRow, study.id).due_at == datetime(2030, 1, 1, 10, tzinfo=UTC)
+
+
+def test_agreement_is_added_up_by_month(index):
+    counts = {"accepted": 2, "rejected": 1, "added": 0, "categories": 2, "categories_stood": 1}
+    common = {"status": "", "reason": "", "seconds": 1, "patient_id": "", "issuer": "", "series": {}, "detector": "m"}
+    with index.write() as session:
+        for number, month in enumerate(["2026-01", "2026-02", "2026-02"]):
+            rows = [AnalysisRow(**common, agreement=each) for each in (counts | {"month": month}, None)]
+            studies.lock_or_create(session, f"1.9.{number}").analyses += rows
+    months = agreement.by_month(index)
+    assert [(each.month, each.studies, each.findings) for each in months] == [("2026-02", 2, 6), ("2026-01", 1, 3)]
+    assert agreement.by_model(months)[0].counts.categories_stood == 3
 
 
 def test_concurrent_writers_make_one_study_and_lose_no_change(index):

@@ -15,7 +15,7 @@ from inference.training.segmentation.cohort import read_case
 from inference.training.segmentation.evaluate import SIZE_BANDS_MM
 from inference.training.segmentation.page import in_words, overlays
 from inference.training.segmentation.recipes import Recipe
-from inference.training.segmentation.trials import Trial, run_trial, why_unscorable
+from inference.training.segmentation.trials import FALSE_LESIONS, Trial, run_trial, why_unscorable
 
 PICTURES = 3
 Trials = Sequence[tuple[Trial, Trial]]
@@ -58,9 +58,10 @@ def describe(report: EvaluationReport, trials: Trials) -> None:
     """Adds pictures of the scans on which the candidate does worst against the installed model, and a table of all."""
     names = _figures(trials)
 
-    def gain(both: tuple[Trial, Trial]) -> float:
+    def gain(both: tuple[Trial, Trial]) -> tuple[float, float]:
+        old, new = (sum(d.found for d in one.detections) - one.figures.get(FALSE_LESIONS, 0) for one in both)
         change = both[1].figures.get(names[0], math.nan) - both[0].figures.get(names[0], math.nan)
-        return 0.0 if math.isnan(change) else change
+        return new - old, 0.0 if math.isnan(change) else change
 
     ranked = sorted(trials, key=gain)
     report.heading("Where the candidate compares worst")

@@ -84,7 +84,7 @@ def evaluate(job: Evaluation, reader: CohortReader, track: Tracker) -> tuple[Val
     estimates, counts = _estimates(trials)
     validation = Validation(
         on="patients" if real else "simulation",
-        cohort=job.cohort.resolve().stem,
+        cohort=cards.cohort_label(job.cohort.resolve().stem, cases),
         patients=len({trial.patient for trial in trials}),
         figures={name: round(e.value, 4) for name, e in estimates.items() if not math.isnan(e.value)} | counts,
         phases=tuple(phase.value for phase in Phase if all(phase in each for each in phases)),

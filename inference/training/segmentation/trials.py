@@ -16,6 +16,7 @@ from inference.domain.study import Modality, Study
 from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample_labels
 from inference.models.library import Library, Model
+from inference.training.cards import PROPOSED
 from inference.training.sampling.scans import UNSURE, VEIN
 from inference.training.segmentation import scores
 from inference.training.segmentation.cohort import LabelledVolume
@@ -74,7 +75,7 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
             unsure = scan.marks == UNSURE
             truth, labels = scan.labels == Structure.LESION, (found.lesions > 0) & ~unsure
             figures = {
-                "lesion_dice": scores.dice(truth & ~unsure, labels),
+                "lesion_dice": np.nan if _has_own_outlines(scan) else scores.dice(truth & ~unsure, labels),
                 FALSE_LESIONS: scores.false_lesions(truth | unsure, found.lesions),
             }
             if found.veins is not None and (scan.marks == VEIN).any():
@@ -84,7 +85,8 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
             if organ in scan.labelled:
                 pair = organs == organ, found.structures == organ
                 figures |= _organ_figures(organ, *pair, grid)
-    z = int((truth != labels).sum((1, 2)).argmax())
+    differing = (truth != labels).sum((1, 2))
+    z = int((differing if differing.any() else np.count_nonzero(truth, (1, 2))).argmax())
     picture = Picture(scan.volume.pixels[z].copy(), truth[z].copy(), labels[z].copy())
     return Trial(scan.case.name, scan.case.patient, _answered_for(figures, task, library.on_trial), picture, detections)
 
@@ -113,6 +115,11 @@ def why_unscorable(task: Task, scan: LabelledVolume, *cards: Card) -> str | None
     if task is Task.VEINS and scan.volume.modality is Modality.CT and phases.isdisjoint(VENOUS):
         return "it states no portal or delayed phase"
     return None
+
+
+def _has_own_outlines(scan: LabelledVolume) -> bool:
+    """Whether the mask holds outlines that the node drew, against which only that model could score well."""
+    return bool(scan.case.row.flag(PROPOSED) and scan.case.row.flag("rough"))
 
 
 def _answered_for(figures: dict[str, float], task: Task, model: Model | None) -> dict[str, float]:

@@ -13,9 +13,10 @@ from dicom_node.reading.cohort import cohort_reader
 from inference.detection.size import measure
 from inference.domain.aligned import AlignedVolume
 from inference.domain.category import Category
+from inference.domain.detection import Detection
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Adequacy, Findings
-from inference.domain.lesion import Aspect, Caliper, Confirmation, Grade, Lesion, LesionType, Observation
+from inference.domain.lesion import Aspect, Caliper, Confirmation, Grade, Lesion, LesionType, Observation, OutlineSource
 from inference.domain.liver import LiverAssessment
 from inference.domain.protocol import Agent, Phase, PhaseCall
 from inference.domain.study import Modality, Volume
@@ -82,6 +83,18 @@ def test_a_long_or_tilted_scan_keeps_its_geometry_and_only_the_slices_near_the_l
     centre_mm = grid.to_patient(np.argwhere(made.anatomy.lesions).mean(0))
     for lesion in (mask == 1, kept.pixels > 400):
         assert np.linalg.norm(mask_grid.to_patient(np.argwhere(lesion).mean(0)) - centre_mm) < 0.5
+
+
+@pytest.mark.parametrize(("cut_slices", "outline"), [(0, "accepted"), (2, "drawn")])
+def test_a_segs_lesion_is_a_persons_outline_only_if_it_differs_from_the_detectors(tmp_path, cut_slices, outline):
+    made, findings = reviewed(Modality.CT, moments=SINGLE_PHASE)
+    box = made.anatomy.grid.box_around(made.anatomy.lesions == 1)
+    own = Detection(box, made.anatomy.lesions[box] == 1, 1.0, ())
+    own.mask[:cut_slices] = False
+    lesion = replace(findings.lesions[0], outline=OutlineSource.SEG, confirmation=None)
+    write_case(replace(findings, lesions=(lesion,), replaced=(own,)), made.study, tmp_path / "case")
+    [kept] = read_case(tmp_path / "case").lesions
+    assert (kept.outline, kept.is_confirmed, kept.confirmed) == (outline, True, ())
 
 
 @pytest.mark.parametrize(("more_mm", "outline"), [(2, "accepted"), (12, "approximate")])

@@ -88,9 +88,12 @@ def test_a_model_is_fine_tuned_evaluated_and_installed(decathlon, tmp_path):
     renamed.write_text(renamed.read_text().replace("a,a,", "a,liver_0,").replace("b,b,", "b,liver_1,"))
     assert "a patient of this name" in run("evaluate", "ct-lesions", renamed, "--model", model).output
 
-    renamed.write_text("case,patient,image,mask\na,a,liver_0.nii,mask_0.nii\nb,b,liver_1.nii,mask_1.nii")
+    renamed.write_text(
+        "case,patient,image,mask,rough,proposed\n" + "".join(f"{n},{n},liver_{n}.nii,mask_{n}.nii,y,y\n" for n in "01")
+    )
     compared = run("compare", renamed, "--candidate", model, "--report", page).stdout
     assert "The candidate model was trained on 1 of these patients, who is left out." in compared
+    assert "Liver Dice" in compared and "Lesion Dice" not in compared
     assert "Sensitivity from 10 mm" in compared and "data:image/png" in page.read_text()
 
 

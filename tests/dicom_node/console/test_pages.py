@@ -124,6 +124,25 @@ def test_a_peers_form_undoes_no_other_change_and_reaches_no_secret(console, monk
     assert not console.live.current().peers["pacs"].priors
 
 
+def test_a_peer_is_saved_in_the_peers_file_and_only_with_its_audit_entry(console):
+    (peers_file := console.folder / "peers.toml").write_text("[peers]\n")
+    console.configure(node={"peers_file": "peers.toml"})
+    (client, token), before = console.logged_in(), console.path.read_text()
+    form = settings_form.shown(console.live.current(), "peers", "") | {"token": token, "name": "new"}
+    form |= {"ae_title": "NEW", "host": network.HOST, "port": "104"}
+
+    def rename(table, to):
+        with console.index.engine.begin() as connection:
+            connection.exec_driver_sql(f"ALTER TABLE {table} RENAME TO {to}")
+
+    rename("audit", "away")
+    assert "the audit trail cannot be written" in client.post("/settings/peers", data=form).text
+    assert "new" not in console.live.current().peers
+    rename("away", "audit")
+    assert "Added peer new" in client.post("/settings/peers", data=form, follow_redirects=True).text
+    assert "NEW" in peers_file.read_text() and console.path.read_text() == before
+
+
 def test_a_silent_trial_does_not_end_by_a_slip_in_its_form(console):
     console.configure(routes={"trial": {"destinations": []}})
     client, token = console.logged_in()
