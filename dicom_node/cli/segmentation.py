@@ -102,7 +102,7 @@ def evaluate_network(
     with _explained():
         job = Evaluation(name, cohort, model, page, all_unseen, fold)
         validation, estimates = evaluate(job, cohort_reader(models_dir), Tracker())
-    typer.echo(f"Measured on {validation.on}, with {validation.patients} patients:")
+    typer.echo(f"Measured on {validation.on}, with {validation.patients} patient{'s' * (validation.patients > 1)}:")
     for figure, estimate in estimates.items():
         typer.echo(f"  {figure}: {estimate}")
     typer.echo(f"Report: {page}")

@@ -9,7 +9,7 @@ from inference.models.card import ModelError
 from inference.models.library import Library
 from inference.models.outside.serving import label_volumes
 from tests.support.commands import run
-from tests.support.outside import GRID, block, write_bundle, write_onnx
+from tests.support.outside import BUNDLE, GRID, block, write_bundle, write_onnx
 
 ONNX = ("--as", "ct-lesions", "--label", "1=Lesion", "--orientation", "sar", "--spacing-mm", 4, 2, 1)
 
@@ -26,6 +26,17 @@ def test_a_bundle_names_its_own_labels_and_runs_at_its_own_spacing(tmp_path):
     added = run("models", "add", "bundle", source, "--as", "ct-organs", "--models-dir", site)
     assert "wholeBody 0.2.1" in added.stdout and "Labels: 1 spleen, 2 kidney, 5 liver\n" in added.stdout
     assert_finds_the_block(Library(site).require("ct-organs"), "liver", [3, 3, 3])
+
+
+def test_the_channels_of_a_bundle_with_a_sigmoid_are_masks_that_lie_over_one_another(tmp_path):
+    source = write_bundle(tmp_path / "bundle")
+    config = BUNDLE | {"postprocessing": {"_target_": "Activationsd", "keys": "pred", "sigmoid": True}}
+    (source / "configs/inference.json").write_text(json.dumps(config))
+    formats = {"outputs": {"pred": {"channel_def": {"0": "body", "5": "tumour"}}}}
+    (source / "configs/metadata.json").write_text(json.dumps({"network_data_format": formats}))
+    added = run("models", "add", "bundle", source, "--as", "ct-lesions", "--models-dir", tmp_path / "site")
+    assert "Labels: 6 lesion\n" in added.stdout
+    assert_finds_the_block(Library(tmp_path / "site").require("ct-lesions"), "lesion", [3, 3, 3])
 
 
 def test_a_bundle_with_the_card_of_release_0_1_0_still_runs(tmp_path):
