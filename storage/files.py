@@ -11,6 +11,7 @@ incoming/, working/                                           half-made things, 
 """
 
 import errno
+import fcntl
 import hashlib
 import os
 import shutil
@@ -252,6 +253,15 @@ def sweep(folder: Path, older_than_seconds: float = 0) -> None:
         with suppress(FileNotFoundError):
             if not older_than_seconds or path.stat().st_mtime < time.time() - older_than_seconds:
                 remove(path)
+
+
+def sweep_unlocked(folder: Path) -> None:
+    """Removes the files that no process has locked. An empty one may be about to be, and stays."""
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError, IsADirectoryError, BlockingIOError), path.open("r+b", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                path.unlink()
 
 
 def _names(folder: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """One instance on its way from the socket into a file, a fragment at a time."""
 
+import fcntl
 import os
 import struct
 import uuid
@@ -60,9 +61,10 @@ class Spool:
 
     @property
     def file(self) -> BinaryIO:
-        """The open file, which is made at its first use."""
+        """The open file, which is made at its first use. Its lock shows that its writer lives."""
         if self._file is None:
             self._file = os.fdopen(os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600), "r+b")
+            fcntl.flock(self._file, fcntl.LOCK_EX)
             self._file.write(self._file_header)
         return self._file
 

@@ -134,7 +134,8 @@ def note_own_title(config: Config, index: Index) -> None:
 
 
 def sweep_abandoned(index: Index) -> None:
-    """Removes old half-made files. In a shared folder, only age shows that no living process is writing one."""
+    """Removes the images that a dead listener was receiving. Other half-made files go when they are old."""
+    files.sweep_unlocked(index.files.incoming)
     for folder in (index.files.incoming, index.files.working):
         files.sweep(folder, _ABANDONED_SECONDS)
 

@@ -91,6 +91,7 @@ def run(
             elif listen:  # a cluster may have several; the lock only shows `check` that one runs
                 with suppress(Timeout):
                     stack.enter_context(FileStore(config.node.data_dir).lock("listener"))
+                files.sweep_unlocked(FileStore(config.node.data_dir).incoming)
             index = stack.enter_context(closing(open_index(config)))
             chores = _start_listener(stack, Reception(live, index), console, life.stop) if listen else []
             chores += _start_worker(stack, live, index, analysis, life.stop) if work else []

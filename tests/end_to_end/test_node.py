@@ -134,7 +134,9 @@ def test_on_postgresql_check_sees_a_listener_that_has_no_worker(tmp_path, unavai
         site.pacs.start()
         with site.index.write() as session:
             session.add(StudyRow(uid="1.2", due_at=now() - timedelta(minutes=6)))
+        (left := site.index.files.incoming / "left").write_bytes(b"by a listener that was killed")
         listener = site.serve("listen")
+        assert not left.exists()
         assert verdicts(1).items() >= {("node.port", "ok"), ("progress", "failed")}
         kill(listener)
         assert verdicts(0).items() >= {("node.port", "ok"), ("progress", "warning")}

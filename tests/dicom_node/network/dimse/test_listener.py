@@ -19,7 +19,7 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
 from dicom_node.network import contexts
-from dicom_node.service import operations
+from dicom_node.service import housekeeping, operations
 from storage.tables import ImageRow, State, StudyRow, now
 from tests.support.network import HOST, answers, associate, midway, send, series, wait_for
 from tests.support.service import Bench
@@ -330,6 +330,22 @@ def test_a_connection_lost_inside_an_instance_leaves_only_what_was_acknowledged(
     association.dimse_timeout = 5
     assert "Status" not in association.send_c_store(study[1])
     wait_for(lambda: len(stored(bench)) == 1)
+
+
+def test_what_a_dead_listener_was_receiving_is_swept_and_a_living_ones_is_not(bench):
+    (image,) = series(1, PixelData=bytes(3 * 2**20))
+    incoming = bench.index.files.incoming
+
+    def sweep():
+        wait_for(lambda: any(path.stat().st_size for path in incoming.iterdir()))
+        (incoming / "left").write_bytes(b"Doe^Jane")
+        housekeeping.sweep_abandoned(bench.index)
+
+    association = associate(bench.port, [image])
+    midway(association, sweep)
+    assert association.send_c_store(image).Status == 0
+    association.release()
+    assert not list(incoming.iterdir())
 
 
 def test_real_instances_of_every_kind_are_taken_unless_their_uids_are_empty(bench, shared):
