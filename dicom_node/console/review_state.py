@@ -9,7 +9,7 @@ from dicom_node.results.folder import FINDINGS_FILE
 from dicom_node.results.text import wording as words
 from dicom_node.service.reviews import OpenReview
 from inference.domain.edits import EditKind
-from inference.domain.lesion import EarlierVerdict, Lesion
+from inference.domain.lesion import Aspect, EarlierVerdict, Lesion
 from inference.domain.protocol import Phase
 from inference.domain.ranking import concern
 from inference.domain.review import SheetVolume
@@ -42,7 +42,7 @@ def describe(review: OpenReview) -> Json:
 def _lesion(found: DraftLesion) -> Json:
     lesion, axis = found.lesion, found.lesion.size.long_axis
     treatment, grade = lesion.treatment, lesion.grade
-    is_known = found.measured is not None or bool(found.corrected)
+    is_known = found.measured is not None or not {Aspect.SIZE, Aspect.FEATURES}.issuperset(found.corrected)
     return {
         "number": found.number,
         "standing": found.standing,

@@ -17,6 +17,7 @@ function standing(lesion) {
 export function fillList(lesions, chosen, colourOf, choose) {
   const listed = lesions.filter((lesion) => lesion.is_listed), undecided = listed.filter((each) => each.standing === "undecided");
   byId("count").textContent = counted(listed.length, "lesion") + (undecided.length ? `, ${undecided.length} to judge` : "");
+  if (!lesions.length) byId("count").textContent = "No lesion marked";
   byId("lesions").replaceChildren(...lesions.map((lesion) => {
     const tag = element("b", { className: "tag" }, String(lesion.number));
     tag.style.background = colourOf(lesion.number);
@@ -36,7 +37,8 @@ export function fillLesion(lesion, lesions) {
   if (!lesion) return;
   const said = lesion.is_listed ? lesion.diagnosis ?? "measured after the sign-off" : standing(lesion);
   byId("diagnosis").textContent = `Lesion ${lesion.number}: ${said}`;
-  byId("reasons").textContent = [...lesion.past, ...(lesion.diagnosis ? lesion.reasons : [])].join(" ");
+  byId("past").textContent = lesion.past.join(" ");
+  byId("reasons").textContent = lesion.diagnosis ? lesion.reasons.join(" ") : "";
   byId("accept").ariaPressed = lesion.standing === "accepted";
   byId("reject").ariaPressed = lesion.standing === "rejected";
   const others = lesions.filter((each) => each.is_listed && each !== lesion).sort((a, b) => distance(a, lesion) - distance(b, lesion));
@@ -116,9 +118,10 @@ function fillPhases(volumes, act) {
 
 /** What a sign-off would say. */
 export function fillSummary(review, lesions, user) {
-  const numbers = (test) => lesions.filter(test).map((lesion) => lesion.number);
+  const numbers = (test) => lesions.filter(test).map((lesion) => lesion.number).sort((a, b) => a - b);
   const named = (found) => `${found.length > 1 ? "lesions" : "lesion"} ${found.join(", ")}`;
-  const [undecided, unmeasured] = [numbers((each) => each.standing === "undecided"), numbers((each) => each.is_listed && !each.is_measured)];
+  const undecided = numbers((each) => each.standing === "undecided");
+  const unmeasured = numbers((each) => each.is_listed && (!each.is_measured || (each.treated && !each.grade)));
   const others = review.edits.filter((edit) => edit.by !== user && !edit.is_signed);
   const returns = "The study returns to the worklist if that leaves something to confirm.";
   byId("summary").replaceChildren(

@@ -130,6 +130,7 @@ function refresh() {
 }
 
 function choose(wanted) {
+  if (wanted !== chosen()) byId("details").scrollTop = 0;
   chosenNumber = wanted?.number;
   if (viewer.tool?.needsLine) setTool(null);
   if (wanted && viewer.followsLesions) viewer.zoomTo(middle(wanted), wanted.size_mm);

@@ -8,6 +8,7 @@ const MR_WINDOW_SHARES = [1, 0.7, 1.4];
 const MOST_ZOOM = 12;
 const WHEEL_PIXELS_A_SLICE = 40;
 const CLICK_PIXELS = 5;
+const PHONE_PIXELS = 500;
 const LEAST_FIELD_MM = 90;
 
 export class Viewer {
@@ -28,6 +29,7 @@ export class Viewer {
     this.view = { slice: slices.count >> 1 };
     this.windows = new Map(slices.volumes.map((volume) => [volume.group, volume.window]));
     this.reference = slices.volumes.findIndex((volume) => volume.reference);
+    if (byId("panes").clientWidth < PHONE_PIXELS) this.#single = this.reference;
     this.panes = slices.volumes.map((_, volume) => this.#pane(volume));
     byId("panes").replaceChildren(...this.panes.map((pane) => pane.canvas.parentNode), byId("spare"));
     byId("panes").onwheel = (event) => this.#turn(event);
