@@ -116,7 +116,7 @@ def outline(
         return NotAnalysed(reason, seen.protocol, shows_abdomen=True)
     organs = with_outside_organs(organs, seen.protocol.reference, library)
     progress("Registering the phases")
-    box = organs.box_on(reference.grid, MARGIN_MM, Structure.LIVER, Structure.SPLEEN)
+    box = organs.searched.box_on(reference.grid, MARGIN_MM, Structure.LIVER, Structure.SPLEEN)
     aligned = align(seen.protocol, seen.organs_of, reference.grid.crop(box))
     progress("Outlining the liver and lesions")
     signed, lapsed = moved(review, seen.protocol, aligned, seen.organs_of) if review and lesions else ([], [])

@@ -49,7 +49,14 @@ def with_outside_organs(ours: FoundOrgans, reference: PhaseCall, library: Librar
     labels[coarse] = Structure.LIVER
     is_disputed = bool(2 * (coarse & own).sum() < LEAST_DICE * (coarse.sum() + own.sum()))
     spleen_odds = _odds(found.mask_on(fine, SPLEEN)) if found.knows(SPLEEN) else ours.spleen_odds
-    return replace(ours, labels=labels, liver_odds=_odds(liver), spleen_odds=spleen_odds, is_disputed=is_disputed)
+    organs = replace(ours, labels=labels, liver_odds=_odds(liver), spleen_odds=spleen_odds, is_disputed=is_disputed)
+    in_theirs = resample_labels(liver, fine, ours.grid.with_shape(ours.liver_odds.shape))
+    either = replace(
+        organs,
+        labels=np.where(own & (labels == Structure.BACKGROUND), ours.labels, labels),
+        liver_odds=np.where(in_theirs, np.maximum(ours.liver_odds, SURE_LOG_ODDS), ours.liver_odds),
+    )
+    return replace(organs, with_own_liver=either)
 
 
 def _in_one_piece(mask: np.ndarray) -> np.ndarray:

@@ -37,13 +37,13 @@ def detect_with_outside(
     """As `detect`, and the cards of the outside models that had a part in the result."""
     for_organs, for_veins = serving(Stage.ORGANS, aligned, library), serving(Stage.VEINS, aligned, library)
     for_lesions = serving(Stage.LESIONS, aligned, library) if with_lesions else None
-    result = detect(aligned, organs, library, with_lesions=with_lesions and not for_lesions)
+    result = detect(aligned, organs.searched, library, with_lesions=with_lesions and not for_lesions)
     if aligned.modality is Modality.CT and result.veins is None:
         for_veins = None  # no phase fills them
-    if for_organs:
-        result = replace(result, liver=_liver(organs, aligned))
     if for_lesions:
         result = _with_lesions(result, for_lesions, aligned)
+    if for_organs:
+        result = replace(result, liver=_liver(organs, aligned))
     if for_veins:
         result = replace(result, veins=_veins(result, for_veins, aligned))
     return result, [model.card for model in (for_organs, for_lesions, for_veins) if model]

@@ -21,6 +21,13 @@ class FoundOrgans(Organs):
     spleen_odds: np.ndarray
     is_disputed: bool = False
     """Whether they are an outside model's, whose liver lies far from the one that our network sees."""
+    with_own_liver: "FoundOrgans | None" = None
+    """Where they are an outside model's: the same, with the liver that only our network sees."""
+
+    @property
+    def searched(self) -> "FoundOrgans":
+        """Where lesions are sought. An outside model may leave a tumour out of its liver, or the lobe around it."""
+        return self.with_own_liver or self
 
     def odds_on(self, odds: np.ndarray, grid: Grid) -> np.ndarray:
         return resample(odds, self.grid.with_shape(odds.shape), grid, outside=-SURE_LOG_ODDS)

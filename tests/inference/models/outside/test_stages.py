@@ -124,6 +124,14 @@ def test_ours_stands_in_where_a_phase_is_missing_and_is_never_scored_for_it(tmp_
         findings(phantom, Library(on_trial=model))
 
 
-def test_a_liver_far_from_ours_is_flagged(tmp_path, phantom):
-    add(tmp_path, "ct-organs", phantom, np.isin(slabs(phantom)[0], (1, 2, 3, 4)), {1: "liver"})
-    assert any("very differently" in each for each in findings(phantom, Library(tmp_path)).limitations)
+@pytest.mark.parametrize("with_outside_detector", [False, True])
+def test_lesions_are_found_in_liver_that_an_outside_model_leaves_out(tmp_path, phantom, with_outside_detector):
+    truth = phantom.anatomy
+    left = np.isin(slabs(phantom)[0], (6, 7, 8)) & ~ndimage.binary_dilation(truth.lesions > 0, iterations=2)
+    add(tmp_path, "ct-organs", phantom, left, {1: "liver"})
+    if with_outside_detector:
+        add(tmp_path, "ct-lesions", phantom, truth.lesions > 0)
+    found = findings(phantom, Library(tmp_path))
+    hit = truth.lesions[resample_labels(found.anatomy.lesions, found.anatomy.grid, truth.grid) > 0]
+    assert set(hit) >= {1, 2, 3}
+    assert any("very differently" in each for each in found.limitations)
