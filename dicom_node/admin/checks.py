@@ -39,7 +39,7 @@ def check(path: Path) -> Iterator[Check]:
         return
     yield Check("configuration", CheckStatus.OK, str(path))
     yield (models := _models(config))
-    if models.verdict is CheckStatus.OK:
+    if models.verdict is not CheckStatus.FAILED:
         yield from _outside_models(config)
     yield _disk(config)
     index_checks, workers = _database(config)
@@ -64,7 +64,11 @@ def _models(config: Config) -> Check:
     except ModelError as error:
         remedy = "Copy a site's model again or correct node.models_dir. For a shipped one, install liver-node again."
         return Check("models", CheckStatus.FAILED, str(error), remedy)
-    return Check("models", CheckStatus.OK, f"{len(models)} match their cards, and the networks load")
+    detail, folder = f"{len(models)} match their cards, and the networks load", config.node.models_dir
+    if folder and folder.resolve().is_relative_to(config.node.data_dir.resolve()):
+        remedy = "A model can name code to run. Move node.models_dir to a folder that the node cannot write to."
+        return Check("models", CheckStatus.WARNING, f"{detail}, but {folder} lies in the data folder", remedy)
+    return Check("models", CheckStatus.OK, detail)
 
 
 def _outside_models(config: Config) -> Iterator[Check]:

@@ -78,6 +78,14 @@ def test_a_fibrosis_model_that_no_analysis_could_use_fails(site, monkeypatch):
     assert "needs the extra `fibrosis`" in complaints(site, 1)["models"]
 
 
+def test_models_in_the_folder_that_the_node_writes_to_are_warned_of(site):
+    (site.folder / "data").mkdir(mode=0o700, exist_ok=True)
+    (site.folder / "data/models").mkdir()
+    (site.folder / "link").symlink_to("data/models")
+    site.configure(node={"models_dir": "link", "data_dir": "data"})
+    assert "lies in the data folder" in complaints(site, 0)["models"]
+
+
 def test_a_data_folder_that_cannot_be_made_fails(site):
     site.configure(node={"data_dir": "config.toml/data"})
     assert complaints(site, 1).keys() == {"disk", "database"}
