@@ -1,7 +1,7 @@
 """`liver-node models add`: installs other people's segmentation models."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -147,6 +147,8 @@ def program(
     words = " ".join(command)
     if not ("{image" in words or "{input}" in words) or not ("{labels}" in words or "{output}" in words):
         fail("The command must name its input as {image} or {input}, and its result as {labels} or {output}.")
+    if nearby := [word for word in command[1:] if _is_relative_file(word)]:
+        fail(f"The program runs in a folder of its own, so give the full path of {nearby[0]}.")
     with _explained():
         runs = ProgramRun(
             labels=_meanings(labels),
@@ -155,6 +157,12 @@ def program(
             orientation=orientation,
         )
         _install(Source(version or Path(command[0]).name, runs), name, models_dir)
+
+
+def _is_relative_file(word: str) -> bool:
+    with suppress(OSError):  # a word that is too long for a file's name
+        return not Path(word).is_absolute() and Path(word).is_file()
+    return False
 
 
 def _meanings(labels: list[str] | None) -> dict[int, str]:

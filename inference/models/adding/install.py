@@ -8,10 +8,11 @@ from tempfile import TemporaryDirectory
 
 from inference.domain.card import Card, Scope
 from inference.domain.outside import Run
+from inference.domain.words import listed
 from inference.models.card import CARD_FILE, ModelError
 from inference.models.library import Model, seal
 from inference.models.names import STAGES, Stage
-from inference.models.outside.meanings import check_card, meaning_of
+from inference.models.outside.meanings import IGNORED, LESION, check_card, may_hide_lesions, meaning_of
 from inference.models.outside.serving import load_labeller
 
 
@@ -64,6 +65,13 @@ def files_under(folder: Path, within: str) -> dict[str, Path]:
 def labels_for(stage: Stage, names: Mapping[int, str], stated: Mapping[int, str]) -> dict[int, str]:
     """What the model's own names for its labels suggest, unless a meaning is stated."""
     suggested = {value: meaning_of(name, stage) for value, name in names.items() if value}
+    unclear = [value for value in suggested if value not in stated and may_hide_lesions(names[value])]
+    if unclear and stage is Stage.LESIONS:
+        labels = listed([f"{value} ({names[value]})" for value in unclear])
+        raise ModelError(
+            f"Say what the label {labels} means, as in --label {unclear[0]}={LESION} or {unclear[0]}={IGNORED}. "
+            "A lesion that was ignored for its name would never be reported."
+        )
     return dict(sorted({**suggested, **stated}.items()))
 
 

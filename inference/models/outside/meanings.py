@@ -22,6 +22,7 @@ MEANINGS = {
 }
 NEEDED = {Stage.ORGANS: (LIVER,), Stage.LESIONS: (LESION,), Stage.SEGMENTS: (*SEGMENTS,), Stage.VEINS: ()}
 ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii")
+OTHER_ANATOMY = r"\b(vessels?|veins?|arter(y|ies)|ducts?)$"
 
 
 def check_card(card: Card) -> None:
@@ -41,9 +42,21 @@ def check_card(card: Card) -> None:
         raise ModelError("An organ model reads the reference volume alone, so it takes no phases.")
 
 
+def may_hide_lesions(name: str) -> bool:
+    """Whether a label's name is that of neither a lesion nor plain anatomy, such as "ICC" or "hepatic necrosis"."""
+    words = _words(name)
+    if re.fullmatch(r"((whole|normal|healthy) )?liver( parenchyma)?", words) or re.search(OTHER_ANATOMY, words):
+        return False
+    return structure_named(words) in (Structure.BACKGROUND, Structure.LIVER)
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[a-z]+|\d+", name.lower()))
+
+
 def meaning_of(name: str, stage: Stage) -> str:
     """What a label's English name suggests in a stage."""
-    words = " ".join(re.findall(r"[a-z]+|\d+", name.lower()))
+    words = _words(name)
     structure = Structure.BACKGROUND if "superior" in words else structure_named(words)
     if stage is Stage.SEGMENTS:
         number = re.search(rf"\b(?:([1-8])|({'|'.join(ROMAN)})) ?[ab]?$", words)

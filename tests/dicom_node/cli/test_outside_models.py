@@ -91,6 +91,20 @@ def test_an_nnunet_of_regions_writes_them_in_their_order(results, tmp_path):
     assert "Labels: 1 liver, 2 lesion\n" in add_nnunet(results, tmp_path / "site")
 
 
+@pytest.mark.parametrize("name", ["ICC", "intrahepatic CCA", "liver necrosis"])
+def test_a_label_that_may_be_a_lesion_is_never_ignored_unasked(results, tmp_path, name):
+    (results / "dataset.json").write_text(json.dumps(DATASET | {"labels": {"liver": 1, "HCC": 2, name: 3}}))
+    assert "--label 3=lesion or 3=background" in add_nnunet(results, tmp_path / "site", exit_code=1)
+    assert "Labels: 1 liver, 2 lesion, 3 lesion\n" in add_nnunet(results, tmp_path / "site", "--label", "3=lesion")
+
+
+def test_a_script_that_the_program_would_not_find_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(STAND_IN.parent)
+    words = "--as", "ct-lesions", "--label", "1=lesion", "--models-dir", tmp_path, "--", sys.executable
+    refused = run("models", "add", "program", *words, STAND_IN.name, "x" * 300, "{labels}", "{image}", exit_code=1)
+    assert "give the full path of stand_in.py" in refused.output
+
+
 def test_what_an_nnunet_leaves_open_is_asked_for(results, tmp_path):
     assert "no results folder" in add_nnunet(tmp_path, tmp_path / "site", exit_code=1)
     assert "no fold_2/checkpoint_final" in add_nnunet(results, tmp_path / "site", "--fold", 2, exit_code=1)
