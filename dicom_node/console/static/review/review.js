@@ -71,11 +71,16 @@ function refused(why) {
 
 function standing() {
   const { review, unsent, colleagues, isCutOff } = server;
-  const saved = { unread: "", draft: "Saved, not signed off", open: `${review?.signed}; new findings to confirm`, signed: review?.signed };
+  const saved = {
+    draft: "Saved, not signed off",
+    signed: review?.signed,
+    open: `${review?.signed}; new findings to confirm`,
+    unsent: `${review?.signed}, but no revised results could be made. Sign off again, or tell the administrator`,
+  };
   const waiting = unsent.length ? `; ${counted(unsent.length, "change")} kept in this tab` : "";
   const own = isCutOff ? `The node does not answer${waiting}` : unsent.length ? "Saving…" : saved[review?.state];
   const words = [colleagues.length && `Also open with ${colleagues.join(", ")}`, own, review?.is_revising && "revised results are being made"];
-  Object.assign(byId("standing"), { textContent: words.filter(Boolean).join(" · "), className: isCutOff ? "warning" : "" });
+  Object.assign(byId("standing"), { textContent: words.filter(Boolean).join(" · "), className: isCutOff || review?.state === "unsent" ? "warning" : "" });
   if (!review) return;
   byId("undo").disabled = !server.lastOwnEdit && !unsent.length;
   byId("sign-off").firstChild.textContent = review.can_sign || unsent.length ? "Sign off " : "Next study ";
