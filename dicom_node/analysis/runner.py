@@ -110,7 +110,9 @@ def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcom
         if region is BodyRegion.UNSTATED and not findings.shows_abdomen:
             return Outcome(Status.SKIPPED, findings.reason)
     else:
-        findings = replace(findings, limitations=(*findings.limitations, *job.limitations))
+        # From the basis, so that a sign-off leaves each lesion its tracking UID.
+        lesions = tuple(replace(each, tracking_uid=tracking_uid(basis, each)) for each in findings.lesions)
+        findings = replace(findings, lesions=lesions, limitations=(*findings.limitations, *job.limitations))
     progress("Writing the results")
     return _write(findings, source, job, identity)
 

@@ -89,6 +89,7 @@ def test_every_object_of_the_one_revised_set_says_who_confirmed_what(story):
     assert signed.json["impression"][0] == "Signed off by Zoë O'Neil; confirmed: lesion 1; rejected: lesion 2."
     (lesion,) = signed.json["lesions"]
     assert (lesion["lirads"], lesion["confirmation"]["corrected"]) == ("LR-4", ["features"])
+    assert lesion["tracking_uid"] == story[0].json["lesions"][0]["tracking_uid"]
     assert signed.json["review"]["verified"] and signed.json["board"]["transplant"] is None
     for report in (signed.text, signed.sr):
         (observer,) = report.VerifyingObserverSequence
