@@ -38,8 +38,8 @@ def with_review(outcome: Outcome, findings: Findings, study: Study, job: Job) ->
 def agreement(findings: Findings) -> Agreement | None:
     """None unless these very findings were signed off, or a person's SEG gave the outlines."""
     if findings.replaced is not None:
-        overlaps = [set(findings.anatomy.lesions[each.box][each.mask].tolist()) - {0} for each in findings.replaced]
-        lesions, rejected = findings.lesions, overlaps.count(set())
+        overlaps = [set(findings.anatomy.lesions[each.box][each.mask].tolist()) for each in findings.replaced]
+        lesions, rejected = findings.lesions, len(findings.left_out)
         accepted = [lesion for lesion in lesions if any(lesion.number in numbers for numbers in overlaps)]
     elif findings.review and findings.review.is_current:
         lesions = tuple(lesion for lesion in findings.lesions if lesion.confirmation)

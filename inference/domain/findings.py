@@ -109,6 +109,11 @@ class Findings:
     replaced: tuple[Detection, ...] | None = None
     """The detector's own lesions, where a person's SEG took their place."""
 
+    @property
+    def left_out(self) -> tuple[Detection, ...]:
+        """Those of them that no lesion of the SEG overlaps."""
+        return tuple(each for each in self.replaced or () if not self.anatomy.lesions[each.box][each.mask].any())
+
 
 @dataclass(frozen=True)
 class NotAnalysed:

@@ -37,6 +37,7 @@ from inference.imaging.resampling import resample_labels
 from inference.imaging.resizing import resize
 from inference.imaging.statistics import median
 from inference.priors.matching import Ball
+from inference.priors.rejections import to_remember
 from inference.priors.snapshot import PhaseImage, Snapshot, Technique, blood_levels, take_snapshot
 
 SPACING_MM = (4.0, 3.0, 3.0)
@@ -169,7 +170,7 @@ def write_record(findings: Findings, study: Study, tracking_uids: Mapping[int, s
         baselines=findings.board.baselines,
         tumour_in_vein=findings.veins.tumour_in_vein,
         patent=findings.veins.patent,
-        rejected=(*(findings.review.rejected if findings.review else ()), *findings.rejected_earlier),
+        rejected=to_remember(findings, study.date),
     )
     # Registration needs neither units nor more than a thousand grey levels, and these compress well.
     values = np.round(organs.values * (1000 / max(float(np.abs(organs.values).max()), 1e-6))).astype(np.int16)
