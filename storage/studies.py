@@ -16,6 +16,7 @@ from storage.tables import (
     DeliveryState,
     ImageRow,
     ResultRow,
+    ReviewState,
     State,
     StudyRow,
     now,
@@ -118,6 +119,9 @@ def conclude(study: StudyRow, state: State, reason: str) -> None:
     study.revision += 1
     study.settled_at = now() if state is State.SKIPPED else None
     note(study, state.value, reason)
+    if study.review and study.review.state is ReviewState.SIGNED and study.lacks_sign_off:
+        study.review.state = ReviewState.UNSENT
+        study.review.step += 1  # so that open pages learn of it
 
 
 def follow_deliveries(study: StudyRow) -> None:

@@ -68,6 +68,8 @@ class ReviewState(StrEnum):
     SIGNED = "signed"
     OPEN = "open"
     """It was signed off, and its results say something of a lesion that nobody has confirmed."""
+    UNSENT = "unsent"
+    """It was signed off, and the examination that followed made no revised results."""
 
 
 REJECTION_NOTE = "rejection_note"
@@ -172,6 +174,11 @@ class StudyRow(Base):
     def current(self) -> "AnalysisRow | None":
         """The latest analysis."""
         return self.analyses[-1] if self.analyses else None
+
+    @property
+    def lacks_sign_off(self) -> bool:
+        """Whether its results are from before its latest sign-off."""
+        return bool(self.sign_offs and self.analyses) and self.analyses[-1].at < self.sign_offs[-1].at
 
     @property
     def deliveries(self) -> list["DeliveryRow"]:

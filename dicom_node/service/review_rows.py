@@ -52,11 +52,13 @@ def follow_analysis(study: StudyRow, line: WorklistLine | None) -> None:
     follow_edits(study, has_open_points=bool(line and line.has_open_points))
 
 
-def follow_edits(study: StudyRow, *, has_open_points: bool) -> None:
+def follow_edits(study: StudyRow, *, has_open_points: bool = False, is_unsent: bool = False) -> None:
     """Sets the review's state. `has_open_points` is that of the study's results."""
     assert study.review is not None
     if has_unsigned_changes(study):
         study.review.state = ReviewState.DRAFT
+    elif is_unsent:
+        study.review.state = ReviewState.UNSENT
     elif study.sign_offs:
         study.review.state = ReviewState.OPEN if has_open_points else ReviewState.SIGNED
     else:

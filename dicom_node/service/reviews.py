@@ -14,7 +14,7 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from dicom_node.results.sheet_file import read_sheet
-from dicom_node.service import operations, review_rows
+from dicom_node.service import kept_cases, operations, review_rows
 from dicom_node.service.operations import OperationError
 from inference.domain.edits import Edit, EditKind, Place, RecordedEdit
 from inference.domain.review import Review, Sheet, Standing
@@ -72,7 +72,7 @@ class OpenReview:
     signed_by: str | None
     signed_at: datetime | None
     is_revising: bool
-    """The latest sign-off has not reached the results yet."""
+    """The results of the latest sign-off are being made."""
     can_sign: bool
     """False where a sign-off would say nothing new."""
 
@@ -90,6 +90,16 @@ class _Desk:
 
     def draft(self) -> Draft:
         return apply(self.sheet, review_rows.edits_in_force(self.study))
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the results are from before the latest sign-off."""
+        return self.sheet.step != review_rows.signed_step(self.study)
+
+    @property
+    def is_unsent(self) -> bool:
+        """Whether they will stay so, since the analysis that was to take it in has failed."""
+        return self.is_behind and self.study.state not in studies.IN_PROGRESS
 
     def next_step(self) -> int:
         self.row.step += 1
@@ -145,17 +155,21 @@ def sign_off(index: Index, study_id: int, seen: Version, *, actor: str, accept_r
     with _desk(index, study_id) as desk:
         draft, name = desk.draft(), _name(actor)
         rest = [each.number for each in draft.lesions if accept_rest and each.standing is Standing.UNDECIDED]
-        if not rest and not _says_anything_new(desk, draft):
+        is_signed = not rest and not _says_anything_new(desk, draft)
+        if is_signed and desk.study.sign_offs[-1].by == name:
             return _open(desk)
         if seen.analysis != desk.analysis.id:
             raise Conflict("The study has been analysed again since you opened it. Look again before you sign.")
         if seen.step != desk.row.step:
             raise Conflict("The review has changed since you last saw it. Look again before you sign.")
+        if is_signed:
+            return _open(desk)
         for number in rest:
             _add(desk, Edit(EditKind.ACCEPT, number), draft, name, None)
         review = _review(desk, desk.draft(), desk.next_step(), name)
         review_rows.add_sign_off(desk.study, review)
-        review_rows.follow_edits(desk.study, has_open_points=False)
+        review_rows.follow_edits(desk.study)
+        kept_cases.discard(index.files, desk.study)  # or labels that were taken back could still be exported
         journal.audit(desk.session, actor, "signed off", study_id)
         studies.ask_again(desk.study, f"signed off by {name}")
         return _open(desk)
@@ -254,8 +268,8 @@ def _places(edit: Edit, draft: Draft) -> tuple[Place, ...]:
 def _changed(desk: _Desk, actor: str, action: str, recorded: RecordedEdit, draft: Draft) -> None:
     words = in_words(recorded.edit, draft.numbers.get(recorded.id, ()), draft)
     journal.audit(desk.session, actor, action, desk.study.id, words)
-    is_revising = desk.sheet.step != review_rows.signed_step(desk.study)
-    review_rows.follow_edits(desk.study, has_open_points=desk.sheet.has_open_points and not is_revising)
+    has_open_points = desk.sheet.has_open_points and not desk.is_behind
+    review_rows.follow_edits(desk.study, has_open_points=has_open_points, is_unsent=desk.is_unsent)
 
 
 def _review(desk: _Desk, draft: Draft, step: int, name: str) -> Review:
@@ -265,9 +279,9 @@ def _review(desk: _Desk, draft: Draft, step: int, name: str) -> Review:
 
 def _says_anything_new(desk: _Desk, draft: Draft) -> bool:
     last = review_rows.signed(desk.study)
-    if last is None or review_rows.has_unsigned_changes(desk.study):
+    if last is None or review_rows.has_unsigned_changes(desk.study) or desk.is_unsent:
         return True
-    if last.step != desk.sheet.step:
+    if desk.is_behind:
         return last.basis != desk.sheet.basis
     has_undecided = any(each.standing is Standing.UNDECIDED for each in draft.lesions)
     return desk.sheet.has_open_points or has_undecided or last.basis != desk.sheet.basis
@@ -290,6 +304,6 @@ def _open(desk: _Desk) -> OpenReview:
         desk.row.state,
         last.by if last else None,
         last.at if last else None,
-        is_revising=desk.sheet.step != step,
+        is_revising=desk.is_behind and not desk.is_unsent,
         can_sign=_says_anything_new(desk, draft),
     )

@@ -307,7 +307,7 @@ class Confirmation:
     """A reader's word that a lesion is real, and how far it covers what is now reported of it."""
 
     by: tuple[str, ...]
-    """Those who accepted, added or corrected it."""
+    """Those who accepted, added or corrected it, and last the signer, who alone has seen it as it was signed."""
     added: bool = False
     merged: tuple[int, ...] = ()
     """The numbers of the other lesions that are now part of it."""

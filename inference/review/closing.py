@@ -147,11 +147,12 @@ def _lapsed_phases(review: Review, calls: Sequence[PhaseCall]) -> Iterator[str]:
 
 def _confirmed(lesion: Lesion, row: SheetLesion, sheet: Sheet, closing: Closing) -> Lesion:
     judged = closing.judged[lesion.signed_as] if lesion.signed_as else None
-    if judged is None or row.measured is None or not (edits := closing.edits(judged)):
+    if closing.review is None or judged is None or row.measured is None or not (edits := closing.edits(judged)):
         return lesion
+    signer = closing.review.by
     own = decided(row, (), (), sheet) if judged.place.added_by is None else None
     confirmation = Confirmation(
-        by=tuple(dict.fromkeys(each.by for each in edits)),
+        by=(*dict.fromkeys(each.by for each in edits if each.by != signer), signer),
         added=latest(edits, EditKind.ADD) is not None,
         merged=row.measured.parts,
         corrected=corrected_aspects(edits),

@@ -88,7 +88,7 @@ def standing(lesion: Lesion) -> str:
     """As in "confirmed by anna", for a lesion of a study that is signed off."""
     if (said := lesion.confirmation) is None:
         return "not confirmed"
-    return f"{'partly ' * bool(said.unconfirmed)}confirmed by {listed(said.by)}"
+    return f"{'partly ' * bool(said.unconfirmed)}confirmed by {said.by[-1]}"
 
 
 def confirmation(lesion: Lesion) -> str:
@@ -96,6 +96,7 @@ def confirmation(lesion: Lesion) -> str:
     if (said := lesion.confirmation) is None:
         return standing(lesion)
     details = [
+        f"also reviewed by {listed(said.by[:-1])}" if said.by[:-1] else None,
         "added in the review" if said.added else None,
         f"takes in the former {lesions_named(said.merged)}" if said.merged else None,
         f"{listed(said.corrected)} given in the review" if said.corrected else None,

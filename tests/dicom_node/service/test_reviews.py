@@ -3,13 +3,15 @@
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from datetime import timedelta
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from sqlalchemy import func, select
 
-from dicom_node.results.text.review import review_impression
-from dicom_node.service import operations, patient_facts, reviews
+from dicom_node.results.text.review import confirmation, review_impression
+from dicom_node.service import operations, patient_facts, reviews, worklist
+from dicom_node.service.analysis_process import OutOfTimeError
 from inference.domain.board import Eligibility
 from inference.domain.category import Category
 from inference.domain.facts import ClinicalFacts
@@ -75,6 +77,44 @@ def test_a_draft_sends_nothing_and_a_sign_off_sends_one_set(room):
     )
     trail = [(each.actor, each.action, each.detail) for each in operations.audit_trail(room.index, case.id)]
     assert (ANNA, "edited", f"rejected lesion {false}") in trail and trail.count((ANNA, "signed off", "")) == 1
+
+
+def test_a_sign_off_whose_analysis_fails_returns_to_the_worklist_and_can_be_repeated(room):
+    case = study(room, 0, EMPTY_PLACE)
+    case.edit("reject", 2)
+    with patch.object(room, "run", side_effect=OutOfTimeError("it took too long")):
+        case.sign()
+    review = case.show()
+    assert (review.state, review.is_revising, review.can_sign) == (ReviewState.UNSENT, False, True)
+    assert worklist.next_study(room.index, ()) == case.id and len(room.pacs.received) == len(CLASSES)
+    assert case.undo(case.edit("size", 1, size_mm=33).edits[-1].id).state is ReviewState.UNSENT
+    case.sign()
+    assert case.state is ReviewState.SIGNED and case.numbers == [1] and case.findings.review.is_verified
+
+    with patch.object(room, "run", side_effect=OutOfTimeError("it took too long")):
+        case.rerun()
+    assert case.state is ReviewState.SIGNED, "its revised set has gone out"
+
+
+def test_only_the_signer_confirms_and_nobody_signs_over_a_colleagues_sign_off_unseen(room):
+    case = study(room, 0)
+    case.edit("add", points_mm=(place(1),))
+    case.sign()
+    seen = case.show().version
+    case.edit("reject", 1, BEN)
+    case.sign(BEN)
+    assert confirmation(case.at(1)) == "confirmed by ben; also reviewed by anna; added in the review"
+    with pytest.raises(reviews.Conflict):
+        reviews.sign_off(room.index, case.id, seen, actor=ANNA)
+
+
+def test_a_sign_off_discards_the_case_that_an_earlier_one_left(room):
+    case = study(room, 0)
+    (kept := room.index.files.case_folder(case.images[0].StudyInstanceUID) / "1").mkdir(parents=True)
+    case.edit("reject", 1)
+    assert kept.exists()
+    case.sign()
+    assert not kept.exists()
 
 
 def test_the_draft_shows_what_the_report_will_say_and_the_conclusions_follow(room):
@@ -292,6 +332,16 @@ def test_a_real_lesion_at_a_rejected_place_is_reported(room, size_mm):
     grown = scan(*USUAL, (HCC, size_mm))
     later = room.study(grown, [outline(grown, 0), outline(grown, EMPTY_PLACE)], day=90)
     assert "anna rejected a finding" in later.at(EMPTY_PLACE).change.doubt
+
+
+def test_what_a_persons_seg_leaves_out_is_not_new_later_and_is_listed_if_it_is_worrying(room):
+    first = study(room, 0, 1, EMPTY_PLACE)
+    first.rerun(drawn=detected(first.made, 0))
+    without = study(room, 0, day=90)
+    assert (without.findings.comparison.vanished, without.findings.comparison.undetected) == ((), ())
+    again = study(room, 0, 1, EMPTY_PLACE, day=180)
+    assert again.at(EMPTY_PLACE) is None and again.findings.rejected_earlier[0].is_detected
+    assert not again.at(1).change.is_new and "a corrected SEG rejected" in again.at(1).change.doubt
 
 
 def test_a_lesion_that_only_the_later_reader_rejects_has_not_vanished(room):
