@@ -35,7 +35,7 @@ from inference.priors.record import (
     read_record,
     read_snapshot,
 )
-from inference.priors.rejections import ball_of, carried, once_rejected
+from inference.priors.rejections import ball_of, carried, is_marked_anew, once_rejected
 from inference.priors.snapshot import Snapshot, take_snapshot
 from inference.registration import register
 from inference.registration.warping import inverse
@@ -122,6 +122,7 @@ def compare(
 
     An earlier lesion at one of the places that a reader has `rejected` in this study is reported no further.
     """
+    rejected = [place for place in rejected if not is_marked_anew(place, lesions)]
     priors, limitations = _earlier(records, study)
     last_number = max((each.last_number for each in priors), default=0)
     for prior in priors[:MOST_PRIORS_TRIED]:

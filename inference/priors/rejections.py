@@ -1,9 +1,9 @@
 """Follows what a reader has rejected into later studies."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
-from itertools import count
 
 import numpy as np
 import SimpleITK as sitk
@@ -29,21 +29,26 @@ def ball_of(place: Place) -> Ball:
     return Ball(place.centre_mm, place.volume_ml or max(math.pi / 6000 * place.long_axis_mm**3, SMALLEST_ML))
 
 
-def to_remember(findings: Findings, day: date | None) -> tuple[RejectedFinding, ...]:
-    """All that is rejected in a study: by its reader, by an earlier study's, or by being left out of a person's SEG.
+def is_marked_anew(place: Place, lesions: Iterable[Lesion]) -> bool:
+    """Whether a lesion is listed where a finding was rejected. Only its outline was then wrong."""
+    rejected, listed = ball_of(place), (Ball(each.size.centre_mm, each.size.volume_ml) for each in lesions)
+    return any(rejected.holds(each) or each.holds(rejected) for each in listed)
 
-    A SEG says nothing of features, so its rejection never hides a later lesion that has a worrying one.
-    """
-    known = [*(findings.review.rejected if findings.review else ()), *findings.rejected_earlier]
-    if findings.sheet is None or day is None:
-        return tuple(known)
-    numbers = count(findings.sheet.next_number)
-    for found in findings.left_out:
-        size = measure(found.mask, findings.anatomy.grid.crop(found.box))
-        if not any(_lies_at(size.centre_mm, each) for each in known):
+
+def to_remember(findings: Findings, day: date | None) -> tuple[RejectedFinding, ...]:
+    """All that is no lesion: by the word of this study's reader, of an earlier study's, or of a person's SEG."""
+    read = [*(findings.review.rejected if findings.review else ()), *findings.rejected_earlier]
+    left_out = (x for x in _left_out(findings, day) if not any(_lies_at(x.place.centre_mm, each) for each in read))
+    return tuple(each for each in (*read, *left_out) if not is_marked_anew(each.place, findings.lesions))
+
+
+def _left_out(findings: Findings, day: date | None) -> Iterator[RejectedFinding]:
+    """A SEG says nothing of features, so its rejection never hides a later lesion that has a worrying one."""
+    if findings.sheet and day:
+        for number, found in enumerate(findings.left_out, start=findings.sheet.next_number):
+            size = measure(found.mask, findings.anatomy.grid.crop(found.box))
             verdict = EarlierVerdict(BY_SEG, day, size.rounded_mm, rejected=True)
-            known.append(RejectedFinding(place_of(size, next(numbers), findings.sheet.reference), verdict))
-    return tuple(known)
+            yield RejectedFinding(place_of(size, number, findings.sheet.reference), verdict)
 
 
 def _lies_at(centre_mm: Point, finding: RejectedFinding) -> bool:

@@ -344,6 +344,17 @@ def test_what_a_persons_seg_leaves_out_is_not_new_later_and_is_listed_if_it_is_w
     assert not again.at(1).change.is_new and "a corrected SEG rejected" in again.at(1).change.doubt
 
 
+def test_a_lesion_that_was_rejected_only_to_be_marked_anew_is_followed_as_one(room):
+    made = scan(*USUAL)
+    first, second, third = (room.study(made, [ball(made, 2, 26)], day) for day in (0, 90, 180))
+    second.edit("reject", 1)
+    second.edit("add", points_mm=diameter(2, 18))
+    second.sign()
+    assert second.at(2).number == first.at(2).number and second.at(2).change.prior_long_axis_mm
+    assert third.numbers == [1] and third.at(2).change.prior_long_axis_mm == pytest.approx(18)
+    assert (third.findings.comparison.undetected, third.findings.rejected_earlier) == ((), ())
+
+
 def test_a_lesion_that_only_the_later_reader_rejects_has_not_vanished(room):
     study(room, 0, EMPTY_PLACE)
     later = study(room, 0, EMPTY_PLACE, day=90)
