@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 from dicom_node.analysis.job import Agreement, Job, Outcome
+from inference.domain.category import Category
 from inference.domain.findings import Findings
 from inference.domain.lesion import Aspect, OutlineSource
 from inference.domain.study import Study
@@ -51,6 +52,6 @@ def agreement(findings: Findings) -> Agreement | None:
         word.own_category is lesion.category
         for lesion in accepted
         if (word := lesion.confirmation) and Aspect.CATEGORY not in word.unconfirmed
-        if word.own_category or lesion.category
+        if {word.own_category, lesion.category} - {None, Category.NC}
     ]
     return Agreement(len(accepted), rejected, len(lesions) - len(accepted), len(stood), sum(stood))
