@@ -153,7 +153,7 @@ def _lesion(lesion: Lesion, identity: str, is_reviewed: bool) -> Outline:
         category=SCT.MorphologicallyAbnormalStructure,
         sites=(SCT.Liver,),
         long_axis=lesion.size.long_axis,
-        volume_ml=lesion.size.volume_ml,
+        volume_ml=None if lesion.is_unsized else lesion.size.volume_ml,
         lesion=lesion,
         by_person=lesion.outline is not OutlineSource.DETECTOR
         or bool(lesion.confirmation and lesion.confirmation.merged),

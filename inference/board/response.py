@@ -65,7 +65,8 @@ def by_sums(criteria: ResponseCriteria, sum_mm: int, baseline_mm: int, nadir_mm:
 
 def follow_up(earlier: LiverResponse, lesions: Sequence[Lesion], events: Events) -> LiverResponse:
     """The response at this study, from that at the prior one. Each lesion's timeline ends with this study."""
-    criteria, targets = earlier.criteria, [each for each in lesions if each.number in earlier.targets]
+    criteria = earlier.criteria
+    targets = [each for each in lesions if each.number in earlier.targets and not each.is_unsized]
     merged = {number for number, into in events.merged.items() if into in earlier.targets}
     gone = {*earlier.gone, *events.vanished, *merged} & {*earlier.targets}
     sizes = {each.number: diameter_mm(criteria, each.timeline.points[-1]) for each in targets}
@@ -138,7 +139,8 @@ def _shown_mm(criteria: ResponseCriteria, lesion: Lesion) -> int:
 def _without_neighbour_mm(criteria: ResponseCriteria, lesion: Lesion) -> int:
     """A target that is now outlined as one with another lesion has grown only by what exceeds their earlier span."""
     span_mm = round(lesion.change.prior_long_axis_mm or 0) if lesion.change else 0
-    return (diameter_mm(criteria, lesion.timeline.points[-2]) or 0) + max(0, lesion.size.rounded_mm - span_mm)
+    then_mm = next((diameter_mm(criteria, point) for point in lesion.timeline.points[-2::-1]), None)
+    return (then_mm or 0) + max(0, lesion.size.rounded_mm - span_mm)
 
 
 def _lost_comparability(criteria: ResponseCriteria, lesion: Lesion, since: date) -> bool:

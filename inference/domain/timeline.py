@@ -22,7 +22,7 @@ class TimePoint:
 
 @dataclass(frozen=True)
 class Timeline:
-    """A lesion in each study that outlined it, the oldest first and this one last. Empty without a study date."""
+    """A lesion in each study that outlined it, the oldest first and this one last. Empty without a date or size."""
 
     points: tuple[TimePoint, ...] = ()
     appeared: bool = False

@@ -96,9 +96,9 @@ def _for_review(own: LesionFeatures, advice: Sequence[Advice], read: LesionFeatu
 
 
 def _dated(lesion: Lesion, study: Study) -> Lesion:
-    """With this study at the end of its timeline."""
-    if study.date is None:
-        return lesion
+    """With this study at the end of its timeline. A mark without a size has none."""
+    if study.date is None or lesion.is_unsized:
+        return replace(lesion, timeline=replace(lesion.timeline, points=()))
     now = TimePoint(study.date, lesion.size.rounded_mm, lesion.category, lesion.response, lesion.enhancing_mm)
     return replace(lesion, timeline=replace(lesion.timeline, points=(*lesion.timeline.points, now)))
 

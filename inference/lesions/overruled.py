@@ -27,6 +27,7 @@ from inference.domain.ranking import BENIGN_CONCERN, CATEGORY_CONCERN, TYPE_CONC
 from inference.domain.treatment import Basis, Response, Treatment
 from inference.lesions.lirads.category import ADDITIONAL_MAJOR, Benign
 from inference.lesions.pattern import WORRYING, Pattern, type_name
+from inference.lesions.signs.growth import GROWTH_FEATURES
 
 RIVALS = (
     (Feature.NONRIM_APHE, Feature.RIM_APHE),
@@ -104,14 +105,23 @@ def _stretched(caliper: Caliper, length_mm: float) -> Caliper:
     return Caliper(start, end, length_mm)
 
 
-def unsized(measured: LesionFeatures) -> LesionFeatures:
-    """A click that found no edge, and was given no size, can have neither type nor category by the rules."""
-    lesion, edits = measured.lesion, measured.edits
+def is_unsized(lesion: Lesion, edits: Sequence[RecordedEdit]) -> bool:
+    """Whether it is a click that found no edge, and was given no size."""
     is_marker = lesion.outline is OutlineSource.BALL or not lesion.size.rounded_mm
-    if not (is_marker and latest(edits, EditKind.ADD)) or given_size(edits):
+    return is_marker and latest(edits, EditKind.ADD) is not None and not given_size(edits)
+
+
+def unsized(measured: LesionFeatures) -> LesionFeatures:
+    """Such a click can have neither growth, type nor category by the rules."""
+    if not is_unsized(measured.lesion, measured.edits):
         return measured
     why = "its size is not known, since the images show no edge around the reader's click"
-    return replace(measured, lesion=replace(lesion, is_unsized=True), missing_phases=measured.missing_phases or why)
+    return replace(
+        measured,
+        lesion=replace(measured.lesion, is_unsized=True),
+        observations=tuple(each for each in measured.observations if each.feature not in GROWTH_FEATURES),
+        missing_phases=measured.missing_phases or why,
+    )
 
 
 def treatment(edit: Edit) -> Treatment | None:

@@ -42,6 +42,7 @@ from inference.registration.warping import inverse
 
 MOST_PRIORS_TRIED = 3
 UNSIZED = "a reader marked it in the earlier study, without a size"
+UNSIZED_NOW = "a reader has marked it in this study, without a size"
 UNREADABLE = "The record of an earlier study could not be read, so that study was not compared."
 
 
@@ -261,7 +262,9 @@ def _change(lesion: Lesion, parts: list[tuple[PriorLesion, Ball]], days: int, pa
         pair.now.lesions == lesion.number,
         np.isin(pair.then_as_now.lesions, [a.number for a, _ in parts]),
     )
-    if not has_changed(then_mm, now_mm):
+    if lesion.is_unsized:
+        doubt = UNSIZED_NOW
+    elif not has_changed(then_mm, now_mm):
         doubt = doubt_of_likeness(pair.now, pair.then)
     elif now_mm > then_mm:
         doubt = doubt_of_resizing(outline, earlier, pair.now, pair.then_as_now)

@@ -33,11 +33,10 @@ class Listing:
 
 def with_sizes(lesions: tuple[Lesion, ...], reviewed: Reviewed) -> tuple[Lesion, ...]:
     """With the reader's sizes, which the comparison and all that follows then use."""
+    edits = (reviewed.judged[each.signed_as].signed.edits if each.signed_as else () for each in lesions)
     return tuple(
-        replace(each, size=overruled.size(each.size, reviewed.judged[each.signed_as].signed.edits))
-        if each.signed_as
-        else each
-        for each in lesions
+        replace(each, size=overruled.size(each.size, own), is_unsized=overruled.is_unsized(each, own))
+        for each, own in zip(lesions, edits, strict=True)
     )
 
 

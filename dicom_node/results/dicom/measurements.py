@@ -82,6 +82,8 @@ def _identification(outline: Outline) -> dict:
 
 
 def _caliper_group(outline: Outline, stack: Stack) -> hd.sr.MeasurementsAndQualitativeEvaluations:
+    if outline.lesion and outline.lesion.is_unsized:
+        return hd.sr.MeasurementsAndQualitativeEvaluations(**_identification(outline))
     calipers = [_caliper(SCT.LongAxis, outline.long_axis, stack)]
     if outline.lesion:
         calipers.append(_caliper(SCT.ShortAxis, outline.lesion.size.short_axis, stack))

@@ -26,7 +26,7 @@ TILE_WIDTH, LARGEST_TILE_HEIGHT = 268, 300
 
 def has_past(lesion: Lesion) -> bool:
     """Whether there is anything to put beside the present lesion."""
-    return bool(lesion.earlier_images) or len(lesion.timeline.points) > 1
+    return not lesion.is_unsized and (bool(lesion.earlier_images) or len(lesion.timeline.points) > 1)
 
 
 def draw_course_page(lesions: Sequence[Lesion], scene: Scene) -> Sheet:

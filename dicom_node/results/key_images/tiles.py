@@ -88,7 +88,7 @@ class CloseUp:
         """The outlines and calipers, on the phase that shows the subject."""
         view, lesion = self.view(size), self.subject.lesion
         picture = self.outlined(self.showing, view)
-        if lesion:
+        if lesion and not lesion.is_unsized:
             self._draw_calipers(picture, view, lesion.size.long_axis, lesion.size.short_axis)
         title = words.diameters(lesion) if lesion else self.subject.name
         return captioned(picture, title, f"outlined on {words.phase_name(self.showing.call)}")

@@ -283,6 +283,8 @@ def course(lesion: Lesion) -> str | None:
     before_mm, now_mm = lesion.change.prior_long_axis_mm, lesion.size.long_axis.length_mm
     if before_mm is None:
         return "new" if lesion.change.is_new else "not detected before"
+    if lesion.is_unsized:
+        return "size not compared"
     if Feature.THRESHOLD_GROWTH in features(lesion, Presence.PRESENT):
         return "threshold growth"
     if not has_changed(before_mm, now_mm):

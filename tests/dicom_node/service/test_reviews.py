@@ -10,6 +10,7 @@ import pytest
 from sqlalchemy import func, select
 
 from dicom_node.results.text.review import confirmation, review_impression
+from dicom_node.results.text.wording import course
 from dicom_node.service import operations, patient_facts, reviews, worklist
 from dicom_node.service.analysis_process import OutOfTimeError
 from inference.domain.board import Eligibility
@@ -184,6 +185,17 @@ def test_an_added_lesion_takes_no_number_from_a_later_report_and_hands_on_no_mad
     (undetected,) = later.findings.comparison.undetected
     assert (undetected.number, undetected.is_unsized) == (3, True)
     assert first.show().draft.lesion(3).lesion.is_unsized
+
+
+def test_a_mark_without_a_size_has_not_shrunk(room):
+    room.study(made := scan(*USUAL, (HCC, 30)), [outline(made, EMPTY_PLACE)])
+    later = study(room, day=90)
+    later.edit("add", points_mm=(place(EMPTY_PLACE),))
+    later.sign()
+    (mark,) = later.findings.lesions
+    assert (mark.number, mark.is_unsized, mark.timeline.points, course(mark)) == (1, True, (), "size not compared")
+    assert {(each.response, each.sum_mm) for each in later.findings.board.responses} == {("not evaluable", None)}
+    assert shown(later.show()) == reported(later)
 
 
 def test_merged_lesions_are_one_until_the_merge_is_undone(room):

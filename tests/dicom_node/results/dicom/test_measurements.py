@@ -1,5 +1,6 @@
 """How the measurement report codes treatment, veins and the tumour board's conclusions."""
 
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -11,7 +12,7 @@ from inference.domain.lesion import Grade
 from inference.domain.treatment import TreatmentKind
 from inference.domain.veins import Veins
 from inference.liver.volumes import RESECTIONS
-from tests.support.analysed import content_items, findings_for, read_result
+from tests.support.analysed import all_text, content_items, findings_for, read_result
 from tests.support.drawn_veins import with_veins
 from tests.support.followed import followed, with_course
 from tests.support.measurements import about, code_values, numbers
@@ -39,6 +40,16 @@ def test_a_treated_lesion_has_its_response_and_enhancing_diameter_and_no_categor
     assert numbers(about(report, "Lesion 1", "Enhancing diameter")) == [12]
     assert list(map(modifiers, about(report, "Lesion 1", "Treated lesion"))) == [("Chemoembolisation",)]
     assert about(report, "Lesion 1", "LI-RADS assessment") == about(report, "Lesion 2", "Treated lesion") == []
+
+
+def test_a_mark_without_a_size_has_neither_caliper_nor_volume(source, tmp_path, program):
+    findings = findings_for(source)
+    lesions = replace(findings.lesions[0], is_unsized=True), *findings.lesions[1:]
+    report = measurements_of(replace(findings, lesions=lesions), source, tmp_path)
+    for name in ("Long axis", "Volume"):
+        assert about(report, "Lesion 1", name) == [] != about(report, "Lesion 2", name)
+    said = subprocess.run([program("dciodvfy"), report.filename], capture_output=True, text=True).stderr
+    assert "size not measured" in all_text(report) and "Error" not in said
 
 
 def test_no_response_is_coded_after_radiation_or_with_the_risk_unknown(source, tmp_path):
