@@ -13,6 +13,7 @@ from inference.domain.lesion import Aspect, EarlierVerdict, Lesion
 from inference.domain.protocol import Phase
 from inference.domain.ranking import concern
 from inference.domain.review import SheetVolume
+from inference.domain.words import listed
 from inference.lesions import overruled
 from inference.review.draft import DraftLesion
 
@@ -23,9 +24,11 @@ def describe(review: OpenReview) -> Json:
     """Everything that the page shows beside the slices."""
     findings = json.loads((review.folder / FINDINGS_FILE).read_bytes())
     volumes = zip(review.draft.volumes, review.sheet.volumes, strict=True)
+    said = {each["number"]: each["confirmation"] for each in findings["lesions"] if not review.is_revising}
+    unconfirmed = {number: each["unconfirmed"] for number, each in said.items() if each}
     return {
         "version": asdict(review.version),
-        "lesions": [_lesion(each) for each in review.draft.lesions],
+        "lesions": [_lesion(each, unconfirmed.get(each.number, [])) for each in review.draft.lesions],
         "thrombi": findings["veins"]["thrombi"],
         "volumes": [_volume(*each) for each in volumes],
         "edits": [asdict(each) | {"at": clock(each.at)} for each in review.edits],
@@ -39,7 +42,8 @@ def describe(review: OpenReview) -> Json:
     }
 
 
-def _lesion(found: DraftLesion) -> Json:
+def _lesion(found: DraftLesion, unconfirmed: list[str]) -> Json:
+    """`unconfirmed` is what the results say of it that its signer has not seen."""
     lesion, axis = found.lesion, found.lesion.size.long_axis
     treatment, grade = lesion.treatment, lesion.grade
     is_known = found.measured is not None or not {Aspect.SIZE, Aspect.FEATURES}.issuperset(found.corrected)
@@ -50,6 +54,7 @@ def _lesion(found: DraftLesion) -> Json:
         "into": found.into,
         "is_added": found.is_added,
         "is_measured": found.is_measured,
+        "to_confirm": listed(unconfirmed) if unconfirmed and found.is_listed else None,
         "concern": concern(lesion),
         "ends_mm": [axis.start_mm, axis.end_mm]
         if axis.length_mm and not lesion.is_unsized

@@ -2,6 +2,7 @@
 
 import json
 import re
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from dicom_node.console import rendering
 from dicom_node.results.slices_file import remove_slices
 from dicom_node.service import operations, reviews
+from dicom_node.service.analysis_process import OutOfTimeError
 from inference.domain.protocol import Phase
 from inference.training.simulation.kinds import LesionKind
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
@@ -207,6 +209,26 @@ def test_two_readers_see_each_others_edits_and_neither_overwrites_or_signs_one_u
         expect(page.locator("#notice")).to_contain_text("Not done. Meanwhile ada set enhancing capsule of lesion 1")
     assert [each.split()[0] for each in edits(console)] == ["ada", "ada", "ada", "rita"]
     assert review(console).signed_by is None
+
+
+def test_the_page_says_what_is_left_to_confirm_and_when_a_sign_off_has_sent_nothing(page, console):
+    reviews.sign_off(console.index, 1, review(console).version, actor=READER)
+    expect(page.locator("#standing")).to_contain_text("revised results are being made")
+    path = review(console).folder / "findings.json"
+    findings = json.loads(path.read_text())
+    findings["lesions"][2]["confirmation"] = {"unconfirmed": ["size", "category"]}
+    path.write_text(json.dumps(findings))
+    with patch.object(console, "run", side_effect=OutOfTimeError("it took too long")):
+        console.examine()
+    expect(page.locator("#standing")).to_contain_text("no revised results could be made")
+
+    page.goto("/review")
+    expect(page.locator("tbody")).to_contain_text("not sent")
+    page.goto("/review/1")
+    says(page, "Lesion 3")
+    expect(page.locator("#past")).to_have_text("New since the sign-off: its size and category.")
+    keys(page, "s")
+    expect(page.get_by_role("dialog")).to_contain_text("You also confirm what is new of lesion 3")
 
 
 def test_an_ended_login_or_a_lost_answer_loses_and_doubles_nothing(page, console):

@@ -8,6 +8,7 @@ const paragraphs = (lines, className = "") => lines.map((line) => element("p", {
 const size = (lesion) => (lesion.size_mm ? `${lesion.size_mm} mm` : "marked");
 const distance = (one, other) => Math.hypot(...middle(one).map((mm, axis) => mm - middle(other)[axis]));
 
+export const awaitsReader = (lesion) => lesion.standing === "undecided" || Boolean(lesion.to_confirm);
 export const middle = ({ ends_mm: ends }) => ends[0].map((mm, axis) => (mm + ends.at(-1)[axis]) / 2);
 
 function standing(lesion) {
@@ -15,7 +16,7 @@ function standing(lesion) {
 }
 
 export function fillList(lesions, chosen, colourOf, choose) {
-  const listed = lesions.filter((lesion) => lesion.is_listed), undecided = listed.filter((each) => each.standing === "undecided");
+  const listed = lesions.filter((lesion) => lesion.is_listed), undecided = listed.filter(awaitsReader);
   byId("count").textContent = counted(listed.length, "lesion") + (undecided.length ? `, ${undecided.length} to judge` : "");
   if (!lesions.length) byId("count").textContent = "No lesion marked";
   byId("lesions").replaceChildren(...lesions.map((lesion) => {
@@ -25,7 +26,8 @@ export function fillList(lesions, chosen, colourOf, choose) {
     return element("div", { role: "option", ariaSelected: lesion === chosen, className: lesion.standing, onclick: () => choose(lesion) },
       tag, element("span", { className: "size" }, size(lesion)), element("span", { className: "words" }, words.filter(Boolean).join(" · ")),
       element("span", { className: `grade concern-${lesion.concern}` }, lesion.is_listed && lesion.grade),
-      element("span", { className: "verdict", title: lesion.standing }, STANDINGS[lesion.standing]));
+      lesion.to_confirm ? element("b", { className: "verdict", title: "to confirm" }, "?")
+        : element("span", { className: "verdict", title: lesion.standing }, STANDINGS[lesion.standing]));
   }));
   // Not scrollIntoView, which on a phone would also move the page.
   const list = byId("lesions"), row = list.querySelector("[aria-selected=true]");
@@ -37,7 +39,7 @@ export function fillLesion(lesion, lesions) {
   if (!lesion) return;
   const said = lesion.is_listed ? lesion.diagnosis ?? "measured after the sign-off" : standing(lesion);
   byId("diagnosis").textContent = `Lesion ${lesion.number}: ${said}`;
-  byId("past").textContent = lesion.past.join(" ");
+  byId("past").textContent = [lesion.to_confirm && `New since the sign-off: its ${lesion.to_confirm}.`, ...lesion.past].filter(Boolean).join(" ");
   byId("reasons").textContent = lesion.diagnosis ? lesion.reasons.join(" ") : "";
   byId("accept").ariaPressed = lesion.standing === "accepted";
   byId("reject").ariaPressed = lesion.standing === "rejected";
@@ -130,6 +132,7 @@ export function fillSummary(review, lesions, user) {
     ...paragraphs([!lesions.some((lesion) => lesion.is_listed) && "You confirm that no lesion is to be reported."].filter(Boolean)),
     ...paragraphs([
       undecided.length && `You have not judged ${named(undecided)}. Signing accepts ${undecided.length > 1 ? "them" : "it"}.`,
+      ...lesions.map((each) => each.to_confirm && `You also confirm what is new of lesion ${each.number}: its ${each.to_confirm}.`),
       unmeasured.length && `${capitalised(named(unmeasured))} will be measured now. ${returns}`,
       review.volumes.some((volume) => volume.is_changed) && `All is measured again with the corrected phases. ${returns}`,
       others.length && `You also sign ${counted(others.length, "change")} by ${[...new Set(others.map((edit) => edit.by))].join(" and ")}.`,

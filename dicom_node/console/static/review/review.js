@@ -1,7 +1,7 @@
 // The review page: ties the viewer, the panel and the node together, and turns keys and clicks into changes.
 
 import { byId, counted } from "./dom.js";
-import { fillLesion, fillList, fillStudy, fillSummary, middle } from "./panel.js";
+import { awaitsReader, fillLesion, fillList, fillStudy, fillSummary, middle } from "./panel.js";
 import { Server } from "./server.js";
 import { Slices } from "./slices.js";
 import { Viewer } from "./viewer.js";
@@ -48,7 +48,7 @@ function update(before) {
     setTool(null);
     viewer.scroll(0);
   }
-  if (isNew || !chosen()) choose(chosen() ?? lesions().find((each) => each.standing === "undecided") ?? lesions()[0]);
+  if (isNew || !chosen()) choose(chosen() ?? lesions().find(awaitsReader) ?? lesions()[0]);
   else refresh();
   const theirs = review.edits.filter((each) => each.id > before?.version.step && each.by !== server.user);
   if (before && isNew) notify("The study has been analysed again, and these are its new results.");
@@ -73,7 +73,7 @@ function standing() {
   const { review, unsent, colleagues, isCutOff } = server;
   const saved = {
     draft: "Saved, not signed off",
-    signed: review?.signed,
+    signed: `${review?.signed}${review?.can_sign ? ", and analysed again since" : ""}`,
     open: `${review?.signed}; new findings to confirm`,
     unsent: `${review?.signed}, but no revised results could be made. Sign off again, or tell the administrator`,
   };
@@ -149,7 +149,7 @@ function step(by) {
 
 function judge(kind) {
   correct({ kind });
-  const next = lesions().slice(order.indexOf(chosenNumber) + 1).find((each) => each.standing === "undecided");
+  const next = lesions().slice(order.indexOf(chosenNumber) + 1).find(awaitsReader);
   if (next) choose(next);
 }
 
