@@ -73,7 +73,7 @@ def relation_to_veins(lesion: Lesion, veins: Veins) -> str:
     distances = sorted(veins.distances_mm.get(lesion.number, {}).items(), key=lambda each: each[1])
     touched = [vein for vein, mm in distances if mm == 0]
     near = [(vein, mm) for vein, mm in distances if 0 < mm <= NEAR_MM] or ([] if touched else distances[:1])
-    apart = (f"{number(mm, 'mm')} from the {vein.label}" for vein, mm in near)
+    apart = (f"about {number(mm, 'mm')} from the {vein.label}" for vein, mm in near)
     return joined([f"in contact with {_named(touched)}" if touched else None, *apart], "; ")
 
 

@@ -134,8 +134,8 @@ def test_the_veins_are_open_or_not_assessed_by_name_and_lesions_are_placed_again
     report, _ = written(findings_for(source, veins=veins(TumourInVein.NOT_SEEN)), source)
     assert "No filling defect was found in the left portal vein or inferior vena cava." in report.veins
     assert any("not assessed in the hepatic veins (not filled with contrast)" in each for each in report.not_assessed)
-    assert "Main veins: in contact with the right portal vein; 6 mm from the hepatic veins." in report.lesions[0]
-    assert "Main veins: 25 mm from the inferior vena cava." in report.lesions[1]
+    assert "Main veins: in contact with the right portal vein; about 6 mm from the hepatic veins." in report.lesions[0]
+    assert "Main veins: about 25 mm from the inferior vena cava." in report.lesions[1]
 
 
 def test_after_radiation_no_response_is_named(source):
