@@ -145,7 +145,7 @@ def evaluate_lirads(
 def example_cohort(
     classifier: Annotated[ClassifierName, typer.Argument(help="The model that the cohort is for.")],
     folder: Annotated[Path, typer.Argument(help="A new folder for the images and cohort.csv.")],
-    patients: Annotated[int, typer.Option(min=6, max=999, help="How many phantoms to make.")] = 40,
+    patients: Annotated[int, typer.Option(min=7, max=999, help="How many phantoms to make.")] = 40,
     livers: Annotated[
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="A manifest of CT scans to use instead of phantoms."),
