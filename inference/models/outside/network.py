@@ -1,6 +1,6 @@
 """Outside networks that run within the analysis: MONAI bundles and ONNX files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +15,12 @@ from inference.models.bundle import load_bundle
 from inference.models.card import ModelError
 from inference.models.device import best_device
 from inference.models.library import Model
+from inference.models.outside.meanings import IGNORED, LESION
 from inference.models.outside.onnx import ONNX_FILE, open_onnx
 
 FILE_STEPS = (transforms.LoadImaged, transforms.EnsureChannelFirstd, transforms.SaveImaged)
 PATCH_OVERLAP = 0.25
+LAYERS = {IGNORED: -1, LESION: 1}
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class NetworkLabeller:
     preprocessing: transforms.Compose
     inferer: Inferer
     device: torch.device
-    highest_label: int
-    """On the card. If the network could never give it, a lesion would silently be missed."""
+    meanings: Mapping[int, str]
+    """On the card. If the network could never give one of these labels, a lesion would silently be missed."""
     key: str = "image"
     sigmoid: bool = False
 
@@ -44,19 +46,19 @@ class NetworkLabeller:
         if not scores.isfinite().all():
             raise ValueError("some of its output is not a number")
         are_masks = self.sigmoid or len(scores) == 1
-        if (highest := len(scores) if are_masks else len(scores) - 1) < self.highest_label:
-            raise ValueError(f"its card lists the label {self.highest_label}, but its labels end at {highest}")
-        labels = _of_masks(scores) if are_masks else scores.argmax(0)
+        if (highest := len(scores) if are_masks else len(scores) - 1) < max(self.meanings):
+            raise ValueError(f"its card lists the label {max(self.meanings)}, but its labels end at {highest}")
+        labels = _of_masks(scores, self.meanings) if are_masks else scores.argmax(0)
         return labels.cpu().numpy(), prepared.affine.numpy()
 
 
-def _of_masks(scores: torch.Tensor) -> torch.Tensor:
-    """A later mask lies over an earlier one, as a tumour does over its liver."""
+def _of_masks(scores: torch.Tensor, meanings: Mapping[int, str]) -> torch.Tensor:
+    """A later mask lies over an earlier one, but a lesion lies over all, and what is ignored hides nothing."""
     # An exported network may end in its sigmoid, and blending the patches rounds.
     even = 0.5 if scores.min() >= 0 and scores.max() <= 1.001 else 0.0
     labels = torch.zeros_like(scores[0], dtype=torch.int16)
-    for value, mask in enumerate(scores > even, start=1):
-        labels[mask] = value
+    for value in sorted(range(1, len(scores) + 1), key=lambda value: LAYERS.get(meanings.get(value, ""), 0)):
+        labels[scores[value - 1] > even] = value
     return labels
 
 
@@ -71,9 +73,7 @@ def from_bundle(model: Model, runs: BundleRun) -> NetworkLabeller:
         needs = "needs `preprocessing` and `inferer` in its configuration"
         raise ModelError(f"The bundle in {model.folder} {needs}. Missing or wrong: {error}") from error
     in_memory = transforms.Compose([step for step in steps if not isinstance(step, FILE_STEPS)])
-    return NetworkLabeller(
-        network.to(best_device()), in_memory, inferer, best_device(), max(runs.labels), key, runs.sigmoid
-    )
+    return NetworkLabeller(network.to(best_device()), in_memory, inferer, best_device(), runs.labels, key, runs.sigmoid)
 
 
 def from_onnx(model: Model, runs: OnnxRun) -> NetworkLabeller:
@@ -95,4 +95,4 @@ def from_onnx(model: Model, runs: OnnxRun) -> NetworkLabeller:
         else transforms.NormalizeIntensityd("image", channel_wise=True),
     ]
     inferer = SlidingWindowInferer(runs.patch, overlap=PATCH_OVERLAP, mode="gaussian", padding_mode="replicate")
-    return NetworkLabeller(network, transforms.Compose(steps), inferer, torch.device("cpu"), max(runs.labels))
+    return NetworkLabeller(network, transforms.Compose(steps), inferer, torch.device("cpu"), runs.labels)

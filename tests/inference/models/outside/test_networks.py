@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 
 from inference.models.card import ModelError
 from inference.models.library import Library
@@ -34,8 +35,22 @@ def test_the_channels_of_a_bundle_with_a_sigmoid_are_masks_that_lie_over_one_ano
     (source / "configs/inference.json").write_text(json.dumps(config))
     formats = {"outputs": {"pred": {"channel_def": {"0": "body", "5": "tumour"}}}}
     (source / "configs/metadata.json").write_text(json.dumps({"network_data_format": formats}))
-    added = run("models", "add", "bundle", source, "--as", "ct-lesions", "--models-dir", tmp_path / "site")
+    words = "models", "add", "bundle", source, "--as", "ct-lesions", "--models-dir", tmp_path / "site"
+    assert "label 1 (body)" in run(*words, exit_code=1).output
+    added = run(*words, "--label", "1=background")
     assert "Labels: 6 lesion\n" in added.stdout
+    assert_finds_the_block(Library(tmp_path / "site").require("ct-lesions"), "lesion", [3, 3, 3])
+
+
+def test_a_lesions_mask_is_not_hidden_by_that_of_its_liver(tmp_path):
+    source = write_bundle(tmp_path / "bundle")
+    config = BUNDLE | {"postprocessing": {"_target_": "Activationsd", "keys": "pred", "sigmoid": True}}
+    (source / "configs/inference.json").write_text(json.dumps(config))
+    weight, bias = torch.zeros(7, 1, 1, 1, 1), torch.zeros(7)
+    weight[0], bias[1] = 1, 1
+    torch.save({"weight": weight, "bias": bias}, source / "models/model.pt")
+    labels = "--label", "1=lesion", "--label", "2=liver"
+    run("models", "add", "bundle", source, "--as", "ct-lesions", *labels, "--models-dir", tmp_path / "site")
     assert_finds_the_block(Library(tmp_path / "site").require("ct-lesions"), "lesion", [3, 3, 3])
 
 
