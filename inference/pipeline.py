@@ -43,7 +43,7 @@ from inference.registration import align
 from inference.review.closing import Closing, close
 from inference.review.listing import list_lesions, rejected_places, with_sizes
 from inference.review.moving import moved
-from inference.review.veins import as_read
+from inference.review.veins import as_read, with_thrombus_verdicts
 from inference.veins import read_veins
 
 MARGIN_MM = 25.0
@@ -185,6 +185,8 @@ def interpret(
         library,
         renumber=compared.comparison is None and not reviewed.last_number,
     )
+    read = as_read(lesions.veins, lesions.listed, edits)
+    judged = with_thrombus_verdicts(read, lesions.listed, wanted.review.thrombi if wanted.review and search else ())
     findings = Findings(
         protocol,
         study.facts,
@@ -195,14 +197,22 @@ def interpret(
         search,
         adequacy,
         models=drawing.models + liver_models + lesions.classifiers,
-        limitations=(*_flaws(protocol), *drawing.limitations, *compared.limitations, *veins.limitations),
+        limitations=(
+            *_flaws(protocol),
+            *drawing.limitations,
+            *compared.limitations,
+            *veins.limitations,
+            *judged.removed,
+        ),
         comparison=compared.comparison,
-        veins=as_read(lesions.veins, lesions.listed, edits),
+        veins=judged.veins,
         rejected_earlier=compared.rejected,
         replaced=drawing.replaced,
     )
     if search:
-        closing = Closing(known, drawing, listing, lesions.measured, compared.last_number, wanted.review, wanted.basis)
+        closing = Closing(
+            known, drawing, listing, lesions.measured, compared.last_number, wanted.review, wanted.basis, judged
+        )
         findings = close(findings, closing)
     return replace(findings, board=conclude(findings, study, compared.past))
 

@@ -7,15 +7,17 @@ from typing import Any
 from dicom_node.admin.display import clock
 from dicom_node.results.folder import FINDINGS_FILE
 from dicom_node.results.text import wording as words
+from dicom_node.results.text.veins import HEADINGS
 from dicom_node.service.reviews import OpenReview
 from inference.domain.edits import EditKind
-from inference.domain.lesion import Aspect, EarlierVerdict, Lesion
+from inference.domain.lesion import Aspect, EarlierVerdict, Feature, Lesion
 from inference.domain.protocol import Phase
 from inference.domain.ranking import concern
 from inference.domain.review import SheetVolume
+from inference.domain.veins import TumourInVein, Vein
 from inference.domain.words import listed
 from inference.lesions import overruled
-from inference.review.draft import DraftLesion
+from inference.review.draft import Draft, DraftLesion
 
 Json = dict[str, Any]
 
@@ -29,7 +31,7 @@ def describe(review: OpenReview) -> Json:
     return {
         "version": asdict(review.version),
         "lesions": [_lesion(each, unconfirmed.get(each.number, [])) for each in review.draft.lesions],
-        "thrombi": findings["veins"]["thrombi"],
+        "thrombi": [_thrombus(each, review.draft) for each in findings["veins"]["thrombi"]],
         "volumes": [_volume(*each) for each in volumes],
         "edits": [asdict(each) | {"at": clock(each.at)} for each in review.edits],
         "impression": findings["impression"],
@@ -78,6 +80,21 @@ def _lesion(found: DraftLesion, unconfirmed: list[str]) -> Json:
             for kind in (EditKind.TYPE, EditKind.CATEGORY, EditKind.RESPONSE)
             if (edit := overruled.given(found.edits, kind))
         },
+    }
+
+
+def _thrombus(found: Json, draft: Draft) -> Json:
+    given = [each.edit for each in draft.thrombi if list(each.edit.points_mm[0]) == found["centre_mm"]]
+    touching = [each for each in draft.lesions if each.number in found["lesions"] and each.is_listed]
+    judged = [each.number for each in touching if Feature.TUMOUR_IN_VEIN in overruled.given_features(each.edits)]
+    invading = [each.number for each in touching if each.lesion.has(Feature.TUMOUR_IN_VEIN)]
+    return {
+        "number": found["number"],
+        "centre_mm": found["centre_mm"],
+        "vein": Vein[found["veins"][0].upper()].label,
+        "read": f"as lesion {judged[0]} says" if judged else HEADINGS[TumourInVein(found["tumour"])].lower(),
+        "given": (given[-1].presence or "none") if given else "",
+        "invaded_by": next(iter(invading), None),
     }
 
 

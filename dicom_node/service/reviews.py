@@ -236,6 +236,8 @@ def _clash(edit: Edit, other: Edit, numbers: tuple[int, ...]) -> bool:
         return False
     if edit.kind is EditKind.PHASE:
         return other.kind is EditKind.PHASE and other.volume == edit.volume
+    if edit.kind is EditKind.THROMBUS:
+        return other.kind is EditKind.THROMBUS and other.points_mm == edit.points_mm
     if edit.lesion not in numbers:
         return False
     if edit.kind is EditKind.ACCEPT:
@@ -274,7 +276,7 @@ def _changed(desk: _Desk, actor: str, action: str, recorded: RecordedEdit, draft
 
 def _review(desk: _Desk, draft: Draft, step: int, name: str) -> Review:
     lesions = tuple(each.signed() for each in draft.lesions)
-    return Review(step, name, now(), desk.sheet.basis, lesions, dict(draft.numbers), draft.phases)
+    return Review(step, name, now(), desk.sheet.basis, lesions, dict(draft.numbers), draft.phases, draft.thrombi)
 
 
 def _says_anything_new(desk: _Desk, draft: Draft) -> bool:

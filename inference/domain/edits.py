@@ -14,7 +14,7 @@ from inference.imaging.grid import Point
 
 
 class EditKind(StrEnum):
-    """What an edit does. Each but the last two needs `Edit.lesion`, and a correction also accepts its lesion."""
+    """What an edit does. Each but the last three needs `Edit.lesion`, and a correction also accepts its lesion."""
 
     ACCEPT = "accept"
     SIZE = "size"
@@ -34,6 +34,8 @@ class EditKind(StrEnum):
     """A missed lesion. `points_mm` are a click or the ends of a diameter, and `volume` the one that was looked at."""
     PHASE = "phase"
     """`volume` is of `phase`, with `arterial_timing` if it is arterial. The phase "other" leaves it out."""
+    THROMBUS = "thrombus"
+    """`presence` is that of tumour in the thrombus whose centre is `points_mm`. Without one, it is no thrombus."""
 
 
 @dataclass(frozen=True)

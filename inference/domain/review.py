@@ -163,6 +163,7 @@ class Review:
     numbers: dict[int, tuple[int, ...]]
     """By edit, the numbers of its lesions among those."""
     phases: tuple[RecordedEdit, ...] = ()
+    thrombi: tuple[RecordedEdit, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from dataclasses import fields
 
 from inference.domain.edits import Edit, EditKind
-from inference.domain.lesion import Category, Feature
+from inference.domain.lesion import Category, Feature, Presence
 from inference.domain.protocol import Phase
 from inference.domain.review import Sheet
 from inference.domain.study import Modality
@@ -28,12 +28,19 @@ FIELDS = {
     EditKind.RESPONSE: ("lesion", "response"),
     EditKind.TREATMENT: ("lesion", "treatment", "treated_on"),
     EditKind.PHASE: ("volume", "phase", "arterial_timing"),
+    EditKind.THROMBUS: ("points_mm", "presence"),
 }
 PHASES = {
     Modality.CT: (Phase.PRECONTRAST, Phase.ARTERIAL, Phase.PORTAL, Phase.DELAYED, Phase.OTHER),
     Modality.MR: tuple(phase for phase in Phase if phase is not Phase.UNDETERMINED),
 }
 VERDICTS = (EditKind.ACCEPT, EditKind.REJECT, EditKind.MERGE)
+THROMBUS_READS = {
+    Presence.PRESENT: "tumour",
+    Presence.NOT_ASSESSABLE: "uncertain",
+    Presence.ABSENT: "no tumour",
+    None: "no thrombus",
+}
 
 
 class EditError(ValueError):
@@ -47,6 +54,10 @@ def check(edit: Edit, draft: Draft, sheet: Sheet) -> None:
             raise EditError(f'An edit of the kind "{edit.kind}" takes no {field.name}.')
     if edit.volume is not None and all(volume.key != edit.volume for volume in draft.volumes):
         raise EditError("The study has no such series.")
+    if edit.kind is EditKind.THROMBUS:
+        if len(edit.points_mm) != 1:
+            raise EditError("Name the thrombus by its centre.")
+        return
     _check_geometry(edit, sheet)
     if edit.kind is EditKind.PHASE:
         _check_phase(edit, draft, sheet)
@@ -123,6 +134,8 @@ def in_words(edit: Edit, numbers: tuple[int, ...], draft: Draft) -> str:
             return f"{edit.kind}ed {lesion}"
         case EditKind.MERGE:
             return f"merged {lesion} into {f'lesion {numbers[1]}' if numbers else 'another'}"
+        case EditKind.THROMBUS:
+            return f"read a filling defect as {THROMBUS_READS[edit.presence]}"
         case EditKind.PHASE:
             series = next((each.series_number for each in draft.volumes if each.key == edit.volume), None)
             name, value = (

@@ -28,6 +28,7 @@ from inference.domain.study import Study
 from inference.lesions.overruled import corrected_aspects
 from inference.review.draft import decided
 from inference.review.listing import Listing, rejected
+from inference.review.veins import JudgedVeins
 
 HANDED_ON = (Aspect.TYPE, Aspect.CATEGORY, Aspect.TREATMENT)
 
@@ -45,6 +46,7 @@ class Closing:
     """The highest in the patient's earlier studies."""
     review: Review | None
     basis: str
+    veins: JudgedVeins
 
     @property
     def judged(self) -> Mapping[int, Judged]:
@@ -70,7 +72,11 @@ def close(findings: Findings, closing: Closing) -> Findings:
     lesions = tuple(_confirmed(each, rows[each.number], sheet, closing) for each in findings.lesions)
     outcome = None
     if review := closing.review:
-        lapsed = (*closing.drawing.reviewed.lapsed, *_lapsed_phases(review, findings.protocol.calls))
+        lapsed = (
+            *closing.drawing.reviewed.lapsed,
+            *closing.veins.lapsed,
+            *_lapsed_phases(review, findings.protocol.calls),
+        )
         is_open = bool(lapsed) or any(x.confirmation is None or x.confirmation.unconfirmed for x in lesions)
         found = tuple(_rejection(each, closing) for each in rejected(closing.drawing.reviewed))
         outcome = ReviewOutcome(review.by, review.at, review.basis == closing.basis, found, lapsed, is_open)
@@ -132,6 +138,7 @@ def _landed(findings: Findings, closing: Closing) -> Iterator[tuple[int, tuple[i
             for each in closing.edits(judged):
                 yield each.id, tuple(closing.listing.numbers[number] for number in review.numbers[each.id])
         yield from ((each.id, ()) for each in review.phases if _applies(each, findings.protocol.calls))
+        yield from ((each.id, ()) for each in closing.veins.applied)
 
 
 def _applies(edit: RecordedEdit, calls: Sequence[PhaseCall]) -> bool:

@@ -74,6 +74,8 @@ class Draft:
     """The edits of phases."""
     numbers: Mapping[int, tuple[int, ...]]
     """By edit, the numbers that its lesions have here. An edit that is missing no longer applies."""
+    thrombi: tuple[RecordedEdit, ...] = ()
+    """The edits of thrombi."""
 
     def lesion(self, number: int | None) -> DraftLesion | None:
         return next((each for each in self.lesions if each.number == number), None)
@@ -107,8 +109,12 @@ def apply(sheet: Sheet, edits: Sequence[RecordedEdit]) -> Draft:
             present or row.features,
         )
         lesions.append(lesion)
-    phases = tuple(each for each in edits if each.edit.kind is EditKind.PHASE and each.id in numbers)
-    return Draft(tuple(lesions), tuple(_corrected(volume, phases) for volume in sheet.volumes), phases, numbers)
+    phases, thrombi = (
+        tuple(each for each in edits if each.edit.kind is kind and each.id in numbers)
+        for kind in (EditKind.PHASE, EditKind.THROMBUS)
+    )
+    volumes = tuple(_corrected(volume, phases) for volume in sheet.volumes)
+    return Draft(tuple(lesions), volumes, phases, numbers, thrombi)
 
 
 def _rows(sheet: Sheet, edits: Sequence[RecordedEdit]) -> dict[int, SheetLesion]:

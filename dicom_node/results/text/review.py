@@ -12,8 +12,8 @@ from inference.domain.words import lesions_named, listed
 from inference.lesions.pattern import type_name
 
 SCOPE = (
-    "The review covers the lesions. The organs' outlines, the veins and the liver's measures are the software's own, "
-    "and the conclusions were worked out from the reviewed lesions."
+    "The review covers the lesions and the listed thrombi. The organs' outlines, the other veins and the liver's "
+    "measures are the software's own, and the conclusions were worked out from the reviewed findings."
 )
 OUTLINES = {
     OutlineSource.GROWN: "grown from the images around a reader's mark",

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ from inference.domain.treatment import Basis, Treatment
 from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.lesions import overruled
 from inference.lesions.decision import decide
-from inference.review.veins import as_read
+from inference.review.veins import as_read, with_thrombus_verdicts
 from tests.support.lesions import FIRST_DAY, lesion
 from tests.support.nodules import AT_RISK
 
@@ -105,3 +106,20 @@ def test_a_thrombus_stays_tumour_until_no_lesion_grows_into_it():
     bland = as_read(veins, [lesion(1, 30), lesion(2, 30)], edits)
     assert bland.tumour_in_vein is bland.thrombi[0].tumour is TumourInVein.NOT_SEEN
     assert bland.thrombi[0].evidence == "read as no tumour by anna; measured: it enhances"
+
+
+def test_a_thrombus_can_be_judged_unless_a_lesion_grows_into_it():
+    thrombus = Thrombus(
+        1, (Vein.VENA_CAVA,), (0, 0, 0), 20, 12, 2, True, Presence.PRESENT, (1,), TumourInVein.PRESENT, ""
+    )
+    veins = Veins(TumourInVein.PRESENT, (thrombus,), not_assessable={}, thrombus_numbers=np.ones(3, np.uint8))
+
+    def judged(presence, lesions=(), x_mm=2):
+        edit = Edit(EditKind.THROMBUS, points_mm=((x_mm, 0, 0),), presence=presence)
+        return with_thrombus_verdicts(veins, lesions, [RecordedEdit(1, "anna", datetime.now(UTC), edit)])
+
+    bland, gone = judged(Presence.ABSENT).veins, judged(None)
+    assert bland.tumour_in_vein is bland.thrombi[0].tumour is gone.veins.tumour_in_vein is TumourInVein.NOT_SEEN
+    assert not (gone.veins.thrombi or gone.veins.thrombus_numbers.any()) and "anna read it" in gone.removed[0]
+    for unused in (judged(None, x_mm=30), judged(None, [lesion(1, 30, features=[Feature.TUMOUR_IN_VEIN])])):
+        assert unused.veins is veins and unused.lapsed and not unused.applied

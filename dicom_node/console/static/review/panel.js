@@ -3,6 +3,7 @@
 import { byId, capitalised, counted, element } from "./dom.js";
 
 const STANDINGS = { undecided: "", accepted: "✓", rejected: "✕", merged: "↳" };
+const THROMBUS_READS = { present: "tumour", not_assessable: "uncertain", absent: "bland", none: "no thrombus" };
 
 const paragraphs = (lines, className = "") => lines.map((line) => element("p", { className }, line));
 const size = (lesion) => (lesion.size_mm ? `${lesion.size_mm} mm` : "marked");
@@ -88,8 +89,7 @@ function fillFields(lesion) {
 
 /** `act` can `show` a point, `edit`, and `undo` an edit by its number. */
 export function fillStudy(review, act) {
-  byId("thrombi").replaceChildren(...review.thrombi.map((each) => element("button", { onclick: () => act.show(each.centre_mm) },
-    `T${each.number}: thrombus in the ${each.veins[0].replaceAll("_", " ")}`)));
+  byId("thrombi").replaceChildren(...review.thrombi.map((each) => thrombusRow(each, act)));
   byId("notes").replaceChildren(...paragraphs(review.notes, "notice"));
   for (const place of document.querySelectorAll(".sent")) {
     place.replaceChildren(...paragraphs(review.impression), ...paragraphs(review.limitations, "faint"));
@@ -100,6 +100,20 @@ export function fillStudy(review, act) {
     element("span", {}, `${edit.by} ${edit.words}`,
       element("small", {}, [edit.at, edit.is_signed && "signed", !edit.applies && "no longer applies"].filter(Boolean).join(" · "))),
     element("button", { ariaLabel: `Undo: ${edit.words}`, onclick: () => act.undo(edit.id) }, "Undo"))));
+}
+
+function thrombusRow(thrombus, act) {
+  const { number, centre_mm, vein, read, given, invaded_by } = thrombus;
+  const select = element("select", { ariaLabel: `Thrombus ${number}`, className: given && "given" },
+    Object.assign(new Option(read, ""), { disabled: true }), Object.entries(THROMBUS_READS).map(([value, text]) => new Option(text, value)));
+  select.value = given;
+  select.onchange = () => act.edit({ kind: "thrombus", points_mm: [centre_mm], presence: select.value === "none" ? null : select.value });
+  return element("div", {}, element("button", { onclick: () => act.show(centre_mm) }, `T${number}: ${vein}`),
+    invaded_by ? thrombusRead(thrombus) : select);
+}
+
+function thrombusRead({ read, given, invaded_by }) {
+  return invaded_by ? `tumour, from lesion ${invaded_by}` : THROMBUS_READS[given] ?? read;
 }
 
 function fillPhases(volumes, act) {
@@ -128,7 +142,8 @@ export function fillSummary(review, lesions, user) {
   const returns = "The study returns to the worklist if that leaves something to confirm.";
   byId("summary").replaceChildren(
     element("ul", {}, lesions.map((lesion) => element("li", { className: lesion.standing },
-      `Lesion ${lesion.number}: `, lesion.is_listed ? [size(lesion), lesion.diagnosis].filter(Boolean).join(", ") : standing(lesion)))),
+      `Lesion ${lesion.number}: `, lesion.is_listed ? [size(lesion), lesion.diagnosis].filter(Boolean).join(", ") : standing(lesion))),
+      review.thrombi.map((each) => element("li", {}, `Filling defect in the ${each.vein}: ${thrombusRead(each)}`))),
     ...paragraphs([!lesions.some((lesion) => lesion.is_listed) && "You confirm that no lesion is to be reported."].filter(Boolean)),
     ...paragraphs([
       undecided.length && `You have not judged ${named(undecided)}. Signing accepts ${undecided.length > 1 ? "them" : "it"}.`,
