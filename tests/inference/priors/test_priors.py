@@ -60,6 +60,7 @@ def scan():
             veins=Veins(),
             review=None,
             rejected_earlier=(),
+            sheet=None,
         )
 
     return scan
