@@ -164,7 +164,7 @@ def test_no_study_is_lost_doubled_misfiled_or_stuck(site, database):
     bad = {
         reason: series(PatientID="BAD", PatientName="Deleted^Soon", **cause) for reason, cause in BAD_STUDIES.items()
     }
-    plot += [(stories.plain, study) for study in bad.values()]
+    plot += [(stories.refused_whole if "limits" in reason else stories.plain, study) for reason, study in bad.items()]
     rng.shuffle(plot)
 
     expectations = [each for each in live_through(day, plot, rng) if each.images[0].PatientID != "BAD"]

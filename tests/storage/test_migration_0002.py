@@ -12,14 +12,17 @@ ADDED = {
     "studies": ("birth_date", "sex", "failures", "search_text"),
     "audit": ("accession",),
     "arrivals": ("to_node",),
-    "analyses": ("accession", "patient_name", "rejection"),
+    "analyses": ("accession", "patient_name", "rejection", "detector", "agreement"),
     "deliveries": (
         *("unwanted", "requested", "unanswered", "rejection_uid"),
         *("transaction_uid", "commit_due_at", "commit_requests", "commit_failures", "committed_at"),
     ),
     "facts": ("recorded_at", "source"),
 }
-NEW_TABLES = ("images", "named_patients", "searches", "fetches", "lesions", "merges", "messages", "rejected_senders")
+NEW_TABLES = (
+    *("images", "named_patients", "searches", "fetches", "lesions", "merges", "messages", "rejected_senders"),
+    *("reviews", "edits", "sign_offs"),
+)
 
 
 def upgrade_from_0001(bench, *statements):

@@ -103,6 +103,17 @@ def plain(day, study, rng):
     return Expected(study)
 
 
+def refused_whole(day, study, rng):
+    """Nothing is acknowledged. A refusal that the index could not take is lost in a kill, so it is sent again."""
+
+    def is_recorded():
+        day.send(study, rng)
+        return operations.list_studies(day.site.index, _uid(study))
+
+    day.until(is_recorded)
+    return Expected(study)
+
+
 def corrected_while_results_wait(day, study, rng):
     day.barred.add(_uid(study))
     day.send(as_patient(study, PatientID="WRONG"), rng)

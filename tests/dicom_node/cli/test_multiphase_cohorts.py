@@ -111,7 +111,7 @@ def test_a_whole_study_with_lesions_alone_evaluates_a_detector_and_no_organ_mode
     assert figures["lesions_from_10_mm"] == 2 and figures["false_lesions_per_study"] == 0
     assert "liver_dice" not in figures
     refused = run("evaluate", "ct-organs", cohort, "--model", tmp_path / "organs", exit_code=1)
-    assert "has a liver in its mask" in refused.output
+    assert "its mask has no liver" in refused.output
 
 
 @pytest.mark.parametrize(

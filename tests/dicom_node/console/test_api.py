@@ -61,7 +61,7 @@ def test_findings_and_key_images_are_served_for_their_own_study_and_patient_only
     assert api.get(f"/api/studies/1/key-images/{results['seg']}").status_code == 404
 
     with console.index.write() as session:
-        operations._study(session, study.id).patient_id = "corrected"
+        operations.locked_study(session, study.id).patient_id = "corrected"
     assert api.get("/api/studies/1/findings").status_code == 404
 
 
