@@ -174,6 +174,8 @@ def keep_instance(file: BinaryIO, source: Path, target: Path) -> None:
     except OSError:
         target.unlink()
         raise
+    # The next instance reuses these pages of the cache. In a virtual machine, fresh ones can cost more than the flush.
+    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     folder.result()
 
 
