@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inference.domain.lesion import Feature, Observation
+from inference.domain.lesion import Feature, Observation, Presence
 from inference.domain.protocol import Phase
 from inference.imaging.statistics import median
 from inference.lesions.samples import Sample, Samples
@@ -12,6 +12,8 @@ SMALLEST_LAYERED_RADIUS_MM = 5.0
 CAPSULE_WITHIN_MM = 3.5
 # Where less of the edge borders on liver, nothing can be said about most of it.
 LEAST_EDGE_IN_LIVER = 1 / 3
+# LI-RADS asks for most of the edge. Beyond half a reader may see that, though the measurement is not sure of it.
+DOUBTFUL_EDGE = 1 / 2
 
 
 def first_present(observations: list[Observation]) -> Observation:
@@ -55,7 +57,7 @@ def capsule(samples: Samples, *, nodular: bool) -> Observation:
     """An enhancing capsule in the portal phase or later."""
     if not samples.late:
         return Observation.unknown(Feature.CAPSULE, samples.missing(Phase.PORTAL, Phase.DELAYED))
-    seen = first_present([_capsule(sample) for sample in samples.late])
+    seen = max(map(_capsule, samples.late), key=lambda each: (each.present, each.presence is not Presence.ABSENT))
     return unless_nodular(Feature.CAPSULE, True, seen.evidence, nodular) if seen.present else seen
 
 
@@ -77,6 +79,8 @@ def _capsule(sample: Sample) -> Observation:
     evidence = f"{sample.phase} phase: a bright layer along {around:.0%} of the edge"
     if present := around >= MOST_OF_THE_EDGE:
         evidence += f", at {sample.contrast(median(np.fmax.reduce(edge[in_liver], axis=1)))} against liver"
+    elif around > DOUBTFUL_EDGE:
+        return Observation.unknown(Feature.CAPSULE, f"too incomplete to be sure: {evidence}, where two thirds count")
     return Observation.of(Feature.CAPSULE, present, evidence)
 
 

@@ -74,6 +74,16 @@ def test_a_capsule_may_show_only_late():
     assert Feature.CAPSULE in seen(ct(48, 120, 110, layered(130, 90, 12.5)).described())
 
 
+@pytest.mark.parametrize(
+    ("twelfths", "presence", "category"), [(5, "absent", "LR-4"), (7, "not assessable", "LR-4"), (8, "present", "LR-5")]
+)
+def test_a_capsule_that_falls_just_short_is_not_called_absent(twelfths, presence, category):
+    turn = 12 * (np.arctan2(Y, X) / (2 * np.pi) + 0.5)
+    portal = np.where((turn > 0.2) & (turn < twelfths - 0.2), layered(160, 115, 12.5), 115)
+    lesion = ct(48, 120, portal, 95, noise=3).described()
+    assert (observed(lesion, Feature.CAPSULE).presence, lesion.grade.category) == (presence, category)
+
+
 def test_rim_enhancement_is_lr_m_and_not_hcc():
     nodule = ct(42, layered(115, 55), layered(112, 65))
     lesion = nodule.described()
