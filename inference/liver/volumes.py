@@ -9,6 +9,7 @@ from inference.anatomy.outline import LEAST_SPLEEN_ML
 from inference.domain.anatomy import Anatomy
 from inference.domain.lesion import Lesion
 from inference.domain.liver import LiverAssessment, Remnant
+from inference.domain.veins import Veins
 
 RESECTIONS = {
     "right hepatectomy": (5, 6, 7, 8),
@@ -49,7 +50,22 @@ def with_segments(assessment: LiverAssessment, anatomy: Anatomy, *, resected: bo
     if anatomy.liver_is_cut_off:
         return replace(assessment, notes=(*assessment.notes, "Segment volumes are not given, as the liver is cut off."))
     parenchyma = anatomy.liver & (anatomy.lesions == 0)
-    segments_ml = (np.bincount(anatomy.segments[parenchyma], minlength=9)[1:] * anatomy.grid.voxel_ml).tolist()
+    return _with_segment_volumes(assessment, anatomy.segments[parenchyma], anatomy.grid.voxel_ml)
+
+
+def without_thrombi(assessment: LiverAssessment, anatomy: Anatomy, veins: Veins) -> LiverAssessment:
+    """Takes thrombi out of the lesion-free volumes. The liver's outline often takes in a vein that a tumour fills."""
+    if not veins.thrombi or veins.thrombus_numbers is None:
+        return assessment
+    parenchyma = anatomy.liver & (anatomy.lesions == 0) & (veins.thrombus_numbers == 0)
+    assessment = replace(assessment, lesion_free_ml=int(np.count_nonzero(parenchyma)) * anatomy.grid.voxel_ml)
+    if anatomy.segments is None or not assessment.segment_volumes_ml:
+        return assessment
+    return _with_segment_volumes(assessment, anatomy.segments[parenchyma], anatomy.grid.voxel_ml)
+
+
+def _with_segment_volumes(assessment: LiverAssessment, segments: np.ndarray, voxel_ml: float) -> LiverAssessment:
+    segments_ml = (np.bincount(segments, minlength=9)[1:] * voxel_ml).tolist()
     rest_ml = sum(segments_ml[3:])
     return replace(
         assessment,

@@ -6,16 +6,17 @@ import pytest
 
 from inference.domain.anatomy import Anatomy
 from inference.domain.facts import ClinicalFacts, LabValue
-from inference.domain.lesion import Lesion
+from inference.domain.lesion import Lesion, Presence
 from inference.domain.liver import Band
 from inference.domain.protocol import Phase
 from inference.domain.structures import Structure
 from inference.domain.study import Acquisition, Modality, Patient
 from inference.domain.treatment import RecordedTreatment, TreatmentKind
+from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.imaging.grid import Grid
 from inference.liver.assess import assess
 from inference.liver.fibrosis.serum import score_serum
-from inference.liver.volumes import with_remnants
+from inference.liver.volumes import with_remnants, without_thrombi
 from inference.models.library import Library
 from tests.support.breathing import mr_organs
 from tests.support.gadoxetate import aligned_study, study_of
@@ -71,6 +72,18 @@ def test_each_resection_leaves_its_segments_without_lesions_and_names_the_tumour
     }
     assert liver.remnants[0].percent == pytest.approx(100 * 400 / 740, abs=0.01)
     assert all(each.lesions == (2,) for each in with_remnants(liver, drawn, [Lesion(2, None)]).remnants)
+
+
+def test_a_thrombus_within_the_livers_outline_is_no_part_of_a_remnant():
+    drawn, numbers = anatomy(), np.zeros(GRID.shape, np.uint8)
+    numbers[:, :5, 40:60] = 1  # 20 mL in segment I, and as much outside the liver
+    thrombus = Thrombus(1, (Vein.VENA_CAVA,), (0, 0, 0), 99, 30, 40, True, Presence.PRESENT, (), TumourInVein.PRESENT, "")
+    veins, whole = Veins(thrombi=(thrombus,), thrombus_numbers=numbers), assessed({Phase.PORTAL: (100, 100)})
+    liver = with_remnants(without_thrombi(whole, drawn, veins), drawn, [])
+    measured = liver.volume_ml, liver.lesion_free_ml, liver.segment_volumes_ml[0], liver.remnants[0].volume_ml
+    assert measured == pytest.approx((800, 300, 20, 140))
+    assert without_thrombi(whole, drawn, Veins()) == whole
+    assert without_thrombi(replace(whole, segment_volumes_ml=None), drawn, veins).segment_volumes_ml is None
 
 
 def test_after_a_resection_segments_have_no_volumes_and_the_report_says_why():
