@@ -83,7 +83,10 @@ def _is_hcc(lesion: Lesion) -> bool:
 
 def _may_count(lesion: Lesion) -> bool:
     doubtful = lesion.response not in (None, Response.NONVIABLE) or lesion.category in MAY_BE_HCC
-    return doubtful and not _counts(lesion)
+    # An untreated HCC does not go away because another bolus shows less of it. Only a reader can take it back.
+    was_hcc = any(point.category is Category.LR_5 for point in lesion.timeline.points)
+    has_faded = was_hcc and lesion.category is Category.LR_3 and not lesion.confirmation
+    return (doubtful or has_faded) and not _counts(lesion)
 
 
 def _most_mm(lesion: Lesion) -> int:

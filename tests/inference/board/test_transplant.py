@@ -57,6 +57,12 @@ def test_what_may_be_hcc_leaves_open_only_what_it_would_change():
     assert "lesion 1" in transplant_criteria([lesion(1, 92, "LR-4")], TumourInVein.NOT_SEEN).reason
 
 
+def test_an_untreated_lr5_lesion_that_now_shows_less_may_still_count():
+    assert judged(lesion(1, 40), after(lesion(2, 19), lesion(2, 19, "LR-3"))) == "uww"
+    assert judged(lesion(1, 40), after(lesion(2, 19, "LR-3"), lesion(2, 19, "LR-3"))) == "www"
+    assert judged(lesion(1, 40), after(lesion(2, 19), lesion(2, 19, "nonviable"))) == "www"
+
+
 def test_the_veins_come_before_size():
     assert judged(lesion(1, 20), in_vein=TumourInVein.PRESENT) == judged(in_vein=TumourInVein.PRESENT) == "bbb"
     for doubt in (TumourInVein.SUSPECTED, TumourInVein.NOT_ASSESSABLE):
