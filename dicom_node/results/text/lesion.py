@@ -8,7 +8,7 @@ from dicom_node.results.text.review import OUTLINES, earlier_review, standing
 from dicom_node.results.text.veins import relation_to_veins
 from dicom_node.results.text.wording import Lines, joined, number, sentence
 from inference.domain.findings import Findings
-from inference.domain.lesion import Aspect, Feature, Lesion, LesionType, Observation, Presence, Verdict
+from inference.domain.lesion import Aspect, Category, Feature, Lesion, LesionType, Observation, Presence, Verdict
 from inference.domain.ranking import is_benign
 from inference.domain.study import Modality
 from inference.domain.timeline import TimePoint
@@ -27,8 +27,9 @@ def headline(lesion: Lesion, stack: Stack) -> str:
         joined([size, words.site(lesion), words.diagnosis(lesion)]),
         _enhancing(lesion),
         words.change(lesion, briefly=True),
+        _untreated(lesion) if lesion.treatment else _regraded(lesion),
     ]
-    return f"{words.lesion_name(lesion)}: {joined([*parts, _untreated(lesion), place(lesion, stack)], '; ')}."
+    return f"{words.lesion_name(lesion)}: {joined([*parts, place(lesion, stack)], '; ')}."
 
 
 def place(lesion: Lesion, stack: Stack) -> str:
@@ -90,12 +91,25 @@ def _enhancing(lesion: Lesion) -> str | None:
 
 
 def _untreated(lesion: Lesion) -> str | None:
-    before = lesion.timeline.before_treatment if lesion.treatment else None
+    before = lesion.timeline.before_treatment
     if before is None or (lesion.treatment and lesion.treatment.basis is Basis.DENSE):
         return None
     is_prior = before is lesion.timeline.points[-2]  # whose size the change gives
-    was = joined([before.category, None if is_prior else f"{before.long_axis_mm} mm"])
+    was = joined([_earlier_category(lesion, before), None if is_prior else f"{before.long_axis_mm} mm"])
     return f"{was} before treatment" if was else None
+
+
+def _regraded(lesion: Lesion) -> str | None:
+    points = lesion.timeline.points
+    was = _earlier_category(lesion, points[-2]) if len(points) > 1 and points[-2].category != lesion.category else None
+    return f"{was} in the prior study" if was else None
+
+
+def _earlier_category(lesion: Lesion, point: TimePoint) -> str | None:
+    """The timeline holds the category that a risk of HCC would give, so what is known of the risk today decides."""
+    if point.category in (None, Category.NC) or lesion.grade is None or lesion.grade.excluded:
+        return None
+    return f"{point.category}{' (if at risk for HCC)' * lesion.grade.conditional}"
 
 
 def _treatment(lesion: Lesion) -> str | None:

@@ -224,3 +224,18 @@ def test_the_impression_stays_short_with_any_number_of_lesions_and_without_a_dat
     report, found = written(replace(findings, board=conclude(findings, Study((), date=day), None)), source)
     assert len(report.impression) <= 10 and bool(found["board"]["responses"]) is bool(count and day)
     assert ("beyond Milan" in " ".join(report.impression)) is bool(count)
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"grade": Grade(Category.LR_4, False, ())}, ["LR-5 in the prior study"]),
+        ({"grade": Grade(Category.LR_5, False, ())}, []),
+        (TREATED | {"grade": Grade(None, True, ())}, ["LR-5 (if at risk for HCC) before treatment"]),
+        (TREATED | {"grade": Grade(None, False, (), excluded=True)}, []),
+    ],
+)
+def test_an_earlier_category_is_given_where_it_differs_and_li_rads_may_apply(source, changes, said):
+    past = {"change": TREATED["change"], "timeline": TREATED["timeline"]}
+    headline = written(findings_for(source, past | changes, CYST, CYST), source)[0].impression[0]
+    assert [part for part in headline.split("; ")[1:] if "LR-" in part] == said
