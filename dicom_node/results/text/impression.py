@@ -20,14 +20,16 @@ from inference.domain.ranking import is_benign, is_tumour, worst_first
 IMPRESSION_LESIONS = 3
 """More would no longer be read at a glance."""
 IMPRESSION_TUMOURS = 5
-"""Tumours and treated lesions are named for longer, since each may decide the treatment."""
+"""Tumours, treated lesions and masses are named for longer, since each may decide the treatment."""
+MASS_MM = 20
+"""From here on, a single further feature makes an LR-3 lesion LR-4."""
 
 
 def impression(findings: Findings, stack: Stack) -> Lines:
     """The whole impression."""
     lesions = worst_first(findings.lesions)
     that_matter = [each for each in lesions if not is_benign(each)] or lesions
-    named = [*that_matter[:IMPRESSION_LESIONS], *filter(is_tumour, that_matter[IMPRESSION_LESIONS:IMPRESSION_TUMOURS])]
+    named = [*that_matter[:IMPRESSION_LESIONS], *filter(_is_major, that_matter[IMPRESSION_LESIONS:IMPRESSION_TUMOURS])]
     rest = [each for each in lesions if each.number not in {lesion.number for lesion in named}]
     return (
         *review_impression(findings),
@@ -37,6 +39,10 @@ def impression(findings: Findings, stack: Stack) -> Lines:
         *([tally(rest)] if rest else []),
         *general_impression(findings),
     )
+
+
+def _is_major(lesion: Lesion) -> bool:
+    return is_tumour(lesion) or (lesion.size.rounded_mm >= MASS_MM and not is_benign(lesion))
 
 
 def tally(lesions: Sequence[Lesion]) -> str:

@@ -239,3 +239,13 @@ def test_an_earlier_category_is_given_where_it_differs_and_li_rads_may_apply(sou
     past = {"change": TREATED["change"], "timeline": TREATED["timeline"]}
     headline = written(findings_for(source, past | changes, CYST, CYST), source)[0].impression[0]
     assert [part for part in headline.split("; ")[1:] if "LR-" in part] == said
+
+
+@pytest.mark.parametrize(("mm", "named"), [(19, False), (20, True)])
+def test_a_mass_is_named_in_the_impression_whatever_its_category(source, mm, named):
+    findings = findings_for(source, HCC)
+    hcc = findings.lesions[0]
+    size = replace(hcc.size, long_axis=replace(hcc.size.long_axis, length_mm=mm))
+    mass = replace(hcc, number=4, size=size, type=LesionType.INDETERMINATE, grade=Grade(Category.LR_3, False, ()))
+    lesions = (*(replace(hcc, number=number) for number in (1, 2, 3)), mass)
+    assert written(replace(findings, lesions=lesions), source)[0].impression[3].startswith("Lesion 4:") is named
