@@ -94,7 +94,8 @@ def follow_up(earlier: LiverResponse, lesions: Sequence[Lesion], events: Events)
     if progression := "; ".join(_other_progression(criteria, others, new, events)):
         response, reason = OverallResponse.PROGRESSIVE, progression
     elif unmeasured and not (is_shown and response is OverallResponse.PROGRESSIVE):
-        response, reason = OverallResponse.NOT_EVALUABLE, f"{lesions_named(unmeasured)} could not be measured"
+        part = "what enhances in " * (criteria is ResponseCriteria.MRECIST and set(unmeasured) <= sizes.keys())
+        response, reason = OverallResponse.NOT_EVALUABLE, f"{part}{lesions_named(unmeasured)} could not be measured"
     elif not is_shown:
         unconfirmed = [number for number, mm in shown.items() if mm != (sizes[number] or 0)]
         doubtful = f" in {lesions_named(unconfirmed)}" if unconfirmed else ""

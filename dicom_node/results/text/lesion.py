@@ -58,6 +58,8 @@ def paragraph(lesion: Lesion, findings: Findings, stack: Stack) -> Lines:
     """The headline, then the evidence."""
     values = (f"{words.phase_name(value)} {number(value.lesion)}/{number(value.liver)}" for value in lesion.values)
     unit = "HU" if stack.volume.modality is Modality.CT else "signal"
+    is_unseen = lesion.change and lesion.change.prior_long_axis_mm is None and not lesion.earlier_verdict
+    doubt = "Whether it is new could not be told" if is_unseen else "The change is uncertain"
     lists = {
         "Review": standing(lesion) if findings.review else None,
         "Earlier review": earlier_review(lesion),
@@ -65,7 +67,7 @@ def paragraph(lesion: Lesion, findings: Findings, stack: Stack) -> Lines:
         "Outline": OUTLINES.get(lesion.outline),
         "Treatment": _treatment(lesion),
         "Earlier studies": joined(map(_time_point, lesion.timeline.points[:-1]), "; "),
-        "The change is uncertain": lesion.change and lesion.change.doubt,
+        doubt: lesion.change and lesion.change.doubt,
         f"Lesion/liver ({unit})": joined(values),
         "Features present": joined(map(_with_evidence, present_features(lesion)), "; "),
         "Features absent": joined(

@@ -268,6 +268,9 @@ def diagnosis(lesion: Lesion) -> str:
     if lesion.type is LesionType.INDETERMINATE and lesion.category and category(lesion):
         condition = " if at risk for HCC" if conditional_category(lesion) else ""
         return f"{lesion.category} ({MEANINGS[lesion.category]}){condition}"
+    if lesion.has(Feature.TUMOUR_IN_VEIN) and not category(lesion):
+        is_untyped = lesion.type is LesionType.INDETERMINATE
+        return f"{'probably malignant' if is_untyped else lesion_type(lesion)}, with tumour in vein"
     return joined([lesion_type(lesion), category(lesion)])
 
 

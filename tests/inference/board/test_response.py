@@ -73,6 +73,12 @@ def test_mrecist_measures_what_enhances():
         assert then(RECIST, lesion(1, 50), now).response == STABLE
 
 
+def test_a_target_with_a_size_is_not_said_to_lack_one():
+    hidden = then(MRECIST, lesion(1, 50), lesion(1, 50, "equivocal"))
+    assert hidden.reason == "what enhances in lesion 1 could not be measured"
+    assert follow_up(start(MRECIST, lesion(1, 50)), [], Events()).reason == "lesion 1 could not be measured"
+
+
 def test_an_ablation_zone_that_is_larger_than_its_tumour_is_no_progression():
     zone = lesion(1, 38, "nonviable")
     assert then(RECIST, lesion(1, 22), zone).response == OPEN

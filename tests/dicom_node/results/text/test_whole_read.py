@@ -18,7 +18,7 @@ from inference.domain.board import ResponseCriteria
 from inference.domain.category import Category
 from inference.domain.facts import ClinicalFacts
 from inference.domain.findings import Adequacy, Comparison, UndetectedLesion
-from inference.domain.lesion import Change, Grade, LesionType, Presence, Viability
+from inference.domain.lesion import Change, Feature, Grade, LesionType, Observation, Presence, Viability
 from inference.domain.study import Study
 from inference.domain.timeline import Timeline, TimePoint
 from inference.domain.treatment import Basis, RecordedTreatment, Response, Treatment, TreatmentKind
@@ -249,3 +249,19 @@ def test_a_mass_is_named_in_the_impression_whatever_its_category(source, mm, nam
     mass = replace(hcc, number=4, size=size, type=LesionType.INDETERMINATE, grade=Grade(Category.LR_3, False, ()))
     lesions = (*(replace(hcc, number=number) for number in (1, 2, 3)), mass)
     assert written(replace(findings, lesions=lesions), source)[0].impression[3].startswith("Lesion 4:") is named
+
+
+def test_a_mass_with_tumour_in_vein_is_not_indeterminate_where_li_rads_does_not_apply(source):
+    in_vein = (Observation.of(Feature.TUMOUR_IN_VEIN, True, "in the vena cava"),)
+    mass = {"type": LesionType.INDETERMINATE, "grade": Grade(None, False, (), excluded=True), "observations": in_vein}
+    headline = written(findings_for(source, mass, CYST, CYST), source)[0].lesions[0][0]
+    assert headline.startswith("Lesion 1: 27 mm, probably malignant, with tumour in vein;")
+
+
+def test_a_doubt_says_whether_it_is_of_the_change_or_of_being_new(source):
+    def paragraph(prior_mm):
+        lesion = HCC | {"change": Change(prior_mm, 90, doubt="it is faint")}
+        return written(findings_for(source, lesion, CYST, CYST), source)[0].lesions[0]
+
+    assert "The change is uncertain: it is faint." in paragraph(15)
+    assert "Whether it is new could not be told: it is faint." in paragraph(None)
