@@ -71,10 +71,14 @@ def _pairs(lesion: Lesion, scene: Scene, height: int) -> Iterator[Canvas]:
 def _matched(images: Sequence[EarlierImage], close_up: CloseUp) -> list[tuple[EarlierImage, AlignedVolume]]:
     """Like phase with like, led by the one that shows the lesion. Without a phase in common, any two."""
     aligned, showing = close_up.scene.findings.aligned, close_up.showing
-    earlier = {image.phase: image for image in images}
-    phases = dict.fromkeys([showing.call.phase, Phase.ARTERIAL, Phase.PORTAL, *earlier])
-    volumes = (showing if phase is showing.call.phase else aligned.best(phase) for phase in phases if phase in earlier)
-    pairs = [(earlier[volume.call.phase], volume) for volume in volumes if volume]
+    pairs = []
+    for phase in dict.fromkeys([showing.call.phase, Phase.ARTERIAL, Phase.PORTAL, *(x.phase for x in images)]):
+        best = showing if phase is showing.call.phase else aligned.best(phase)
+        volumes = sorted(aligned.passes(phase), key=lambda volume: volume is not best)
+        options = [(image, volume) for volume in volumes for image in images[::-1] if image.phase is phase]
+        # A late arterial pass beside an early one makes any tumour look as if it had begun to enhance.
+        alike = [(image, volume) for image, volume in options if image.arterial_timing is volume.call.arterial_timing]
+        pairs += (alike or options)[:1]
     return pairs[:MOST_PAIRS] or [(image, showing) for image in images[:1]]
 
 

@@ -31,7 +31,7 @@ from dicom_node.results.text.report import DETAILED_LESIONS
 from dicom_node.results.writer import write_results
 from inference.domain.aligned import AlignedVolume
 from inference.domain.lesion import PhaseValue
-from inference.domain.protocol import Phase, PhaseCall
+from inference.domain.protocol import ArterialTiming, Phase, PhaseCall
 from inference.imaging.grid import Grid
 from inference.registration.study import RegisteredVolume
 from tests.support.analysed import CYST, HCC, Scan, balls, findings_for, save_and_read
@@ -247,6 +247,19 @@ def test_the_earlier_and_the_present_lesion_stand_side_by_side_at_one_scale(sour
         tile = np.asarray(page.image.crop((left, area.top + 40, left + TILE_WIDTH, area.bottom)), int)
         widths.append(np.ptp(np.flatnonzero((np.abs(tile - lesion_colour(lesion)).sum(-1) < 60).any(0))))
     assert widths[0] / widths[1] == pytest.approx(42 / 27, rel=0.06)
+
+
+@pytest.mark.parametrize("timing", ArterialTiming)
+def test_an_earlier_arterial_pass_stands_beside_one_of_like_timing(source, written, timing):
+    findings = with_course(findings_for(source))
+    lesion, reference = findings.lesions[0], findings.aligned.reference
+    earlier = replace(lesion.earlier_images[0], phase=Phase.ARTERIAL, arterial_timing=timing)
+    calls = (PhaseCall(reference.call.volume, Phase.ARTERIAL, arterial_timing=each) for each in ArterialTiming)
+    aligned = replace(findings.aligned, volumes=(*(AlignedVolume(x, reference.values) for x in calls), reference))
+    lesions = (replace(lesion, earlier_images=(earlier,)), *findings.lesions[1:])
+    scene = scene_of(replace(findings, aligned=aligned, lesions=lesions), source)
+    draw_course_page(scene.findings.lesions[:1], scene)
+    assert [text for text, _ in written if "arterial" in text] == [f"{timing} arterial"] * 2
 
 
 def test_the_chart_of_sizes_has_a_true_time_axis_and_marks_the_treatment(source, written):
