@@ -77,7 +77,9 @@ def test_each_resection_leaves_its_segments_without_lesions_and_names_the_tumour
 def test_a_thrombus_within_the_livers_outline_is_no_part_of_a_remnant():
     drawn, numbers = anatomy(), np.zeros(GRID.shape, np.uint8)
     numbers[:, :5, 40:60] = 1  # 20 mL in segment I, and as much outside the liver
-    thrombus = Thrombus(1, (Vein.VENA_CAVA,), (0, 0, 0), 99, 30, 40, True, Presence.PRESENT, (), TumourInVein.PRESENT, "")
+    thrombus = Thrombus(
+        1, (Vein.VENA_CAVA,), (0, 0, 0), 99, 30, 40, True, Presence.PRESENT, (), TumourInVein.PRESENT, ""
+    )
     veins, whole = Veins(thrombi=(thrombus,), thrombus_numbers=numbers), assessed({Phase.PORTAL: (100, 100)})
     liver = with_remnants(without_thrombi(whole, drawn, veins), drawn, [])
     measured = liver.volume_ml, liver.lesion_free_ml, liver.segment_volumes_ml[0], liver.remnants[0].volume_ml

@@ -147,7 +147,8 @@ def test_a_change_that_the_images_do_not_show_is_not_claimed(source, prior_mm, w
     lesion = HCC | {"change": Change(prior_mm, 90, doubt="the phases differ")}
     report = report_of(findings_for(source, lesion, comparison=comparison), source)
     assert f"; {words}; series 4" in report.impression[0]
-    assert "The change is uncertain: the phases differ." in report.lesions[0]
+    doubt = "The change is uncertain" if prior_mm else "Whether it is new could not be told"
+    assert f"{doubt}: the phases differ." in report.lesions[0]
     assert "Not detected now, but may remain: lesion 7 (was 12 mm)." in report.impression
     assert "Whether the earlier lesion 7 is gone could not be told: it is faint." in report.not_assessed
     assert "No longer" not in " ".join(report.impression)

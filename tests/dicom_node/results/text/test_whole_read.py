@@ -256,12 +256,3 @@ def test_a_mass_with_tumour_in_vein_is_not_indeterminate_where_li_rads_does_not_
     mass = {"type": LesionType.INDETERMINATE, "grade": Grade(None, False, (), excluded=True), "observations": in_vein}
     headline = written(findings_for(source, mass, CYST, CYST), source)[0].lesions[0][0]
     assert headline.startswith("Lesion 1: 27 mm, probably malignant, with tumour in vein;")
-
-
-def test_a_doubt_says_whether_it_is_of_the_change_or_of_being_new(source):
-    def paragraph(prior_mm):
-        lesion = HCC | {"change": Change(prior_mm, 90, doubt="it is faint")}
-        return written(findings_for(source, lesion, CYST, CYST), source)[0].lesions[0]
-
-    assert "The change is uncertain: it is faint." in paragraph(15)
-    assert "Whether it is new could not be told: it is faint." in paragraph(None)
