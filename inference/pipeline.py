@@ -35,7 +35,7 @@ from inference.domain.study import Study, Volume
 from inference.imaging.cores import both
 from inference.lesions.characterise import Lesions, characterise
 from inference.liver.assess import assess
-from inference.liver.volumes import organ_volumes, with_remnants
+from inference.liver.volumes import organ_volumes, with_remnants, without_thrombi
 from inference.models.library import Library
 from inference.phases.corrected import with_corrections
 from inference.phases.identify import identify
@@ -187,6 +187,7 @@ def interpret(
     )
     read = as_read(lesions.veins, lesions.listed, edits)
     judged = with_thrombus_verdicts(read, lesions.listed, wanted.review.thrombi if wanted.review and search else ())
+    liver = without_thrombi(liver, lesions.anatomy, judged.veins)
     findings = Findings(
         protocol,
         study.facts,
