@@ -53,3 +53,11 @@ class Blood:
     def has_filled(self, vein: Vein) -> bool:
         """Whether some pass shows contrast in it."""
         return any(level_hu >= FILLED_HU for level_hu in self.around(vein).values())
+
+    def is_due(self, vein: Vein) -> bool:
+        """Whether contrast has come as far as it, although a thrombus may leave it little blood that shows so.
+
+        The portal veins share their blood, and it reaches the hepatic veins last.
+        """
+        later = (*PORTAL_VEINS, Vein.HEPATIC) if vein in PORTAL_VEINS else (Vein.HEPATIC,)
+        return self.has_filled(vein) or any(self.has_filled(each) for each in later if each in self.levels_hu)

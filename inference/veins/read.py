@@ -13,6 +13,7 @@ from inference.imaging.grid import Grid
 from inference.imaging.masks import voxels_of
 from inference.imaging.resampling import resample, resample_labels
 from inference.veins.blood import PORTAL_VEINS, Blood
+from inference.veins.inflow import may_be_inflow
 from inference.veins.thrombi import LEAST_ML, Defect, defects, judge
 from inference.veins.tree import follow
 from inference.veins.trunk import trunk_diameter_mm
@@ -24,6 +25,7 @@ SURFACE_STEP = 50
 UNEXPLAINED_ML = 1.0
 NOT_FOUND, NOT_FILLED = "not found in the images", "not filled with contrast"
 AT_THROMBUS = "a thrombus may reach there"
+INFLOW = "partly dark, which may be blood without contrast or a thrombus"
 
 
 def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
@@ -48,11 +50,13 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
 
     thrombi: list[Thrombus] = []
     numbers, held_ml = np.zeros(anatomy.grid.shape, np.uint8), np.zeros(len(Vein) + 1)
-    unexplained = []
+    unexplained, has_inflow = [], False
     for defect in sorted(defects(found), key=lambda defect: -defect.mask.sum())[:MOST_THROMBI]:
         thrombus = judge(len(thrombi) + 1, defect, tree.labels, lesions, grid, blood, aligned)
         if thrombus is None:
             unexplained += _unexplained(defect, segments * (lesions == 0), grid)
+        elif may_be_inflow(thrombus, defect, tree.labels, grid, aligned):
+            has_inflow = True
         else:
             thrombi.append(thrombus)
             _draw(thrombus.number, defect, found, anatomy, numbers)
@@ -62,6 +66,8 @@ def read_veins(aligned: AlignedStudy, anatomy: Anatomy) -> Veins:
     unseen = {vein: NOT_FOUND for vein in clear if vein not in blood.levels_hu}
     unseen |= {vein: NOT_FILLED for vein in clear if vein not in unseen and not blood.has_filled(vein)}
     unread = unseen | {vein: AT_THROMBUS for vein in clear if held_ml[vein] >= LEAST_ML}
+    if has_inflow and Vein.VENA_CAVA in clear:
+        unread[Vein.VENA_CAVA] = INFLOW
     patent = tuple(vein for vein in clear if vein not in unread)
     return Veins(
         overall(thrombi, unread),

@@ -18,7 +18,7 @@ from inference.veins.blood import Blood, values_at
 
 LEAST_ML = 0.3
 LEAST_CONFIDENCE = 0.8
-"""In the training patients' open veins, no mark reached this."""
+"""In the training patients' open veins, little but inflow in the vena cava reached this."""
 LEAST_SHARE = 0.1
 """Of a thrombus, for a further vein to be named."""
 TOUCH_MM = 3.0
@@ -80,7 +80,7 @@ def judge(
     samples = {volume: values_at(core, own, volume, aligned) for volume in passes}
     levels_hu = {volume: float(np.median(values)) for volume, values in samples.items() if 2 * len(values) > core.sum()}
     blood_hu = {volume: level_hu for volume, level_hu in blood.around(sites[0]).items() if volume in levels_hu}
-    stays_dark = blood.has_filled(sites[0]) and not _fills(levels_hu, blood_hu)
+    stays_dark = blood.is_due(sites[0]) and not _fills(levels_hu, blood_hu)
     if not (levels_hu and (expands or stays_dark)):
         return None
 

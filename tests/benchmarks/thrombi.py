@@ -1,8 +1,8 @@
 """Paints thrombi into the main veins of real livers, and counts those that are flagged. The thrombi are simulated.
 
-python -m tests.benchmarks.thrombi COHORT.csv [--models DIR] [--split train] [--each 6]
+python -m tests.benchmarks.thrombi COHORT.csv [--models DIR] [--split train] [--each 6] [--seed 0]
 
-Each liver is also read as it is, and with a mass beside an open vein.
+Each liver is also read as it is, with a mass beside an open vein, and twice with unopacified inflow.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from inference.imaging.grid import Grid
 from inference.imaging.resampling import resample_labels
 from inference.models.library import Library
 from inference.training.sampling.scene import Scene
-from inference.training.sampling.thrombi import add_mass_beside_vein, add_thrombus
+from inference.training.sampling.thrombi import add_inflow, add_mass_beside_vein, add_thrombus
 from inference.training.segmentation.cohort import read_case
 from inference.training.segmentation.preparing import scan_of
 from inference.training.segmentation.recipes import RECIPES
@@ -57,6 +57,11 @@ def with_thrombus(scan, tumour, rng):
     return None
 
 
+def with_inflow(scan, rng):
+    add_inflow(scene := scene_of(scan, rng), rng)
+    return scene
+
+
 def read(scene, library):
     calls = [PhaseCall(Volume(Modality.CT, scene.grid, image.copy), phase) for phase, image in scene.images.items()]
     study, protocol = Study(tuple(call.volume for call in calls)), Protocol(tuple(calls), Agent.IODINE, calls[0])
@@ -79,13 +84,14 @@ def count(kind, scene, library, counts):
     return f"{kind} {verdict}{' and a false one' * bool(false)}"
 
 
-def score(scans, library, each):
-    rng, counts = np.random.default_rng(0), Counter()
+def score(scans, library, each, seed):
+    rng, inflow_rng, counts = np.random.default_rng(seed), np.random.default_rng([seed, 1]), Counter()
     for name, scan in scans:
         beside = scene_of(scan, rng)
         add_mass_beside_vein(beside, rng)
         scenes = [("as it is", scene_of(scan, rng)), ("mass beside", beside)]
         scenes += [(("bland", "tumour")[n % 2], with_thrombus(scan, n % 2 == 1, rng)) for n in range(each)]
+        scenes += [("inflow", with_inflow(scan, inflow_rng)) for _ in range(2)]
         print(
             f"{name}: {', '.join(count(kind, scene, library, counts) for kind, scene in scenes if scene)}", flush=True
         )
@@ -98,9 +104,10 @@ if __name__ == "__main__":
     parser.add_argument("--models", type=Path)
     parser.add_argument("--split", default="validation")
     parser.add_argument("--each", type=int, default=6, help="thrombi for each liver")
+    parser.add_argument("--seed", type=int, default=0)
     args, reader = parser.parse_args(), cohort_reader()
     cases = [case for case in usable_cases(RECIPE, args.cohort, 0) if case.split == args.split]
     scans = (
         (case.name, scan_of(read_case(case, "mask", Modality.CT, reader), RECIPE, reader.library)) for case in cases
     )
-    score(scans, Library(args.models), args.each)
+    score(scans, Library(args.models), args.each, args.seed)

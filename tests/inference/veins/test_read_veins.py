@@ -134,6 +134,24 @@ def test_veins_that_have_not_filled_are_not_assessable_whatever_is_marked_in_the
     assert read(unfilled=Y < 25).tumour_in_vein is TumourInVein.NOT_ASSESSABLE
 
 
+def test_a_clot_is_reported_where_the_blood_that_it_leaves_is_too_faint_to_call_the_vein_open():
+    aligned, anatomy = veins_of(IN_RIGHT, phases=(PORTAL,))
+    aligned.reference.values[(X < -3) & (Z < 10) & (anatomy.veins.kinds == VeinKind.PORTAL) & ~IN_RIGHT] = 85
+    assert [each.veins for each in read_veins(aligned, anatomy).thrombi] == [(Vein.RIGHT_PORTAL,)]
+    aligned.reference.values[(anatomy.veins.kinds > 0) & ~IN_RIGHT] = 85
+    assert not read_veins(aligned, anatomy).thrombi
+
+
+@pytest.mark.parametrize("lowest_mm", [-40, -70])
+def test_dark_blood_that_rises_in_the_vena_cava_is_neither_a_thrombus_nor_an_open_vein(lowest_mm):
+    stream = tube((5, 40, lowest_mm), (5, 40, -10), 9)
+    from_legs = (Y > 25) & (Z < -35)
+    veins = read(stream, unfilled=from_legs)
+    assert not veins.thrombi and list(veins.not_assessable) == [Vein.VENA_CAVA]
+    assert read(stream, phases=(PORTAL, DELAYED), unfilled=from_legs).thrombi
+    assert read(tube((5, 40, 0), (5, 40, 30), 9), unfilled=from_legs).thrombi
+
+
 def test_a_branch_that_is_not_found_is_never_called_patent():
     aligned, anatomy = veins_of()
     found = replace(anatomy.veins, kinds=anatomy.veins.kinds * ~((Y < -4) & (X > 0) & (Z > -14)))
