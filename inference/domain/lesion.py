@@ -351,6 +351,8 @@ class Lesion:
     outline: OutlineSource = OutlineSource.DETECTOR
     is_unsized: bool = False
     """A reader's click found no edge, so its size is that of a mere marker."""
+    outline_mm: float | None = None
+    """Its outline's long axis, where a reader's size takes the place of that."""
     signed_as: int | None = None
     """As `Detection.signed_as`."""
     confirmation: Confirmation | None = None

@@ -17,6 +17,7 @@ from inference.domain.edits import Place
 from inference.domain.findings import Comparison, UndetectedLesion, VanishedLesion
 from inference.domain.lesion import Change, Lesion, has_changed
 from inference.domain.review import RejectedFinding
+from inference.domain.sizes import doubt_of_sizes
 from inference.domain.study import Study
 from inference.domain.timeline import Timeline
 from inference.domain.veins import TumourInVein, Vein
@@ -253,10 +254,9 @@ def _change(lesion: Lesion, parts: list[tuple[PriorLesion, Ball]], days: int, pa
     """A known lesion's past. `parts` are the earlier lesions that it takes in, the one that it continues first."""
     if parts[0][0].is_unsized:
         return Change(None, days, doubt=UNSIZED)
-    # Lesions that are now outlined as one have not grown by the distance between them.
-    then_mm = max(
-        one.distance_mm(other) + (a.long_axis_mm + b.long_axis_mm) / 2 for a, one in parts for b, other in parts
-    )
+    then_mm = _span_mm([(old.long_axis_mm, ball) for old, ball in parts])
+    outlined_mm = _span_mm([(old.outline_mm or old.long_axis_mm, ball) for old, ball in parts])
+    then_outline_mm = outlined_mm if any(old.outline_mm for old, _ in parts) else None
     now_mm, old = lesion.size.long_axis.length_mm, parts[0][0]
     outline, earlier = (
         pair.now.lesions == lesion.number,
@@ -264,6 +264,8 @@ def _change(lesion: Lesion, parts: list[tuple[PriorLesion, Ball]], days: int, pa
     )
     if lesion.is_unsized:
         doubt = UNSIZED_NOW
+    elif unlike := doubt_of_sizes(then_mm, then_outline_mm, now_mm, lesion.outline_mm):
+        doubt = unlike
     elif not has_changed(then_mm, now_mm):
         doubt = doubt_of_likeness(pair.now, pair.then)
     elif now_mm > then_mm:
@@ -272,3 +274,8 @@ def _change(lesion: Lesion, parts: list[tuple[PriorLesion, Ball]], days: int, pa
         doubt = doubt_of_resizing(earlier, outline, pair.then_as_now, pair.now)
     before = tuple((days + ago, mm) for ago, mm in old.before) if len(parts) == 1 else ()
     return Change(then_mm, days, before, doubt, 0 if doubt else days + old.comparable_days)
+
+
+def _span_mm(parts: Sequence[tuple[float, Ball]]) -> float:
+    """Lesions that are now outlined as one have not grown by the distance between them."""
+    return max(one.distance_mm(other) + (a_mm + b_mm) / 2 for a_mm, one in parts for b_mm, other in parts)

@@ -76,7 +76,7 @@ def doubt_of_resizing(larger: np.ndarray, smaller: np.ndarray, own: Snapshot, ot
     """Why a lesion that `own` outlines as `larger`, and `other` as `smaller`, may be of one size in both."""
     if unlike := doubt_of_likeness(own, other):
         return unlike
-    if not (larger & smaller).any():
+    if not ((larger & smaller).any() and (larger & ~smaller).any()):
         return UNCONFIRMED
     place = Place(larger, own, other)
     core = smaller[place.box]

@@ -107,6 +107,8 @@ class PriorLesion(BaseModel, frozen=True):
     """It was a tumour, and not shown to be dead. Older records do not say."""
     verdict: EarlierVerdict | None = None
     is_unsized: bool = False
+    outline_mm: float | None = None
+    """As `Lesion.outline_mm`."""
 
     def timeline_until(self, day: dt.date) -> Timeline:
         """Its timeline, given the date of the record's study."""
@@ -197,6 +199,7 @@ def _prior_lesion(lesion: Lesion, tracking_uid: str) -> PriorLesion:
         treatment=lesion.treatment,
         may_live=is_tumour(lesion) and lesion.response is not Response.NONVIABLE,
         is_unsized=lesion.is_unsized,
+        outline_mm=lesion.outline_mm,
         verdict=lesion.confirmation.verdict if lesion.confirmation else _unless_rejected(lesion.earlier_verdict),
     )
 

@@ -213,7 +213,7 @@ def _verdict(
     return EarlierVerdict(
         confirmation.by[-1],
         day,
-        max(lesion.size.rounded_mm, measured.size.rounded_mm),
+        measured.size.rounded_mm,  # the outline's, since a later outline is compared with it
         features,
         type=kind,
         category=category,

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from inference.domain.edits import EditKind, Place, RecordedEdit, latest
+from inference.domain.edits import EditKind, Place, RecordedEdit, given_size, latest
 from inference.domain.evidence import LesionFeatures
-from inference.domain.lesion import Aspect, Caliper, EarlierVerdict, Feature, Lesion, PhaseValue, Size
+from inference.domain.lesion import Aspect, Caliper, Change, EarlierVerdict, Feature, Lesion, PhaseValue, Size
 from inference.domain.places import pair
 from inference.domain.review import Measured, Seen, Sheet, SheetLesion, SheetVolume, SignedLesion, Standing
+from inference.domain.sizes import doubt_of_sizes
 from inference.lesions import overruled
 from inference.lesions.decision import decide
 from inference.lesions.signs.growth import GROWTH_FEATURES, growth
@@ -174,7 +175,7 @@ def decided(row: SheetLesion, edits: tuple[RecordedEdit, ...], parts: Sequence[P
         lesion = replace(
             lesion,
             segments=measured.segments,
-            change=measured.change,
+            change=_change(measured, edits, sheet),
             treatment=measured.treatment,
             earlier_verdict=measured.earlier_verdict,
             outline=measured.outline,
@@ -196,6 +197,15 @@ def decided(row: SheetLesion, edits: tuple[RecordedEdit, ...], parts: Sequence[P
         edits=edits,
     )
     return replace(decide(features, measured.advice, sheet.facts, sheet.age_years), values=())
+
+
+def _change(measured: Measured, edits: Sequence[RecordedEdit], sheet: Sheet) -> Change | None:
+    """The images were compared before this size was given, so it shows no more change than the outline does."""
+    change, sized = measured.change, given_size(edits)
+    if not (change and change.prior_long_axis_mm and sized and sized.edit.length_mm) or sized.id <= sheet.step:
+        return change
+    doubt = doubt_of_sizes(change.prior_long_axis_mm, None, sized.edit.length_mm, measured.size.long_axis.length_mm)
+    return replace(change, doubt=change.doubt or doubt)
 
 
 def _unmeasured(lesion: Lesion, edits: tuple[RecordedEdit, ...], sheet: Sheet) -> Lesion:

@@ -9,7 +9,7 @@ import numpy as np
 from inference.detection.reviewed import Judged, Reviewed
 from inference.domain.aligned import AlignedStudy
 from inference.domain.anatomy import Anatomy
-from inference.domain.edits import Place
+from inference.domain.edits import Place, given_size
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Lesion, OutlineSource
 from inference.imaging.masks import relabelled
@@ -35,7 +35,12 @@ def with_sizes(lesions: tuple[Lesion, ...], reviewed: Reviewed) -> tuple[Lesion,
     """With the reader's sizes, which the comparison and all that follows then use."""
     edits = (reviewed.judged[each.signed_as].signed.edits if each.signed_as else () for each in lesions)
     return tuple(
-        replace(each, size=overruled.size(each.size, own), is_unsized=overruled.is_unsized(each, own))
+        replace(
+            each,
+            size=overruled.size(each.size, own),
+            is_unsized=overruled.is_unsized(each, own),
+            outline_mm=each.size.long_axis.length_mm if given_size(own) else None,
+        )
         for each, own in zip(lesions, edits, strict=True)
     )
 

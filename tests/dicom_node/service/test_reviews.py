@@ -13,7 +13,8 @@ from dicom_node.results.text.review import confirmation, review_impression
 from dicom_node.results.text.wording import course
 from dicom_node.service import operations, patient_facts, reviews, worklist
 from dicom_node.service.analysis_process import OutOfTimeError
-from inference.domain.board import Eligibility
+from inference.board.response import CHANGES
+from inference.domain.board import Eligibility, OverallResponse
 from inference.domain.category import Category
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Aspect, Feature, LesionType, OutlineSource, Presence
@@ -392,6 +393,43 @@ def test_what_was_confirmed_reaches_the_next_study(room):
     grown = scan(*USUAL, (HCC, 30))
     last = room.study(grown, [outline(grown, index) for index in range(4)], day=180)
     assert (last.at(EMPTY_PLACE).type, last.at(EMPTY_PLACE).category) == (LesionType.HCC, Category.LR_5)
+
+
+@pytest.mark.parametrize(
+    ("then_mm", "given_mm", "now_mm", "is_shown"),
+    [(30, 20, 30, False), (30, 20, 40, False), (38, 56, 30, False), (24, 40, 38, False), (30, 20, 48, True)],
+    ids=["same", "a little larger", "a little smaller", "larger, like the reader's size", "larger by either size"],
+)
+def test_a_readers_size_against_a_later_outline_shows_only_a_plain_change(room, then_mm, given_mm, now_mm, is_shown):
+    first = study(room, 0, lesions=[(HCC, then_mm)])
+    outlined_mm = first.at(0).size.rounded_mm
+    first.edit("size", 1, size_mm=given_mm)
+    first.sign()
+    later = study(room, 0, lesions=[(HCC, now_mm)], day=90)
+    doubt = f"only the earlier size is a reader's, in place of its outline's {outlined_mm} mm"
+    assert (later.at(0).change.prior_long_axis_mm, later.at(0).change.doubt) == (given_mm, "" if is_shown else doubt)
+    assert later.at(0).has(Feature.THRESHOLD_GROWTH) is is_shown
+    changes = {each.response for each in later.findings.board.responses} & {*CHANGES}
+    assert changes == ({OverallResponse.PROGRESSIVE} if is_shown else set())
+
+
+def test_a_size_in_the_later_study_shows_no_growth_until_the_earlier_has_a_readers_too(room):
+    first, later = study(room, 0, lesions=[(HCC, 30)]), study(room, 0, lesions=[(HCC, 40)], day=90)
+    preview = shown(later.edit("size", 1, size_mm=60))
+    later.sign()
+    assert "only today's size" in later.at(0).change.doubt and not later.at(0).has(Feature.THRESHOLD_GROWTH)
+    assert preview == reported(later) and later.state is ReviewState.SIGNED
+    first.edit("size", 1, size_mm=38)
+    first.sign()
+    assert later.at(0).has(Feature.THRESHOLD_GROWTH) and later.state is ReviewState.OPEN
+
+
+def test_a_readers_category_outlasts_an_outline_that_is_too_small_again(room):
+    first = study(room, 0)
+    first.edit("size", 1, size_mm=50)
+    first.edit("category", 1, category=Category.M)
+    first.sign()
+    assert study(room, 0, day=90).at(0).category is Category.M
 
 
 def test_a_review_follows_its_study_through_a_corrected_id_the_purge_and_deletion(room):
