@@ -211,7 +211,7 @@ def interpret(
     )
     if search:
         closing = Closing(
-            known, drawing, listing, lesions.measured, compared.last_number, wanted.review, wanted.basis, judged
+            known, drawing, listing, lesions.measured, compared.last_number, wanted.review, wanted.basis, judged, veins
         )
         findings = close(findings, closing)
     return replace(findings, board=conclude(findings, study, compared.past))

@@ -275,8 +275,10 @@ def _changed(desk: _Desk, actor: str, action: str, recorded: RecordedEdit, draft
 
 
 def _review(desk: _Desk, draft: Draft, step: int, name: str) -> Review:
-    lesions = tuple(each.signed() for each in draft.lesions)
-    return Review(step, name, now(), desk.sheet.basis, lesions, dict(draft.numbers), draft.phases, draft.thrombi)
+    lesions, sheet = tuple(each.signed() for each in draft.lesions), desk.sheet
+    return Review(
+        step, name, now(), sheet.basis, lesions, dict(draft.numbers), draft.phases, draft.thrombi, sheet.veins
+    )
 
 
 def _says_anything_new(desk: _Desk, draft: Draft) -> bool:

@@ -25,6 +25,8 @@ from inference.domain.lesion import (
 from inference.domain.protocol import ArterialTiming, Phase
 from inference.domain.study import Modality
 from inference.domain.treatment import Response, Treatment
+from inference.domain.veins import TumourInVein, Veins
+from inference.imaging.grid import Point
 
 
 class Standing(StrEnum):
@@ -86,6 +88,19 @@ class SheetVolume:
 
 
 @dataclass(frozen=True)
+class VeinRead:
+    """The node's own read of the main veins, before any correction."""
+
+    tumour_in_vein: TumourInVein
+    thrombi: tuple[tuple[Point, TumourInVein], ...]
+    """Each one's centre and read."""
+
+    @classmethod
+    def of(cls, veins: Veins) -> "VeinRead":
+        return cls(veins.tumour_in_vein, tuple((each.centre_mm, each.tumour) for each in veins.thrombi))
+
+
+@dataclass(frozen=True)
 class Sheet:
     """An analysis as a review starts from it."""
 
@@ -110,6 +125,8 @@ class Sheet:
     """As in `ReviewOutcome`."""
     notes: tuple[str, ...] = ()
     """Sentences on the verdicts that no longer apply."""
+    veins: VeinRead | None = None
+    """None in older sheets."""
 
 
 @dataclass(frozen=True)
@@ -164,6 +181,8 @@ class Review:
     """By edit, the numbers of its lesions among those."""
     phases: tuple[RecordedEdit, ...] = ()
     thrombi: tuple[RecordedEdit, ...] = ()
+    veins: VeinRead | None = None
+    """As on the sheet which was signed."""
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,14 @@ from inference.domain.review import (
     Sheet,
     SheetLesion,
     SheetVolume,
+    VeinRead,
 )
 from inference.domain.study import Study
+from inference.domain.veins import Veins
 from inference.lesions.overruled import corrected_aspects
 from inference.review.draft import decided
 from inference.review.listing import Listing, rejected
-from inference.review.veins import JudgedVeins
+from inference.review.veins import JudgedVeins, changed_since
 
 HANDED_ON = (Aspect.TYPE, Aspect.CATEGORY, Aspect.TREATMENT)
 
@@ -47,6 +49,8 @@ class Closing:
     review: Review | None
     basis: str
     veins: JudgedVeins
+    own_veins: Veins
+    """Without the reader's word."""
 
     @property
     def judged(self) -> Mapping[int, Judged]:
@@ -75,6 +79,7 @@ def close(findings: Findings, closing: Closing) -> Findings:
         lapsed = (
             *closing.drawing.reviewed.lapsed,
             *closing.veins.lapsed,
+            *changed_since(review, VeinRead.of(closing.own_veins)),
             *_lapsed_phases(review, findings.protocol.calls),
         )
         is_open = bool(lapsed) or any(x.confirmation is None or x.confirmation.unconfirmed for x in lesions)
@@ -122,6 +127,7 @@ def _sheet(findings: Findings, closing: Closing) -> Sheet:
         next_number=max([closing.last_number, *rows]) + 1,
         step=closing.review.step if closing.review else 0,
         landed=dict(_landed(findings, closing)),
+        veins=VeinRead.of(closing.own_veins),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from inference.domain.edits import RecordedEdit
 from inference.domain.lesion import Feature, Lesion, Presence
+from inference.domain.review import Review, VeinRead
 from inference.domain.veins import Thrombus, TumourInVein, Veins
 from inference.lesions.overruled import given_features
 from inference.review.checks import THROMBUS_READS
@@ -59,6 +60,26 @@ def with_thrombus_verdicts(veins: Veins, lesions: Sequence[Lesion], edits: Seque
             removed.append(f"A filling defect in the {where} is not listed: {verdict.by} read it as no thrombus.")
     judged = _with_thrombi(replace(veins, thrombus_numbers=numbers), thrombi, invading)
     return JudgedVeins(judged, tuple(applied), tuple(lapsed), tuple(removed))
+
+
+def changed_since(review: Review, now: VeinRead) -> tuple[str, ...]:
+    """A sentence if the node now reads the veins otherwise than when they were signed off."""
+    if (then := review.veins) is None:
+        return ()
+    if then.tumour_in_vein is not now.tumour_in_vein:
+        what = f"the node's read of tumour in vein has changed from {then.tumour_in_vein} to {now.tumour_in_vein}"
+    elif not (_has_thrombi_of(then, now) and _has_thrombi_of(now, then)):
+        what = "a thrombus is new, is no longer found, or is read differently"
+    else:
+        return ()
+    return (f"The sign-off of {review.by} no longer covers the veins: {what}.",)
+
+
+def _has_thrombi_of(one: VeinRead, other: VeinRead) -> bool:
+    return all(
+        any(read is own and math.dist(centre_mm, own_mm) <= SAME_CENTRE_MM for own_mm, own in one.thrombi)
+        for centre_mm, read in other.thrombi
+    )
 
 
 def as_read(veins: Veins, lesions: Sequence[Lesion], edits: Mapping[int, Sequence[RecordedEdit]]) -> Veins:

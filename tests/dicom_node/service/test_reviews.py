@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import patch
 
@@ -13,6 +14,7 @@ from dicom_node.results.text.review import confirmation, review_impression
 from dicom_node.results.text.wording import course
 from dicom_node.service import operations, patient_facts, reviews, worklist
 from dicom_node.service.analysis_process import OutOfTimeError
+from inference import pipeline
 from inference.board.response import CHANGES
 from inference.domain.board import Eligibility, OverallResponse
 from inference.domain.category import Category
@@ -20,9 +22,10 @@ from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Aspect, Feature, LesionType, OutlineSource, Presence
 from inference.domain.review import Seen, Standing
 from inference.domain.treatment import Basis, Response, TreatmentKind
-from inference.domain.veins import TumourInVein
+from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.review.checks import EditError
 from storage.tables import EditRow, ReviewRow, ReviewState, SignOffRow
+from tests.support import reading_room
 from tests.support.network import PATIENT_ID
 from tests.support.quick_analysis import CLASSES
 from tests.support.reading_room import ANNA, BEN, CYST, FIRST_DAY, HCC, ReadingRoom, ball, outline, place, scan
@@ -253,6 +256,31 @@ def test_new_facts_keep_the_verdicts_and_lose_the_confirmation_of_what_they_chan
     patient_facts.set_facts(room.index, PATIENT_ID, "", ClinicalFacts(hcc_risk=False), actor="test")
     room.work()
     assert case.at(0).confirmation.unconfirmed == (Aspect.TYPE, Aspect.CATEGORY) and case.state is ReviewState.OPEN
+
+
+def test_another_read_of_the_veins_alone_returns_a_signed_study_to_the_worklist(room):
+    def rerun(verdict, *thrombi):
+        """As with another model, which finds the same lesion."""
+        veins = Veins(verdict, thrombi, not_assessable={})
+        with (
+            patch.object(pipeline, "read_veins", return_value=veins),
+            patch.object(reading_room, "fingerprints", return_value=[repr(thrombi)]),
+        ):
+            case.rerun()
+            state, notes = case.state, case.show().sheet.notes
+            assert case.findings.review.lapsed == notes and case.at(0).confirmation.unconfirmed == ()
+            case.sign()
+        assert case.state is ReviewState.SIGNED and case.findings.review.is_verified
+        return state, "".join(notes).removeprefix("The sign-off of anna no longer covers the veins: ")
+
+    (case := study(room, 0)).sign()
+    none, tumour = TumourInVein.NOT_SEEN, TumourInVein.PRESENT
+    rerun(none)
+    bland = Thrombus(1, (Vein.VENA_CAVA,), place(1), 20, 12, 2, False, Presence.ABSENT, (), none, "it is dark")
+    assert rerun(none, bland) == (ReviewState.OPEN, "a thrombus is new, is no longer found, or is read differently.")
+    assert rerun(none, replace(bland, length_mm=21)) == (ReviewState.SIGNED, "")
+    assert rerun(tumour, replace(bland, tumour=tumour))[1].endswith("from not seen to present.")
+    assert rerun(none)[0] is ReviewState.OPEN
 
 
 def test_two_readers_lose_nothing(room):

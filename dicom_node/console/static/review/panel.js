@@ -146,6 +146,7 @@ export function fillSummary(review, lesions, user) {
       review.thrombi.map((each) => element("li", {}, `Filling defect in the ${each.vein}: ${thrombusRead(each)}`))),
     ...paragraphs([!lesions.some((lesion) => lesion.is_listed) && "You confirm that no lesion is to be reported."].filter(Boolean)),
     ...paragraphs([
+      ...review.notes,
       undecided.length && `You have not judged ${named(undecided)}. Signing accepts ${undecided.length > 1 ? "them" : "it"}.`,
       ...lesions.map((each) => each.to_confirm && `You also confirm what is new of lesion ${each.number}: its ${each.to_confirm}.`),
       unmeasured.length && `${capitalised(named(unmeasured))} will be measured now. ${returns}`,
