@@ -1,14 +1,19 @@
-"""How soon the review page answers in Chromium. Give a DICOM folder, or nothing for a large phantom with 99 lesions."""
+"""How long a review takes in Chromium, and how soon its page answers.
+
+Give a DICOM folder, or nothing for a large phantom with 99 lesions.
+"""
 
 import shutil
 import statistics
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import psutil
+from playwright.sync_api import expect
 from pydicom import dcmread
 from scipy import ndimage
 
@@ -21,6 +26,9 @@ from tests.support.reviewing import ReviewBench
 
 SLICES = 500
 BALL_MM, BALL_HU = 11, 30
+# A reader's pace is assumed, and not measured: the seconds before a key that scrolls, that decides, and any other.
+SCROLL_S, DECIDE_S, KEY_S = 0.15, 3.0, 0.5
+USUAL_LESIONS = 5
 # Presses a key, and gives the milliseconds until the frame after the one in which the element changed.
 TIME_A_KEY = """([key, id]) => new Promise((resolve) => {
     const began = performance.now(), watched = document.getElementById(id), before = watched.textContent;
@@ -72,6 +80,48 @@ def show(name, action, arguments):
     print(f"{name:38} median {median:4.0f} ms, longest {max(times_ms):4.0f} ms, CPU {cpu:4.0f} ms each")
 
 
+def usual_review(page):
+    """From the worklist to the sign-off, by keyboard. The reader waits for each picture, and then takes their time."""
+    pauses = []
+
+    def press(key, pause_s, times=1):
+        for _ in range(times):
+            time.sleep(pause_s)
+            page.keyboard.press(key)
+            pauses.append(pause_s)
+
+    def look(key, pause_s, times=1):
+        for _ in range(times):
+            press(key, pause_s)
+            page.evaluate("new Promise(requestAnimationFrame)")
+            browser.shows_a_slice(page)
+
+    expect(page.get_by_role("link", name="Review the first")).to_be_focused()
+    began = time.perf_counter()
+    press("Enter", KEY_S)
+    browser.shows_a_slice(page)
+    slider, lesions = page.locator("#slice"), min(page.locator("#lesions > *").count(), USUAL_LESIONS)
+    last = int(slider.get_attribute("max"))
+    while int(slider.input_value()):
+        look("PageUp", SCROLL_S)
+    look("ArrowDown", SCROLL_S, last)
+    assert int(slider.input_value()) == last
+    if lesions:
+        look("ArrowLeft", KEY_S)  # back to the first lesion
+        look("3", DECIDE_S)
+        look("a", DECIDE_S, lesions)
+        expect(page.locator("#edit-count")).to_have_text(str(lesions + 1))
+    press("s", KEY_S)
+    expect(page.get_by_role("dialog")).to_be_visible()
+    press("Enter", DECIDE_S)
+    expect(page.get_by_role("status")).to_contain_text("is signed off")
+    seconds = time.perf_counter() - began
+    print(f"A review of {last + 1} slices and {lesions} lesions: {len(pauses)} keys in {seconds:.0f} s, against 60 s")
+    for name, pause_s in (("to scroll", SCROLL_S), ("to judge, correct or sign", DECIDE_S), ("others", KEY_S)):
+        print(f"  {pauses.count(pause_s):3} {name}, at an assumed {pause_s} s each")
+    print(f"  {seconds - sum(pauses):3.0f} s of waiting for the page and its driver")
+
+
 def measure(page, number):
     def open_page(_):
         page.goto(f"/review/{number}")
@@ -98,8 +148,8 @@ if __name__ == "__main__":
         analyse(site, list(find_files(Path(sys.argv[1]))) if sys.argv[1:] else write_phantom(Path(name, "images")))
         print(f"The slices take {next(Path(name).rglob('slices.bin')).stat().st_size / 1e6:.0f} MB")
         screen = {"width": 1920, "height": 1080}
-        with (
-            browser.chromium(shutil.which("chromium")) as chromium,
-            browser.logged_in(chromium, site.url, "/review", viewport=screen) as page,
-        ):
-            measure(page, 1)
+        with browser.chromium(shutil.which("chromium")) as chromium:
+            with browser.logged_in(chromium, site.url, "/review", viewport=screen) as page:
+                usual_review(page)
+            with browser.logged_in(chromium, site.url, "/review", viewport=screen) as page:
+                measure(page, 1)
