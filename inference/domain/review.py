@@ -144,7 +144,7 @@ class Seen:
     @classmethod
     def of(cls, lesion: Lesion, *, is_measured: bool = True) -> "Seen":
         present = tuple(filter(lesion.has, Feature))
-        size_mm = lesion.size.rounded_mm or None
+        size_mm = None if lesion.is_unsized else lesion.size.rounded_mm or None
         return cls(size_mm, present, lesion.type, lesion.category, lesion.treatment, lesion.response, is_measured)
 
 

@@ -162,6 +162,7 @@ def test_what_is_measured_after_the_sign_off_stays_unconfirmed_until_the_next(ro
     assert Aspect.CATEGORY in grown.confirmation.unconfirmed and Aspect.SIZE not in drawn.confirmation.unconfirmed
     assert (drawn.size.rounded_mm, drawn.type) == (18, LesionType.CYST)
     assert (blind.outline, blind.is_unsized, blind.category) == (OutlineSource.BALL, True, Category.NC)
+    assert Aspect.SIZE not in blind.confirmation.unconfirmed
     assert case.state is ReviewState.OPEN and not case.findings.review.is_verified
     assert review_impression(case.findings)[1].startswith("NOT CONFIRMED: the response of lesion 1; ")
 
