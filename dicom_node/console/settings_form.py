@@ -42,6 +42,7 @@ _SERVICES = (
     Field("tls", "TLS only", is_switch=True),
     Field("priors", "Fetch priors from it", is_switch=True),
     Field("retrieve", "Fetch by", "move or get"),
+    Field("corrections", "It sends corrections", "a SEG that a person drew replaces the outlines", is_switch=True),
     Field("rejection_notes", "Send it rejection notes", "for results that are replaced", is_switch=True),
     Field("commitment", "Storage commitment", "purge only what it has committed", is_switch=True),
     Field("url", "DICOMweb URL", "in place of the DICOM port"),

@@ -111,9 +111,10 @@ def test_a_peers_form_undoes_no_other_change_and_reaches_no_secret(console, monk
         return client.post(f"/settings/peers?name={name}", data=form, follow_redirects=True).text
 
     run("peers", "change", "pacs", "--priors", "--ae-title", "NEW", config=console.path)
-    assert "Changed peer pacs" in save("pacs", port="104")
+    assert "Changed peer pacs" in save("pacs", port="104", corrections="on")
     saved, pacs = console.path.read_text(), console.live.current().peers["pacs"]
     assert (pacs.port, pacs.ae_title, pacs.priors, "${PACS_HOST}" in saved) == (104, "NEW", True, True)
+    assert pacs.corrections
     assert "nothing new" in save("web") and "hidden-token" not in client.get("/settings/peers?name=web").text
     assert "environment variable" in save("pacs", ae_title="${PACS_HOST}")
     assert "password or token" in save("web", url="https://elsewhere.invalid")
