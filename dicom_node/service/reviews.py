@@ -185,7 +185,7 @@ def _desk(index: Index, study_id: int) -> Iterator[_Desk]:
         if analysis is None or not analysis.results:
             raise NotReviewable(f"Study {study_id} has no results to review")
         if analysis.wrong_patient or study.state is State.HELD:
-            raise NotReviewable(f"Study {study_id} cannot be reviewed while it is in doubt whose it is, or held")
+            raise NotReviewable(f"Study {study_id} cannot be reviewed while it is held, or its patient is in doubt")
         folder = _folder(index, analysis)
         if study.review is None or (sheet := read_sheet(folder)) is None:
             why = analysis.reason or "lesions were not looked for, or its results are from before a purge or an upgrade"

@@ -11,6 +11,7 @@ from dicom_node.console.access import Actor, NodeContext, TheNode, TheSession, T
 from dicom_node.console.inputs import PatientId, Text
 from dicom_node.console.rendering import render, tell
 from dicom_node.facts.kinds import EARLIEST_DAY, QUESTIONS
+from dicom_node.results.text.wording import ROMAN
 from dicom_node.service import lesion_history, operations, patient_facts
 from inference.domain.facts import LABORATORY, ClinicalFacts, FactError
 from inference.domain.treatment import TreatmentKind
@@ -69,6 +70,7 @@ def _page(
         entries=patient_facts.entries(node.index, patient_id, issuer),
         at_risk=known.at_risk,
         lesions=lesion_history.see_lesions(node.index, patient_id, issuer, actor=actor),
+        roman=ROMAN,
         treatment_kinds=TreatmentKind,
         typed=typed,
         flags=QUESTIONS,

@@ -141,9 +141,10 @@ export function fillSummary(review, lesions, user) {
   const others = review.edits.filter((edit) => edit.by !== user && !edit.is_signed);
   const returns = "The study returns to the worklist if that leaves something to confirm.";
   byId("summary").replaceChildren(
-    element("ul", {}, lesions.map((lesion) => element("li", { className: lesion.standing },
-      `Lesion ${lesion.number}: `, lesion.is_listed ? [size(lesion), lesion.diagnosis].filter(Boolean).join(", ") : standing(lesion))),
-      review.thrombi.map((each) => element("li", {}, `Filling defect in the ${each.vein}: ${thrombusRead(each)}`))),
+    // The thrombi come first, since a long list scrolls.
+    element("ul", {}, review.thrombi.map((each) => element("li", {}, `Filling defect in the ${each.vein}: ${thrombusRead(each)}`)),
+      lesions.map((lesion) => element("li", { className: lesion.standing },
+        `Lesion ${lesion.number}: `, lesion.is_listed ? [size(lesion), lesion.diagnosis].filter(Boolean).join(", ") : standing(lesion)))),
     ...paragraphs([!lesions.some((lesion) => lesion.is_listed) && "You confirm that no lesion is to be reported."].filter(Boolean)),
     ...paragraphs([
       ...review.notes,
