@@ -185,7 +185,7 @@ def _desk(index: Index, study_id: int) -> Iterator[_Desk]:
         if analysis is None or not analysis.results:
             raise NotReviewable(f"Study {study_id} has no results to review")
         if analysis.wrong_patient or study.state is State.HELD:
-            raise NotReviewable(f"Study {study_id} cannot be reviewed while it is in doubt whose it is, or held")
+            raise NotReviewable(f"Study {study_id} cannot be reviewed while it is held, or its patient is in doubt")
         folder = _folder(index, analysis)
         if study.review is None or (sheet := read_sheet(folder)) is None:
             why = analysis.reason or "lesions were not looked for, or its results are from before a purge or an upgrade"
@@ -275,8 +275,10 @@ def _changed(desk: _Desk, actor: str, action: str, recorded: RecordedEdit, draft
 
 
 def _review(desk: _Desk, draft: Draft, step: int, name: str) -> Review:
-    lesions = tuple(each.signed() for each in draft.lesions)
-    return Review(step, name, now(), desk.sheet.basis, lesions, dict(draft.numbers), draft.phases, draft.thrombi)
+    lesions, sheet = tuple(each.signed() for each in draft.lesions), desk.sheet
+    return Review(
+        step, name, now(), sheet.basis, lesions, dict(draft.numbers), draft.phases, draft.thrombi, sheet.veins
+    )
 
 
 def _says_anything_new(desk: _Desk, draft: Draft) -> bool:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from dataclasses import replace
 from datetime import timedelta
 from unittest.mock import patch
 
@@ -13,15 +14,18 @@ from dicom_node.results.text.review import confirmation, review_impression
 from dicom_node.results.text.wording import course
 from dicom_node.service import operations, patient_facts, reviews, worklist
 from dicom_node.service.analysis_process import OutOfTimeError
-from inference.domain.board import Eligibility
+from inference import pipeline
+from inference.board.response import CHANGES
+from inference.domain.board import Eligibility, OverallResponse
 from inference.domain.category import Category
 from inference.domain.facts import ClinicalFacts
 from inference.domain.lesion import Aspect, Feature, LesionType, OutlineSource, Presence
 from inference.domain.review import Seen, Standing
 from inference.domain.treatment import Basis, Response, TreatmentKind
-from inference.domain.veins import TumourInVein
+from inference.domain.veins import Thrombus, TumourInVein, Vein, Veins
 from inference.review.checks import EditError
 from storage.tables import EditRow, ReviewRow, ReviewState, SignOffRow
+from tests.support import reading_room
 from tests.support.network import PATIENT_ID
 from tests.support.quick_analysis import CLASSES
 from tests.support.reading_room import ANNA, BEN, CYST, FIRST_DAY, HCC, ReadingRoom, ball, outline, place, scan
@@ -158,6 +162,7 @@ def test_what_is_measured_after_the_sign_off_stays_unconfirmed_until_the_next(ro
     assert Aspect.CATEGORY in grown.confirmation.unconfirmed and Aspect.SIZE not in drawn.confirmation.unconfirmed
     assert (drawn.size.rounded_mm, drawn.type) == (18, LesionType.CYST)
     assert (blind.outline, blind.is_unsized, blind.category) == (OutlineSource.BALL, True, Category.NC)
+    assert Aspect.SIZE not in blind.confirmation.unconfirmed
     assert case.state is ReviewState.OPEN and not case.findings.review.is_verified
     assert review_impression(case.findings)[1].startswith("NOT CONFIRMED: the response of lesion 1; ")
 
@@ -252,6 +257,31 @@ def test_new_facts_keep_the_verdicts_and_lose_the_confirmation_of_what_they_chan
     patient_facts.set_facts(room.index, PATIENT_ID, "", ClinicalFacts(hcc_risk=False), actor="test")
     room.work()
     assert case.at(0).confirmation.unconfirmed == (Aspect.TYPE, Aspect.CATEGORY) and case.state is ReviewState.OPEN
+
+
+def test_another_read_of_the_veins_alone_returns_a_signed_study_to_the_worklist(room):
+    def rerun(verdict, *thrombi):
+        """As with another model, which finds the same lesion."""
+        veins = Veins(verdict, thrombi, not_assessable={})
+        with (
+            patch.object(pipeline, "read_veins", return_value=veins),
+            patch.object(reading_room, "fingerprints", return_value=[repr(thrombi)]),
+        ):
+            case.rerun()
+            state, notes = case.state, case.show().sheet.notes
+            assert case.findings.review.lapsed == notes and case.at(0).confirmation.unconfirmed == ()
+            case.sign()
+        assert case.state is ReviewState.SIGNED and case.findings.review.is_verified
+        return state, "".join(notes).removeprefix("The sign-off of anna no longer covers the veins: ")
+
+    (case := study(room, 0)).sign()
+    none, tumour = TumourInVein.NOT_SEEN, TumourInVein.PRESENT
+    rerun(none)
+    bland = Thrombus(1, (Vein.VENA_CAVA,), place(1), 20, 12, 2, False, Presence.ABSENT, (), none, "it is dark")
+    assert rerun(none, bland) == (ReviewState.OPEN, "a thrombus is new, is no longer found, or is read differently.")
+    assert rerun(none, replace(bland, length_mm=21)) == (ReviewState.SIGNED, "")
+    assert rerun(tumour, replace(bland, tumour=tumour))[1].endswith("from not seen to present.")
+    assert rerun(none)[0] is ReviewState.OPEN
 
 
 def test_two_readers_lose_nothing(room):
@@ -392,6 +422,43 @@ def test_what_was_confirmed_reaches_the_next_study(room):
     grown = scan(*USUAL, (HCC, 30))
     last = room.study(grown, [outline(grown, index) for index in range(4)], day=180)
     assert (last.at(EMPTY_PLACE).type, last.at(EMPTY_PLACE).category) == (LesionType.HCC, Category.LR_5)
+
+
+@pytest.mark.parametrize(
+    ("then_mm", "given_mm", "now_mm", "is_shown"),
+    [(30, 20, 30, False), (30, 20, 40, False), (38, 56, 30, False), (24, 40, 38, False), (30, 20, 48, True)],
+    ids=["same", "a little larger", "a little smaller", "larger, like the reader's size", "larger by either size"],
+)
+def test_a_readers_size_against_a_later_outline_shows_only_a_plain_change(room, then_mm, given_mm, now_mm, is_shown):
+    first = study(room, 0, lesions=[(HCC, then_mm)])
+    outlined_mm = first.at(0).size.rounded_mm
+    first.edit("size", 1, size_mm=given_mm)
+    first.sign()
+    later = study(room, 0, lesions=[(HCC, now_mm)], day=90)
+    doubt = f"only the earlier size is a reader's, in place of its outline's {outlined_mm} mm"
+    assert (later.at(0).change.prior_long_axis_mm, later.at(0).change.doubt) == (given_mm, "" if is_shown else doubt)
+    assert later.at(0).has(Feature.THRESHOLD_GROWTH) is is_shown
+    changes = {each.response for each in later.findings.board.responses} & {*CHANGES}
+    assert changes == ({OverallResponse.PROGRESSIVE} if is_shown else set())
+
+
+def test_a_size_in_the_later_study_shows_no_growth_until_the_earlier_has_a_readers_too(room):
+    first, later = study(room, 0, lesions=[(HCC, 30)]), study(room, 0, lesions=[(HCC, 40)], day=90)
+    preview = shown(later.edit("size", 1, size_mm=60))
+    later.sign()
+    assert "only today's size" in later.at(0).change.doubt and not later.at(0).has(Feature.THRESHOLD_GROWTH)
+    assert preview == reported(later) and later.state is ReviewState.SIGNED
+    first.edit("size", 1, size_mm=38)
+    first.sign()
+    assert later.at(0).has(Feature.THRESHOLD_GROWTH) and later.state is ReviewState.OPEN
+
+
+def test_a_readers_category_outlasts_an_outline_that_is_too_small_again(room):
+    first = study(room, 0)
+    first.edit("size", 1, size_mm=50)
+    first.edit("category", 1, category=Category.M)
+    first.sign()
+    assert study(room, 0, day=90).at(0).category is Category.M
 
 
 def test_a_review_follows_its_study_through_a_corrected_id_the_purge_and_deletion(room):

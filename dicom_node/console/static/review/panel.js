@@ -141,11 +141,13 @@ export function fillSummary(review, lesions, user) {
   const others = review.edits.filter((edit) => edit.by !== user && !edit.is_signed);
   const returns = "The study returns to the worklist if that leaves something to confirm.";
   byId("summary").replaceChildren(
-    element("ul", {}, lesions.map((lesion) => element("li", { className: lesion.standing },
-      `Lesion ${lesion.number}: `, lesion.is_listed ? [size(lesion), lesion.diagnosis].filter(Boolean).join(", ") : standing(lesion))),
-      review.thrombi.map((each) => element("li", {}, `Filling defect in the ${each.vein}: ${thrombusRead(each)}`))),
+    // The thrombi come first, since a long list scrolls.
+    element("ul", {}, review.thrombi.map((each) => element("li", {}, `Filling defect in the ${each.vein}: ${thrombusRead(each)}`)),
+      lesions.map((lesion) => element("li", { className: lesion.standing },
+        `Lesion ${lesion.number}: `, lesion.is_listed ? [size(lesion), lesion.diagnosis].filter(Boolean).join(", ") : standing(lesion)))),
     ...paragraphs([!lesions.some((lesion) => lesion.is_listed) && "You confirm that no lesion is to be reported."].filter(Boolean)),
     ...paragraphs([
+      ...review.notes,
       undecided.length && `You have not judged ${named(undecided)}. Signing accepts ${undecided.length > 1 ? "them" : "it"}.`,
       ...lesions.map((each) => each.to_confirm && `You also confirm what is new of lesion ${each.number}: its ${each.to_confirm}.`),
       unmeasured.length && `${capitalised(named(unmeasured))} will be measured now. ${returns}`,
