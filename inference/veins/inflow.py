@@ -11,12 +11,16 @@ from inference.veins.blood import BLOOD_QUANTILE, LEAST_ML, values_at
 from inference.veins.thrombi import LIKE_BLOOD_HU, Defect
 
 UPSTREAM_MM = 15.0
+BEYOND_MIXING = 0.9
+"""The detector's confidence. Real and simulated inflow in the training patients reached 0.85."""
 
 
 def may_be_inflow(thrombus: Thrombus, defect: Defect, veins: np.ndarray, grid: Grid, aligned: AlignedStudy) -> bool:
     """A stream comes from below, so it is no darker than the blood there. By a delayed pass it would have filled."""
     if thrombus.veins != (Vein.VENA_CAVA,) or thrombus.expands_vein or aligned.passes(Phase.DELAYED):
         return False
+    if defect.confidence < BEYOND_MIXING:
+        return True
     own, cava = grid.crop(defect.box), veins == Vein.VENA_CAVA
     lowest_mm = own.to_patient(voxels_of(defect.mask))[:, 2].min()
     voxels = voxels_of(cava)

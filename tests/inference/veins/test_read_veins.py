@@ -149,7 +149,8 @@ def test_dark_blood_that_rises_in_the_vena_cava_is_neither_a_thrombus_nor_an_ope
     veins = read(stream, unfilled=from_legs)
     assert not veins.thrombi and list(veins.not_assessable) == [Vein.VENA_CAVA]
     assert read(stream, phases=(PORTAL, DELAYED), unfilled=from_legs).thrombi
-    assert read(tube((5, 40, 0), (5, 40, 30), 9), unfilled=from_legs).thrombi
+    apart = tube((5, 40, 0), (5, 40, 30), 9)
+    assert read(apart, unfilled=from_legs).thrombi and not read(apart, unfilled=from_legs, odds=2).thrombi
 
 
 def test_a_branch_that_is_not_found_is_never_called_patent():
