@@ -8,7 +8,7 @@ from inference.domain.lesion import Feature, Observation
 from inference.domain.protocol import ArterialTiming, Phase
 from inference.imaging.statistics import median
 from inference.lesions.samples import Sample, Samples, share
-from inference.lesions.signs.common import MOST_OF_THE_EDGE, is_part, relative_gain, share_of_edge, unless_nodular
+from inference.lesions.signs.common import MOST_OF_THE_EDGE, PART, is_part, relative_gain, share_of_edge, unless_nodular
 from inference.lesions.signs.small import Appearance, SmallLesion
 
 # A rim often lies just outside a mask that was drawn on the portal phase.
@@ -88,7 +88,8 @@ def _read(arterial: Sample, precontrast: Sample | None) -> Hyperenhancement:
         (_zone_strength(arterial, precontrast, zone), name)
         for zone, name in ((zones.interior, "lesion"), (zones.core, "core"))
     )
-    part = is_part(bright, zones.interior, zones)
+    # In a late pass the portal branches and uneven perfusion make a tenth of any piece of liver as bright.
+    part = is_part(bright, zones.interior, zones, PART + share(bright, zones.liver))
     excess = arterial.lesion - arterial.liver
     if part:
         body = (
