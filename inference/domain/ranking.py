@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from inference.domain.lesion import Category, Lesion, LesionType
+from inference.domain.lesion import Category, Feature, Lesion, LesionType
 from inference.domain.treatment import Basis, Response
 
 # What is not known ranks above what is benign.
@@ -32,6 +32,8 @@ BENIGN_CONCERN = 1
 
 def concern(lesion: Lesion) -> int:
     """How worrying a lesion is, from 0 to 7: the worse of its category and of its response or type."""
+    if lesion.has(Feature.TUMOUR_IN_VEIN):  # also where LI-RADS does not apply
+        return CATEGORY_CONCERN[Category.TIV]
     own = RESPONSE_CONCERN[lesion.response] if lesion.response else TYPE_CONCERN[lesion.type]
     return max(own, CATEGORY_CONCERN[lesion.category] if lesion.category else 0)
 
