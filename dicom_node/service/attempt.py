@@ -111,7 +111,7 @@ class AnalysisAttempt:
             if isinstance(error, OutOfTimeError):
                 studies.conclude(study, State.FAILED, cause)
             elif failures >= ATTEMPTS:
-                studies.conclude(study, State.FAILED, f"{cause}; given up after {failures} attempts")
+                studies.conclude(study, State.FAILED, f"{cause.removesuffix('.')}; given up after {failures} attempts")
             else:
                 journal.note(study, "attempt failed", cause)
                 studies.make_due(study, now() + _AFTER_FAILURE, "an attempt failed")

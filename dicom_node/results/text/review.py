@@ -34,7 +34,7 @@ def review_impression(findings: Findings) -> Lines:
     if unconfirmed := joined(_unconfirmed(findings), "; "):
         lines.append(f"NOT CONFIRMED: {unconfirmed}")
     if review.lapsed:
-        lines.append(f"{words.counted(len(review.lapsed), 'verdict')} of the review could not be applied")
+        lines.append(f"The review does not hold in {words.counted(len(review.lapsed), 'point')}; see the limitations")
     return tuple(map(sentence, lines))
 
 
