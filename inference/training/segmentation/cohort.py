@@ -45,6 +45,8 @@ class LabelledVolume:
     labelled: frozenset[int]
     marks: np.ndarray
     """As in `Scan.marks`."""
+    lesions: np.ndarray
+    """The whole of each lesion, an approximate one too. Those that touch have different numbers."""
     simulated: bool
 
     @property
@@ -109,16 +111,19 @@ def read_case(case: Case, column: str, usual_modality: Modality, reader: CohortR
         if column == "mask":
             labels, table = _structures(numbers, stored, case.row)
             marks = _lesion_marks(numbers, labels, _names(stored, case.row))
+            lesions = marks * (labels == Structure.LESION)
             _doubt_outlines(marks, numbers, _names(stored, case.row), grid)
             if veins := case.optional_path("veins"):
                 around = Structure.LIVER if Structure.LIVER in table else Structure.BACKGROUND
                 marks[(_read_mask(veins, grid, reader)[0] > 0) & (labels == around) & (marks == 0)] = VEIN
         else:
-            (labels, table), marks = _segments(numbers, stored), np.zeros(grid.shape, np.uint8)
+            labels, table = _segments(numbers, stored)
+            marks = lesions = np.zeros(grid.shape, np.uint8)
     except UnreadableCaseError as error:
         raise case.row.error(str(error)) from error
     labelled = frozenset(table.tolist()) - {0}
-    return LabelledVolume(case, protocol, labels, labelled, marks, simulated or bool(case.row.flag("simulated")))
+    simulated = simulated or bool(case.row.flag("simulated"))
+    return LabelledVolume(case, protocol, labels, labelled, marks, lesions, simulated)
 
 
 def _read_mask(path: Path, grid: Grid, reader: CohortReader) -> tuple[np.ndarray, Mapping[int, str]]:

@@ -37,13 +37,16 @@ def surface_distance_mm(truth: np.ndarray, found: np.ndarray, grid: Grid) -> flo
 
 
 def detections(truth: np.ndarray, found: np.ndarray, grid: Grid) -> list[ReferenceLesion]:
-    """Each reference lesion, which counts as found if a tenth of it is."""
-    lesions, _ = ndimage.label(truth, NEIGHBOURS)
-    masks = ((lesions[box] == number, box) for number, box in enumerate(ndimage.find_objects(lesions), start=1))
-    return [
-        ReferenceLesion(measure(mask, grid.crop(box)).long_axis.length_mm, bool(found[box][mask].mean() >= FOUND_SHARE))
-        for mask, box in masks
-    ]
+    """Each reference lesion, found if a tenth of it is. Parts of `truth` that lie apart or differ in number are two."""
+    lesions = []
+    for number, around in enumerate(ndimage.find_objects(truth), start=1):
+        if around:
+            parts, _ = ndimage.label(truth[around] == number, NEIGHBOURS)
+            for part, box in enumerate(ndimage.find_objects(parts), start=1):
+                mask = parts[box] == part
+                size_mm = measure(mask, grid.crop(around).crop(box)).long_axis.length_mm
+                lesions.append(ReferenceLesion(size_mm, bool(found[around][box][mask].mean() >= FOUND_SHARE)))
+    return lesions
 
 
 def false_lesions(truth: np.ndarray, numbers: np.ndarray) -> int:

@@ -80,7 +80,7 @@ def run_trial(task: Task, scan: LabelledVolume, library: Library) -> Trial:
             }
             if found.veins is not None and (scan.marks == VEIN).any():
                 figures["vein_dice"] = scores.dice(*_veins(scan, found.veins))
-            detections = scores.detections(truth, found.lesions > 0, grid)
+            detections = scores.detections(scan.lesions, found.lesions > 0, grid)
         for organ in ORGANS if task is Task.ORGANS else ORGANS[:1]:
             if organ in scan.labelled:
                 pair = organs == organ, found.structures == organ
@@ -100,7 +100,7 @@ def with_simulated_lesions(scan: LabelledVolume, rng: np.random.Generator) -> La
         made = insert_lesion(image, labels, volume.grid.spacing_mm, volume.modality, phase, rng, design)
         if made and made.visible:
             image, labels = made.image, np.where(made.mask, np.uint8(Structure.LESION), made.labels)
-    return replace(scan.showing(image), labels=labels)
+    return replace(scan.showing(image), labels=labels, lesions=(labels == Structure.LESION).astype(np.uint8))
 
 
 def why_unscorable(task: Task, scan: LabelledVolume, *cards: Card) -> str | None:

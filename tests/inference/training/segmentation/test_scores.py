@@ -12,7 +12,7 @@ def test_scores_match_values_worked_out_by_hand():
     truth[1, 2, 2:14], truth[1, 20, 2:6] = True, True
     numbers[1, 2, 2:8], numbers[3, 28, 28] = 1, 2
     assert scores.dice(truth, numbers > 0) == pytest.approx(2 * 6 / (16 + 7))
-    assert scores.detections(truth, numbers > 0, GRID) == [
+    assert scores.detections(truth.astype(np.uint8), numbers > 0, GRID) == [
         scores.ReferenceLesion(12, True),
         scores.ReferenceLesion(4, False),
     ]
