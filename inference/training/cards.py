@@ -56,6 +56,11 @@ def require_empty(out: Path) -> None:
         raise ModelError(f"{out} is not an empty folder. Train into a new one, so that no model is lost.")
 
 
+def counted(count: int, noun: str) -> str:
+    """As in "1 scan" or "2 scans"."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def patient_count(members: Sequence[Member]) -> int:
     """How many patients the members belong to."""
     return len({one.case.patient for one in members})

@@ -96,7 +96,7 @@ def compare(
     title = f"{name} {pair.candidate.card.version} against the installed {pair.installed.card.version}"
     result = Comparison(title, differences, [*pair.caveats(), *_other_classes(pair), *cards.caveats(members)])
     report = EvaluationReport(title)
-    report.text(f"On {cards.patient_count(members)} patients of {cohort.resolve().name}.")
+    report.text(f"On {cards.counted(cards.patient_count(members), 'patient')} of {cohort.resolve().name}.")
     for caveat in result.caveats:
         report.notice(caveat)
     report.table(HEADING, result.rows, "Each interval comes from resampling patients, and holds for that row alone.")

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from inference.domain.card import Card, Validation
+from inference.training.cards import counted
 from inference.training.metrics import Estimate
 from inference.training.report import EvaluationReport, panels
 from inference.training.segmentation.trials import Trial
@@ -23,7 +24,7 @@ def write_page(
 ) -> None:
     """Writes the figures, pictures of the worst cases, and a table of all cases."""
     report = EvaluationReport(f"{card.name}, version {card.version}")
-    report.text(f"{len(trials)} scans of {validation.patients} patients from {validation.cohort}.")
+    report.text(f"{counted(len(trials), 'scan')} of {counted(validation.patients, 'patient')} from {validation.cohort}.")
     if validation.on == "simulation":
         report.notice("These figures come from simulation. They do not tell how the model does on real disease.")
     for caveat in caveats:

@@ -22,7 +22,7 @@ def train_prepared(folder: JobFolder, say: Callable[[str], object], workers: int
     network = new_network(job.name)
     folder.read_start(job, network)
     scans = [folder.read_scan(number) for number in range(len(job.fingerprints))]
-    say(f"Training {job.name} on {len(scans)} scans, with the device {best_device()}.")
+    say(f"Training {job.name} on {len(scans)} scan{'s' * (len(scans) > 1)}, with the device {best_device()}.")
 
     def report(step: int, loss: float) -> None:
         if step % max(1, job.steps // LOG_LINES) == 0 or step == job.steps:

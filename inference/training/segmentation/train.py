@@ -135,10 +135,11 @@ def _write_model(run: Run, job: Job, trained: torch.nn.Module, cases: list[Case]
     traces = [cards.Trace(*each) for each in zip(cases, job.simulated, job.fingerprints, strict=True)]
     recipe, parent = RECIPES[run.name], run.start_from.card if run.start_from else None
     only_simulated = all(trace.simulated for trace in traces)
-    patients = f"{cards.patient_count(traces)} {'simulated ' * only_simulated}patients"
+    patients = cards.counted(cards.patient_count(traces), f"{'simulated ' * only_simulated}patient")
+    steps = cards.counted(job.steps, f"{'more ' * bool(parent)}step")
     card = cards.new_card(
         traces,
-        (f"{len(traces)} scans of {patients}, for {job.steps} {'more ' * bool(parent)}steps", *run.sources),
+        (f"{cards.counted(len(traces), 'scan')} of {patients}, for {steps}", *run.sources),
         {"seed": run.seed},
         parent,
         name=run.name,

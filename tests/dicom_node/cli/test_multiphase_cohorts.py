@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 
 from dicom_node.demo.series import write_study
 from dicom_node.reading.cohort import cohort_reader
@@ -14,6 +15,7 @@ from inference.domain.study import Modality
 from inference.models.card import read_card
 from inference.models.library import Library
 from inference.training.sampling.scans import UNSURE, VEIN
+from inference.training.segmentation import scores
 from inference.training.segmentation.cohort import list_cases, read_case
 from inference.training.segmentation.preparing import scan_of
 from inference.training.segmentation.recipes import RECIPES
@@ -102,6 +104,24 @@ def test_the_node_draws_the_liver_that_a_mask_lacks(folder):
     liver_ml = (scan.labels == Structure.LIVER).sum() * np.prod(scan.spacing_mm) / 1000
     assert liver_ml == pytest.approx((pixels(folder, "mask") == 1).sum() * np.prod(COARSE_MM) / 1000, rel=0.15)
     assert not scan.liver_is_drawn and len(scan.lesions) == 2 and scan.has_veins
+
+
+def test_a_missed_lesion_that_touches_a_found_one_counts_as_missed(folder, tmp_path):
+    image, mask = sitk.ReadImage(folder / "mask.nii"), pixels(folder, "mask")
+    beside = ndimage.binary_dilation(mask == 2, iterations=3) & (mask == 1)
+    beside &= np.roll(mask == 2, 3, axis=2) | np.roll(mask == 2, 6, axis=2)
+    changed = sitk.GetImageFromArray(np.where(beside, np.uint8(5), mask))
+    changed.CopyInformation(image)
+    sitk.WriteImage(changed, folder / "touching.nii")
+    labelled = read(folder, mask="touching.nii", labels="2=lesion 5=approximate lesion")
+    scored = scores.detections(labelled.lesions, mask == 2, labelled.volume.grid)
+    assert [each.found for each in scored] == [True, False]
+    assert np.array_equal(labelled.lesions == 2, beside)
+
+    cohort = manifest(folder, mask="touching.nii", split="validation", labels="2=lesion 5=approximate lesion")
+    run("evaluate", "ct-lesions", cohort, "--model", tmp_path / "lesions", "--report", tmp_path / "report.html")
+    assert read_card(tmp_path / "lesions").validation[-1].figures["lesions_from_10_mm"] == 2
+    assert "1 scan of 1 patient from" in (tmp_path / "report.html").read_text()
 
 
 def test_a_whole_study_with_lesions_alone_evaluates_a_detector_and_no_organ_model(folder, tmp_path):
