@@ -1,5 +1,6 @@
 """Outside networks that run within the analysis: MONAI bundles and ONNX files."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -64,6 +65,8 @@ def _of_masks(scores: torch.Tensor, meanings: Mapping[int, str]) -> torch.Tensor
 
 def from_bundle(model: Model, runs: BundleRun) -> NetworkLabeller:
     """Takes the network, the preprocessing and the inferer from the bundle. Nothing of it reads or writes files."""
+    # MONAI's notices are for the bundle's author. A lasting filter, since restoring one is not safe among threads.
+    warnings.filterwarnings("ignore", category=FutureWarning, module="monai")
     network, config = load_bundle(model)
     try:
         steps = config.get_parsed_content("preprocessing").transforms

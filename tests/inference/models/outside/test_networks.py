@@ -22,11 +22,12 @@ def assert_finds_the_block(model, meaning, spacing_mm):
     assert 2 * (mask & truth).sum() > 0.93 * (mask.sum() + truth.sum())
 
 
-def test_a_bundle_names_its_own_labels_and_runs_at_its_own_spacing(tmp_path):
+def test_a_bundle_names_its_own_labels_and_runs_at_its_own_spacing(tmp_path, recwarn):
     source, site = write_bundle(tmp_path / "wholeBody"), tmp_path / "site"
     added = run("models", "add", "bundle", source, "--as", "ct-organs", "--models-dir", site)
     assert "wholeBody 0.2.1" in added.stdout and "Labels: 1 spleen, 2 kidney, 5 liver\n" in added.stdout
     assert_finds_the_block(Library(site).require("ct-organs"), "liver", [3, 3, 3])
+    assert FutureWarning not in [each.category for each in recwarn]
 
 
 def test_the_channels_of_a_bundle_with_a_sigmoid_are_masks_that_lie_over_one_another(tmp_path):
