@@ -25,6 +25,8 @@ def create(path: Path, node: Mapping[str, object], console_port: int, user: str,
     """Writes a new configuration from the template. It never overwrites one."""
     document: Any = tomlkit.parse(files(__package__).joinpath("template.toml").read_text(encoding="utf-8"))
     document["node"].update(node)
+    if "peers_file" not in node:  # the template holds its place, or it would come after the commented tables
+        del document["node"]["peers_file"]
     document["console"]["port"] = console_port
     document["console"]["users"][user] = hash_password(password)
     text = document.as_string()

@@ -174,6 +174,12 @@ def apart(tmp_path):
     return path, peers_file
 
 
+def test_the_peers_file_stays_in_its_table_when_a_commented_route_is_turned_on(apart):
+    path, peers_file = apart
+    path.write_text(path.read_text().replace("# [routes.", "[routes."))
+    assert load_config(path).node.peers_file == peers_file
+
+
 def test_with_a_peers_file_new_peers_leave_the_configuration_alone(apart):
     path, peers_file = apart
     before, live = path.read_bytes(), LiveConfig(path)
