@@ -22,7 +22,7 @@ if notes := os.environ.get("NOTES"):
     Path(f"{notes}.part").rename(notes)
 
 if what == "fail":
-    sys.exit("no weights were found")
+    sys.exit("no weights were found.")
 if what == "crash":
     os.abort()
 if what == "garbage":

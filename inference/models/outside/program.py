@@ -103,7 +103,7 @@ def _last_words(work: Path) -> str:
     with (work / warden.LOG_FILE).open("rb") as log:
         log.seek(max(log.seek(0, os.SEEK_END) - LOG_BYTES, 0))
         lines = log.read().decode(errors="replace").strip().splitlines()[-LOG_LINES:]
-    words = " ".join("".join(c if c.isprintable() else " " for c in " ".join(lines)).split())
+    words = " ".join("".join(c if c.isprintable() else " " for c in " ".join(lines)).split()).rstrip(".")
     return f', after saying "{words}"' if words else ""
 
 
