@@ -24,7 +24,8 @@ def write_page(
 ) -> None:
     """Writes the figures, pictures of the worst cases, and a table of all cases."""
     report = EvaluationReport(f"{card.name}, version {card.version}")
-    report.text(f"{counted(len(trials), 'scan')} of {counted(validation.patients, 'patient')} from {validation.cohort}.")
+    scans, patients = counted(len(trials), "scan"), counted(validation.patients, "patient")
+    report.text(f"{scans} of {patients} from {validation.cohort}.")
     if validation.on == "simulation":
         report.notice("These figures come from simulation. They do not tell how the model does on real disease.")
     for caveat in caveats:
