@@ -1,6 +1,7 @@
 """Tests whether a node with this configuration can do its work, and says how to mend what fails."""
 
 import errno
+import logging
 import os
 import stat
 from collections.abc import Iterator
@@ -76,6 +77,8 @@ def _outside_models(config: Config) -> Iterator[Check]:
     models = [model for model in Library(config.node.models_dir).installed() if model.card.runs]
     if not models:
         return
+    # Without a handler, Python would print the node's own stack among the lines, which already give the cause.
+    logging.getLogger(AnalysisProcess.__module__).addHandler(logging.NullHandler())
     with closing(AnalysisProcess("dicom_node.admin.phantom_run", None)) as process:
         for model in models:
             try:

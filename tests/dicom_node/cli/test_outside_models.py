@@ -17,7 +17,7 @@ from inference.models.outside.meanings import meaning_of
 from inference.models.outside.serving import label_volumes
 from inference.training.simulation.phantom.build import COARSE_MM, phantom_study
 from inference.training.simulation.protocols import SINGLE_PHASE
-from tests.support.commands import run, run_json
+from tests.support.commands import run
 from tests.support.network import free_port
 from tests.support.outside import BLOCK, GRID, STAND_IN, add_stand_in, block
 
@@ -127,14 +127,17 @@ def test_the_names_of_labels_are_understood(stage, names):
     assert {name: meaning_of(name, stage) for name in names} == names
 
 
-def test_check_runs_each_outside_model_on_the_phantom(tmp_path):
+def test_check_runs_each_outside_model_on_the_phantom(tmp_path, monkeypatch):
     words = "--as", "ct-lesions", "--label", "1=lesion", "--models-dir", tmp_path / "site", "--"
     run("models", "add", "program", *words, sys.executable, STAND_IN, "bright", "{labels}", "{image}")
     add_stand_in(tmp_path / "site", "fail", "ct-organs", {1: "liver"})
     config = tmp_path / "config.toml"
     run("init", "--port", free_port(), "--console-port", free_port(), config=config)
     config.write_text(config.read_text().replace("[node]", '[node]\nmodels_dir = "site"'))
-    checks = {each["subject"]: each for each in run_json("check", config=config, exit_code=1)}
+    monkeypatch.setattr("logging.root.handlers", [])  # as in the command's own process
+    result = run("check", "--json", config=config, exit_code=1)
+    checks = {each["subject"]: each for each in json.loads(result.stdout)}
+    assert not result.stderr
     assert checks["ct-lesions"]["verdict"] == "ok" and "ran on the phantom" in checks["ct-lesions"]["detail"]
     assert checks["ct-organs"]["verdict"] == "failed" and "no weights were found" in checks["ct-organs"]["detail"]
 
