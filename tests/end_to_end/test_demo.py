@@ -24,7 +24,7 @@ def test_the_phantom_goes_through_the_node_and_its_results_come_back(tmp_path):
     classes = {pydicom.dcmread(path, stop_before_pixels=True).SOPClassUID for path in (out / "pacs").iterdir()}
     assert classes == {SegmentationStorage, ComprehensiveSRStorage, BasicTextSRStorage, SecondaryCaptureImageStorage}
     impression = run.stdout.partition("Impressions")[2]
-    assert "LR-5" in impression
+    assert "LR-5" in impression and "not assessable" not in impression
     assert run.stdout.rstrip().endswith((out / "report.html").as_uri())
     assert "LR-5" in (out / "report.html").read_text(encoding="utf-8")
     with Image.open(out / "overlay.png") as overlay:

@@ -55,6 +55,8 @@ def paint_abdomen(canvas: TissueCanvas, cavity: np.ndarray) -> None:
     _paint_vessel(canvas, PORTAL_TRUNK, PORTAL_VEIN, Structure.PORTAL_VEIN)
     _paint_vessel(canvas, SPLENIC_VEIN, PORTAL_VEIN, Structure.PORTAL_VEIN)
     _paint_in_fat(canvas, ((-36, 2, 9, 3.5), (-48, -18, 10, 3.5), (-135, -26, 10, 2.5)), AORTA)
+    for branch in PORTAL_BRANCHES:  # where they cross the porta hepatis
+        _paint_in_fat(canvas, branch, PORTAL_VEIN)
     _paint_tree(canvas, PORTAL_BRANCHES, PORTAL_VEIN)
     _paint_tree(canvas, HEPATIC_VEINS, body.HEPATIC_VEIN)
     _paint_bowel(canvas, cavity)
