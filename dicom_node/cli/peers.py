@@ -37,6 +37,7 @@ def add(
         bool, typer.Option("--rejection-notes", help="Send it a rejection note for results that are replaced.")
     ] = False,
     commitment: Annotated[bool, typer.Option("--commitment", help="Purge only what it has committed.")] = False,
+    corrections: Annotated[bool, typer.Option("--corrections", help="Take its SEGs as corrections.")] = False,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
     """Let a peer connect. A running node takes the change at once."""
@@ -45,6 +46,7 @@ def add(
 
     optional = {"also_from": also_from, "results": [kind.value for kind in takes or ()], "tls": tls}
     optional |= {"priors": priors, "rejection_notes": rejection_notes, "commitment": commitment}
+    optional |= {"corrections": corrections}
     peer: dict[str, object] = {"ae_title": ae_title, "host": host}
     if port is not None:
         peer["port"] = port
@@ -68,6 +70,7 @@ def change(
     priors: Annotated[bool | None, typer.Option(help="Fetch patients' earlier studies from it.")] = None,
     rejection_notes: Annotated[bool | None, typer.Option(help="Send it rejection notes.")] = None,
     commitment: Annotated[bool | None, typer.Option(help="Purge only what it has committed.")] = None,
+    corrections: Annotated[bool | None, typer.Option(help="Take its SEGs as corrections.")] = None,
     unset: Annotated[list[str] | None, typer.Option(help="Take a key out, such as also_from. Repeatable.")] = None,
     config: ConfigFile = DEFAULT_CONFIG,
 ) -> None:
@@ -77,7 +80,7 @@ def change(
 
     given: dict[str, object] = {"ae_title": ae_title, "host": host, "port": port, "also_from": also_from or None}
     given |= {"results": [kind.value for kind in takes] if takes else None, "tls": tls, "priors": priors}
-    given |= {"rejection_notes": rejection_notes, "commitment": commitment}
+    given |= {"rejection_notes": rejection_notes, "commitment": commitment, "corrections": corrections}
     keys: dict[str, object] = dict.fromkeys(key.replace("-", "_") for key in unset or ())
     if unknown := keys.keys() - Peer.model_fields.keys():
         fail(f"A peer has no key {min(unknown)!r}. Its keys are: {', '.join(Peer.model_fields)}.")

@@ -180,6 +180,26 @@ def test_the_peers_file_stays_in_its_table_when_a_commented_route_is_turned_on(a
     assert load_config(path).node.peers_file == peers_file
 
 
+def test_corrections_are_turned_on_and_off_by_command(apart):
+    path, _ = apart
+    run(
+        "peers",
+        "add",
+        "viewer",
+        "--ae-title",
+        "VIEW",
+        "--host",
+        "localhost",
+        "--port",
+        "3",
+        "--corrections",
+        config=path,
+    )
+    assert load_config(path).peers["viewer"].corrections
+    run("peers", "change", "viewer", "--no-corrections", config=path)
+    assert not load_config(path).peers["viewer"].corrections
+
+
 def test_with_a_peers_file_new_peers_leave_the_configuration_alone(apart):
     path, peers_file = apart
     before, live = path.read_bytes(), LiveConfig(path)
