@@ -136,6 +136,11 @@ def test_only_unequivocal_tumour_in_a_vein_makes_lr_tiv():
     assert (treated.category, treated.response) == ("LR-TIV", "viable")
 
 
+def test_a_mass_that_grows_into_a_vein_is_the_worst_tumour_where_li_rads_does_not_apply():
+    first, _ = read(HCC, (45, 60, 80), veins=thrombus(TumourInVein.PRESENT, (2,)), at_risk=False).listed
+    assert first.size.rounded_mm < 18 and first.category is None and is_tumour(first)
+
+
 def test_a_first_study_is_numbered_worst_first_in_the_masks_and_veins_too():
     found = read(CYST, HCC, veins=thrombus(TumourInVein.PRESENT, (2,)))
     assert [(each.number, each.category) for each in found.listed] == [(1, "LR-TIV"), (2, "LR-1")]

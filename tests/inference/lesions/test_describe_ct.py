@@ -36,6 +36,12 @@ def test_a_classic_hcc_is_lr5_and_shows_its_numbers():
         assert observed(lesion, feature).presence is Presence.NOT_ASSESSABLE
 
 
+def test_vessels_that_are_as_many_in_the_liver_around_are_no_part():
+    lesion, aligned, anatomy = ct(48, 72, 90).build()
+    aligned.best(Phase.ARTERIAL).values[np.hypot((X + 8) % 16 - 8, (Y + 8) % 16 - 8) < 2.6] += 60
+    assert APHE not in seen(describe(lesion, aligned, anatomy, AT_RISK))
+
+
 def test_a_part_is_enough():
     nodule = (X > 4) & (Y > 0)
     lesion = ct(48, np.where(nodule, 120, 62), np.where(nodule, 88, 112)).described()
