@@ -146,15 +146,14 @@ def undo(index: Index, study_id: int, edit_id: int, *, actor: str) -> OpenReview
         return _open(desk)
 
 
-def sign_off(index: Index, study_id: int, seen: Version, *, actor: str, accept_rest: bool = True) -> OpenReview:
+def sign_off(index: Index, study_id: int, seen: Version, *, actor: str) -> OpenReview:
     """Signs the review, and has one revised set of results made. Signing the same again changes nothing.
 
-    With `accept_rest` the lesions without a verdict are accepted, and without it they stay unconfirmed.
-    Raises Conflict unless `seen` is the review as it stands.
+    The lesions without a verdict are accepted. Raises Conflict unless `seen` is the review as it stands.
     """
     with _desk(index, study_id) as desk:
         draft, name = desk.draft(), _name(actor)
-        rest = [each.number for each in draft.lesions if accept_rest and each.standing is Standing.UNDECIDED]
+        rest = [each.number for each in draft.lesions if each.standing is Standing.UNDECIDED]
         is_signed = not rest and not _says_anything_new(desk, draft)
         if is_signed and desk.study.sign_offs[-1].by == name:
             return _open(desk)

@@ -113,6 +113,8 @@ def test_verdicts_survive_a_corrected_phase_that_changes_the_reference_volume(st
     assert (before["phase"], now["phase"]) == ("portal", "delayed")
     (lesion,) = corrected.json["lesions"]
     assert (lesion["number"], lesion["lirads"]) == (1, "LR-NC") and "category" in lesion["confirmation"]["unconfirmed"]
-    assert corrected.json["review"]["lapsed"] == [] and len(corrected.json["review"]["rejected"]) == 1
+    (lapsed,) = corrected.json["review"]["lapsed"]
+    assert "no longer covers the veins" in lapsed, "they were read on the phase that was set aside"
+    assert len(corrected.json["review"]["rejected"]) == 1
     assert corrected.text.VerificationFlag == "UNVERIFIED" and "VerifyingObserverSequence" not in corrected.sr
     assert "NOT CONFIRMED" in words(corrected.text)

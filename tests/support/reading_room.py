@@ -114,8 +114,8 @@ class Case:
     def undo(self, edit_id):
         return reviews.undo(self.room.index, self.id, edit_id, actor=ANNA)
 
-    def sign(self, actor=ANNA, **options):
-        reviews.sign_off(self.room.index, self.id, self.show().version, actor=actor, **options)
+    def sign(self, actor=ANNA):
+        reviews.sign_off(self.room.index, self.id, self.show().version, actor=actor)
         self.room.work()
 
     def rerun(self, masks=None, drawn=None):

@@ -247,9 +247,6 @@ def test_verdicts_keep_to_their_places_under_another_model(room):
 
 def test_new_facts_keep_the_verdicts_and_lose_the_confirmation_of_what_they_change(room):
     case = study(room, 0, 2)
-    case.edit("accept", case.at(0).number)
-    case.sign(accept_rest=False)
-    assert case.at(2).confirmation is None and case.state is ReviewState.OPEN
     case.sign()
     patient_facts.set_facts(room.index, PATIENT_ID, "", ClinicalFacts(cirrhosis=True), actor="test")
     room.work()
@@ -359,7 +356,9 @@ def test_a_rejected_lesion_is_neither_new_nor_vanished_in_later_studies(room):
     again.sign()
     assert again.numbers == [1, 2] and not again.at(EMPTY_PLACE).change.is_new
     again.undo(accepted.id)
-    again.sign(accept_rest=False)
+    assert again.show().draft.lesion(2).standing is Standing.UNDECIDED
+    again.edit("reject", 2)
+    again.sign()
     assert again.numbers == [1]
     again.edit("add", points_mm=diameter(EMPTY_PLACE, 14))
     again.sign()
