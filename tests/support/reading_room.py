@@ -19,6 +19,7 @@ from inference.domain.detection import Detection, DrawnLesions
 from inference.domain.edits import Edit, EditKind
 from inference.domain.facts import ClinicalFacts
 from inference.domain.protocol import Protocol
+from inference.domain.review import Seen
 from inference.domain.study import Modality, Patient
 from inference.lesions import characterise
 from inference.models.library import Library
@@ -37,6 +38,8 @@ from tests.support.service import Bench
 FIRST_DAY = date(2024, 1, 10)
 HCC, CYST = LesionKind.HCC, LesionKind.CYST
 ANNA, BEN = "anna (console)", "ben (console)"
+USUAL = ((HCC, 30), (HCC, 22), (CYST, 18))
+EMPTY_PLACE = 3
 
 
 @cache
@@ -71,6 +74,26 @@ def ball(made, index, diameter_mm):
     grid = made.anatomy.grid
     points_mm = grid.to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))
     return np.linalg.norm(points_mm - place(index), axis=-1) <= diameter_mm / 2
+
+
+def detected(made, *places):
+    return [ball(made, index, 14) if index == EMPTY_PLACE else outline(made, index) for index in places]
+
+
+def study(room, *places, lesions=USUAL, day=0):
+    return room.study(scan(*lesions), detected(scan(*lesions), *places), day)
+
+
+def diameter(index, length_mm):
+    return tuple(tuple(np.add(place(index), (side * length_mm / 2, 0, 0)).tolist()) for side in (-1, 1))
+
+
+def shown(review):
+    return {each.number: Seen.of(each.lesion) for each in review.draft.lesions if each.is_listed}
+
+
+def reported(case):
+    return {each.number: Seen.of(each) for each in case.findings.lesions}
 
 
 @dataclass

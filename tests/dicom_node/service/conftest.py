@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.archives import Archive
+from tests.support.reading_room import ReadingRoom
 from tests.support.service import Bench
 
 
@@ -17,3 +18,10 @@ def site(tmp_path):
     with Bench(tmp_path, Archive(), peers={"pacs": {"priors": True}}) as bench:
         bench.pacs.start()
         yield bench
+
+
+@pytest.fixture
+def room(tmp_path):
+    with ReadingRoom(tmp_path) as room:
+        room.pacs.start()
+        yield room
