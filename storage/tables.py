@@ -1,4 +1,4 @@
-"""The tables of the index: studies, their images, and what became of them."""
+"""The tables of the index: studies and what became of them, patients' facts, and the node's own records."""
 
 from datetime import UTC, date, datetime
 from enum import StrEnum
