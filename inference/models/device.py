@@ -12,4 +12,5 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     """Half precision where the hardware computes in it; emulated, it is far slower than float32."""
     if device.type == "cuda":
         return torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    uses_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # which ATEN_CPU_CAPABILITY can turn off
+    return torch.bfloat16 if uses_avx512 and torch.cpu._is_avx512_bf16_supported() else torch.float32

@@ -11,6 +11,7 @@ from torch.nn import functional
 from inference.imaging.grid import Grid
 from inference.models.device import best_device, fast_dtype
 from inference.models.preprocessing import Preprocessing
+from inference.models.unet import UNet
 
 SLAB_SLICES = 128
 SLAB_MARGIN = 16
@@ -54,15 +55,28 @@ class Segmenter:
 
     def _slab(self, channels: torch.Tensor) -> torch.Tensor:
         sizes = np.array(channels.shape[1:])
-        z, y, x = (-sizes % self.inputs.size_multiples).tolist()
-        padded = functional.pad(channels[None].to(next(self.network.parameters())), (0, x, 0, y, 0, z), "replicate")
-        output: torch.Tensor = self.network(padded.contiguous(memory_format=torch.channels_last_3d))
+        padded = self._padded(channels)
+        output: torch.Tensor = self.network(padded)
         kept, leftover = np.divmod(sizes * output.shape[2:], padded.shape[2:])
         if leftover.any() or kept[0] != sizes[0]:  # the padding cannot be cut off between two output voxels
             output, kept = functional.interpolate(output.float(), padded.shape[2:], mode="trilinear"), sizes
         return output[0, :, : kept[0], : kept[1], : kept[2]].to(
             "cpu", torch.float32, memory_format=torch.contiguous_format
         )
+
+    def _padded(self, channels: torch.Tensor) -> torch.Tensor:
+        """A batch of one in the network's size and precision, with the last slice, row and column repeated."""
+        multiples, like = self.inputs.size_multiples, next(self.network.parameters())
+        if isinstance(self.network, UNet):  # its slices are still padded, since a scan may end at the liver's dome
+            multiples = (multiples[0], 2, 2)
+        count, z, y, x = channels.shape
+        shape = [size + -size % multiple for size, multiple in zip((z, y, x), multiples, strict=True)]
+        padded = like.new_empty((1, *shape, count)).movedim(-1, 1)
+        padded[0, :, :z, :y, :x] = channels
+        for axis, size in enumerate((z, y, x), start=2):
+            along = padded.movedim(axis, 0)
+            along[size:] = along[size - 1]
+        return padded
 
 
 def log_odds(logits: torch.Tensor, *groups: Collection[int]) -> list[np.ndarray]:

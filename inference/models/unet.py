@@ -15,6 +15,8 @@ from torch.nn.functional import conv_transpose3d
 PLAIN = {"_target_": "DynUNet", "spatial_dims": 3, "norm_name": "batch", "act_name": "relu"}
 SIZES = {"in_channels", "out_channels", "kernel_size", "strides", "upsample_kernel_size", "filters"}
 NORM_EPSILON = 1e-5
+SLICES_AT_ONCE = 16
+"""Of an enlargement. All at once would take a fresh buffer, and the system is slow to provide one."""
 
 Weights = Mapping[str, torch.Tensor]
 
@@ -25,7 +27,7 @@ def is_plain_unet(definition: Mapping[str, Any]) -> bool:
 
 
 class UNet(nn.Module):
-    """A trained `DynUNet`, with each normalisation folded into the convolution before it."""
+    """A trained `DynUNet`, with each normalisation folded into the convolution before it. It takes any size."""
 
     def __init__(self, definition: Mapping[str, Any], weights: Weights) -> None:
         super().__init__()
@@ -68,7 +70,14 @@ class _UpBlock(nn.Module):
         self.second = _convolution(*_folded(weights, f"{name}.conv_block", 2))
 
     def forward(self, maps: torch.Tensor, skipped: torch.Tensor) -> torch.Tensor:
-        joined = self.skipped(skipped).add_(conv_transpose3d(maps, self.enlarging, None, self.stride, self.padding))
+        joined = self.skipped(skipped)
+        step, reach = self.stride[0], self.padding[0]
+        for start in range(0, maps.shape[2], SLICES_AT_ONCE):
+            part = joined[:, :, start * step : (start + SLICES_AT_ONCE) * step]
+            before = min(start, reach)
+            source = maps[:, :, start - before : start + SLICES_AT_ONCE + reach]
+            enlarged = conv_transpose3d(source, self.enlarging, None, self.stride, self.padding)[:, :, before * step :]
+            part += enlarged[tuple(map(slice, part.shape))]
         result: torch.Tensor = self.second(joined.relu_()).relu_()
         return result
 

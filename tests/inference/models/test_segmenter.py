@@ -26,11 +26,22 @@ def network(monkeypatch):
 def test_our_own_unet_gives_what_monai_does(name):
     torch.manual_seed(0)
     definition = RECIPES[name].network
-    theirs, image = build_network(definition), torch.randn(2, definition["in_channels"], 16, 32, 32)
+    theirs, image = build_network(definition), torch.randn(2, definition["in_channels"], 72, 32, 32)
     theirs(image * 3 + 1)
     assert is_plain_unet(definition)
     assert not is_plain_unet(definition | {"res_block": True})
     assert torch.allclose(UNet(definition, theirs.state_dict())(image), theirs.eval()(image), atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(21, 38, 50), (8, 2, 2), (35, 17, 23)])
+def test_our_own_unet_takes_any_size_and_agrees_with_monai_away_from_the_padding(network, shape):
+    segmenter = Segmenter.for_inference(UNet(RECIPE.network, network.state_dict()), RECIPE.inputs)
+    slices, rows, columns = shape
+    image = torch.randn(1, slices, 160 + rows, 160 + columns)
+    padded_by_monai = Segmenter.for_inference(network, RECIPE.inputs).logits(image)
+    logits = segmenter.logits(image)
+    assert logits.shape == padded_by_monai.shape
+    assert torch.allclose(logits[..., :16, :16], padded_by_monai[..., :16, :16], atol=1e-3)
 
 
 def test_a_long_scan_in_slabs_gets_the_labels_that_it_would_in_one_piece(network, monkeypatch):
