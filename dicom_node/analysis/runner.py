@@ -12,7 +12,7 @@ import numpy as np
 
 from dicom_node.analysis.job import Analysis, Job, Outcome, TrackedLesion, WorklistLine
 from dicom_node.analysis.reviewed import with_review
-from dicom_node.analysis.tuning import tune_for, tune_process
+from dicom_node.analysis.tuning import tune_for, tune_process, without_garbage_collection
 from dicom_node.facts.diagnoses import from_headers
 from dicom_node.reading.corrections import NoCorrection, read_correction
 from dicom_node.reading.segmentation import SegmentationError
@@ -50,11 +50,12 @@ PATIENT_IDENTITY = (
 
 def warm_up(models_dir: Path | None) -> None:
     """Loads the networks and writers, so that the first study is as quick as the later ones."""
-    load_all(Library(models_dir))
     warm_up_writers()
     tune_process()
+    load_all(Library(models_dir))
 
 
+@without_garbage_collection()
 def run(job: Job, progress: Progress = silent) -> Outcome:
     """Reads and analyses files that all have one Study Instance UID."""
     progress("Reading the headers")
@@ -66,9 +67,10 @@ def run(job: Job, progress: Progress = silent) -> Outcome:
     return run_on(reading.studies[0], job, progress)
 
 
+@without_garbage_collection()
 def run_on(source: SourceStudy, job: Job, progress: Progress = silent) -> Outcome:
     """Analyses a study that has been read, unless it is out of scope, still on the scanner or unchanged."""
-    tune_for(sum(prod(volume.grid.shape) for volume in source.study.volumes))
+    progress = partial(_begin_stage, sum(prod(volume.grid.shape) for volume in source.study.volumes), progress)
     library = Library(job.models_dir)
     facts = from_headers(source.headers.values()).overruled_by(job.facts)
     patient = replace(source.study.patient, merged_ids=job.merged_ids)
@@ -121,6 +123,11 @@ def refuse(reason: str, source: SourceStudy, job: Job) -> Outcome:
     """Writes results that only say why the study is not analysed."""
     identity = _identity(source, job, [reason])
     return _unchanged(job, identity) or _write(NotAnalysed(reason), source, job, identity)
+
+
+def _begin_stage(voxels: int, progress: Progress, stage: str) -> None:
+    tune_for(voxels)
+    progress(stage)
 
 
 def _corrections(source: SourceStudy, job: Job) -> tuple[tuple[DrawnLesions, ...], list[str]]:

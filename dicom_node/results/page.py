@@ -3,8 +3,9 @@
 import base64
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from pydicom.dataset import Dataset
 from pydicom.uid import BasicTextSRStorage, SecondaryCaptureImageStorage
 
 from dicom_node.results.picture_area import picture_area
+from inference.imaging.cores import THREADS
 
 IMPRESSION = "Impressions"
 
@@ -56,7 +58,10 @@ class Page:
     def html(self) -> str:
         """One page that needs no other file, and says each thing once. So it leaves out the key images' text."""
         paths = self.key_images if "Findings" in self.sections else {}
-        pictures = {caption: key_image_png(path, pictures_only=True) for caption, path in paths.items()}
+        with ThreadPoolExecutor(THREADS) as pool:
+            pictures = dict(
+                zip(paths, pool.map(partial(key_image_png, pictures_only=True), paths.values()), strict=True)
+            )
         template = _templates.get_template("page.html")
         return template.render(report=self.header, sections=_without_repeats(self.sections), pictures=pictures)
 

@@ -33,12 +33,13 @@ def outline_anatomy(
 ) -> tuple[Anatomy, list[Card], list[str]]:
     """The anatomy around a liver mask and its numbered lesions, the segment model's card if it ran, and limitations."""
     grid = aligned.grid
-    spleen = _spleen(organs, grid) & ~liver
     structures = resample_labels(
         organs.labels * ~np.isin(organs.labels, (Structure.LIVER, Structure.SPLEEN)), organs.grid, grid
     )
-    structures[spleen], structures[liver] = Structure.SPLEEN, Structure.LIVER
+    structures[_spleen(organs, grid)] = Structure.SPLEEN
+    structures[liver] = Structure.LIVER
     rim = _rim_of_view(aligned.reference.values, grid)
+    spleen_is_cut_off = _cut_face_mm2(structures == Structure.SPLEEN, rim, grid) > CUT_FACE_MM2
     cut_face_mm2, segments, cards, limitations = _cut_face_mm2(liver, rim, grid), None, [], []
     couinaud = serving(Stage.SEGMENTS, aligned, library) or library.own("couinaud")
     if couinaud.card.scope.modality not in (None, aligned.modality):
@@ -52,7 +53,6 @@ def outline_anatomy(
         cards.append(couinaud.card)
         if aligned.modality is Modality.MR:
             limitations.append("On MR the segments and lobes have been checked only on CT that was redrawn as MR.")
-    spleen_is_cut_off = _cut_face_mm2(spleen, rim, grid) > CUT_FACE_MM2
     anatomy = Anatomy(grid, structures, lesions, segments, cut_face_mm2 > CUT_FACE_MM2, spleen_is_cut_off)
     return anatomy, cards, limitations
 

@@ -69,7 +69,7 @@ def draw(
     for number, lesion in enumerate(listed, start=1):
         numbers[lesion.box][lesion.mask] = number
 
-    liver = detected.liver | (numbers > 0)
+    liver = _with_lesions(detected.liver, listed)
     anatomy, segment_cards, limitations = outline_anatomy(aligned, organs, liver, numbers, library)
     if count > MOST_LESIONS:
         limitations.append(f"{count} lesions were detected. Only the largest {MOST_LESIONS} are outlined and listed.")

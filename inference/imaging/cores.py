@@ -19,7 +19,8 @@ def side_by_side(task: Callable[[Item], Result], items: Iterable[Item]) -> list[
     import torch  # slow to load, and reading headers does without it
 
     items, cores = list(items), torch.get_num_threads()
-    workers = min(THREADS, len(items))
+    # A single task that was left over would run alone at the end, with the other cores idle.
+    workers = len(items) if 1 < THREADS == len(items) - 1 else min(THREADS, len(items))
     if workers < 2:
         return [task(item) for item in items]
     try:

@@ -118,7 +118,9 @@ def blood_levels(values: np.ndarray, structures: np.ndarray) -> tuple[float | No
 
 def _technique(volume: AlignedVolume, agent: Agent, anatomy: Anatomy, liver: float, scale: float) -> Technique:
     call, acquisition = volume.call, volume.call.volume.acquisition
-    aorta, portal_vein = blood_levels(volume.values[:, ::2, ::2] * scale, anatomy.structures[:, ::2, ::2])
+    aorta, portal_vein = (
+        level and level * scale for level in blood_levels(volume.values[:, ::2, ::2], anatomy.structures[:, ::2, ::2])
+    )
     return Technique(
         phase=call.phase,
         slice_mm=max(*call.volume.grid.spacing_mm, acquisition.slice_thickness_mm or 0),
