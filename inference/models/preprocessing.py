@@ -21,7 +21,7 @@ class Preprocessing:
     phases: tuple[str, ...] = ()
     """Those for which a detector has channels. One without any reads a single volume at a time."""
     size_multiples: tuple[int, int, int] = (8, 16, 16)
-    """The network takes only volumes whose sides are multiples of these."""
+    """Volumes are padded to multiples of these, except for the rows and columns that our own `UNet` takes."""
 
     def scale(self, values: torch.Tensor) -> torch.Tensor:
         """Maps the window to the range from -2 to 2."""

@@ -14,6 +14,8 @@ from torch.nn.functional import conv_transpose3d
 
 PLAIN = {"_target_": "DynUNet", "spatial_dims": 3, "norm_name": "batch", "act_name": "relu"}
 SIZES = {"in_channels", "out_channels", "kernel_size", "strides", "upsample_kernel_size", "filters"}
+LONGEST_STRIDE = 2
+"""A longer one would drop the last rows of a map that was not padded to a multiple of it."""
 NORM_EPSILON = 1e-5
 SLICES_AT_ONCE = 16
 """Of an enlargement. All at once would take a fresh buffer, and the system is slow to provide one."""
@@ -23,7 +25,8 @@ Weights = Mapping[str, torch.Tensor]
 
 def is_plain_unet(definition: Mapping[str, Any]) -> bool:
     """Whether `UNet` can run a bundle's `network_def`."""
-    return {key: definition[key] for key in definition.keys() - SIZES} == PLAIN
+    plain = {key: definition[key] for key in definition.keys() - SIZES} == PLAIN
+    return plain and all(np.max(stride) <= LONGEST_STRIDE for stride in definition["strides"])
 
 
 class UNet(nn.Module):

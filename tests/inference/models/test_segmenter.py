@@ -30,6 +30,7 @@ def test_our_own_unet_gives_what_monai_does(name):
     theirs(image * 3 + 1)
     assert is_plain_unet(definition)
     assert not is_plain_unet(definition | {"res_block": True})
+    assert not is_plain_unet(definition | {"strides": [[1, 4, 4], *definition["strides"][1:]]})
     assert torch.allclose(UNet(definition, theirs.state_dict())(image), theirs.eval()(image), atol=1e-3)
 
 
