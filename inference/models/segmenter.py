@@ -29,7 +29,10 @@ class Segmenter:
     def for_inference(cls, network: nn.Module, inputs: Preprocessing) -> "Segmenter":
         """Takes over `network`, and moves it to the best device in the fastest precision."""
         device = best_device()
-        network.eval().to(device, fast_dtype(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        dtype = fast_dtype(device)
+        network.eval().to(device, dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        if isinstance(network, UNet) and dtype is torch.float32:
+            network.use_winograd()
         return cls(network, inputs)
 
     def grid_for(self, grid: Grid) -> Grid:

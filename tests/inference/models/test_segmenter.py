@@ -31,7 +31,11 @@ def test_our_own_unet_gives_what_monai_does(name):
     assert is_plain_unet(definition)
     assert not is_plain_unet(definition | {"res_block": True})
     assert not is_plain_unet(definition | {"strides": [[1, 4, 4], *definition["strides"][1:]]})
-    assert torch.allclose(UNet(definition, theirs.state_dict())(image), theirs.eval()(image), atol=1e-3)
+    ours, expected = UNet(definition, theirs.state_dict()), theirs.eval()(image)
+    assert torch.allclose(ours(image), expected, atol=1e-3)
+    ours.use_winograd()
+    with torch.inference_mode():
+        assert torch.allclose(ours(image), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("shape", [(21, 38, 50), (8, 2, 2), (35, 17, 23)])
