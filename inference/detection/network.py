@@ -87,9 +87,12 @@ class Odds:
 
 def read_phases(segmenter: Segmenter, stack: PhaseStack, *, with_veins: bool = False) -> Odds:
     """One pass of the network over all of the stack's phases."""
-    volumes = {phase: torch.from_numpy(values) for phase, values in stack.volumes.items()}
-    reference = next(iter(volumes))
-    outputs = segmenter.logits(channels(segmenter.inputs, volumes, stack.livers, reference))
+    reference = next(iter(stack.volumes))
+
+    def to_channels(volumes: torch.Tensor) -> torch.Tensor:
+        return channels(segmenter.inputs, dict(zip(stack.volumes, volumes, strict=True)), stack.livers, reference)
+
+    outputs = segmenter.logits(torch.from_numpy(np.stack(list(stack.volumes.values()))), to_channels)
     logits, shape = outputs[: len(Output)], stack.volumes[reference].shape
 
     def odds(of: torch.Tensor, *groups: Collection[int]) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """Runs a segmentation network over a whole volume."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,9 @@ SLAB_SLICES = 128
 SLAB_MARGIN = 16
 LEAST_LOG_CHANCE = -80.0  # any less is 0 in float32
 
+ToChannels = Callable[[torch.Tensor], torch.Tensor]
+"""Makes a network's input of the volumes, voxel by voxel. The input is larger, so it is made after the padding."""
+
 
 @dataclass(frozen=True)
 class Segmenter:
@@ -32,7 +35,7 @@ class Segmenter:
         dtype = fast_dtype(device)
         network.eval().to(device, dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
         if isinstance(network, UNet) and dtype is torch.float32:
-            network.use_winograd()
+            network.convolve_in_place()
         return cls(network, inputs)
 
     def grid_for(self, grid: Grid) -> Grid:
@@ -42,44 +45,38 @@ class Segmenter:
         return grid.with_shape((slices, 2 * rows, 2 * columns))
 
     @torch.inference_mode()
-    def logits(self, channels: torch.Tensor) -> torch.Tensor:
-        """From (channel, z, y, x) to (class, z, y, x). Long scans go in slabs.
+    def logits(self, volumes: torch.Tensor, to_channels: ToChannels = torch.as_tensor) -> torch.Tensor:
+        """From (volume, z, y, x) to (class, z, y, x). Long scans go in slabs.
 
         The result has the input's slices and extent, and as many rows and columns as the network gives.
         """
-        if channels.shape[1] <= SLAB_SLICES + 2 * SLAB_MARGIN:
-            return self._slab(channels)
+        if volumes.shape[1] <= SLAB_SLICES + 2 * SLAB_MARGIN:
+            return self._slab(volumes, to_channels)
         parts = []
-        for start in range(0, channels.shape[1], SLAB_SLICES):
+        for start in range(0, volumes.shape[1], SLAB_SLICES):
             before = min(start, SLAB_MARGIN)
-            slab = self._slab(channels[:, start - before : start + SLAB_SLICES + SLAB_MARGIN])
+            slab = self._slab(volumes[:, start - before : start + SLAB_SLICES + SLAB_MARGIN], to_channels)
             parts.append(slab[:, before : before + SLAB_SLICES])
         return torch.cat(parts, 1)
 
-    def _slab(self, channels: torch.Tensor) -> torch.Tensor:
-        sizes = np.array(channels.shape[1:])
-        padded = self._padded(channels)
-        output: torch.Tensor = self.network(padded)
-        kept, leftover = np.divmod(sizes * output.shape[2:], padded.shape[2:])
+    def _slab(self, volumes: torch.Tensor, to_channels: ToChannels) -> torch.Tensor:
+        sizes, like = np.array(volumes.shape[1:]), next(self.network.parameters())
+        batch = to_channels(self._padded(volumes)).movedim(0, -1)[None].to(like).contiguous().movedim(-1, 1)
+        output: torch.Tensor = self.network(batch)
+        kept, leftover = np.divmod(sizes * output.shape[2:], batch.shape[2:])
         if leftover.any() or kept[0] != sizes[0]:  # the padding cannot be cut off between two output voxels
-            output, kept = functional.interpolate(output.float(), padded.shape[2:], mode="trilinear"), sizes
+            output, kept = functional.interpolate(output.float(), batch.shape[2:], mode="trilinear"), sizes
         return output[0, :, : kept[0], : kept[1], : kept[2]].to(
             "cpu", torch.float32, memory_format=torch.contiguous_format
         )
 
-    def _padded(self, channels: torch.Tensor) -> torch.Tensor:
-        """A batch of one in the network's size and precision, with the last slice, row and column repeated."""
-        multiples, like = self.inputs.size_multiples, next(self.network.parameters())
+    def _padded(self, volumes: torch.Tensor) -> torch.Tensor:
+        """In the network's size, with the last slice, row and column repeated."""
+        multiples = self.inputs.size_multiples
         if isinstance(self.network, UNet):  # its slices are still padded, since a scan may end at the liver's dome
             multiples = (multiples[0], 2, 2)
-        count, z, y, x = channels.shape
-        shape = [size + -size % multiple for size, multiple in zip((z, y, x), multiples, strict=True)]
-        padded = like.new_empty((1, *shape, count)).movedim(-1, 1)
-        padded[0, :, :z, :y, :x] = channels
-        for axis, size in enumerate((z, y, x), start=2):
-            along = padded.movedim(axis, 0)
-            along[size:] = along[size - 1]
-        return padded
+        z, y, x = (-size % multiple for size, multiple in zip(volumes.shape[1:], multiples, strict=True))
+        return functional.pad(volumes, (0, x, 0, y, 0, z), mode="replicate")
 
 
 def log_odds(logits: torch.Tensor, *groups: Collection[int]) -> list[np.ndarray]:

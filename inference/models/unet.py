@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torch.nn.functional import conv_transpose3d
 
-from inference.models.winograd import in_place_if_cubic
+from inference.models.in_place import in_place
 
 PLAIN = {"_target_": "DynUNet", "spatial_dims": 3, "norm_name": "batch", "act_name": "relu"}
 SIZES = {"in_channels", "out_channels", "kernel_size", "strides", "upsample_kernel_size", "filters"}
@@ -50,11 +50,11 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(_UpBlock(weights, f"upsamples.{level}") for level in range(len(strides) - 1))
         self.last = _convolution(weights["output_block.conv.conv.weight"], weights["output_block.conv.conv.bias"])
 
-    def use_winograd(self) -> None:
+    def convolve_in_place(self) -> None:
         """For float32 on the CPU, in the convolutions that keep their input's shape and are the last to need it."""
         for blocks, name in ((self.down, "2"), (self.up, "skipped"), (self.up, "second")):
             for block in blocks:
-                block.set_submodule(name, in_place_if_cubic(block.get_submodule(name)))
+                block.set_submodule(name, in_place(block.get_submodule(name)))
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
         skipped = []

@@ -33,7 +33,7 @@ def test_our_own_unet_gives_what_monai_does(name):
     assert not is_plain_unet(definition | {"strides": [[1, 4, 4], *definition["strides"][1:]]})
     ours, expected = UNet(definition, theirs.state_dict()), theirs.eval()(image)
     assert torch.allclose(ours(image), expected, atol=1e-3)
-    ours.use_winograd()
+    ours.convolve_in_place()
     with torch.inference_mode():
         assert torch.allclose(ours(image), expected, atol=1e-3)
 

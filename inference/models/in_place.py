@@ -1,9 +1,4 @@
-"""A 3 × 3 × 3 convolution with less than half of the multiplications, by Winograd's method across the slices.
-
-Eight slices are mixed into eight images, each image is convolved in its plane, and the results are mixed into six
-slices. The plain method takes eighteen such convolutions for them. The mixing needs the precision of float32.
-See Lavin and Gray 2016, doi:10.1109/CVPR.2016.435.
-"""
+"""Convolutions for float32 on the CPU, which overwrite their input and so need little memory."""
 
 from itertools import chain, pairwise
 
@@ -26,7 +21,12 @@ def _evaluation(coefficients: int) -> torch.Tensor:
 
 
 class WinogradInPlace(nn.Module):
-    """Overwrites maps with what a `Conv3d` would make of them, which has a stride of 1 and keeps their shape."""
+    """A 3 × 3 × 3 convolution with less than half of the multiplications, by Winograd's method across the slices.
+
+    Eight slices are mixed into eight images, each image is convolved in its plane, and the results are mixed into six
+    slices. The plain method takes eighteen such convolutions for them. The mixing needs the precision of float32.
+    See Lavin and Gray 2016, doi:10.1109/CVPR.2016.435.
+    """
 
     def __init__(self, plain: nn.Conv3d) -> None:
         super().__init__()
@@ -64,6 +64,25 @@ class WinogradInPlace(nn.Module):
             torch.mm(self.to_slices[: len(filled)], images[:, tile].flatten(1), out=filled)
 
 
-def in_place_if_cubic(layer: nn.Module) -> nn.Module:
-    """The layer, or its quicker equal if its kernel is 3 × 3 × 3."""
-    return WinogradInPlace(layer) if isinstance(layer, nn.Conv3d) and layer.kernel_size == (3, 3, 3) else layer
+class FlatInPlace(nn.Module):
+    """A 1 × 3 × 3 convolution, a few slices at a time."""
+
+    def __init__(self, plain: nn.Conv3d) -> None:
+        super().__init__()
+        self.kernel, self.bias = plain.weight.detach()[:, :, 0], plain.bias
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        for volume in maps:
+            for images in volume.transpose(0, 1).split(TILE_SLICES):
+                images.copy_(conv2d(images, self.kernel, self.bias, 1, 1))
+        return maps
+
+
+def in_place(layer: nn.Module) -> nn.Module:
+    """For a convolution that keeps the shape of its input. One with an unusual kernel is left as it is."""
+    match layer:
+        case nn.Conv3d(kernel_size=(3, 3, 3)):
+            return WinogradInPlace(layer)
+        case nn.Conv3d(kernel_size=(1, 3, 3)):
+            return FlatInPlace(layer)
+    return layer
