@@ -45,7 +45,8 @@ _WORKFLOW_VERSION = "1"
 _ANALYSES, _DELIVERIES, _ERRANDS = "analyses", "deliveries", "errands"
 _UNFINISHED = ["ENQUEUED", "PENDING"]
 _BATCH = 500
-_LOOK_SECONDS = 0.2
+_LOOK_SECONDS, _LOOK_SECONDS_WHILE_ANALYSING = 0.2, 1.0
+"""Each look takes a core from the analysis, whose threads then wait for each other."""
 _Lane = delivery.Lane | errands.Errand | None
 
 
@@ -142,7 +143,8 @@ class Worker(DBOSConfiguredInstance):
     def wait_for_work(self) -> None:
         """Returns when a study falls due or an analysis ends, and at the latest when it is time to look for news."""
         due_at, self._next_due_at = self._next_due_at, None
-        self._results_ready.wait(min(_LOOK_SECONDS, (due_at - now()).total_seconds()) if due_at else _LOOK_SECONDS)
+        seconds = _LOOK_SECONDS_WHILE_ANALYSING if None in self._running.copy().values() else _LOOK_SECONDS
+        self._results_ready.wait(min(seconds, (due_at - now()).total_seconds()) if due_at else seconds)
         self._results_ready.clear()
 
     def dispatch_errands(self) -> None:
