@@ -34,7 +34,7 @@ class Segmenter:
         device = best_device()
         dtype = fast_dtype(device)
         network.eval().to(device, dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-        if isinstance(network, UNet) and dtype is torch.float32:
+        if isinstance(network, UNet) and device.type == "cpu" and dtype is torch.float32:
             network.convolve_in_place()
         return cls(network, inputs)
 

@@ -51,7 +51,10 @@ class UNet(nn.Module):
         self.last = _convolution(weights["output_block.conv.conv.weight"], weights["output_block.conv.conv.bias"])
 
     def convolve_in_place(self) -> None:
-        """For float32 on the CPU, in the convolutions that keep their input's shape and are the last to need it."""
+        """For float32 on the CPU, in the convolutions that keep their input's shape and are the last to need it.
+
+        The network then runs only without gradients, and can no longer be moved or saved.
+        """
         for blocks, name in ((self.down, "2"), (self.up, "skipped"), (self.up, "second")):
             for block in blocks:
                 block.set_submodule(name, in_place(block.get_submodule(name)))
